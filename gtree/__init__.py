@@ -1,0 +1,70 @@
+"""Tree and DAG layers for PyTorch Geometric.
+
+Names are imported when they are first used, so that ``import gtree`` loads nothing heavy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from gtree import datasets, graph, io, kernels, nn, tasks, training, transforms
+    from gtree.graph import Schedule
+    from gtree.io.brackets import read_brackets, write_brackets
+    from gtree.io.conllu import read_conllu, write_conllu
+    from gtree.io.networkx import from_networkx, to_networkx
+    from gtree.io.spacy import from_spacy, from_text
+    from gtree.io.vectors import read_vectors
+    from gtree.training.folder import load
+    from gtree.training.run import train
+
+_HOMES = {
+    "Schedule": "graph",
+    "from_networkx": "io.networkx",
+    "from_spacy": "io.spacy",
+    "from_text": "io.spacy",
+    "load": "training.folder",
+    "read_brackets": "io.brackets",
+    "read_conllu": "io.conllu",
+    "read_vectors": "io.vectors",
+    "to_networkx": "io.networkx",
+    "train": "training.run",
+    "write_brackets": "io.brackets",
+    "write_conllu": "io.conllu",
+}
+
+__all__ = [
+    "Schedule",
+    "datasets",
+    "from_networkx",
+    "from_spacy",
+    "from_text",
+    "graph",
+    "io",
+    "kernels",
+    "load",
+    "nn",
+    "read_brackets",
+    "read_conllu",
+    "read_vectors",
+    "tasks",
+    "to_networkx",
+    "train",
+    "training",
+    "transforms",
+    "write_brackets",
+    "write_conllu",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"gtree.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"gtree.{name}")
+    raise AttributeError(f"module 'gtree' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,25 @@
+"""The graph convention, its validation, and the schedule."""
+
+from gtree.graph.convention import (
+    NO_LABEL,
+    from_heads,
+    make_graph,
+    ordered_children,
+    root_mask,
+    validate,
+)
+from gtree.graph.levels import CycleError
+from gtree.graph.pairs import join_pair
+from gtree.graph.schedule import Schedule
+
+__all__ = [
+    "NO_LABEL",
+    "CycleError",
+    "Schedule",
+    "from_heads",
+    "join_pair",
+    "make_graph",
+    "ordered_children",
+    "root_mask",
+    "validate",
+]

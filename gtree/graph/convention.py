@@ -1,0 +1,91 @@
+"""The attributes that make a plain PyG ``Data`` a gtree graph: building and checking them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree.graph.levels import sort_by_level
+from gtree.graph.schedule import Schedule
+
+NO_LABEL = -100
+"""The value of ``node_y`` at a node without a label."""
+
+STRING_KEYS = ("words", "tags", "relations")
+"""The attributes that hold one string for each node."""
+
+
+def make_graph(
+    edges: Sequence[tuple[int, int, int]],
+    words: Sequence[str],
+    tags: Sequence[str] | None = None,
+    relations: Sequence[str] | None = None,
+) -> Data:
+    """Build a graph from ``(child, parent, rank)`` triples, and refuse a cycle."""
+    size = len(words)
+    child, parent, rank = np.array(edges, dtype=np.int64).reshape(-1, 3).T
+    sort_by_level(child, parent, size)
+    return Data(
+        edge_index=torch.from_numpy(np.stack([child, parent])),
+        edge_rank=torch.from_numpy(rank.copy()),
+        num_nodes=size,
+        words=list(words),
+        tags=[""] * size if tags is None else list(tags),
+        relations=[""] * size if relations is None else list(relations),
+        root_mask=torch.from_numpy(np.bincount(child, minlength=size) == 0),
+    )
+
+
+def from_heads(
+    heads: Sequence[int],
+    words: Sequence[str],
+    tags: Sequence[str] | None = None,
+    relations: Sequence[str] | None = None,
+) -> Data:
+    """Build a dependency graph from each word's head, counted from 0; a root has head -1."""
+    if len(heads) != len(words):
+        raise ValueError(f"Each word needs one head, got {len(heads)} for {len(words)} words.")
+    seen = [0] * len(heads)
+    edges = []
+    for node, head in enumerate(heads):
+        if not -1 <= head < len(heads):
+            raise ValueError(f"Heads run from -1 to {len(heads) - 1}, but word {node} has {head}.")
+        if head >= 0:
+            edges.append((node, head, seen[head]))
+            seen[head] += 1
+    return make_graph(edges, words, tags, relations)
+
+
+def root_mask(edge_index: Tensor, num_nodes: int) -> Tensor:
+    """``[N]``, true where a node has no parent."""
+    mask = torch.ones(num_nodes, dtype=torch.bool, device=edge_index.device)
+    return mask.index_fill_(0, edge_index[0].long(), False)
+
+
+def ordered_children(data: Data) -> list[list[int]]:
+    """Each node's children, by rank."""
+    children: list[list[int]] = [[] for _ in range(data.num_nodes)]
+    for child, parent in data.edge_index[:, data.edge_rank.argsort(stable=True)].t().tolist():
+        children[parent].append(child)
+    return children
+
+
+def validate(data: Data) -> None:
+    """Raise ``ValueError`` unless ``data`` is one graph that follows the convention."""
+    for key in ("edge_index", "edge_rank", "num_nodes", "root_mask", *STRING_KEYS):
+        if key not in data:
+            raise ValueError(f"A gtree graph needs the attribute '{key}'.")
+    size = data.num_nodes
+    Schedule(data.edge_index, size)
+    for key in ("root_mask", "node_y", *STRING_KEYS):
+        if key in data and len(data[key]) != size:
+            raise ValueError(f"'{key}' has {len(data[key])} entries for {size} nodes.")
+    if data.edge_rank.shape != (data.num_edges,):
+        raise ValueError(f"'edge_rank' needs one entry for each of the {data.num_edges} edges.")
+    places = torch.stack([data.edge_index[1], data.edge_rank]).t().tolist()
+    if len(set(map(tuple, places))) < len(places) or (data.edge_rank < 0).any():
+        raise ValueError("'edge_rank' must give siblings different places, counted from 0.")
+    if not torch.equal(data.root_mask, root_mask(data.edge_index, size)):
+        raise ValueError("'root_mask' must be true exactly where a node has no parent.")

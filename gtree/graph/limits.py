@@ -1,0 +1,16 @@
+"""The largest inputs that gtree accepts. Below them, time and memory follow nodes plus edges."""
+
+MAX_DEPTH = 100_000
+"""Edges on the longest path of a graph."""
+
+MAX_NODES = 1_000_000
+"""Nodes of one graph that is read from a file."""
+
+MAX_BATCH_NODES = 100_000_000
+"""Nodes under one schedule."""
+
+MAX_TEXT_CHARACTERS = 100_000
+"""Characters of one text that is sent to a parser."""
+
+MAX_LINE_CHARACTERS = 50_000_000
+"""Characters on one line of a file."""

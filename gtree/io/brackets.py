@@ -1,0 +1,166 @@
+"""Phrase trees in brackets, as in the Penn Treebank and the Stanford Sentiment Treebank.
+
+The reader keeps a stack of its own: nltk's stops at depth 500 and gives no line numbers.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import torch
+from torch_geometric.data import Data
+
+from gtree.graph import NO_LABEL, make_graph, ordered_children
+from gtree.graph.limits import MAX_DEPTH, MAX_NODES
+from gtree.io.text import InputError, PathLike, read_lines, replacing
+
+# Only ASCII white space separates, so a number that holds a no-break space is one leaf.
+_PIECE = re.compile(r"[()]|[^()\s]+", re.ASCII)
+_SPACE = re.compile(r"\s", re.ASCII)
+_CLASS = re.compile(r"[0-9]{1,9}")
+
+
+@dataclass
+class _Open:
+    line: int
+    label: str | None = None
+    children: list[int] = field(default_factory=list)
+    """Token i as i, and phrase j as ~j, since the number of tokens is not yet known."""
+    only_word: bool = False
+
+
+@dataclass
+class _Tree:
+    words: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    phrases: list[_Open] = field(default_factory=list)
+
+
+def read_brackets(path: PathLike) -> Iterator[Data]:
+    """Yield one graph for each tree. A tree may span lines, and a line may hold several.
+
+    ``(NN dog)`` is one node, with its label in ``tags``. Tokens come first and phrases follow,
+    each after its children. An unlabelled bracket around a whole tree is removed, and ``-LRB-``
+    and ``-RRB-`` in words become round brackets. If all labels are whole numbers, they are
+    also given as ``node_y``, and the root's as ``y``.
+
+    Raises:
+        InputError: With the file and line of the first fault.
+    """
+    return (data for _, data in numbered_trees(path))
+
+
+def numbered_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
+    """As :func:`read_brackets`, with the line on which each tree starts."""
+    stack: list[_Open] = []
+    tree = _Tree()
+    for number, line in read_lines(path):
+        for match in _PIECE.finditer(line):
+            piece = match.group()
+            if piece == "(":
+                if stack and stack[-1].label is None:
+                    stack[-1].label = ""
+                stack.append(_Open(number))
+            elif not stack:
+                found = "a ')' that closes nothing" if piece == ")" else f"the text {piece[:40]!r}"
+                raise InputError(path, number, f"expected '(' to start a tree, found {found}.")
+            elif piece == ")":
+                bracket = stack.pop()
+                if not bracket.children:
+                    raise InputError(path, number, f"'({bracket.label or ''})' holds no word.")
+                node = _close(bracket, tree, outermost=not stack)
+                if stack:
+                    stack[-1].children.append(node)
+                    stack[-1].only_word = False
+                else:
+                    yield bracket.line, _graph(tree)
+                    tree = _Tree()
+            elif stack[-1].label is None:
+                stack[-1].label = piece
+            else:
+                stack[-1].only_word = not stack[-1].children
+                stack[-1].children.append(len(tree.words))
+                tree.words.append(piece.replace("-LRB-", "(").replace("-RRB-", ")"))
+                tree.tags.append("")
+            if len(stack) > MAX_DEPTH or len(tree.words) + len(tree.phrases) > MAX_NODES:
+                raise InputError(
+                    path,
+                    stack[0].line,
+                    f"a tree may be {MAX_DEPTH:,} deep and have {MAX_NODES:,} nodes. "
+                    "Is a ')' missing?",
+                )
+    if stack:
+        raise InputError(path, stack[0].line, f"the tree that starts here lacks {len(stack)} ')'.")
+
+
+def write_brackets(graphs: Iterable[Data], path: PathLike) -> None:
+    """Write phrase trees, one a line. The file is replaced only when all have been written."""
+    with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
+        for number, data in enumerate([graphs] if isinstance(graphs, Data) else graphs, 1):
+            try:
+                file.write(_format(data) + "\n")
+            except ValueError as error:
+                raise ValueError(f"Graph {number} cannot be written in brackets: {error}") from None
+
+
+def _close(bracket: _Open, tree: _Tree, *, outermost: bool) -> int:
+    if bracket.only_word:
+        tree.tags[-1] = bracket.label or ""
+    elif not (outermost and not bracket.label and len(bracket.children) == 1):
+        tree.phrases.append(bracket)
+        return ~(len(tree.phrases) - 1)
+    return bracket.children[0]
+
+
+def _graph(tree: _Tree) -> Data:
+    tokens = len(tree.words)
+    edges = [
+        (child if child >= 0 else tokens + ~child, parent, rank)
+        for parent, phrase in enumerate(tree.phrases, tokens)
+        for rank, child in enumerate(phrase.children)
+    ]
+    tags = tree.tags + [phrase.label or "" for phrase in tree.phrases]
+    data = make_graph(edges, tree.words + [""] * len(tree.phrases), tags)
+    if tags[-1] and all(_CLASS.fullmatch(tag) for tag in tags if tag):
+        data.node_y = torch.tensor([int(tag) if tag else NO_LABEL for tag in tags])
+        data.y = data.node_y[-1].clone()
+    return data
+
+
+def _format(data: Data) -> str:
+    roots = data.root_mask.nonzero().flatten().tolist()
+    if len(roots) != 1 or data.num_edges != data.num_nodes - 1:
+        raise ValueError("it must be one tree, not a forest or a DAG.")
+    children = ordered_children(data)
+    pieces, tokens = [], []
+    stack = [(roots[0], True)]
+    while stack:
+        node, alone = stack.pop()
+        if node < 0:
+            pieces.append(")")
+            continue
+        word, tag = data.words[node], data.tags[node]
+        if bool(word) == bool(children[node]):
+            raise ValueError(
+                "the words must be exactly the leaves. For a dependency tree use write_conllu, "
+                "or apply gtree.transforms.Binarize."
+            )
+        if _SPACE.search(word + tag):
+            raise ValueError(f"node {node} has white space in {word!r} or its label {tag!r}.")
+        if word:
+            tokens.append(node)
+            # A lone word needs some label, or it would read back as its parent.
+            label = tag or ("_" if alone else "")
+            pieces.append(f" ({_escape(label)} {_escape(word)})" if label else f" {_escape(word)}")
+        else:
+            bare = not tag and any(data.words[k] and not data.tags[k] for k in children[node][:1])
+            pieces.append(f" ({'_' if bare else _escape(tag)}")
+            stack.append((-1, False))
+            stack.extend((k, len(children[node]) == 1) for k in reversed(children[node]))
+    if tokens != sorted(tokens):
+        raise ValueError("its branches cross, so brackets would change the order of the words.")
+    return "".join(pieces)[1:]
+
+
+def _escape(text: str) -> str:
+    return text.replace("(", "-LRB-").replace(")", "-RRB-")

@@ -1,0 +1,135 @@
+"""Text -> spaCy parse -> graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from torch_geometric.data import Data
+
+from gtree.graph import from_heads
+from gtree.graph.limits import MAX_TEXT_CHARACTERS
+from gtree.io.progress import track
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc, Span
+
+DEFAULT_PIPELINE = "en_core_web_sm"
+
+
+class MissingPipelineError(ValueError):
+    """The spaCy pipeline is not installed."""
+
+
+@lru_cache(maxsize=4)
+def load_pipeline(name: str) -> Language:
+    """Load a spaCy pipeline by package name or folder, less the parts that a parse never needs."""
+    import spacy
+
+    try:
+        return spacy.load(name, exclude=["ner", "lemmatizer"])
+    except OSError as error:
+        if "[E050]" not in str(error) and "[E941]" not in str(error):
+            raise ValueError(f"'{name}' is not a usable spaCy pipeline: {error}") from None
+        raise MissingPipelineError(
+            f"The spaCy pipeline '{name}' is not installed. "
+            f"Get it with: python -m spacy download {name}"
+        ) from None
+
+
+def from_text(
+    texts: str | Iterable[str | Sequence[str]],
+    pipeline: str | Language = DEFAULT_PIPELINE,
+    *,
+    batch_size: int = 256,
+    progress: bool = True,
+) -> list[Data]:
+    """Parse texts into dependency graphs: one graph a text, a forest if it has several sentences.
+
+    Args:
+        texts: Each is a string, or the words of one sentence, which are then kept as they are
+            and form one tree. Runs of white space in a string count as one space.
+        pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one.
+        batch_size: Texts that spaCy parses at once.
+        progress: Show a progress bar for more than one batch.
+    """
+    items = [texts] if isinstance(texts, str) else list(texts)
+    for number, item in enumerate(items, 1):
+        try:
+            check_text(item)
+        except ValueError as error:
+            raise ValueError(f"Text {number}: {error}") from None
+    if not items:
+        return []
+    nlp = load_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
+    docs = nlp.pipe((_unparsed(item, nlp) for item in items), batch_size=batch_size)
+    shown = track(docs, "Parsing", len(items), show=progress and len(items) > batch_size)
+    return [
+        _graph(doc, one_tree=not isinstance(item, str))
+        for item, doc in zip(items, shown, strict=True)
+    ]
+
+
+def from_spacy(doc: Doc | Span) -> Data:
+    """Turn a parsed ``Doc`` or ``Span`` into a graph.
+
+    White-space tokens are left out, and their children attached to the nearest word above.
+    A word whose head lies outside the span is a root.
+    """
+    if not hasattr(doc, "doc"):
+        raise ValueError(
+            f"from_spacy takes a Doc or Span, got {type(doc).__name__}. For strings use from_text."
+        )
+    return _graph(doc, one_tree=False)
+
+
+def check_text(text: object) -> None:
+    """Refuse what is neither a text nor a list of words, or is too long to parse."""
+    if not isinstance(text, str | list | tuple):
+        raise ValueError(f"expected a string or a list of words, got {type(text).__name__}.")
+    if not isinstance(text, str) and not all(isinstance(w, str) and w.strip() for w in text):
+        raise ValueError("each word of a list must be a string that is not blank.")
+    length = len(text if isinstance(text, str) else " ".join(text))
+    if length > MAX_TEXT_CHARACTERS:
+        raise ValueError(
+            f"a text may have {MAX_TEXT_CHARACTERS:,} characters, and this has {length:,}. "
+            "Split it into shorter texts."
+        )
+
+
+def _unparsed(text: str | Sequence[str], nlp: Language) -> Doc:
+    from spacy.tokens import Doc
+
+    if isinstance(text, str):
+        return nlp.make_doc(" ".join(text.split()))
+    return Doc(nlp.vocab, words=list(text), sent_starts=[i == 0 for i in range(len(text))])
+
+
+def _graph(doc: Doc | Span, *, one_tree: bool) -> Data:
+    tokens = [token for token in doc if not token.is_space]
+    if tokens and not doc.doc.has_annotation("DEP"):
+        raise ValueError(
+            "The text has no dependency parse: its spaCy pipeline has no parser, or the parser "
+            f"is disabled. Use a pipeline with one, such as {DEFAULT_PIPELINE}."
+        )
+    node_of = {token.i: node for node, token in enumerate(tokens)}
+    stand_in: dict[int, int] = {}  # For a white-space root: the first word below it.
+    heads, relations = [], []
+    for node, token in enumerate(tokens):
+        head = token.head
+        for _ in range(len(doc.doc)):
+            if not head.is_space or head.head.i == head.i:
+                break
+            head = head.head
+        parent = stand_in.setdefault(head.i, node) if head.is_space else node_of.get(head.i, -1)
+        heads.append(-1 if parent == node else parent)
+        relations.append("ROOT" if parent == node else token.dep_)
+
+    if one_tree:
+        roots = [node for node, parent in enumerate(heads) if parent < 0]
+        for node in roots[1:]:
+            heads[node], relations[node] = roots[0], "dep"
+    words, tags = [t.text for t in tokens], [t.pos_ or t.tag_ for t in tokens]
+    return from_heads(heads, words, tags, relations)

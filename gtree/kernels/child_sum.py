@@ -1,0 +1,84 @@
+"""The level loops of the Child-Sum Tree-LSTM, in torch operations."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gtree.graph import Schedule
+from gtree.kernels.sweep import (
+    Gates,
+    LSTMWeights,
+    Replay,
+    Slopes,
+    backprop_cell,
+    sigmoid_slope,
+    split,
+    sweep,
+    write_cell,
+)
+
+
+def child_sum_sweep(
+    schedule: Schedule,
+    x: Tensor,
+    weights: LSTMWeights,
+    *,
+    keep: Tensor | None = None,
+    replay: Replay | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return ``(h, c)`` of :class:`gtree.nn.ChildSumTreeLSTM`, each ``[N, d]``."""
+    return sweep(_ChildSum(schedule), x, weights, keep, replay)
+
+
+@dataclass
+class _ChildSum:
+    schedule: Schedule
+
+    def forward(
+        self, w: LSTMWeights, gates: Gates, x_f: Tensor, h: Tensor, c: Tensor
+    ) -> tuple[Tensor, ...]:
+        s = self.schedule
+        f_all = x_f.index_select(0, s.parent - s.num_leaves)
+        h_k_all, c_k_all = torch.empty_like(f_all), torch.empty_like(f_all)
+        h_sum_all = h.new_zeros(x_f.shape)
+        U_iou, U_f = w.U_iou.t(), w.U_f.t()
+
+        levels = zip(
+            *(split(t, s.level_nodes)[1:] for t in (*gates, h, c)),
+            split(h_sum_all, s.level_nodes[1:]),
+            *(split(t, s.level_edges[1:]) for t in (s.child, s.parent_row)),
+            *(split(t, s.level_edges[1:]) for t in (f_all, h_k_all, c_k_all)),
+            strict=True,
+        )
+        for iou, tanh_c, keep, h_j, c_j, h_sum, child, parent, f, h_k, c_k in levels:
+            torch.index_select(h, 0, child, out=h_k)
+            torch.index_select(c, 0, child, out=c_k)
+            f.addmm_(h_k, U_f).sigmoid_()
+            c_j.index_add_(0, parent, f * c_k)
+            iou.addmm_(h_sum.index_add_(0, parent, h_k), U_iou)
+            o = write_cell(iou, keep, c_j)
+            torch.mul(o, torch.tanh(c_j, out=tanh_c), out=h_j)
+        return f_all, h_k_all, c_k_all, h_sum_all
+
+    def backward(
+        self, w: LSTMWeights, saved: tuple[Tensor, ...], slopes: Slopes, dh: Tensor, dc: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        s = self.schedule
+        f_all, h_k_all, c_k_all, h_sum_all = saved
+        df_all = sigmoid_slope(c_k_all, f_all)
+
+        levels = zip(
+            *(split(t, s.level_nodes)[1:] for t in (*slopes, dh, dc)),
+            *(split(t, s.level_edges[1:]) for t in (s.child, s.parent_row, f_all, df_all)),
+            strict=True,
+        )
+        for d_iou, slope_c, dh_j, dc_j, child, parent, f, df in reversed(list(levels)):
+            backprop_cell(d_iou, slope_c, dh_j, dc_j)
+            dc_k = dc_j.index_select(0, parent)
+            dh_k = (d_iou @ w.U_iou).index_select(0, parent).addmm_(df.mul_(dc_k), w.U_f)
+            dh.index_add_(0, child, dh_k)
+            dc.index_add_(0, child, dc_k.mul_(f))
+
+        dx_f = torch.zeros_like(h_sum_all).index_add_(0, s.parent - s.num_leaves, df_all)
+        return dx_f, slopes.iou[s.num_leaves :].t() @ h_sum_all, df_all.t() @ h_k_all

@@ -1,0 +1,34 @@
+"""From node states to one row for each graph."""
+
+import torch
+from torch import Tensor
+from torch_geometric.utils import scatter
+
+from gtree.graph import root_mask
+
+
+def root_pool(
+    h: Tensor,
+    edge_index: Tensor,
+    batch: Tensor | None = None,
+    size: int | None = None,
+    *,
+    reduce: str = "mean",
+) -> Tensor:
+    """Return the state of each graph's root; for a forest, the mean over its roots.
+
+    Args:
+        h: ``[N, d]``.
+        edge_index: Child -> parent. Roots are found from it, so they are never stale.
+        batch: ``[N]``, the graph of each node; ``None`` for a single graph.
+        size: The number of graphs. Pass ``batch.num_graphs`` if the last ones may be empty;
+            a graph without nodes gets a row of zeros.
+        reduce: ``"mean"``, ``"sum"``, ``"max"`` or ``"min"``, over the roots of a forest.
+    """
+    if batch is None:
+        batch, size = edge_index.new_zeros(len(h), dtype=torch.long), 1
+    elif size is None:
+        size = int(batch.max()) + 1 if len(batch) else 0
+    # Other nodes go to a spare row: selecting the roots instead would wait for the GPU.
+    rows = torch.where(root_mask(edge_index, len(h)), batch, size)
+    return scatter(h, rows, dim=0, dim_size=size + 1, reduce=reduce)[:size]

@@ -1,0 +1,119 @@
+"""What the two Tree-LSTMs of Tai, Socher and Manning (2015) share: parameters and gates."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter, UninitializedParameter
+from torch.nn.functional import linear
+from torch.nn.parameter import is_lazy
+
+from gtree.graph import Schedule
+from gtree.kernels.sweep import LSTMWeights, Replay
+from gtree.nn.tree_conv import TreeConv
+
+
+class TreeLSTMBase(TreeConv):
+    """Holds ``W_iou``, ``W_f``, ``U_iou``, ``U_f``, ``b_iou`` and ``b_f``.
+
+    The rows of a parameter that ends in ``iou`` are those of i, then o, then u.
+    """
+
+    state_names = ("h", "c")
+    backends = ("torch", "propagate")
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        slots: int,
+        *,
+        dropout: float,
+        leaves_only: bool,
+        backend: str,
+        flow: str,
+    ) -> None:
+        super().__init__(in_channels, out_channels, backend=backend, flow=flow)
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, got {dropout}.")
+        self.dropout = dropout
+        d = out_channels
+        self.W_iou = UninitializedParameter()
+        self.W_f = None if leaves_only else UninitializedParameter()
+        self.U_iou = Parameter(torch.empty(3 * d, slots * d))
+        self.U_f = Parameter(torch.empty(slots * d, slots * d))
+        self.b_iou = Parameter(torch.empty(3 * d))
+        self.b_f = Parameter(torch.empty(d))
+        self.reset_parameters()
+        if in_channels > 0:
+            self._create_input_weights(in_channels)
+
+    def reset_parameters(self) -> None:
+        """Draw all weights as ``torch.nn.LSTM`` does."""
+        super().reset_parameters()
+        for parameter in self.parameters(recurse=False):
+            if not is_lazy(parameter):
+                self._draw(parameter)
+
+    def forward(
+        self, x: Tensor, edge_index: Tensor, edge_rank: Tensor | None = None, **kwargs: Any
+    ) -> Any:
+        """Return each node's h. See :meth:`TreeConv.forward` for the arguments."""
+        if self.in_channels == -1:
+            self._create_input_weights(x.size(-1))
+        keep = None
+        if self.training and self.dropout > 0:
+            draws = torch.rand(len(x), self.out_channels, device=x.device)
+            keep = (draws >= self.dropout).to(x.dtype) / (1 - self.dropout)
+        return super().forward(x, edge_index, edge_rank, keep=keep, **kwargs)
+
+    def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+        if self.W_f is None:
+            x = torch.where(schedule.level.unsqueeze(1) == 0, x, 0)
+            x_f = self.b_f.expand(len(x), -1)
+        else:
+            x_f = linear(x, self.W_f, self.b_f)
+        return {"x": x, "x_iou": linear(x, self.W_iou, self.b_iou), "x_f": x_f, **kwargs}
+
+    @staticmethod
+    def _finish(iou: Tensor, kept_c: Tensor, keep: Tensor | None) -> tuple[Tensor, Tensor]:
+        i, o, u = iou.tensor_split(3, dim=1)
+        u = u.tanh() if keep is None else u.tanh() * keep
+        c = i.sigmoid() * u + kept_c
+        return o.sigmoid() * c.tanh(), c
+
+    def _weights(self) -> LSTMWeights:
+        return LSTMWeights(*(getattr(self, name) for name in LSTMWeights._fields))
+
+    def _replay(self, schedule: Schedule, **kwargs: Any) -> Replay:
+        """The propagate path as a function of x and the weights, for second derivatives."""
+
+        def replay(x: Tensor, weights: LSTMWeights) -> tuple[Tensor, ...]:
+            twin = copy.copy(self)
+            vars(twin).update(weights._asdict())
+            return twin.propagate_levels(x, schedule, **kwargs)
+
+        return replay
+
+    def _draw(self, parameter: Tensor) -> None:
+        bound = self.out_channels**-0.5
+        torch.nn.init.uniform_(parameter, -bound, bound)
+
+    def _create_input_weights(self, in_channels: int) -> None:
+        self.in_channels = in_channels
+        for weight, gates in ((self.W_iou, 3), (self.W_f, 1)):
+            if weight is not None:
+                with torch.inference_mode(False):
+                    weight.materialize((gates * self.out_channels, in_channels))
+                    self._draw(weight)
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        # A parameter that has no shape yet cannot be detached.
+        super()._save_to_state_dict(destination, prefix, keep_vars or self.in_channels == -1)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        stored = state_dict.get(f"{prefix}W_iou")
+        if self.in_channels == -1 and stored is not None and not is_lazy(stored):
+            self._create_input_weights(stored.size(1))
+        super()._load_from_state_dict(state_dict, prefix, *args)

@@ -1,0 +1,76 @@
+"""Word vectors: learned for the training words, pretrained for all others."""
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree.io.vectors import WordVectors
+from gtree.transforms.vocabulary import NO_WORD, UNKNOWN, Vocabulary
+
+
+class WordEmbedding(torch.nn.Module):
+    """Turns the words of a graph into ``x``; phrase nodes get zeros.
+
+    A word of the vocabulary has a row of ``weight``, which starts as its pretrained vector.
+    Any other word gets its pretrained vector unchanged, or else the row for unknown words.
+    The pretrained table stays on the host and is no part of the ``state_dict``.
+
+    Args:
+        vocabulary: The training words.
+        channels: The vector size; not needed with ``vectors``.
+        vectors: Pretrained vectors.
+        freeze: Keep ``weight`` as it starts.
+        sparse: Give ``weight`` sparse gradients, which only some optimisers take.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        channels: int | None = None,
+        *,
+        vectors: WordVectors | None = None,
+        freeze: bool = False,
+        sparse: bool = False,
+    ) -> None:
+        super().__init__()
+        if vectors is not None and channels is None:
+            channels = vectors.table.size(1)
+        if channels is None or (vectors is not None and vectors.table.size(1) != channels):
+            raise ValueError("Give either the size of the word vectors, or pretrained vectors.")
+        self.vocabulary, self.vectors = vocabulary, vectors
+        self.channels, self.sparse = channels, sparse
+        self.weight = torch.nn.Parameter(torch.empty(vocabulary.num_words, channels), not freeze)
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        self.weight.uniform_(-0.05, 0.05)
+        self.weight[[NO_WORD, UNKNOWN]] = 0
+        if self.vectors is not None:
+            rows = {i: self.vectors.find(word) for word, i in self.vocabulary.word_ids.items()}
+            found = {i: row for i, row in rows.items() if row is not None}
+            self.weight[list(found)] = self.vectors.table[list(found.values())].to(self.weight)
+
+    def encode(self, data: Data) -> Data:
+        """A PyG transform: apply the vocabulary, and point unseen words at pretrained rows."""
+        data = self.vocabulary(data)
+        if self.vectors is not None:
+            for node in (data.word_id == UNKNOWN).nonzero().flatten().tolist():
+                row = self.vectors.find(data.words[node])
+                if row is not None:
+                    data.word_id[node] = len(self.weight) + row
+        return data
+
+    def forward(self, word_id: Tensor) -> Tensor:
+        """``[N]``, from :meth:`encode` -> ``[N, channels]``."""
+        row = word_id - len(self.weight)
+        unseen = row >= 0
+        x = torch.nn.functional.embedding(
+            word_id.masked_fill(unseen, NO_WORD), self.weight, NO_WORD, sparse=self.sparse
+        )
+        if self.vectors is not None and unseen.any():
+            x = x.index_put((unseen,), self.vectors.table[row[unseen].cpu()].to(x))
+        return x
+
+    def extra_repr(self) -> str:
+        return f"{len(self.weight)}, {self.channels}"

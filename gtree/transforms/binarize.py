@@ -1,0 +1,99 @@
+"""Any tree as a tree with at most two children a node, and back."""
+
+import copy
+
+import torch
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+
+from gtree.graph import root_mask
+from gtree.transforms.resize import edge_keys, node_keys, pad
+
+
+class Binarize(BaseTransform):
+    """Makes every token a leaf, and gives no node more than two children.
+
+    A token with dependents is joined first to those on its right, then to those on its left,
+    the nearest first; each join is a new phrase node. A phrase with more than two children is
+    split so that it branches to the right. Phrases with one child stay.
+
+    The old nodes and edges keep their numbers, and new ones follow. A new node has no word or
+    label, zeros for features, and the tag of the node it serves with ``@`` in front. Two
+    attributes let :meth:`inverse` undo it all: ``origin``, the old node that each node serves,
+    and ``edge_old_rank``, which is -1 at a new edge.
+    """
+
+    def forward(self, data: Data) -> Data:
+        if "origin" in data:
+            return data
+        size, num_edges = data.num_nodes, data.num_edges
+        child, parent = data.edge_index.tolist()
+        words = data.words if "words" in data else [""] * size
+        incoming: list[list[int]] = [[] for _ in range(size)]
+        for edge in data.edge_rank.argsort(stable=True).tolist():
+            incoming[parent[edge]].append(edge)
+
+        rank = data.edge_rank.tolist()
+        origin, top = list(range(size)), list(range(size))
+
+        def new_edge(node: int) -> int:
+            child.append(node)
+            parent.append(-1)
+            rank.append(-1)
+            return len(child) - 1
+
+        def join(left: int, right: int, node: int) -> int:
+            parent[left] = parent[right] = node
+            rank[left], rank[right] = 0, 1
+            return node
+
+        def new_node(serves: int) -> int:
+            origin.append(serves)
+            return len(origin) - 1
+
+        for node, edges in enumerate(incoming):
+            if words[node]:
+                before = sum(child[edge] < node for edge in edges)
+                for edge in edges[before:]:
+                    top[node] = join(new_edge(top[node]), edge, new_node(node))
+                for edge in reversed(edges[:before]):
+                    top[node] = join(edge, new_edge(top[node]), new_node(node))
+            elif len(edges) > 2:
+                rest = edges[-1]
+                for edge in reversed(edges[1:-1]):
+                    rest = new_edge(join(edge, rest, new_node(node)))
+                join(edges[0], rest, node)
+        child[:num_edges] = [top[node] for node in child[:num_edges]]
+
+        data.edge_old_rank = data.edge_rank
+        pad(data, edge_keys(data), len(child) - num_edges)
+        pad(data, node_keys(data), len(origin) - size)
+        data.edge_old_rank[num_edges:] = -1
+        data.num_nodes = len(origin)
+        data.edge_index = data.edge_index.new_tensor([child, parent])
+        data.edge_rank = data.edge_rank.new_tensor(rank)
+        data.origin = data.edge_index.new_tensor(origin)
+        data.root_mask = root_mask(data.edge_index, data.num_nodes)
+        if "side" in data:
+            data.side = data.side[data.origin]
+        if "tags" in data:
+            data.tags[size:] = [f"@{data.tags[node]}" for node in origin[size:]]
+        return data
+
+    @staticmethod
+    def inverse(data: Data) -> Data:
+        """Return the graph from which ``data`` was made."""
+        if "origin" not in data or "edge_old_rank" not in data:
+            raise ValueError("Binarize.inverse takes a graph that Binarize made.")
+        data = copy.copy(data)
+        origin, old = data.pop("origin"), data.edge_old_rank >= 0
+        size = int((origin == torch.arange(len(origin), device=origin.device)).sum())
+        for key in node_keys(data):
+            data[key] = data[key][:size]
+        for key in edge_keys(data):
+            data[key] = data[key][old]
+        data.num_nodes = size
+        data.edge_index = origin[data.edge_index[:, old]]
+        data.edge_rank = data.pop("edge_old_rank")
+        data.root_mask = root_mask(data.edge_index, size)
+        return data

@@ -1,0 +1,93 @@
+"""Strings to ids."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import torch
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+
+NO_WORD = 0
+UNKNOWN = 1
+
+
+class Vocabulary(BaseTransform):
+    """Adds ``word_id`` and ``tag_id`` for each node, and ``edge_type`` for each edge.
+
+    Word 0 is "no word", as at a phrase node, and word 1 is any unknown word. Tag 0 and edge
+    type 0 are unknown ones. An edge's type is the relation of its child.
+
+    Args:
+        words, tags, relations: The known strings, in order of id.
+        lowercase: Look words up in lower case.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        tags: Sequence[str] = (),
+        relations: Sequence[str] = (),
+        *,
+        lowercase: bool = False,
+    ) -> None:
+        self.word_ids = _number(words, 2)
+        self.tag_ids = _number(tags, 1)
+        self.relation_ids = _number(relations, 1)
+        self.lowercase = lowercase
+
+    @classmethod
+    def from_graphs(
+        cls, graphs: Iterable[Data], *, lowercase: bool = False, min_count: int = 1
+    ) -> Self:
+        """Collect the strings of the training graphs; rarer words than ``min_count`` stay out."""
+        words: Counter[str] = Counter()
+        tags, relations = set(), set()
+        for data in graphs:
+            words.update(word.lower() if lowercase else word for word in data.words if word)
+            tags.update(data.tags)
+            relations.update(data.relations)
+        common = sorted(word for word, count in words.items() if count >= min_count)
+        return cls(common, sorted(tags), sorted(relations), lowercase=lowercase)
+
+    @property
+    def num_words(self) -> int:
+        return len(self.word_ids) + 2
+
+    @property
+    def num_tags(self) -> int:
+        return len(self.tag_ids) + 1
+
+    @property
+    def num_relations(self) -> int:
+        return len(self.relation_ids) + 1
+
+    def forward(self, data: Data) -> Data:
+        words = map(str.lower, data.words) if self.lowercase else data.words
+        ids = [
+            [self.word_ids.get(word, UNKNOWN) if word else NO_WORD for word in words],
+            [self.tag_ids.get(tag, 0) for tag in data.tags],
+            [self.relation_ids.get(relation, 0) for relation in data.relations],
+        ]
+        data.word_id, data.tag_id, relation_id = data.edge_index.new_tensor(ids, dtype=torch.long)
+        data.edge_type = relation_id[data.edge_index[0]]
+        return data
+
+    def to_dict(self) -> dict[str, Any]:
+        """The arguments that make this vocabulary again, as JSON values."""
+        return {
+            "words": list(self.word_ids),
+            "tags": list(self.tag_ids),
+            "relations": list(self.relation_ids),
+            "lowercase": self.lowercase,
+        }
+
+    def __repr__(self) -> str:
+        return (
+            f"Vocabulary(words={self.num_words}, tags={self.num_tags}, "
+            f"relations={self.num_relations}, lowercase={self.lowercase})"
+        )
+
+
+def _number(strings: Sequence[str], start: int) -> dict[str, int]:
+    return {string: i for i, string in enumerate(dict.fromkeys(strings), start)}
