@@ -27,12 +27,13 @@ PAIR: Columns = {
 SCORE: Columns = {"score": ("score", "relatedness_score", "label")}
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+CONLLU_SUFFIXES = (".conllu", ".conll")
 
 
 def file_format(path: PathLike) -> str:
     """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first line."""
     suffix = Path(path).suffix.lower()
-    if suffix in (".conllu", ".conll"):
+    if suffix in CONLLU_SUFFIXES:
         return "conllu"
     if suffix in TABLE_SUFFIXES:
         return "table"

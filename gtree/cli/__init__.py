@@ -1,0 +1,47 @@
+"""The ``gtree`` command. Each command imports torch only when it runs, so help is instant."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from gtree import __version__
+from gtree.cli.demo import demo
+from gtree.cli.evaluate import evaluate
+from gtree.cli.predict import predict
+from gtree.cli.reproduce import reproduce
+from gtree.cli.train import train
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for _command in (demo, train, evaluate, predict, reproduce):
+    app.command()(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"gtree {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train Tree-LSTMs on sentences, and label new text. Start with: gtree demo"""
+
+
+def main() -> None:
+    """Run a command. Bad input ends it with one message and no traceback."""
+    try:
+        app(prog_name="gtree")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (ValueError, OSError) as error:
+        from gtree.io.progress import say
+
+        say(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,74 @@
+"""What all data sets share: find the raw file, read it once, and cache the graphs."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import pooch
+from torch_geometric.data import Data, Dataset
+
+from gtree.datasets.cache import VERSION, load_graphs, save_graphs
+from gtree.datasets.sources import RawFile, cache_folder, fetch
+from gtree.io.progress import say
+from gtree.io.text import PathLike
+
+Transform = Callable[[Data], Data]
+
+
+class GraphDataset(Dataset):
+    """One split of a data set, in memory.
+
+    The cache is named after the raw file's content and :meth:`variant`, so it is never stale.
+    It holds the graphs as read; ``pre_transform`` is applied once, after loading.
+
+    Args:
+        files: The raw file of each split.
+        split: ``"train"``, ``"dev"`` or ``"test"``.
+        root: A folder of raw data sets, in place of ``GTREE_DATA``.
+        transform: Applied at each access.
+        pre_transform: Applied once to each graph.
+    """
+
+    def __init__(
+        self,
+        files: Mapping[str, RawFile],
+        split: str,
+        *,
+        root: PathLike | None = None,
+        transform: Transform | None = None,
+        pre_transform: Transform | None = None,
+    ) -> None:
+        super().__init__(transform=transform)
+        name = type(self).__name__
+        if split not in files:
+            raise ValueError(f"{name} has the splits {', '.join(files)}; got {split!r}.")
+        self.split = split
+        path = fetch(files[split], root)
+        checksum = pooch.file_hash(str(path))
+        if checksum != files[split].sha256:
+            say(f"Note: {path} differs from the published file, so scores may not be comparable.")
+
+        key = hashlib.sha256(f"{VERSION} {checksum} {self.variant()}".encode()).hexdigest()
+        cache = cache_folder() / "graphs" / f"{name.lower()}-{split}-{key[:16]}.safetensors"
+        graphs = load_graphs(cache)
+        if graphs is None:
+            graphs = self.read(path)
+            try:
+                save_graphs(graphs, cache)
+            except OSError as error:
+                say(f"Note: {name} could not be cached: {error}")
+        self._graphs = graphs if pre_transform is None else [pre_transform(g) for g in graphs]
+
+    def read(self, path: Path) -> list[Data]:
+        raise NotImplementedError
+
+    def variant(self) -> str:
+        """All that :meth:`read` depends on, besides the file."""
+        return ""
+
+    def len(self) -> int:
+        return len(self._graphs)
+
+    def get(self, idx: int) -> Data:
+        return copy.copy(self._graphs[idx])

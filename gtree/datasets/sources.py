@@ -1,0 +1,69 @@
+"""Where raw data comes from: the ``GTREE_DATA`` folder, or a download with a checksum."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pooch
+
+from gtree.io.progress import say
+from gtree.io.text import PathLike
+
+
+@dataclass(frozen=True)
+class RawFile:
+    """One file of a data set.
+
+    Attributes:
+        path: Its place below ``GTREE_DATA`` or the download folder.
+        sha256: Its checksum.
+        url: A pinned address of the file, or of a zip archive that holds it.
+        member: Its name in the archive.
+        archive_sha256: The archive's checksum.
+    """
+
+    path: str
+    sha256: str
+    url: str
+    member: str | None = None
+    archive_sha256: str | None = None
+
+
+def github(repository: str, commit: str, path: str) -> str:
+    return f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
+
+
+def cache_folder() -> Path:
+    """``GTREE_CACHE``, or else gtree's place in the user's cache folder."""
+    return Path(os.environ.get("GTREE_CACHE") or pooch.os_cache("gtree")).expanduser()
+
+
+def fetch(file: RawFile, root: PathLike | None = None) -> Path:
+    """Find a file below ``root`` or ``GTREE_DATA``, which are never written to, or download it."""
+    root = root or os.environ.get("GTREE_DATA")
+    if root and (local := Path(root).expanduser() / file.path).is_file():
+        return local
+
+    target = cache_folder() / "downloads" / file.path
+    name = file.url.rpartition("/")[2] if file.member else target.name
+    if not (target.parent / name).exists():
+        say(f"Downloading {file.url}")
+    logger = pooch.get_logger()
+    level = logger.level
+    logger.setLevel("WARNING")
+    try:
+        found = pooch.retrieve(
+            file.url,
+            known_hash=f"sha256:{file.archive_sha256 or file.sha256}",
+            fname=name,
+            path=target.parent,
+            processor=pooch.Unzip([file.member]) if file.member else None,
+        )
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"Could not download {file.url}: {error} "
+            f"To use a copy, set GTREE_DATA to a folder that holds {file.path}."
+        ) from None
+    finally:
+        logger.setLevel(level)
+    return Path(found[0] if file.member else found)

@@ -1,0 +1,65 @@
+"""The Stanford Sentiment Treebank (Socher et al. 2013)."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_geometric.data import Data
+
+from gtree.datasets.base import GraphDataset
+from gtree.datasets.sources import RawFile, github
+from gtree.io.brackets import read_brackets
+
+_URL = github(
+    "Shawn1993/cnn-text-classification-pytorch",
+    "555a0d9d2cf74b0322a3366da927cc0d61dda171",
+    "trainDevTestTrees_PTB.zip",
+)
+_ARCHIVE = "5c613a4f673fc74097d523a2c83f38e0cc462984d847b82c7aaf36b01cbbbfcc"
+_CHECKSUMS = {
+    "train": "e2f3f41b0b1e6d4dddc0effe3bfc2d27ed8928079aa9a03d652311614fc5feb7",
+    "dev": "0e9336aed6e4730e19f58d00a77b3f0297efdb755f7b5e598c98a05e3f97ea40",
+    "test": "6e54806dee95cf80cd918e7dfb3f6770f6df24bf826f289a4d1f709e1c8f6761",
+}
+FILES = {
+    split: RawFile(f"sst/{split}.txt", checksum, _URL, f"trees/{split}.txt", _ARCHIVE)
+    for split, checksum in _CHECKSUMS.items()
+}
+
+
+class SST(GraphDataset):
+    """Binary phrase trees of film reviews, with a sentiment at every node.
+
+    Args:
+        split: ``"train"``, ``"dev"`` or ``"test"``.
+        binary: Leave out neutral sentences, and merge the two grades of each sign. Neutral
+            phrases stay, as a third class, so ``y`` is 0 or 1 and ``node_y`` 0, 1 or 2.
+        **options: See :class:`GraphDataset`.
+
+    Attributes:
+        labels: The name of each class.
+        polarity: The sign of each class: -1, 0 or 1.
+    """
+
+    def __init__(self, split: str = "train", *, binary: bool = False, **options: Any) -> None:
+        self.binary = binary
+        if binary:
+            self.labels, self.polarity = ["negative", "positive", "neutral"], [-1, 1, 0]
+        else:
+            self.labels = ["very negative", "negative", "neutral", "positive", "very positive"]
+            self.polarity = [-1, -1, 0, 1, 1]
+        super().__init__(FILES, split, **options)
+
+    def variant(self) -> str:
+        return f"binary={self.binary}"
+
+    def read(self, path: Path) -> list[Data]:
+        graphs = list(read_brackets(path))
+        for data in graphs:
+            data.words = [word.replace("\\/", "/").replace("\\*", "*") for word in data.words]
+        if self.binary:
+            merged = torch.tensor([0, 0, 2, 1, 1])
+            graphs = [data for data in graphs if data.y != 2]
+            for data in graphs:
+                data.y, data.node_y = merged[data.y], merged[data.node_y]
+        return graphs

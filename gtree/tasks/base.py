@@ -1,0 +1,117 @@
+"""What a task hands to the training loop, and what a trained model offers its user."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
+
+from gtree.io.spacy import from_text
+from gtree.io.tables import Columns
+from gtree.io.text import PathLike
+from gtree.tasks.encoder import TreeEncoder
+
+Outputs = dict[str, Tensor]
+
+_BATCH_SIZE = 128
+
+
+class Task(torch.nn.Module):
+    """A model with its loss, its metrics, and its way from raw input to an answer.
+
+    Attributes:
+        head: The keyword arguments that build it again, as JSON values.
+        record: How it was trained: settings, history, and the scores at the best epoch.
+    """
+
+    name: ClassVar[str]
+    selection: ClassVar[str]
+    """The dev metric that picks the best epoch; higher is better."""
+    inputs: ClassVar[Columns]
+    """The texts that make one input."""
+
+    def __init__(self, encoder: TreeEncoder, **head: Any) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, head
+        self.record: dict[str, Any] = {}
+
+    @classmethod
+    def read(cls, path: PathLike, pipeline: str) -> list[Data]:
+        """Read a file of examples."""
+        raise NotImplementedError
+
+    @classmethod
+    def plan_head(cls, splits: Sequence[Sequence[Data]]) -> dict[str, Any]:
+        """Choose ``head`` from the training and dev examples."""
+        raise NotImplementedError
+
+    def encode(self, data: Data) -> Data:
+        """Turn an example into the tensors that ``forward`` and ``loss`` read."""
+        raise NotImplementedError
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        """The loss for each example, on average, from the result of ``forward``."""
+        raise NotImplementedError
+
+    def metrics(self, outputs: Outputs) -> dict[str, float]:
+        """Scores from the results of ``forward``, joined over all batches."""
+        raise NotImplementedError
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """One answer for each raw input, as JSON values."""
+        raise NotImplementedError
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        """An answer as the cells of one line of text."""
+        raise NotImplementedError
+
+    def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
+        """Score labelled graphs."""
+        return self.score([self.encode(data) for data in examples])
+
+    def score(self, encoded: Sequence[Data]) -> dict[str, float]:
+        """Score graphs that have been through :meth:`encode`."""
+        if not encoded:
+            raise ValueError("There are no examples to score.")
+        parts = [outputs for _, outputs in self.run(encoded)]
+        return self.metrics({key: torch.cat([part[key] for part in parts]) for key in parts[0]})
+
+    def run(self, encoded: Sequence[Data]) -> Iterator[tuple[Batch, Outputs]]:
+        """Yield each batch with its outputs on the host, without dropout or gradients."""
+        device = next(self.parameters()).device
+        # A generator of its own keeps the loader from drawing on the global seed.
+        for batch in DataLoader(encoded, _BATCH_SIZE, generator=torch.Generator()):
+            with self._inference():
+                outputs = self(batch.to(device))
+            yield batch, {key: value.cpu() for key, value in outputs.items()}
+
+    def parse(self, texts: Sequence[Any]) -> list[Data]:
+        """Parse strings and lists of words with the model's pipeline; graphs pass through."""
+        raw = [text for text in texts if not isinstance(text, Data)]
+        parsed = iter(from_text(raw, self.encoder.config.pipeline))
+        return [text if isinstance(text, Data) else next(parsed) for text in texts]
+
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        training = self.training
+        try:
+            with torch.no_grad():
+                self.eval()
+                yield
+        finally:
+            self.train(training)
+
+
+def as_text(text: str | Sequence[str] | Data) -> str:
+    """An input as it is shown in an answer."""
+    if isinstance(text, str):
+        return text
+    return " ".join(filter(None, text.words if isinstance(text, Data) else text))
+
+
+def where(data: Data) -> str:
+    """The start of an error message about one example."""
+    return f"{data.source}: " if "source" in data else ""

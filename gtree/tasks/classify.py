@@ -1,0 +1,197 @@
+"""A label for each sentence, and for each phrase where the training trees have them."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+from torch_geometric.data import Batch, Data
+
+from gtree.graph import NO_LABEL, root_mask
+from gtree.graph.spans import token_spans
+from gtree.io.examples import TEXT, read_labelled
+from gtree.io.progress import say
+from gtree.io.text import PathLike
+from gtree.nn import root_pool
+from gtree.tasks.base import Outputs, Task, as_text, where
+from gtree.tasks.encoder import TreeEncoder
+
+
+class Classifier(Task):
+    """One softmax layer, read at the root and at every labelled node.
+
+    An example has a ``label`` string, or class numbers in ``y`` and perhaps ``node_y``. The
+    loss is summed over labelled nodes and divided by the number of sentences.
+
+    Args:
+        encoder: Gives each node's state.
+        labels: The name of each class.
+        sentence_labels: The classes that a whole sentence may have.
+        numbered: Whether data may also give a class by its place in ``labels``.
+        phrases: Whether training had labels below the root.
+        polarity: The sign of each class, if binary scores are wanted too.
+    """
+
+    name = "classify"
+    selection = "root_accuracy"
+    inputs = TEXT
+
+    def __init__(
+        self,
+        encoder: TreeEncoder,
+        *,
+        labels: list[str],
+        sentence_labels: list[str],
+        numbered: bool = False,
+        phrases: bool = False,
+        polarity: list[int] | None = None,
+    ) -> None:
+        super().__init__(
+            encoder,
+            labels=labels,
+            sentence_labels=sentence_labels,
+            numbered=numbered,
+            phrases=phrases,
+            polarity=polarity,
+        )
+        self.labels, self.phrases, self.polarity = labels, phrases, polarity
+        self._sentence_ids = [i for i, label in enumerate(labels) if label in sentence_labels]
+        self._ids = {str(i): i for i in range(len(labels)) if numbered}
+        self._ids |= {label.casefold(): i for i, label in enumerate(labels)}
+        self.output = torch.nn.Linear(encoder.config.hidden, len(labels))
+
+    @classmethod
+    def read(cls, path: PathLike, pipeline: str) -> list[Data]:
+        return read_labelled(path, pipeline)
+
+    @classmethod
+    def plan_head(cls, splits: Sequence[Sequence[Data]]) -> dict[str, Any]:
+        graphs = [data for split in splits for data in split]
+        at_roots = Counter(_sentence_label(data) for data in graphs)
+        below = {y for data in graphs if "node_y" in data for y in data.node_y.tolist()}
+        below.discard(NO_LABEL)
+        names = getattr(splits[0], "labels", None)
+        if names is not None:
+            labels, sentence_labels = list(names), [names[int(y)] for y in sorted(at_roots)]
+        else:
+            spelling: dict[str, str] = {}
+            for label, _ in at_roots.most_common():
+                if spelling.setdefault(label.casefold(), label) != label:
+                    say(f"Note: the label {label!r} is read as {spelling[label.casefold()]!r}.")
+            sentence_labels = sorted(spelling.values())
+            labels = sorted({*sentence_labels, *map(str, below)})
+        if len(sentence_labels) < 2:
+            raise ValueError(f"Training needs two or more labels, found only {sentence_labels}.")
+        return {
+            "labels": labels,
+            "sentence_labels": sentence_labels,
+            "numbered": names is not None,
+            "phrases": bool(below),
+            "polarity": getattr(splits[0], "polarity", None),
+        }
+
+    def evaluate(self, examples: Any) -> dict[str, float]:
+        if list(getattr(examples, "labels", self.labels)) != self.labels:
+            raise ValueError(f"The data has the labels {examples.labels}, the model {self.labels}.")
+        return super().evaluate(examples)
+
+    def encode(self, data: Data) -> Data:
+        encoded = self.encoder.encode(data)
+        encoded.y = torch.tensor(self._id(_sentence_label(data), data))
+        given = encoded.node_y.tolist() if "node_y" in encoded else [NO_LABEL] * encoded.num_nodes
+        ids = {y: y if y == NO_LABEL else self._id(str(y), data) for y in set(given)}
+        encoded.node_y = torch.tensor([ids[y] for y in given], dtype=torch.long)
+        roots = root_mask(encoded.edge_index, encoded.num_nodes)
+        if roots.sum() == 1:
+            encoded.node_y[roots] = NO_LABEL  # The root counts once, as the sentence.
+        return encoded
+
+    def forward(self, batch: Batch) -> Outputs:
+        nodes = self.output(self.encoder(batch))
+        roots = root_pool(nodes, batch.edge_index, batch.batch, batch.num_graphs)
+        targets = {key: batch[key] for key in ("y", "node_y") if key in batch}
+        return {"roots": roots, "nodes": nodes, **targets}
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        total = cross_entropy(outputs["roots"], outputs["y"], reduction="sum")
+        total = total + cross_entropy(outputs["nodes"], outputs["node_y"], reduction="sum")
+        return total / len(outputs["y"])
+
+    def metrics(self, outputs: Outputs) -> dict[str, float]:
+        ids = torch.tensor(self._sentence_ids)
+        scores = {"root_accuracy": _share(ids[outputs["roots"][:, ids].argmax(1)] == outputs["y"])}
+        levels = {"root": (outputs["roots"], outputs["y"])}
+        labelled = outputs["node_y"] != NO_LABEL
+        if labelled.any():
+            logits = torch.cat([outputs["roots"], outputs["nodes"][labelled]])
+            gold = torch.cat([outputs["y"], outputs["node_y"][labelled]])
+            levels["node"] = logits, gold
+            scores["node_accuracy"] = _share(logits.argmax(1) == gold)
+        if self.polarity is not None:
+            sign = torch.tensor(self.polarity)
+            for level, (logits, gold) in levels.items():
+                right = (logits.softmax(1) * sign).sum(1).sign() == sign[gold]
+                if sign[gold].any():
+                    scores[f"binary_{level}_accuracy"] = _share(right[sign[gold] != 0])
+        return scores
+
+    def predict(self, inputs: Any, *, phrases: bool = False) -> list[dict[str, Any]]:
+        """Label texts, lists of words, or graphs.
+
+        Each answer has ``text``, ``label`` and ``probabilities``; a text without words gets
+        the label ``None``. With ``phrases``, it also lists the label of every subtree.
+        """
+        if phrases and not self.phrases:
+            raise ValueError("This model was trained on sentence labels only, not on phrases.")
+        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        trees = [self.encoder.reshape(copy.copy(data)) for data in self.parse(inputs)]
+        for tree in trees:
+            del tree.y, tree.node_y
+        logits: list[tuple[Tensor, Tensor]] = []
+        for batch, out in self.run([self.encoder.encode(tree) for tree in trees]):
+            logits += zip(out["roots"], out["nodes"].split(batch.ptr.diff().tolist()), strict=True)
+
+        answers = []
+        for text, tree, (root, nodes) in zip(inputs, trees, logits, strict=True):
+            answer = {"text": as_text(text), "label": None, "probabilities": {}}
+            if tree.num_nodes:
+                answer |= self._verdict(root, self._sentence_ids)
+            answers.append(answer | ({"phrases": self._phrases(tree, nodes)} if phrases else {}))
+        return answers
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        if answer["label"] is None:
+            return ["-", "-", answer["text"]]
+        return [answer["label"], f"{answer['probabilities'][answer['label']]:.3f}", answer["text"]]
+
+    def _phrases(self, tree: Data, logits: Tensor) -> list[dict[str, Any]]:
+        return [
+            {"text": as_text(tree.words[start:end]), "start": start, "end": end}
+            | self._verdict(row, list(range(len(self.labels))))
+            for (start, end), row in zip(token_spans(tree), logits, strict=True)
+        ]
+
+    def _verdict(self, logits: Tensor, ids: list[int]) -> dict[str, Any]:
+        shares = logits[ids].softmax(0)
+        probabilities = {self.labels[i]: p for i, p in zip(ids, shares.tolist(), strict=True)}
+        return {"label": self.labels[ids[int(shares.argmax())]], "probabilities": probabilities}
+
+    def _id(self, label: str, data: Data) -> int:
+        if label.casefold() not in self._ids:
+            raise ValueError(f"{where(data)}the label {label!r} is not one of {self.labels}.")
+        return self._ids[label.casefold()]
+
+
+def _sentence_label(data: Data) -> str:
+    if "label" in data:
+        return str(data.label)
+    if "y" not in data or torch.as_tensor(data.y).is_floating_point():
+        raise ValueError(f"{where(data)}an example needs a 'label', or a class number in 'y'.")
+    return str(int(data.y))
+
+
+def _share(right: Tensor) -> float:
+    return int(right.sum()) / len(right)

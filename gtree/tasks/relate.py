@@ -1,0 +1,133 @@
+"""How closely two sentences are related, with the head of Tai, Socher and Manning (2015)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from scipy.stats import rankdata
+from torch import Tensor
+from torch.nn.functional import kl_div
+from torch_geometric.data import Batch, Data
+
+from gtree.graph import join_pair
+from gtree.io.examples import PAIR, read_scored_pairs
+from gtree.io.text import PathLike
+from gtree.nn import root_pool
+from gtree.tasks.base import Outputs, Task, as_text, where
+from gtree.tasks.encoder import TreeEncoder
+
+
+class Relatedness(Task):
+    """Predicts a score as the mean of a distribution over evenly spaced grades r.
+
+    ::
+
+        hidden = sigmoid(W1 (hL * hR) + W2 |hL - hR| + b)
+        q      = softmax(W hidden + b)
+        score  = r . q
+        loss   = KL(p || q)      p lies on the two grades next to y, so that r . p = y
+
+    Args:
+        encoder: Encodes both sentences.
+        low, high: The lowest and highest grade.
+        grades: How many grades there are.
+        hidden: The size of the hidden layer.
+    """
+
+    name = "relate"
+    selection = "pearson"
+    inputs = PAIR
+
+    def __init__(
+        self,
+        encoder: TreeEncoder,
+        *,
+        low: float = 1,
+        high: float = 5,
+        grades: int = 5,
+        hidden: int = 50,
+    ) -> None:
+        super().__init__(encoder, low=low, high=high, grades=grades, hidden=hidden)
+        self.grades: Tensor
+        self.register_buffer("grades", torch.linspace(low, high, grades), persistent=False)
+        self.compare = torch.nn.Linear(2 * encoder.config.hidden, hidden)
+        self.output = torch.nn.Linear(hidden, grades)
+
+    @classmethod
+    def read(cls, path: PathLike, pipeline: str) -> list[Data]:
+        return read_scored_pairs(path, pipeline)
+
+    @classmethod
+    def plan_head(cls, splits: Sequence[Sequence[Data]]) -> dict[str, Any]:
+        scores = [_score(data) for split in splits for data in split]
+        if min(scores) == max(scores):
+            raise ValueError(f"Training needs different scores, but all are {scores[0]}.")
+        return {"low": math.floor(min(scores)), "high": math.ceil(max(scores))}
+
+    def encode(self, data: Data) -> Data:
+        return self.encoder.encode(data).update({"y": torch.tensor(_score(data))})
+
+    def forward(self, batch: Batch) -> Outputs:
+        h = self.encoder(batch)
+        roots = root_pool(h, batch.edge_index, 2 * batch.batch + batch.side, 2 * batch.num_graphs)
+        left, right = roots[0::2], roots[1::2]
+        hidden = self.compare(torch.cat([left * right, (left - right).abs()], dim=1)).sigmoid()
+        log_q = self.output(hidden).log_softmax(1)
+        targets = {"y": batch.y} if "y" in batch else {}
+        return {"log_q": log_q, "score": log_q.exp() @ self.grades, **targets}
+
+    def target(self, y: Tensor) -> Tensor:
+        """The paper's sparse distribution p for each score."""
+        step = self.grades[1] - self.grades[0]
+        return (1 - (y.unsqueeze(1) - self.grades).abs() / step).clamp(min=0)
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        return kl_div(outputs["log_q"], self.target(outputs["y"]), reduction="batchmean")
+
+    def metrics(self, outputs: Outputs) -> dict[str, float]:
+        both = torch.stack([outputs["score"], outputs["y"]]).double()
+        return {
+            "pearson": _correlation(both),
+            "spearman": _correlation(torch.from_numpy(rankdata(both.numpy(), axis=1))),
+            "mse": float((both[0] - both[1]).square().mean()),
+        }
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """Score a list of pairs. Each side is a text, a list of words, or a graph.
+
+        Each answer has ``text_a``, ``text_b`` and ``score``, which is ``None`` if a side has no
+        words.
+        """
+        pairs = list(inputs)
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+            raise ValueError("This model takes a list of pairs, such as [('A dog', 'A pet')].")
+        trees = self.parse([text for pair in pairs for text in pair])
+        joined = [join_pair(a, b) for a, b in zip(trees[0::2], trees[1::2], strict=True)]
+        runs = self.run([self.encoder.encode(pair) for pair in joined])
+        scores = [score for _, outputs in runs for score in outputs["score"].tolist()]
+        return [
+            {
+                "text_a": as_text(a),
+                "text_b": as_text(b),
+                "score": score if len(pair.side.unique()) == 2 else None,
+            }
+            for (a, b), pair, score in zip(pairs, joined, scores, strict=True)
+        ]
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        score = "-" if answer["score"] is None else f"{answer['score']:.2f}"
+        return [score, answer["text_a"], answer["text_b"]]
+
+
+def _score(data: Data) -> float:
+    if "side" not in data or "y" not in data:
+        raise ValueError(f"{where(data)}an example must be a pair from join_pair, with a score y.")
+    return float(data.y)
+
+
+def _correlation(rows: Tensor) -> float:
+    """Pearson's r, taken as 0 where one side is constant."""
+    centred = rows - rows.mean(1, keepdim=True)
+    spread = float(centred.norm(dim=1).prod())
+    return float(centred[0] @ centred[1]) / spread if spread else 0.0

@@ -1,0 +1,63 @@
+"""Every choice that a training run makes. The command line's flags come from here."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def _option(default: Any, description: str) -> Any:
+    return field(default=default, metadata={"help": description})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The keyword arguments of :func:`gtree.train`."""
+
+    layer: str = _option(
+        "auto", "child-sum, n-ary, or a baseline: lstm, bag. auto takes n-ary for phrase trees."
+    )
+    hidden: int = _option(150, "Size of a node's state.")
+    pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
+    vectors: str | None = _option(
+        None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
+    )
+    freeze: bool = _option(False, "Keep the word vectors as they start.")
+    word_size: int = _option(100, "Size of the word vectors, if none are pretrained.")
+    lowercase: bool | None = _option(
+        None, "Merge letter case in the vocabulary. By default, unless vectors are pretrained."
+    )
+
+    epochs: int = _option(10, "Passes over the training data.")
+    batch_size: int = _option(25, "Examples in a step.")
+    optimizer: str = _option("adagrad", "adagrad or adam, for all but the word vectors.")
+    lr: float = _option(0.05, "Its learning rate.")
+    weight_decay: float = _option(1e-4, "L2 penalty, on all but the word vectors.")
+    word_optimizer: str = _option("adagrad", "adagrad or sgd, for the word vectors.")
+    word_lr: float = _option(0.05, "Their learning rate.")
+    average: float = _option(
+        0.0, "Decay, at each step, of a running average of the weights that is scored and kept."
+    )
+
+    word_dropout: float = _option(0.0, "Share of words replaced by the unknown word.")
+    input_dropout: float = _option(0.2, "Dropout on the word vectors.")
+    recurrent_dropout: float = _option(0.0, "Dropout on an LSTM's candidate u.")
+    dropout: float = _option(0.0, "Dropout on the node states that the task reads.")
+
+    dev_share: float = _option(0.1, "Share of the examples held out, if no dev data is given.")
+    seed: int = _option(0, "Seeds the split, the weights, the order of batches and dropout.")
+    cpu: bool = _option(False, "Train on the CPU even if there is a GPU.")
+
+    def __post_init__(self) -> None:
+        for name in ("hidden", "word_size", "epochs", "batch_size", "lr", "word_lr"):
+            self._require(name, 0 < getattr(self, name) < math.inf, "positive")
+        for name in ("average", "word_dropout", "input_dropout", "recurrent_dropout", "dropout"):
+            self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
+        self._require("weight_decay", 0 <= self.weight_decay < math.inf, "at least 0")
+        self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
+        self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
+        self._require("optimizer", self.optimizer in ("adagrad", "adam"), "adagrad or adam")
+        self._require("word_optimizer", self.word_optimizer in ("adagrad", "sgd"), "adagrad or sgd")
+
+    def _require(self, name: str, holds: bool, rule: str) -> None:
+        if not holds:
+            raise ValueError(f"{name} must be {rule}, got {getattr(self, name)!r}.")
