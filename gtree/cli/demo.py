@@ -9,7 +9,7 @@ import typer
 from gtree.cli.common import Overwrite, print_answer
 from gtree.training import Settings
 
-SETTINGS = {"hidden": 50, "word_size": 50, "epochs": 30, "word_dropout": 0.2, "average": 0.95}
+SETTINGS = {"hidden": 50, "word_size": 50, "epochs": 15, "word_dropout": 0.2, "average": 0.95}
 
 
 def demo(

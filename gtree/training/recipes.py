@@ -18,4 +18,5 @@ class Recipe:
 
         return train(self.task, self.data, **{**self.settings, **options}).record["metrics"]
 
-RECIPES = {}
+
+RECIPES: dict[str, Recipe] = {}
