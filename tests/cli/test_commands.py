@@ -1,0 +1,117 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import gtree
+from gtree.cli import main
+from gtree.training import RECIPES
+
+SMALL = ("--epochs", 2, "--hidden", 8)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["gtree", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        output = capsys.readouterr()
+        assert ended.value.code == status, output.err
+        return output
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def model(nlp, samples, tmp_path_factory):
+    path = tmp_path_factory.mktemp("cli") / "model"
+    gtree.train("classify", samples / "reviews.csv", out=path, epochs=2, hidden=8)
+    return path
+
+
+def test_train_then_evaluate_gives_the_same_score(run, nlp, samples, tmp_path):
+    data, test = samples / "reviews.csv", samples / "reviews.jsonl"
+    trained = run("train", "classify", data, "--test", test, "--out", tmp_path, "--json", *SMALL)
+    scored = json.loads(run("evaluate", tmp_path, test, "--json").out)
+    assert "Epoch 2/2" in trained.err
+    assert scored == {
+        "examples": 4,
+        "metrics": {"root_accuracy": json.loads(trained.out)["metrics"]["test.root_accuracy"]},
+    }
+
+
+def test_predict_takes_arguments_a_file_or_standard_input(run, model, write):
+    texts = ["A fine film.", "", "Dull, dull, dull."]
+    expected = run("predict", model, *texts).out
+    assert [line.split("\t")[2] for line in expected.splitlines()] == texts
+    assert run("predict", model, write("new.txt", "\r\n".join(texts))).out == expected
+
+    command = [sys.executable, "-W", "error::UserWarning", "-m", "gtree", "predict", str(model)]
+    piped = subprocess.run(command, input="\n".join(texts), text=True, capture_output=True)
+    assert (piped.stdout, piped.stderr) == (expected, "")
+
+
+def test_terminal_codes_in_a_text_are_spelt_out(run, model):
+    assert run("predict", model, "[red]a\x1b[2J\nb").out.endswith("\t[red]a\\x1b[2J\\nb\n")
+
+
+def test_every_phrase_of_a_raw_sentence_gets_a_label(run, nlp, samples, tmp_path):
+    run("train", "classify", samples / "phrases.txt", "--out", tmp_path, *SMALL)
+    answer = json.loads(run("predict", tmp_path, "The film is dull", "--phrases", "--json").out)
+    assert {phrase["text"] for phrase in answer["phrases"]} == {
+        *("The", "film", "is", "dull", "The film", "is dull", "The film is dull")
+    }
+
+
+def test_pairs(run, nlp, samples, tmp_path):
+    run("train", "relate", samples / "pairs.tsv", "--out", tmp_path, *SMALL)
+    answer = json.loads(run("predict", tmp_path, "A dog runs", "A cat sleeps", "--json").out)
+    assert 1 < answer["score"] < 5
+    assert "2 texts" in run("predict", tmp_path, "Only one", status=1).err
+
+
+def test_reproduce_prints_the_recipe_the_seed_and_the_metrics(run, monkeypatch, samples, tmp_path):
+    (tmp_path / "sst").mkdir()
+    for split in ("train", "dev", "test"):
+        (tmp_path / "sst" / f"{split}.txt").write_bytes((samples / "phrases.txt").read_bytes())
+    monkeypatch.setenv("GTREE_DATA", str(tmp_path))
+    recipe = RECIPES["sst-treelstm"]
+    settings = {**recipe.settings, "vectors": samples / "vectors.txt"}
+    monkeypatch.setitem(RECIPES, "sst-treelstm", replace(recipe, settings=settings))
+    result = json.loads(run("reproduce", "sst-treelstm", "--seed", 3, "--epochs", 1, "--json").out)
+    assert "test.root_accuracy" in result.pop("metrics")
+    assert result == {"recipe": "sst-treelstm", "seed": 3}
+    assert "sick-treelstm" in run("reproduce").out
+
+
+@pytest.mark.parametrize("pipeline", ["en_core_web_sm", "xx_absent"])
+def test_the_demo_learns_with_or_without_a_pipeline(run, pipeline):
+    output = run("demo", "--pipeline", pipeline)
+    lines = output.out.splitlines()
+    assert float(lines[0].split()[2]) > 0.75
+    assert [line.split()[0] for line in lines[2:]] == ["positive", "negative"] * 2
+    if pipeline == "xx_absent":
+        assert "python -m spacy download xx_absent" in output.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "translate", "sst", "--out", "m"], "classify, relate"),
+        (["train", "classify", "absent.csv", "--out", "m"], "absent.csv"),
+        (["train", "relate", "sst", "--out", "m"], "task classify"),
+        (["train", "classify", "sst", "--out", "m", "--epochs", 0], "epochs must be"),
+        (["predict", "absent", "text"], "not a model folder"),
+        (["reproduce", "absent"], "sst-treelstm"),
+    ],
+)
+def test_bad_input_gives_one_line(run, monkeypatch, tmp_path, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    output = run(*arguments, status=1)
+    (line,) = output.err.splitlines()
+    assert message in line
+    assert not output.out
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,75 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from gtree.io.spacy import MissingPipelineError, load_pipeline
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # The tensors are tiny.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GTREE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def nlp():
+    pytest.importorskip("spacy")
+    try:
+        return load_pipeline("en_core_web_sm")
+    except MissingPipelineError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("GTREE_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("GTREE_DATA names no folder of data sets")
+    return Path(folder)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], scope="session")
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return request.param
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def samples(repository):
+    return repository / "datasets" / "samples"

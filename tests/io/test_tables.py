@@ -1,0 +1,49 @@
+import pytest
+
+from gtree.io.examples import LABEL, TEXT, read_labelled, read_scored_pairs
+from gtree.io.tables import read_table
+
+ROWS = [{"text": 'Good, "very"', "label": "yes"}, {"text": "Bad", "label": "no"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("clean.csv", 'text,label\n"Good, ""very""",yes\nBad,no\n'),
+        ("excel.csv", '\ufeffLabel;ID;TEXT\r\nyes;1;"Good, ""very"""\r\n;;\r\nno;2;Bad'),
+        ("titled.csv", 'My reviews\n\ntext, label\n"Good, ""very""", yes\n\nBad, no\n'),
+        ("bare.tsv", 'sentence\tlabel\nGood, "very"\tyes\nBad\tno\n'),
+        ("x.JSONL", '{"Text":"Good, \\"very\\"","label":"yes"}\n\n{"text":"Bad","label":"no"}'),
+    ],
+)
+def test_files_as_people_save_them(write, name, text):
+    assert [row for _, row in read_table(write(name, text), {**TEXT, **LABEL})] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "review,stars\nGood,5\n", ":1: .*'text', 'label'"),
+        ("a.csv", 'text,label\n"Two\nlines",a\nGood, really,b\n', ":4: .*double quotes"),
+        ("a.csv", 'text,label\nFine,a\n"Open,a\nBad,b\n', ":3: .*quote"),
+        ("a.csv", "text,label\nFine,a\nBad,\n", ":3: .*'label' is empty"),
+        ("a.csv", "text,label,Label\nFine,a,b\n", ":1: two columns"),
+        ("a.csv", "text,label\n", ": holds no examples"),
+        ("a.csv", "text,label\nCafé,a\n".encode("cp1252"), ":2: .*UTF-8"),
+        ("a.csv", "text,label\nFine,a\n".encode("utf-16"), ":1: .*UTF-8"),
+        ("a.jsonl", '{"text": "a", "label": "b"}\n{"text": "a"}', ":2: 'label'"),
+        ("a.conllu", "1\ta\t_\t_\t_\t_\t0\t_\t_\t_\n", ":1: .*# label"),
+        ("a.txt", "(S (A a) (B b))", ":1: .*class numbers"),
+    ],
+)
+def test_faults_are_located(write, name, text, message):
+    with pytest.raises(ValueError, match=name + message):
+        read_labelled(write(name, text), "en_core_web_sm")
+
+
+def test_a_score_may_have_a_decimal_comma_but_must_be_a_number(nlp, write):
+    header = "text_a;text_b;score\n"
+    (pair,) = read_scored_pairs(write("a.csv", header + "Dogs bark;Hi;4,5\n"), "en_core_web_sm")
+    assert (pair.words, pair.side.tolist(), pair.y) == (["Dogs", "bark", "Hi"], [0, 0, 1], 4.5)
+    with pytest.raises(ValueError, match=r"a.csv:2: .*'nan'"):
+        read_scored_pairs(write("a.csv", header + "a;b;nan\n"), "en_core_web_sm")

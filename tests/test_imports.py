@@ -1,0 +1,48 @@
+import ast
+import subprocess
+import sys
+
+import gtree
+
+RANKS = [
+    {"graph"},
+    {"kernels", "io", "transforms"},
+    {"nn", "datasets"},
+    {"tasks"},
+    {"training"},
+    {"cli"},
+]
+
+
+def run_without(packages, code):
+    block = f"import sys; sys.modules.update(dict.fromkeys({packages!r}))\n"
+    result = subprocess.run([sys.executable, "-c", block + code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_help_loads_nothing_heavy():
+    code = "sys.argv = ['gtree', 'train', '--help']; import gtree.cli; gtree.cli.main()"
+    assert "epochs" in run_without(["torch", "numpy", "spacy", "networkx"], code)
+
+
+def test_the_layers_need_only_torch_and_pyg():
+    absent = ["spacy", "conllu", "accelerate", "safetensors", "pooch", "rich", "typer", "scipy"]
+    code = (
+        "import torch, gtree, gtree.transforms\n"
+        "print(gtree.nn.ChildSumTreeLSTM(3, 4)(torch.ones(2, 3), torch.tensor([[0], [1]])).shape)"
+    )
+    assert "[2, 4]" in run_without(absent, code)
+
+
+def test_imports_run_one_way(repository):
+    rank = {name: place for place, names in enumerate(RANKS) for name in names}
+    for file in (repository / "gtree").glob("*/**/*.py"):
+        own = rank[file.relative_to(repository).parts[1]]
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("gtree."):
+                assert rank[node.module.split(".")[1]] <= own, f"{file} imports {node.module}"
+
+
+def test_every_public_name_exists():
+    assert all(getattr(gtree, name) for name in gtree.__all__)

@@ -1,0 +1,86 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import gtree
+from gtree.graph import from_heads
+from gtree.training import folder
+
+STORED = Path(__file__).with_name("stored")
+
+
+def word(text):
+    return from_heads([-1], [text])
+
+
+@pytest.fixture
+def saved(tmp_path, samples):
+    vectors = Path(shutil.copy(samples / "vectors.txt", tmp_path))
+    settings = {"vectors": vectors, "hidden": 4, "epochs": 2, "progress": False, "cpu": True}
+    model = gtree.train("classify", samples / "phrases.txt", out=tmp_path / "model", **settings)
+    vectors.unlink()
+    return model, tmp_path / "model"
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_folder_holds_all_that_prediction_needs(saved):
+    model, path = saved
+    inputs = [word("good"), word("splendid"), word("zzz"), word("yyy")]
+    answers = gtree.load(path).predict(inputs)
+    assert answers == model.predict(inputs)
+    _, pretrained, unknown, other_unknown = (answer["probabilities"] for answer in answers)
+    assert unknown == pytest.approx(other_unknown)
+    assert unknown != pytest.approx(pretrained)
+    assert {file.suffix for file in path.iterdir()} == {".json", ".safetensors"}
+
+
+@pytest.mark.parametrize("name", ["v1-classify", "v1-relate"])
+def test_stored_folders_still_give_their_answers(name):
+    tree = from_heads([2, 2, -1], ["not", "splendid", "film"])
+    model = gtree.load(STORED / name)
+    (answer,) = model.predict([tree if model.name == "classify" else (tree, word("good"))])
+    expected = json.loads((STORED / "answers.json").read_text())[name]
+    assert answer.get("probabilities", answer.get("score")) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_failed_save_leaves_the_old_model(saved, monkeypatch):
+    model, path = saved
+    before = {file: file.read_bytes() for file in path.iterdir()}
+
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(folder, "save_file", full_disk)
+    model.record["changed"] = True
+    with pytest.raises(OSError, match="No space"):
+        folder.save(model, path, overwrite=True)
+    assert {file: file.read_bytes() for file in path.iterdir()} == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_destroys_nothing_unasked(saved):
+    model, path = saved
+    with pytest.raises(ValueError, match="--overwrite"):
+        folder.save(model, path)
+    folder.save(model, path, overwrite=True)
+    (path / "notes.txt").touch()
+    with pytest.raises(ValueError, match=r"notes\.txt"):
+        folder.save(model, path, overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.safetensors", "vectors.safetensors"])
+def test_a_cut_file_is_reported(saved, name):
+    _, path = saved
+    (path / name).write_bytes((path / name).read_bytes()[:50])
+    with pytest.raises(ValueError, match="damaged"):
+        gtree.load(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    _, path = saved
+    description = json.loads((path / "model.json").read_text())
+    (path / "model.json").write_text(json.dumps(description | {"version": 99}))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        gtree.load(path)

@@ -1,0 +1,98 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+import gtree
+from gtree.datasets import load_reviews
+from gtree.graph import from_heads
+from gtree.nn import ChildSumTreeLSTM
+from gtree.tasks import LAYERS, Classifier
+from gtree.training import RECIPES, Settings
+from gtree.training.data import NAMED, hold_out
+
+SMALL = {"hidden": 16, "word_size": 16, "progress": False}
+
+
+@pytest.fixture(scope="module")
+def reviews():
+    return load_reviews()
+
+
+def train(reviews, **settings):
+    return gtree.train("classify", reviews["train"][:100], dev=reviews["dev"], **SMALL | settings)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_every_layer_learns(reviews, layer, device):
+    model = train(reviews, layer=layer, epochs=8, word_lr=0.2, cpu=device == "cpu")
+    losses = [epoch["loss"] for epoch in model.record["history"]]
+    assert next(model.parameters()).device.type == device
+    assert losses[-1] < 0.8 * losses[0]
+
+
+def test_training_uses_the_fused_sweep(reviews, monkeypatch):
+    monkeypatch.setattr(ChildSumTreeLSTM, "propagate_levels", None)
+    assert train(reviews, epochs=1).record["best_epoch"] == 1
+
+
+def test_the_seed_decides_the_weights(reviews):
+    a, b, c = (train(reviews, epochs=1, seed=seed, cpu=True).output.weight for seed in (1, 1, 2))
+    assert torch.equal(a, b)
+    assert not torch.equal(a, c)
+
+
+@pytest.mark.parametrize("average", [0, 0.9])
+def test_the_best_dev_epoch_is_kept(reviews, monkeypatch, average):
+    scores = iter([0.5, 0.9, 0.7, 0.5, 0.9])
+    monkeypatch.setattr(Classifier, "metrics", lambda *_: {"root_accuracy": next(scores)})
+    longer, shorter = (train(reviews, epochs=n, average=average, cpu=True) for n in (3, 2))
+    assert longer.record["best_epoch"] == 2
+    assert longer.record["metrics"] == {"dev.root_accuracy": 0.9}
+    assert_close(longer.state_dict(), shorter.state_dict())
+
+
+def test_an_interrupted_run_saves_its_best_epoch(reviews, monkeypatch, tmp_path):
+    def score_once(model, _):
+        if model.record["history"]:
+            raise KeyboardInterrupt
+        return {"root_accuracy": 0.5}
+
+    monkeypatch.setattr(Classifier, "metrics", score_once)
+    with pytest.raises(KeyboardInterrupt):
+        train(reviews, epochs=3, out=tmp_path / "model", cpu=True)
+    monkeypatch.undo()
+    expected = train(reviews, epochs=1, cpu=True).state_dict()
+    assert_close(gtree.load(tmp_path / "model").state_dict(), expected)
+
+
+def test_the_dev_share_is_seeded_and_loses_nothing():
+    kept, held = hold_out(range(50), 0.1, seed=0)
+    assert (len(held), sorted(kept + held)) == (5, list(range(50)))
+    assert held == hold_out(range(50), 0.1, seed=0)[1] != hold_out(range(50), 0.1, seed=1)[1]
+
+
+def test_a_folder_of_splits(tmp_path, samples):
+    for name in ("my_train.txt", "Valid.txt", "test.txt"):
+        (tmp_path / name).write_bytes((samples / "phrases.txt").read_bytes())
+    metrics = gtree.train("classify", tmp_path, epochs=1, **SMALL).record["metrics"]
+    assert metrics["dev.node_accuracy"] == metrics["test.node_accuracy"]
+
+
+def test_labels_that_differ_in_letter_case_are_one_class():
+    graphs = [from_heads([-1], ["a"]).update({"label": s}) for s in ("yes", "yes", "YES", "no")]
+    assert gtree.train("classify", graphs, epochs=1, **SMALL).labels == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"epochs": 0}, "positive"), ({"dropout": 1}, "below 1"), ({"layer": "gru"}, "child-sum")],
+)
+def test_bad_settings_are_named(reviews, settings, message):
+    with pytest.raises(ValueError, match=message):
+        train(reviews, **settings)
+
+
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_a_recipe_fits_its_data_and_has_valid_settings(recipe):
+    assert NAMED[recipe.data][0] == recipe.task
+    assert Settings(**recipe.settings).layer in LAYERS

@@ -1,0 +1,52 @@
+import torch
+from hypothesis import given
+
+import gtree
+from gtree.graph import NO_LABEL, from_heads, join_pair, ordered_children, validate
+from gtree.transforms import Binarize, Chain, Vocabulary
+from tests.graphs import assert_same_graph, sentences
+
+
+@given(sentences())
+def test_binarising_makes_the_tokens_the_leaves_and_can_be_undone(data):
+    data.x = torch.randn(data.num_nodes, 2)
+    binary = Binarize()(data)
+    validate(binary)
+    assert [len(below) for below in ordered_children(binary)] == [
+        0 if word else 2 for word in binary.words
+    ]
+    assert binary.root_mask.sum() == data.root_mask.sum()
+    restored = Binarize.inverse(binary)
+    assert_same_graph(restored, data)
+    assert torch.equal(restored.x, data.x)
+
+
+def test_a_head_takes_its_right_dependents_first(tmp_path):
+    data = from_heads([1, -1, 3, 1], ["She", "fed", "the", "cat"], ["P", "V", "D", "N"])
+    gtree.write_brackets(Binarize()(data), tmp_path / "tree")
+    assert (tmp_path / "tree").read_text() == "(@V (P She) (@V (V fed) (@N (D the) (N cat))))\n"
+
+
+def test_a_wide_phrase_branches_right_and_new_nodes_have_no_label(write):
+    (data,) = gtree.read_brackets(write("tree", "(4 (0 a) (1 b) (2 c) (3 d))"))
+    binary = Binarize()(data)
+    assert binary.node_y.tolist() == [0, 1, 2, 3, 4, NO_LABEL, NO_LABEL]
+    assert ordered_children(binary)[4:] == [[0, 6], [2, 3], [1, 5]]
+    assert_same_graph(Binarize.inverse(binary), data)
+
+
+def test_a_chain_keeps_word_order_and_the_sides_of_a_pair(write):
+    (tree,) = gtree.read_brackets(write("tree", "(S (A a) (P (B b) (C c)))"))
+    result = Chain()(join_pair(tree, from_heads([-1, 0], ["d", "e"])))
+    validate(result)
+    assert result.words == list("abcde")
+    assert result.edge_index.tolist() == [[0, 1, 3], [1, 2, 4]]
+
+
+def test_the_vocabulary_numbers_words_tags_and_relations():
+    known = from_heads([1, -1], ["Dogs", "bark"], ["N", "V"], ["nsubj", "root"])
+    vocabulary = Vocabulary(**Vocabulary.from_graphs([known], lowercase=True).to_dict())
+    data = vocabulary(from_heads([1, -1, 1], ["DOGS", "run", ""], list("NVX"), ["nsubj", "", "x"]))
+    assert data.word_id.tolist() == [3, 1, 0]
+    assert data.tag_id.tolist() == [1, 2, 0]
+    assert data.edge_type.tolist() == [1, 0]
