@@ -2,14 +2,20 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gtree.cli.common import Overwrite, print_answer
 from gtree.training import Settings
 
-SETTINGS = {"hidden": 50, "word_size": 50, "epochs": 15, "word_dropout": 0.2, "average": 0.95}
+SETTINGS: dict[str, Any] = {
+    "hidden": 50,
+    "word_size": 50,
+    "epochs": 15,
+    "word_dropout": 0.2,
+    "average": 0.95,
+}
 
 
 def demo(

@@ -31,7 +31,7 @@ def predict(
     if texts and file:
         raise ValueError("Give either texts or --file, not both.")
     if texts and len(texts) == 1 and inputs.names_a_file(texts[0]):
-        texts, file = None, Path(texts[0])
+        file = Path(texts.pop())
     model = open_model(folder, cpu=cpu)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")

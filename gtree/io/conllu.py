@@ -80,7 +80,8 @@ def _parse(path: PathLike, block: list[tuple[int, str]]) -> Data:
         name = _comments(text for _, text in block).get("sent_id")
         return InputError(path, line, f"sentence {name}: {cause}" if name else cause)
 
-    rows, numbers = [], []
+    rows: list[list[str]] = []
+    numbers = []
     for number, line in block:
         if line.startswith("#"):
             continue

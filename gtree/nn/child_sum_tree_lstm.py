@@ -61,7 +61,7 @@ class ChildSumTreeLSTM(TreeLSTMBase):
             raise ValueError(f"from_lstm takes a torch.nn.LSTMCell, got {type(cell).__name__}.")
         layer = cls(cell.input_size, cell.hidden_size, **options).to(cell.weight_ih)
         bias = cell.bias_ih + cell.bias_hh if cell.bias else torch.zeros(4 * cell.hidden_size)
-        weights = {}
+        weights: dict[str, Tensor] = {}
         for name, stacked in (("W", cell.weight_ih), ("U", cell.weight_hh), ("b", bias)):
             i, f, u, o = stacked.chunk(4)
             weights |= {f"{name}_iou": torch.cat([i, o, u]), f"{name}_f": f}

@@ -91,7 +91,7 @@ class TreeLSTMBase(TreeConv):
 
         def replay(x: Tensor, weights: LSTMWeights) -> tuple[Tensor, ...]:
             twin = copy.copy(self)
-            vars(twin).update(weights._asdict())
+            twin.__dict__.update(weights._asdict())
             return twin.propagate_levels(x, schedule, **kwargs)
 
         return replay

@@ -156,7 +156,7 @@ class Classifier(Task):
 
         answers = []
         for text, tree, (root, nodes) in zip(inputs, trees, logits, strict=True):
-            answer = {"text": as_text(text), "label": None, "probabilities": {}}
+            answer: dict[str, Any] = {"text": as_text(text), "label": None, "probabilities": {}}
             if tree.num_nodes:
                 answer |= self._verdict(root, self._sentence_ids)
             answers.append(answer | ({"phrases": self._phrases(tree, nodes)} if phrases else {}))

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+VENV ?= .venv
+PIPELINE ?= en_core_web_sm
+
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
+
+.PHONY: demo test lint benchmark setup pipeline peers
+
+demo: setup
+	$(BIN)/gtree demo
+
+test: setup
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: peers
+	$(BIN)/python benchmarks/tree_lstm.py
+
+# Without a pipeline the demo runs on stored parses, and the tests that parse are skipped.
+setup: $(VENV)/.installed
+	@$(MAKE) --no-print-directory pipeline || echo "Going on without $(PIPELINE)." >&2
+
+pipeline: $(VENV)/.pipeline-$(PIPELINE)
+	@true
+
+peers: $(VENV)/.installed
+	$(PIP) dgl pytorch-tree-lstm
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --editable ".[dev]"
+	@touch $@
+
+# spaCy's pipelines are not on PyPI: take conda-forge's build, or else spaCy's own download.
+$(VENV)/.pipeline-%: | $(VENV)/.installed
+	@site=$$($(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))"); \
+	scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	if [ ! -d "$$site/$*" ] && [ -n "$(CONDA)" ]; then \
+		echo "Installing $* from conda-forge"; \
+		"$(CONDA)" create --quiet --yes --no-deps --prefix "$$scratch/env" \
+			--override-channels --channel conda-forge "spacy-model-$*=3.8" && \
+		find "$$scratch/env" -type d -name "$**" -prune -exec cp -RL {} "$$site" \; ; \
+	fi; \
+	[ -d "$$site/$*" ] || $(BIN)/python -m spacy download $*
+	@touch $@

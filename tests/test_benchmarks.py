@@ -1,0 +1,33 @@
+"""The benchmark runs, and notices a contender that is wrong. Nothing here looks at a time."""
+
+from importlib import import_module
+
+import pytest
+
+import gtree
+from gtree.nn import ChildSumTreeLSTM, NaryTreeLSTM
+
+
+@pytest.fixture
+def benchmark_module(repository, monkeypatch):
+    monkeypatch.syspath_prepend(repository / "benchmarks")
+    return import_module("tree_lstm")
+
+
+@pytest.fixture
+def trees(samples):
+    return list(gtree.read_brackets(samples / "phrases.txt"))
+
+
+@pytest.mark.parametrize(("kind", "leaves_only"), [(ChildSumTreeLSTM, False), (NaryTreeLSTM, True)])
+def test_all_installed_contenders_agree(benchmark_module, trees, capsys, kind, leaves_only):
+    benchmark_module.report(kind(300, 150, leaves_only=leaves_only), trees, {2: 1}, rounds=1)
+    assert "Inference, batch 2, peak MB" in capsys.readouterr().out
+
+
+def test_other_weights_stop_the_benchmark(benchmark_module, trees, monkeypatch):
+    field = benchmark_module.contenders(ChildSumTreeLSTM(300, 150))
+    field["propagate"].weights[3].data.mul_(1.1)
+    monkeypatch.setattr(benchmark_module, "contenders", lambda _: field)
+    with pytest.raises(SystemExit, match="propagate does not compute"):
+        benchmark_module.report(ChildSumTreeLSTM(300, 150), trees, {2: 1}, rounds=1)
