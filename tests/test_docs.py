@@ -17,6 +17,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 EXAMPLES = {
+    "between_gat_layers.py": r"Test accuracy: 0\.[7-9]",
+    "explain_arcs.py": r"negative\n(.*\n)?0\.[5-9]\d  terrible -> ",
+    "own_cell.py": r"Last loss: 0\.0",
+    "python_syntax_trees.py": r"Accuracy on new expressions: (0\.9|1\.0)",
+    "with_lightning.py": r"Test accuracy: 0\.[7-9]",
     "own_training_loop.py": r"Test accuracy: 0\.[7-9]",
     "train_save_predict.py": r"positive The curry.*\nnegative What",
 }

@@ -17,7 +17,7 @@ def train(
         str,
         typer.Argument(
             help="A table, CoNLL-U or bracket file; a folder of train, dev and test files; "
-            "or sst, sst-binary or sick."
+            "or sst, sst-binary, sst-dependency or sick."
         ),
     ],
     out: Annotated[Path, typer.Option(help="The folder for the model.")],
@@ -30,6 +30,7 @@ def train(
     """Train a model, and save it as it was at its best dev epoch."""
     from gtree.training import run
 
+    settings = {name: value for name, value in settings.items() if value is not None}
     model = run.train(task, data, dev=dev, test=test, out=out, overwrite=overwrite, **settings)
     record = model.record
     print_metrics(record["metrics"], as_json=as_json, task=task, best_epoch=record["best_epoch"])
@@ -38,14 +39,19 @@ def train(
 def _with_a_flag_for_each_setting(signature: inspect.Signature) -> inspect.Signature:
     parameters = list(signature.parameters.values())[:-1]
     for field in fields(Settings):
-        names = [f"--{field.name}"] if field.default is False else []
-        option = typer.Option(*names, help=field.metadata["help"], rich_help_panel="Settings")
+        names = [f"--{field.name.replace('_', '-')}"] if field.default is False else []
+        option = typer.Option(
+            *names,
+            help=field.metadata["help"],
+            show_default=False if field.default is None or names else str(field.default),
+            rich_help_panel="Settings",
+        )
         annotation = Annotated[field.type, option]  # type: ignore[name-defined]
         parameters.append(
             inspect.Parameter(
                 field.name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=field.default,
+                default=None,  # Some defaults depend on the flags that are given.
                 annotation=annotation,
             )
         )

@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
 from gtree.io.examples import read_scored_pairs
-from gtree.io.spacy import DEFAULT_PIPELINE, load_pipeline
+from gtree.io.spacy import DEFAULT_PIPELINE, describe_pipeline
 
 _URL = github("brmson/dataset-sts", "e1d3375f5b3bc24f21aa4e46f96eb379e9fc1081", "data/sts/sick2014")
 _NAMES = {"train": "SICK_train.txt", "dev": "SICK_trial.txt", "test": "SICK_test_annotated.txt"}
@@ -44,8 +44,7 @@ class SICK(GraphDataset):
         super().__init__(FILES, split, **options)
 
     def variant(self) -> str:
-        meta = load_pipeline(self.pipeline).meta
-        return f"{self.pipeline} {meta['version']} {meta.get('performance')}"
+        return describe_pipeline(self.pipeline)
 
     def read(self, path: Path) -> list[Data]:
         pairs = read_scored_pairs(path, self.pipeline, {"entailment": ("entailment_judgment",)})

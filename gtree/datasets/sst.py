@@ -8,7 +8,10 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
+from gtree.graph import NO_LABEL, Schedule
+from gtree.graph.spans import token_spans
 from gtree.io.brackets import read_brackets
+from gtree.io.spacy import describe_pipeline, from_text
 
 _URL = github(
     "Shawn1993/cnn-text-classification-pytorch",
@@ -34,6 +37,8 @@ class SST(GraphDataset):
         split: ``"train"``, ``"dev"`` or ``"test"``.
         binary: Leave out neutral sentences, and merge the two grades of each sign. Neutral
             phrases stay, as a third class, so ``y`` is 0 or 1 and ``node_y`` 0, 1 or 2.
+        pipeline: Give this spaCy pipeline's dependency trees of the same tokens instead. A word
+            has a label if its subtree is exactly one of the sentence's phrases.
         **options: See :class:`GraphDataset`.
 
     Attributes:
@@ -41,8 +46,15 @@ class SST(GraphDataset):
         polarity: The sign of each class: -1, 0 or 1.
     """
 
-    def __init__(self, split: str = "train", *, binary: bool = False, **options: Any) -> None:
-        self.binary = binary
+    def __init__(
+        self,
+        split: str = "train",
+        *,
+        binary: bool = False,
+        pipeline: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.binary, self.pipeline = binary, pipeline
         if binary:
             self.labels, self.polarity = ["negative", "positive", "neutral"], [-1, 1, 0]
         else:
@@ -51,7 +63,8 @@ class SST(GraphDataset):
         super().__init__(FILES, split, **options)
 
     def variant(self) -> str:
-        return f"binary={self.binary}"
+        parser = "" if self.pipeline is None else f" {describe_pipeline(self.pipeline)}"
+        return f"binary={self.binary}{parser}"
 
     def read(self, path: Path) -> list[Data]:
         graphs = list(read_brackets(path))
@@ -62,4 +75,23 @@ class SST(GraphDataset):
             graphs = [data for data in graphs if data.y != 2]
             for data in graphs:
                 data.y, data.node_y = merged[data.y], merged[data.node_y]
-        return graphs
+        if self.pipeline is None:
+            return graphs
+        parses = from_text(
+            [[word for word in data.words if word] for data in graphs], self.pipeline
+        )
+        return [_with_labels(parse, tree) for parse, tree in zip(parses, graphs, strict=True)]
+
+
+def _with_labels(parse: Data, tree: Data) -> Data:
+    label_of = dict(zip(token_spans(tree), tree.node_y.tolist(), strict=True))
+    spans, sizes = token_spans(parse), [1] * parse.num_nodes
+    upward = Schedule(parse.edge_index, parse.num_nodes).edge_order
+    for child, head in parse.edge_index[:, upward].t().tolist():
+        sizes[head] += sizes[child]
+    # A subtree with a gap covers fewer words than its span.
+    labels = [
+        label_of.get((start, end), NO_LABEL) if end - start == size else NO_LABEL
+        for (start, end), size in zip(spans, sizes, strict=True)
+    ]
+    return parse.update({"y": tree.y, "node_y": torch.tensor(labels)})

@@ -59,19 +59,28 @@ class UD(GraphDataset):
         split: ``"train"``, ``"dev"`` or ``"test"``, where the treebank has it.
         treebank: ``"English-EWT"``, ``"English-PUD"``, ``"Chinese-GSDSimp"`` or
             ``"Chinese-GSD-r1.4"``.
+        enhanced: Give the DAGs of enhanced dependencies, which the English treebanks have.
         **options: See :class:`GraphDataset`.
     """
 
     def __init__(
-        self, split: str = "train", *, treebank: str = "English-EWT", **options: Any
+        self,
+        split: str = "train",
+        *,
+        treebank: str = "English-EWT",
+        enhanced: bool = False,
+        **options: Any,
     ) -> None:
         if treebank not in TREEBANKS:
             raise ValueError(
                 f"The treebanks are {', '.join(TREEBANKS)}; got {treebank!r}. "
                 "Read any other with gtree.read_conllu."
             )
-        self.treebank = treebank
+        self.treebank, self.enhanced = treebank, enhanced
         super().__init__(TREEBANKS[treebank], split, **options)
 
+    def variant(self) -> str:
+        return "enhanced" if self.enhanced else ""
+
     def read(self, path: Path) -> list[Data]:
-        return list(read_conllu(path))
+        return list(read_conllu(path, enhanced=self.enhanced))

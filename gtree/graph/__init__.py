@@ -1,5 +1,6 @@
 """The graph convention, its validation, and the schedule."""
 
+from gtree.graph.arcs import Arc, from_arcs, to_arcs
 from gtree.graph.convention import (
     NO_LABEL,
     from_heads,
@@ -14,12 +15,15 @@ from gtree.graph.schedule import Schedule
 
 __all__ = [
     "NO_LABEL",
+    "Arc",
     "CycleError",
     "Schedule",
+    "from_arcs",
     "from_heads",
     "join_pair",
     "make_graph",
     "ordered_children",
     "root_mask",
+    "to_arcs",
     "validate",
 ]

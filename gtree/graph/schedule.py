@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gtree.graph.levels import Ints, offsets, sort_by_level
@@ -75,7 +76,7 @@ class Schedule:
         self.level_edges: list[int] = np.bincount(parent_level, minlength=1).tolist()
 
         self._level, self._child, self._parent_row = level, child, parent_row
-        self._edge_order = edge_order
+        self._edge_order, self._parent, self._top_down = edge_order, parent, False
         self.level, self.order, self.position = self._send(level, order, position)
         self.edge_order, self.child, self.parent, self.parent_row = self._send(
             edge_order, child, parent, parent_row
@@ -92,7 +93,9 @@ class Schedule:
     @cached_property
     def reverse(self) -> "Schedule":
         """The schedule of the same graph from the top down. It has levels of its own."""
-        return Schedule(self._send(*self._edges[::-1]), self.num_nodes)
+        reverse = Schedule(self._send(*self._edges[::-1]), self.num_nodes)
+        reverse._top_down = not self._top_down
+        return reverse
 
     @cached_property
     def routes(self) -> Routes:
@@ -129,11 +132,8 @@ class Schedule:
             edge_index=packed[3:].split_with_sizes(self.level_edges, dim=1),
         )
 
-    def slots(self, edge_rank: Tensor | None, arity: int) -> Tensor:
-        """Return ``[N - leaves, arity]``: the position of each inner node's k-th child.
-
-        A missing child has position ``N``. Rows are in the schedule's order.
-        """
+    def check_ranks(self, edge_rank: Tensor | None, arity: int) -> Ints:
+        """Refuse ranks that do not give each child a slot of its own; return them on the host."""
         if edge_rank is None:
             raise ValueError(
                 "This layer tells children apart by their order: "
@@ -144,8 +144,7 @@ class Schedule:
                 f"edge_rank needs one integer for each of the {self.num_edges} edges, "
                 f"got {edge_rank.dtype} of shape {list(edge_rank.shape)}."
             )
-        rank = _to_host(edge_rank)[self._edge_order]
-        parent = self._edges[1, self._edge_order]
+        rank, parent = _to_host(edge_rank), self._edges[0 if self._top_down else 1]
         outside = (rank < 0) | (rank >= arity)
         if outside.any():
             node = parent[outside][0]
@@ -154,18 +153,26 @@ class Schedule:
                 f"{np.sum(parent == node)} children, one of rank {rank[outside][0]}. Apply "
                 "gtree.transforms.Binarize, raise the arity, or use ChildSumTreeLSTM."
             )
-
-        level_start = np.array(offsets(np.array(self.level_nodes)))
-        row = level_start[self._level[parent]] + self._parent_row - self.num_leaves
-        slot = row * arity + rank
-        table = np.full((self.num_nodes - self.num_leaves) * arity, self.num_nodes)
-        table[slot] = self._child
-        shared = np.bincount(slot)[slot] > 1
+        shared = _repeated(parent * arity + rank)
         if shared.any():
             raise ValueError(
                 f"Siblings need different ranks, but node {parent[shared][0]} has several "
                 f"children of rank {rank[shared][0]}."
             )
+        return rank
+
+    def slots(self, edge_rank: Tensor | None, arity: int) -> Tensor | None:
+        """Return ``[N - leaves, arity]``: the position of each inner node's k-th child.
+
+        A missing child has position ``N``. Rows are in the schedule's order. There is no such
+        table for a DAG from the top down, if a node has the same rank under two parents.
+        """
+        rank = self.check_ranks(edge_rank, arity)[self._edge_order]
+        slot = (self._parent - self.num_leaves) * arity + rank
+        if self._top_down and _repeated(slot).any():
+            return None
+        table = np.full((self.num_nodes - self.num_leaves) * arity, self.num_nodes)
+        table[slot] = self._child
         return self._send(table).view(-1, arity)
 
     def check(self, edge_index: Tensor, num_nodes: int) -> None:
@@ -187,6 +194,10 @@ class Schedule:
 
     def __repr__(self) -> str:
         return f"Schedule(nodes={self.num_nodes}, edges={self.num_edges}, levels={self.num_levels})"
+
+
+def _repeated(values: Ints) -> NDArray[np.bool_]:
+    return np.bincount(values)[values] > 1
 
 
 def _to_host(indices: Tensor) -> Ints:

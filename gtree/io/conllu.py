@@ -1,5 +1,6 @@
 """CoNLL-U, the format of Universal Dependencies."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
@@ -10,12 +11,19 @@ from torch_geometric.data import Data
 from gtree.graph import CycleError, from_heads
 from gtree.graph.levels import format_cycle
 from gtree.graph.limits import MAX_NODES
+from gtree.io.enhanced import DroppedArc, enhanced_graph
 from gtree.io.text import InputError, PathLike, read_lines, replacing
 
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
 
 
-def read_conllu(path: PathLike, *, skipped: list[InputError] | None = None) -> Iterator[Data]:
+def read_conllu(
+    path: PathLike,
+    *,
+    skipped: list[InputError] | None = None,
+    enhanced: bool = False,
+    dropped: list[DroppedArc] | None = None,
+) -> Iterator[Data]:
     """Yield one graph for each sentence, with a node for each word.
 
     ``tags`` holds UPOS and ``relations`` DEPREL. The sentence's own lines stay in ``conllu``,
@@ -24,17 +32,28 @@ def read_conllu(path: PathLike, *, skipped: list[InputError] | None = None) -> I
     Args:
         path: The file.
         skipped: If a list is given, a faulty sentence adds its error to it and is passed over.
+        enhanced: Give the DAG of the DEPS column, as :func:`gtree.graph.from_arcs` builds it.
+            Empty nodes follow the words, with no word of their own. An arc on a cycle is dropped
+            unless its head is nearer to the root than its dependent.
+        dropped: If a list is given, those arcs are added to it. Otherwise a warning counts them.
 
     Raises:
         InputError: With the file, line and sentence id of the first fault.
     """
-    return (data for _, data in numbered_sentences(path, skipped))
+    arcs = [] if dropped is None else dropped
+    yield from (data for _, data in numbered_sentences(path, skipped, arcs if enhanced else None))
+    if arcs and dropped is None:
+        warnings.warn(
+            f"{path}: {len(arcs):,} enhanced arcs were dropped to break cycles, the first on line "
+            f"{arcs[0].line}. Pass dropped=[] to collect them.",
+            stacklevel=2,
+        )
 
 
 def numbered_sentences(
-    path: PathLike, skipped: list[InputError] | None = None
+    path: PathLike, skipped: list[InputError] | None = None, dropped: list[DroppedArc] | None = None
 ) -> Iterator[tuple[int, Data]]:
-    """As :func:`read_conllu`, with the line on which each sentence starts."""
+    """As :func:`read_conllu`, with each sentence's first line; enhanced if given ``dropped``."""
     block: list[tuple[int, str]] = []
     for blank, lines in groupby(read_lines(path), key=lambda line: not line[1].strip()):
         if blank:
@@ -45,14 +64,14 @@ def numbered_sentences(
         if block[-1][1].startswith("#"):
             continue  # Comments that stand apart belong to the next sentence.
         try:
-            yield block[0][0], _parse(path, block)
+            yield block[0][0], _parse(path, block, dropped)
         except InputError as error:
             if skipped is None:
                 raise
             skipped.append(error)
         block = []
     if not all(line.startswith("#") for _, line in block):
-        yield block[0][0], _parse(path, block)
+        yield block[0][0], _parse(path, block, dropped)
 
 
 def comments(data: Data) -> dict[str, str]:
@@ -75,13 +94,13 @@ def _comments(lines: Iterable[str]) -> dict[str, str]:
     return {key.lower(): value or "" for key, value in pairs}
 
 
-def _parse(path: PathLike, block: list[tuple[int, str]]) -> Data:
+def _parse(path: PathLike, block: list[tuple[int, str]], dropped: list[DroppedArc] | None) -> Data:
     def fault(line: int, cause: str) -> InputError:
         name = _comments(text for _, text in block).get("sent_id")
         return InputError(path, line, f"sentence {name}: {cause}" if name else cause)
 
     rows: list[list[str]] = []
-    numbers = []
+    numbers, empty_nodes = [], []
     for number, line in block:
         if line.startswith("#"):
             continue
@@ -93,7 +112,9 @@ def _parse(path: PathLike, block: list[tuple[int, str]]) -> Data:
         except (ParseException, ValueError):
             raise fault(number, f"{row[ID]!r} is not a word id.") from None
         if isinstance(word_id, tuple):
-            continue  # A multiword range or an empty node.
+            if word_id[1] == ".":
+                empty_nodes.append((number, row))
+            continue  # Neither an empty node nor a multiword range is a word.
         if word_id != len(rows) + 1:
             hint = " Is a blank line missing between two sentences?" if word_id == 1 else ""
             raise fault(number, f"expected word {len(rows) + 1}, found {row[ID]}.{hint}")
@@ -119,11 +140,16 @@ def _parse(path: PathLike, block: list[tuple[int, str]]) -> Data:
         raise fault(numbers[error.nodes[0]], f"the heads form a cycle: words {cycle}.") from None
     except ValueError as error:
         raise fault(numbers[0], str(error)) from None
+    if dropped is not None:
+        data, arcs = enhanced_graph(data, [*zip(numbers, rows, strict=True), *empty_nodes], fault)
+        dropped += arcs
     data.conllu = "\n".join(line.strip() for _, line in block)
     return data
 
 
 def _format(data: Data) -> str:
+    if "edge_relation" in data:
+        raise ValueError("it has enhanced or shared arcs, and only basic trees are written.")
     if not data.words or not all(data.words):
         raise ValueError("every node must be a word. For phrase trees use write_brackets.")
     if any(mark in text for text in data.words + data.tags + data.relations for mark in "\t\r\n"):

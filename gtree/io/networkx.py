@@ -15,6 +15,7 @@ from gtree.graph.levels import format_cycle
 Direction = Literal["child_to_parent", "parent_to_child"]
 
 _STRINGS = {"words": "word", "tags": "tag", "relations": "relation"}
+_EDGE_NUMBERS = {"edge_rank": "rank", "edge_relation": "relation_place"}
 
 
 def from_networkx(
@@ -40,6 +41,7 @@ def from_networkx(
         for parent in names
         for place, (child, _, attributes) in enumerate(upward.in_edges(parent, data=True))
     ]
+    places = [place for v in names for *_, place in upward.in_edges(v, data="relation_place")]
     nodes = [graph.nodes[name] for name in names]
     try:
         data = make_graph(edges, *([str(n.get(k, "")) for n in nodes] for k in _STRINGS.values()))
@@ -47,6 +49,8 @@ def from_networkx(
         cycle = format_cycle([names[node] for node in error.nodes])
         raise CycleError(f"The graph has a cycle: {cycle}.", error.nodes) from None
 
+    if any(place is not None for place in places):
+        data.edge_relation = torch.tensor([place or 0 for place in places])
     if any("x" in node for node in nodes):
         lacking = [name for name, node in zip(names, nodes, strict=True) if "x" not in node]
         if lacking:
@@ -73,9 +77,9 @@ def to_networkx(data: Data, *, direction: Direction = "child_to_parent") -> nx.D
     columns |= {name: data[k].tolist() for k, name in (("x", "x"), ("node_y", "y")) if k in data}
     for node in range(data.num_nodes):
         graph.add_node(node, **{name: column[node] for name, column in columns.items()})
-    ranks = data.edge_rank.tolist() if "edge_rank" in data else None
+    columns = {name: data[key].tolist() for key, name in _EDGE_NUMBERS.items() if key in data}
     for edge, pair in enumerate(pairs):
-        graph.add_edge(*pair, **({} if ranks is None else {"rank": ranks[edge]}))
+        graph.add_edge(*pair, **{name: column[edge] for name, column in columns.items()})
     return graph
 
 

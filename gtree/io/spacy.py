@@ -39,6 +39,12 @@ def load_pipeline(name: str) -> Language:
         ) from None
 
 
+def describe_pipeline(name: str) -> str:
+    """A string that changes when the pipeline is upgraded or retrained, for naming caches."""
+    meta = load_pipeline(name).meta
+    return f"{name} {meta['version']} {meta.get('performance')}"
+
+
 def from_text(
     texts: str | Iterable[str | Sequence[str]],
     pipeline: str | Language = DEFAULT_PIPELINE,

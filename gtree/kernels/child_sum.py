@@ -24,16 +24,21 @@ def child_sum_sweep(
     x: Tensor,
     weights: LSTMWeights,
     *,
+    share: Tensor | None = None,
     keep: Tensor | None = None,
     replay: Replay | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Return ``(h, c)`` of :class:`gtree.nn.ChildSumTreeLSTM`, each ``[N, d]``."""
-    return sweep(_ChildSum(schedule), x, weights, keep, replay)
+    """Return ``(h, c)`` of :class:`gtree.nn.ChildSumTreeLSTM`, each ``[N, d]``.
+
+    ``share [N, 1]``, in the schedule's order, scales each node's sum of its children's h.
+    """
+    return sweep(_ChildSum(schedule, share), x, weights, keep, replay)
 
 
 @dataclass
 class _ChildSum:
     schedule: Schedule
+    share: Tensor | None
 
     def forward(
         self, w: LSTMWeights, gates: Gates, x_f: Tensor, h: Tensor, c: Tensor
@@ -45,18 +50,19 @@ class _ChildSum:
         U_iou, U_f = w.U_iou.t(), w.U_f.t()
 
         levels = zip(
-            *(split(t, s.level_nodes)[1:] for t in (*gates, h, c)),
+            *(split(t, s.level_nodes)[1:] for t in (*gates, self.share, h, c)),
             split(h_sum_all, s.level_nodes[1:]),
             *(split(t, s.level_edges[1:]) for t in (s.child, s.parent_row)),
             *(split(t, s.level_edges[1:]) for t in (f_all, h_k_all, c_k_all)),
             strict=True,
         )
-        for iou, tanh_c, keep, h_j, c_j, h_sum, child, parent, f, h_k, c_k in levels:
+        for iou, tanh_c, keep, share, h_j, c_j, h_sum, child, parent, f, h_k, c_k in levels:
             torch.index_select(h, 0, child, out=h_k)
             torch.index_select(c, 0, child, out=c_k)
             f.addmm_(h_k, U_f).sigmoid_()
             c_j.index_add_(0, parent, f * c_k)
-            iou.addmm_(h_sum.index_add_(0, parent, h_k), U_iou)
+            h_sum.index_add_(0, parent, h_k)
+            iou.addmm_(h_sum if share is None else h_sum.mul_(share), U_iou)
             o = write_cell(iou, keep, c_j)
             torch.mul(o, torch.tanh(c_j, out=tanh_c), out=h_j)
         return f_all, h_k_all, c_k_all, h_sum_all
@@ -69,14 +75,15 @@ class _ChildSum:
         df_all = sigmoid_slope(c_k_all, f_all)
 
         levels = zip(
-            *(split(t, s.level_nodes)[1:] for t in (*slopes, dh, dc)),
+            *(split(t, s.level_nodes)[1:] for t in (*slopes, self.share, dh, dc)),
             *(split(t, s.level_edges[1:]) for t in (s.child, s.parent_row, f_all, df_all)),
             strict=True,
         )
-        for d_iou, slope_c, dh_j, dc_j, child, parent, f, df in reversed(list(levels)):
+        for d_iou, slope_c, share, dh_j, dc_j, child, parent, f, df in reversed(list(levels)):
             backprop_cell(d_iou, slope_c, dh_j, dc_j)
             dc_k = dc_j.index_select(0, parent)
-            dh_k = (d_iou @ w.U_iou).index_select(0, parent).addmm_(df.mul_(dc_k), w.U_f)
+            dh_sum = d_iou @ w.U_iou if share is None else (d_iou @ w.U_iou).mul_(share)
+            dh_k = dh_sum.index_select(0, parent).addmm_(df.mul_(dc_k), w.U_f)
             dh.index_add_(0, child, dh_k)
             dc.index_add_(0, child, dc_k.mul_(f))
 

@@ -137,11 +137,16 @@ class _Sweep(torch.autograd.Function):
         w, inputs, gates, saved = LSTMWeights(*rest[:6]), rest[6], Gates(*rest[7:10]), rest[10:]
         needed = ctx.needs_input_grad[3:]
         with torch.autocast(x.device.type, enabled=False):
-            if torch.is_grad_enabled():
+            if torch.is_grad_enabled() or any(map(_is_batched, upstream)):
                 grads = _differentiable_backward(ctx.replay, x, w, upstream, needed)
             else:
                 grads = _backward(ctx.cell, w, inputs, gates, tuple(saved), upstream, needed[0])
         return None, None, None, *grads
+
+
+def _is_batched(grad: Tensor | None) -> bool:
+    checks = torch._C._functorch.is_legacy_batchedtensor, torch._C._functorch.is_batchedtensor
+    return grad is not None and any(check(grad) for check in checks)
 
 
 def _backward(
@@ -198,13 +203,14 @@ def _differentiable_backward(
     upstream: tuple[Tensor | None, ...],
     needed: tuple[bool, ...],
 ) -> tuple[Tensor | None, ...]:
-    """The gradient under ``create_graph=True``, which the written-out pass cannot give."""
+    """The gradient under ``create_graph`` or ``vmap``, which the written-out pass cannot give."""
     if replay is None:
         raise RuntimeError("A fused sweep needs 'replay' for second derivatives.")
     # Aliases make these partial derivatives, even where x itself depends on the weights.
-    sources: list[Any] = [None if t is None else t.view_as(t) for t in (x, *w)]
-    states = replay(sources[0], LSTMWeights(*sources[1:]))
+    with torch.enable_grad():
+        sources: list[Any] = [None if t is None else t.view_as(t) for t in (x, *w)]
+        states = replay(sources[0], LSTMWeights(*sources[1:]))
     given = [torch.zeros_like(s) if g is None else g for s, g in zip(states, upstream, strict=True)]
     wanted = [source for source, need in zip(sources, needed, strict=True) if need]
-    grads = iter(torch.autograd.grad(states, wanted, given, create_graph=True))
+    grads = iter(torch.autograd.grad(states, wanted, given, create_graph=torch.is_grad_enabled()))
     return tuple(next(grads) if need else None for need in needed)

@@ -1,15 +1,27 @@
 """Tree layers, readouts and word encoders. They need only torch and PyG."""
 
 from gtree.nn.bag_of_vectors import BagOfVectors
+from gtree.nn.bidirectional import Bidirectional
 from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
+from gtree.nn.dag_conv import DAGConv
+from gtree.nn.mvrnn import MVRNN
 from gtree.nn.nary_tree_lstm import NaryTreeLSTM
 from gtree.nn.readout import root_pool
+from gtree.nn.rntn import RNTN
+from gtree.nn.surnn import SURNN
 from gtree.nn.tree_conv import TreeConv
+from gtree.nn.trnn import TRNN
 from gtree.nn.word_embedding import WordEmbedding
 
 __all__ = [
+    "MVRNN",
+    "RNTN",
+    "SURNN",
+    "TRNN",
     "BagOfVectors",
+    "Bidirectional",
     "ChildSumTreeLSTM",
+    "DAGConv",
     "NaryTreeLSTM",
     "TreeConv",
     "WordEmbedding",

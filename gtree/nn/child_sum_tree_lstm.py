@@ -8,6 +8,7 @@ from torch.nn.functional import linear
 
 from gtree.graph import Schedule
 from gtree.kernels import child_sum_sweep
+from gtree.nn.relations import look_up, relation_table
 from gtree.nn.tree_lstm import TreeLSTMBase
 
 
@@ -23,15 +24,21 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         c    = i * u + sum_k f_k * c_k
         h    = o * tanh(c)
 
+    With typed edges, a child of relation r is read as (1 + g_r) * h_k, and b_r is added to its
+    forget gate. Both start at zero, where the layer equals the untyped one.
+
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of h and c.
+        aggr: ``"sum"``, as in the paper, or ``"mean"`` for hs. The cells c are always summed.
+        num_relations: The number of edge types; a call then needs ``edge_type``.
         dropout: Dropout on the candidate u while training. Memory in c is never dropped.
         leaves_only: Read x at leaves only, as for constituency trees. There is then no W_f.
         backend, flow: See :class:`TreeConv`.
 
     Shapes:
-        ``x [N, in_channels]``, ``edge_index [2, E]`` -> ``h [N, out_channels]``.
+        ``x [N, in_channels]``, ``edge_index [2, E]``, perhaps ``edge_type [E]``
+        -> ``h [N, out_channels]``.
     """
 
     def __init__(
@@ -39,6 +46,8 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         in_channels: int,
         out_channels: int,
         *,
+        aggr: str = "sum",
+        num_relations: int | None = None,
         dropout: float = 0.0,
         leaves_only: bool = False,
         backend: str = "auto",
@@ -53,6 +62,22 @@ class ChildSumTreeLSTM(TreeLSTMBase):
             backend=backend,
             flow=flow,
         )
+        if aggr not in ("sum", "mean"):
+            raise ValueError(f"aggr must be 'sum' or 'mean', got {aggr!r}.")
+        self.mean, self.num_relations = aggr == "mean", num_relations
+        self.g_r = relation_table(num_relations, out_channels)
+        self.b_r = relation_table(num_relations, out_channels)
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_rank: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
+        return super().forward(x, edge_index, edge_rank, edge_type=edge_type, **kwargs)
 
     @classmethod
     def from_lstm(cls, cell: torch.nn.LSTMCell, **options: Any) -> Self:
@@ -65,19 +90,50 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         for name, stacked in (("W", cell.weight_ih), ("U", cell.weight_hh), ("b", bias)):
             i, f, u, o = stacked.chunk(4)
             weights |= {f"{name}_iou": torch.cat([i, o, u]), f"{name}_f": f}
-        layer.load_state_dict(weights)
+        layer.load_state_dict(layer.state_dict() | weights)
         return layer
 
-    def message(self, h_j: Tensor, c_j: Tensor, x_f_i: Tensor) -> Tensor:
+    def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+        if self.mean:
+            kwargs["share"] = _shares(schedule, x).index_select(0, schedule.position)
+        if self.g_r is not None and self.b_r is not None:
+            kwargs["edge_gain"] = 1 + look_up(self.g_r, kwargs["edge_type"])
+            kwargs["edge_bias"] = look_up(self.b_r, kwargs["edge_type"])
+        return super().prepare(x, schedule, **kwargs)
+
+    def message(
+        self,
+        h_j: Tensor,
+        c_j: Tensor,
+        x_f_i: Tensor,
+        edge_gain: Tensor | None = None,
+        edge_bias: Tensor | None = None,
+    ) -> Tensor:
+        if edge_gain is not None and edge_bias is not None:
+            h_j, x_f_i = edge_gain * h_j, x_f_i + edge_bias
         f = torch.sigmoid(x_f_i + linear(h_j, self.U_f))
         return torch.cat([h_j, f * c_j], dim=1)
 
-    def update(self, inputs: Tensor, x_iou: Tensor, keep: Tensor | None) -> tuple[Tensor, Tensor]:
-        h_sum, kept_c = inputs.tensor_split(2, dim=1)
-        return self._finish(x_iou + linear(h_sum, self.U_iou), kept_c, keep)
+    def update(
+        self, inputs: Tensor, x_iou: Tensor, keep: Tensor | None, share: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        hs, kept_c = inputs.tensor_split(2, dim=1)
+        hs = hs if share is None else hs * share
+        return self._finish(x_iou + linear(hs, self.U_iou), kept_c, keep)
 
     def sweep(
-        self, x: Tensor, schedule: Schedule, *, edge_rank: Tensor | None, keep: Tensor | None
+        self, x: Tensor, schedule: Schedule, *, keep: Tensor | None, **_: Any
     ) -> tuple[Tensor, ...]:
+        share = _shares(schedule, x) if self.mean else None
         replay = self._replay(schedule, keep=keep)
-        return child_sum_sweep(schedule, x, self._weights(), keep=keep, replay=replay)
+        return child_sum_sweep(schedule, x, self._weights(), share=share, keep=keep, replay=replay)
+
+    def _fusion_obstacle(self, x: Tensor) -> str | None:
+        return "typed edges" if self.num_relations else super()._fusion_obstacle(x)
+
+
+def _shares(schedule: Schedule, like: Tensor) -> Tensor:
+    """``[N, 1]``: one over the number of children, in the schedule's order."""
+    ones = torch.ones_like(schedule.parent)
+    children = ones.new_zeros(schedule.num_nodes).index_add_(0, schedule.parent, ones)
+    return children.clamp(min=1).to(like.dtype).reciprocal().unsqueeze(1)

@@ -8,6 +8,7 @@ from torch.nn.functional import linear
 
 from gtree.graph import Schedule
 from gtree.kernels import nary_sweep
+from gtree.nn.ordered import into_slots
 from gtree.nn.tree_lstm import TreeLSTMBase
 
 
@@ -62,17 +63,14 @@ class NaryTreeLSTM(TreeLSTMBase):
         self.arity = arity
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
-        schedule.slots(kwargs["edge_rank"], self.arity)  # Refuses ranks that do not fit.
+        schedule.check_ranks(kwargs["edge_rank"], self.arity)
         return super().prepare(x, schedule, **kwargs)
 
     def message(self, h_j: Tensor, c_j: Tensor) -> Tensor:
         return torch.stack([h_j, c_j], dim=1)
 
     def aggregate(self, inputs: Tensor, index: Tensor, edge_rank: Tensor, dim_size: int) -> Tensor:
-        """Put each message in the slot of its rank: ``[nodes, arity, 2, d]``."""
-        slots = inputs.new_zeros(dim_size * self.arity, *inputs.shape[1:])
-        slots = slots.index_add(0, index * self.arity + edge_rank, inputs)
-        return slots.unflatten(0, (dim_size, self.arity))
+        return into_slots(inputs, index, edge_rank, dim_size, self.arity)
 
     def update(
         self, inputs: Tensor, x_iou: Tensor, x_f: Tensor, keep: Tensor | None
@@ -82,9 +80,17 @@ class NaryTreeLSTM(TreeLSTMBase):
         return self._finish(x_iou + linear(h_k, self.U_iou), (f * c_k).sum(1), keep)
 
     def sweep(
-        self, x: Tensor, schedule: Schedule, *, edge_rank: Tensor | None, keep: Tensor | None
+        self,
+        x: Tensor,
+        schedule: Schedule,
+        *,
+        edge_rank: Tensor | None,
+        keep: Tensor | None,
+        **_: Any,
     ) -> tuple[Tensor, ...]:
         slots = schedule.slots(edge_rank, self.arity)
+        if slots is None:
+            return self.propagate_levels(x, schedule, edge_rank=edge_rank, keep=keep)
         replay = self._replay(schedule, edge_rank=edge_rank, keep=keep)
         return nary_sweep(schedule, slots, x, self._weights(), keep=keep, replay=replay)
 

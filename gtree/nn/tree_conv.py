@@ -1,6 +1,7 @@
 """The base of every tree layer: one ``propagate`` for each level of the schedule."""
 
 from collections.abc import Collection
+from inspect import Parameter
 from typing import Any, ClassVar
 
 import torch
@@ -24,6 +25,10 @@ class _Inspector(Inspector):
     def type_repr(self, obj: Any) -> str:
         return repr(obj)
 
+    def get_flat_param_dict(self, funcs: Any, exclude: Any = None) -> dict[str, Any]:
+        # PyG's own also demands that methods agree on annotations, which TorchScript alone needs.
+        return {param.name: param for func in funcs for param in self.get_params(func, exclude)}
+
 
 class TreeConv(MessagePassing):
     """Computes every node from the finished states of its children.
@@ -32,8 +37,9 @@ class TreeConv(MessagePassing):
 
     - ``message`` may ask for a child's state (``h_j``), the child's or the parent's input
       (``x_j``, ``x_i``), and any argument of the call whose name begins with ``edge_``.
-    - ``update`` gets the aggregated messages, which are zero at a leaf, and may ask for ``x``.
-      It returns the new state: a tensor, or a tuple that matches ``state_names``.
+    - ``update`` gets the aggregated messages, which are zero at a leaf. It may ask for ``x``, and
+      for ``level``, an integer that is 0 when the nodes are leaves. It returns the new state: a
+      tensor, or a tuple that matches ``state_names``.
 
     Further tensors that are passed by keyword, or returned by :meth:`prepare`, have one row for
     each node and are offered like ``x``.
@@ -137,13 +143,15 @@ class TreeConv(MessagePassing):
         """Compute all states by the cell's definition, in time linear in nodes plus edges."""
         routes = schedule.routes
         inputs = self._split_inputs(self.prepare(x, schedule, **kwargs), schedule)
-        nothing = tuple(x.new_zeros(0, *shape) for shape in self.state_shapes())
+        shapes = self.state_shapes()
+        nothing = tuple(x.new_zeros(0, *shape) for shape in shapes)
         inboxes: list[list[tuple[Tensor, ...]]] = [[nothing]]
         inboxes += [[] for _ in range(schedule.num_levels - 1)]
         finished = []
 
         for level, size in enumerate(schedule.level_nodes):
             arguments = {name: pieces[level] for name, pieces in inputs.items()}
+            arguments["level"] = level
             for name, pieces in zip(
                 self.state_names, zip(*inboxes[level], strict=True), strict=True
             ):
@@ -155,6 +163,12 @@ class TreeConv(MessagePassing):
                 edges, sizes = edges.flip(0), sizes[::-1]
             out = self.propagate(edges, size=sizes, **arguments)
             states = out if isinstance(out, tuple) else (out,)
+            if [state.shape for state in states] != [(size, *shape) for shape in shapes]:
+                raise ValueError(
+                    f"{type(self).__name__}.update must return {', '.join(self.state_names)} with "
+                    f"a row of shape {', '.join(str(list(shape)) for shape in shapes)} for each of "
+                    f"{size} nodes; got {', '.join(str(list(state.shape)) for state in states)}."
+                )
             finished.append(states)
 
             leaving = (
@@ -246,7 +260,9 @@ class TreeConv(MessagePassing):
     ) -> dict[str, Any]:
         # A child's values arrive with one row for each edge, so PyG need not gather them.
         missing = [name for name in args if name not in kwargs]
-        return super()._collect(missing, edge_index, size, kwargs) | kwargs
+        found = super()._collect(missing, edge_index, size, kwargs)
+        # PyG marks what it cannot find, and would pass that mark in place of a default.
+        return {name: v for name, v in found.items() if v is not Parameter.empty} | kwargs
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, _Inspector(type(self)) if type(value) is Inspector else value)

@@ -1,6 +1,5 @@
 """What the two Tree-LSTMs of Tai, Socher and Manning (2015) share: parameters and gates."""
 
-import copy
 from typing import Any
 
 import torch
@@ -8,6 +7,7 @@ from torch import Tensor
 from torch.nn import Parameter, UninitializedParameter
 from torch.nn.functional import linear
 from torch.nn.parameter import is_lazy
+from torch.nn.utils.parametrize import type_before_parametrizations
 
 from gtree.graph import Schedule
 from gtree.kernels.sweep import LSTMWeights, Replay
@@ -50,10 +50,12 @@ class TreeLSTMBase(TreeConv):
             self._create_input_weights(in_channels)
 
     def reset_parameters(self) -> None:
-        """Draw all weights as ``torch.nn.LSTM`` does."""
+        """Draw all weights as ``torch.nn.LSTM`` does; those of relations start at zero."""
         super().reset_parameters()
-        for parameter in self.parameters(recurse=False):
-            if not is_lazy(parameter):
+        for name, parameter in self.named_parameters(recurse=False):
+            if name in ("g_r", "b_r"):
+                torch.nn.init.zeros_(parameter)
+            elif not is_lazy(parameter):
                 self._draw(parameter)
 
     def forward(
@@ -90,8 +92,9 @@ class TreeLSTMBase(TreeConv):
         """The propagate path as a function of x and the weights, for second derivatives."""
 
         def replay(x: Tensor, weights: LSTMWeights) -> tuple[Tensor, ...]:
-            twin = copy.copy(self)
-            twin.__dict__.update(weights._asdict())
+            # A shallow copy that reads these weights, even where its own are parametrised.
+            twin: TreeConv = object.__new__(type_before_parametrizations(self))
+            twin.__dict__.update(self.__dict__ | weights._asdict())
             return twin.propagate_levels(x, schedule, **kwargs)
 
         return replay

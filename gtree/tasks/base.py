@@ -32,6 +32,8 @@ class Task(torch.nn.Module):
     """The dev metric that picks the best epoch; higher is better."""
     inputs: ClassVar[Columns]
     """The texts that make one input."""
+    settings: ClassVar[tuple[str, ...]] = ()
+    """The training settings that are arguments of its head."""
 
     def __init__(self, encoder: TreeEncoder, **head: Any) -> None:
         super().__init__()

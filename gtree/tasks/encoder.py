@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import dropout
 from torch_geometric.data import Data
 
+from gtree import nn
 from gtree.io.spacy import DEFAULT_PIPELINE
 from gtree.io.vectors import WordVectors
-from gtree.nn import BagOfVectors, ChildSumTreeLSTM, NaryTreeLSTM, WordEmbedding
 from gtree.transforms import Binarize, Chain, Vocabulary
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN
 
@@ -28,29 +29,43 @@ class EncoderConfig:
     input_dropout: float = 0.0
     recurrent_dropout: float = 0.0
     dropout: float = 0.0
+    rank: int = 0
+    bidirectional: bool = False
 
 
 @dataclass(frozen=True)
 class LayerChoice:
-    """How to build a layer, and how to reshape each tree for it."""
+    """How to build a layer, how to reshape each tree for it, and what else a call needs."""
 
-    build: Callable[[EncoderConfig], torch.nn.Module]
+    build: Callable[[EncoderConfig, Vocabulary], nn.TreeConv]
     transform: Callable[[Data], Data] | None = None
+    arguments: tuple[str, ...] = ()
 
 
-def _child_sum(c: EncoderConfig) -> torch.nn.Module:
-    return ChildSumTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout)
+def _child_sum(c: EncoderConfig, _: Vocabulary, **options: Any) -> nn.TreeConv:
+    return nn.ChildSumTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, **options)
 
 
-def _nary(c: EncoderConfig) -> torch.nn.Module:
-    return NaryTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, leaves_only=True)
+def _nary(c: EncoderConfig, _: Vocabulary) -> nn.TreeConv:
+    return nn.NaryTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, leaves_only=True)
+
+
+def _mvrnn(c: EncoderConfig, v: Vocabulary) -> nn.TreeConv:
+    return nn.MVRNN(c.word_size, c.hidden, num_words=v.num_words, rank=c.rank or None, sparse=True)
 
 
 LAYERS = {
     "child-sum": LayerChoice(_child_sum),
+    "child-sum-typed": LayerChoice(
+        lambda c, v: _child_sum(c, v, num_relations=v.num_relations), arguments=("edge_type",)
+    ),
     "n-ary": LayerChoice(_nary, Binarize()),
+    "trnn": LayerChoice(lambda c, _: nn.TRNN(c.word_size, c.hidden), Binarize()),
+    "mvrnn": LayerChoice(_mvrnn, Binarize(), ("word_id",)),
+    "rntn": LayerChoice(lambda c, _: nn.RNTN(c.word_size, c.hidden), Binarize()),
+    "dag": LayerChoice(lambda c, _: nn.DAGConv(c.word_size, c.hidden)),
     "lstm": LayerChoice(_child_sum, Chain()),
-    "bag": LayerChoice(lambda c: BagOfVectors(c.word_size, c.hidden)),
+    "bag": LayerChoice(lambda c, _: nn.BagOfVectors(c.word_size, c.hidden)),
 }
 
 _KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side", "y", "node_y")
@@ -66,10 +81,17 @@ class TreeEncoder(torch.nn.Module):
         if config.layer not in LAYERS:
             raise ValueError(f"The layers are {', '.join(LAYERS)}; got {config.layer!r}.")
         self.config = config
-        self.words = WordEmbedding(
+        self.words = nn.WordEmbedding(
             vocabulary, config.word_size, vectors=vectors, freeze=config.freeze, sparse=True
         )
-        self.layer = LAYERS[config.layer].build(config)
+        layer = LAYERS[config.layer].build(config, vocabulary)
+        self.layer = nn.Bidirectional(layer) if config.bidirectional else layer
+        self.out_channels: int = self.layer.out_channels
+
+    def word_tables(self) -> list[Tensor]:
+        """The parameters that have a row for each word, and so sparse gradients."""
+        tables = (m for m in self.modules() if getattr(m, "sparse", False))
+        return [weight for table in tables for weight in table.parameters()]
 
     def reshape(self, data: Data) -> Data:
         """The tree over which the layer runs."""
@@ -79,7 +101,8 @@ class TreeEncoder(torch.nn.Module):
     def encode(self, data: Data) -> Data:
         """Only the tensors that a model reads, since each attribute slows batching."""
         data = self.words.encode(self.reshape(data))
-        return Data(**{key: data[key] for key in _KEPT if key in data})
+        keys = _KEPT + LAYERS[self.config.layer].arguments
+        return Data(**{key: data[key] for key in keys if key in data})
 
     def forward(self, batch: Data) -> Tensor:
         config, word_id = self.config, batch.word_id
@@ -87,5 +110,8 @@ class TreeEncoder(torch.nn.Module):
             lost = torch.rand(word_id.shape, device=word_id.device) < config.word_dropout
             word_id = word_id.masked_fill(lost & (word_id != NO_WORD), UNKNOWN)
         x = dropout(self.words(word_id), config.input_dropout, self.training)
-        h = self.layer(x, batch.edge_index, batch.edge_rank)
+        arguments = {key: batch[key] for key in LAYERS[config.layer].arguments}
+        if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
+            arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
+        h = self.layer(x, batch.edge_index, batch.edge_rank, **arguments)
         return dropout(h, config.dropout, self.training)

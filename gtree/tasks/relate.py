@@ -51,7 +51,7 @@ class Relatedness(Task):
         super().__init__(encoder, low=low, high=high, grades=grades, hidden=hidden)
         self.grades: Tensor
         self.register_buffer("grades", torch.linspace(low, high, grades), persistent=False)
-        self.compare = torch.nn.Linear(2 * encoder.config.hidden, hidden)
+        self.compare = torch.nn.Linear(2 * encoder.out_channels, hidden)
         self.output = torch.nn.Linear(hidden, grades)
 
     @classmethod

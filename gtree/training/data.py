@@ -17,6 +17,7 @@ Source = PathLike | Iterable[Data]
 NAMED: dict[str, tuple[str, Callable[[str, str], Sequence[Data]]]] = {
     "sst": ("classify", lambda split, pipeline: SST(split)),
     "sst-binary": ("classify", lambda split, pipeline: SST(split, binary=True)),
+    "sst-dependency": ("classify", lambda split, pipeline: SST(split, pipeline=pipeline)),
     "sick": ("relate", lambda split, pipeline: SICK(split, pipeline=pipeline)),
 }
 

@@ -83,13 +83,13 @@ def fit(
 
 
 def _optimizers(model: Task, settings: Settings) -> list[Optimizer]:
-    words = model.encoder.words.weight
-    others = [p for p in model.parameters() if p is not words]
+    tables = model.encoder.word_tables()
+    others = [p for p in model.parameters() if not any(p is table for table in tables)]
     kind = Adam if settings.optimizer == "adam" else Adagrad
     optimizers: list[Optimizer] = [kind(others, settings.lr, weight_decay=settings.weight_decay)]
-    if words.requires_grad:
+    if words := [table for table in tables if table.requires_grad]:
         word_kind = SGD if settings.word_optimizer == "sgd" else Adagrad
-        optimizers.append(word_kind([words], settings.word_lr))
+        optimizers.append(word_kind(words, settings.word_lr))
     return optimizers
 
 

@@ -49,7 +49,7 @@ def train(
     for key in ("vectors", "pipeline"):
         if isinstance(settings.get(key), os.PathLike):
             settings[key] = os.fspath(settings[key])
-    kind, chosen = TASKS[task], Settings(**settings)
+    kind, chosen = TASKS[task], Settings.choose(**settings)
     if out is not None:
         check_target(out, overwrite=overwrite)
 
@@ -59,6 +59,7 @@ def train(
             source = data if source is None else source
             splits[split] = load_examples(kind, source, split, chosen.pipeline)
     head = kind.plan_head([splits[split] for split in ("train", "dev") if split in splits])
+    head |= {name: getattr(chosen, name) for name in kind.settings}
     if "dev" not in splits:
         splits["train"], splits["dev"] = hold_out(splits["train"], chosen.dev_share, chosen.seed)
 

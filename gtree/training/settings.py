@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 
 def _option(default: Any, description: str) -> Any:
@@ -14,9 +14,16 @@ class Settings:
     """The keyword arguments of :func:`gtree.train`."""
 
     layer: str = _option(
-        "auto", "child-sum, n-ary, or a baseline: lstm, bag. auto takes n-ary for phrase trees."
+        "auto",
+        "child-sum, child-sum-typed, n-ary, trnn, mvrnn, rntn, dag, or a baseline: lstm, bag. "
+        "auto takes n-ary for phrase trees, and else child-sum.",
     )
-    hidden: int = _option(150, "Size of a node's state.")
+    bidirectional: bool = _option(False, "Follow the layer with a Tree-LSTM from the top down.")
+    rank: int = _option(3, "The rank of mvrnn's word matrices; 0 for full ones.")
+    hidden: int = _option(150, "Size of a node's state; 25 for trnn, mvrnn and rntn.")
+    mean_pool: bool = _option(
+        False, "classify: read the mean of all node states beside the root's."
+    )
     pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
     vectors: str | None = _option(
         None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
@@ -29,13 +36,18 @@ class Settings:
 
     epochs: int = _option(10, "Passes over the training data.")
     batch_size: int = _option(25, "Examples in a step.")
-    optimizer: str = _option("adagrad", "adagrad or adam, for all but the word vectors.")
-    lr: float = _option(0.05, "Its learning rate.")
+    optimizer: str = _option(
+        "adagrad", "adagrad or adam, for all but the word vectors; adam for trnn, mvrnn and rntn."
+    )
+    lr: float = _option(0.05, "Its learning rate; 0.001 for adam.")
     weight_decay: float = _option(1e-4, "L2 penalty, on all but the word vectors.")
     word_optimizer: str = _option("adagrad", "adagrad or sgd, for the word vectors.")
     word_lr: float = _option(0.05, "Their learning rate.")
     average: float = _option(
         0.0, "Decay, at each step, of a running average of the weights that is scored and kept."
+    )
+    sentence_weight: float = _option(
+        1.0, "classify: the weight of a sentence's loss; a phrase's is 1."
     )
 
     word_dropout: float = _option(0.0, "Share of words replaced by the unknown word.")
@@ -47,12 +59,30 @@ class Settings:
     seed: int = _option(0, "Seeds the split, the weights, the order of batches and dropout.")
     cpu: bool = _option(False, "Train on the CPU even if there is a GPU.")
 
+    @classmethod
+    def choose(cls, **given: Any) -> Self:
+        """Fill in what is not given with defaults that suit the layer and the optimiser."""
+        if given.get("layer") in ("trnn", "mvrnn", "rntn"):
+            given = {"hidden": 25, "optimizer": "adam"} | given
+        if given.get("optimizer") == "adam":
+            given.setdefault("lr", 0.001)
+        return cls(**given)
+
     def __post_init__(self) -> None:
-        for name in ("hidden", "word_size", "epochs", "batch_size", "lr", "word_lr"):
+        for name in (
+            "hidden",
+            "word_size",
+            "epochs",
+            "batch_size",
+            "lr",
+            "word_lr",
+            "sentence_weight",
+        ):
             self._require(name, 0 < getattr(self, name) < math.inf, "positive")
         for name in ("average", "word_dropout", "input_dropout", "recurrent_dropout", "dropout"):
             self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
-        self._require("weight_decay", 0 <= self.weight_decay < math.inf, "at least 0")
+        for name in ("weight_decay", "rank"):
+            self._require(name, 0 <= getattr(self, name) < math.inf, "at least 0")
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
         self._require("optimizer", self.optimizer in ("adagrad", "adam"), "adagrad or adam")

@@ -2,6 +2,18 @@
 
 from gtree.transforms.binarize import Binarize
 from gtree.transforms.chain import Chain
+from gtree.transforms.gnn_edges import AddGNNEdges
+from gtree.transforms.join_roots import JoinRoots
+from gtree.transforms.share_subtrees import ShareSubtrees
+from gtree.transforms.shared_arguments import AddSharedArguments
 from gtree.transforms.vocabulary import Vocabulary
 
-__all__ = ["Binarize", "Chain", "Vocabulary"]
+__all__ = [
+    "AddGNNEdges",
+    "AddSharedArguments",
+    "Binarize",
+    "Chain",
+    "JoinRoots",
+    "ShareSubtrees",
+    "Vocabulary",
+]

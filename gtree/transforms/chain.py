@@ -17,7 +17,7 @@ class Chain(BaseTransform):
 
     def forward(self, data: Data) -> Data:
         tokens = [node for node, word in enumerate(data.words) if word]
-        for key in ("node_y", "origin", *edge_keys(data)):
+        for key in ("node_y", "origin", "gnn_edge_index", "gnn_edge_type", *edge_keys(data)):
             data.pop(key, None)
         for key in node_keys(data):
             value = data[key]

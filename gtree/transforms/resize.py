@@ -15,7 +15,7 @@ def node_keys(data: Data) -> list[str]:
         key
         for key, value in data.items()
         if key not in _STRUCTURE
-        and not key.startswith("edge_")
+        and not key.startswith(("edge_", "gnn_edge_"))
         and (isinstance(value, list) or (isinstance(value, Tensor) and value.dim() > 0))
         and len(value) == data.num_nodes
     ]

@@ -8,6 +8,8 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
+from gtree.graph import to_arcs
+
 NO_WORD = 0
 UNKNOWN = 1
 
@@ -16,7 +18,7 @@ class Vocabulary(BaseTransform):
     """Adds ``word_id`` and ``tag_id`` for each node, and ``edge_type`` for each edge.
 
     Word 0 is "no word", as at a phrase node, and word 1 is any unknown word. Tag 0 and edge
-    type 0 are unknown ones. An edge's type is the relation of its child.
+    type 0 are unknown ones. An edge's type is the relation of its child to that head.
 
     Args:
         words, tags, relations: The known strings, in order of id.
@@ -42,11 +44,12 @@ class Vocabulary(BaseTransform):
     ) -> Self:
         """Collect the strings of the training graphs; rarer words than ``min_count`` stay out."""
         words: Counter[str] = Counter()
-        tags, relations = set(), set()
+        tags, relations = set[str](), set[str]()
         for data in graphs:
             words.update(word.lower() if lowercase else word for word in data.words if word)
             tags.update(data.tags)
-            relations.update(data.relations)
+            several = "edge_relation" in data
+            relations.update("|".join(data.relations).split("|") if several else data.relations)
         common = sorted(word for word, count in words.items() if count >= min_count)
         return cls(common, sorted(tags), sorted(relations), lowercase=lowercase)
 
@@ -67,10 +70,10 @@ class Vocabulary(BaseTransform):
         ids = [
             [self.word_ids.get(word, UNKNOWN) if word else NO_WORD for word in words],
             [self.tag_ids.get(tag, 0) for tag in data.tags],
-            [self.relation_ids.get(relation, 0) for relation in data.relations],
         ]
-        data.word_id, data.tag_id, relation_id = data.edge_index.new_tensor(ids, dtype=torch.long)
-        data.edge_type = relation_id[data.edge_index[0]]
+        data.word_id, data.tag_id = data.edge_index.new_tensor(ids, dtype=torch.long)
+        types = [self.relation_ids.get(arc.relation, 0) for arc in to_arcs(data)]
+        data.edge_type = data.word_id.new_tensor(types)
         return data
 
     def to_dict(self) -> dict[str, Any]:

@@ -66,6 +66,14 @@ def test_every_phrase_of_a_raw_sentence_gets_a_label(run, nlp, samples, tmp_path
     }
 
 
+def test_defaults_follow_the_layer_unless_a_flag_is_given(run, samples, tmp_path):
+    flags = "--layer", "rntn", "--epochs", 1, "--lr", 0.05, "--mean-pool"
+    run("train", "classify", samples / "phrases.txt", "--out", tmp_path, *flags)
+    settings = gtree.load(tmp_path).record["settings"]
+    expected = {"hidden": 25, "optimizer": "adam", "lr": 0.05, "mean_pool": True, "freeze": False}
+    assert expected.items() <= settings.items()
+
+
 def test_pairs(run, nlp, samples, tmp_path):
     run("train", "relate", samples / "pairs.tsv", "--out", tmp_path, *SMALL)
     answer = json.loads(run("predict", tmp_path, "A dog runs", "A cat sleeps", "--json").out)

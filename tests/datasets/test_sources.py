@@ -116,3 +116,10 @@ def test_binary_sst_drops_neutral_sentences_and_keeps_neutral_phrases(local_sst)
     binary = SST(binary=True)
     assert [int(data.y) for data in binary] == [1, 0, 1, 0, 1]
     assert binary[0].node_y.tolist() == [2, 2, 2, 1, 2, 1, 1]
+
+
+def test_a_dependency_subtree_has_a_label_only_if_it_is_a_phrase(nlp, local_sst):
+    local_sst.write_text("(4 (1 (0 The) (2 dog)) (3 (2 (2 chased) (1 the)) (2 cat)))")
+    (data,) = SST(pipeline="en_core_web_sm")
+    assert data.relations == ["det", "nsubj", "ROOT", "det", "dobj"]
+    assert (data.y, data.node_y.tolist()) == (4, [0, 1, 4, 1, -100])

@@ -1,40 +1,16 @@
 """The cost of a sweep, counted in operations and elements. Its values are in tests/nn."""
 
-from collections import Counter
 from contextlib import nullcontext
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from torch_geometric.data import Batch
 
 from gtree import Schedule
 from gtree.kernels import child_sum_sweep, nary_sweep
 from gtree.nn import ChildSumTreeLSTM, NaryTreeLSTM
 from tests.graphs import bare, chain, full_binary, star
-
-
-class Work(TorchDispatchMode):
-    """Counts the elements that torch operations produce, views aside."""
-
-    def __init__(self):
-        super().__init__()
-        self.elements = Counter()
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **(kwargs or {}))
-        if not operation.is_view:
-            tensors = (leaf for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor))
-            self.elements[operation] += sum(tensor.numel() for tensor in tensors)
-        return result
-
-
-def work(layer, data):
-    x = torch.randn(data.num_nodes, 3, requires_grad=True)
-    with Work() as counted:
-        layer(x, data.edge_index, data.edge_rank).sum().backward()
-    return counted.elements
+from tests.work import work
 
 
 def sweep_and_backward(kind, data, device):

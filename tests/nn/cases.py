@@ -1,12 +1,14 @@
 """The layers that the contract suite runs over."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 import torch
+from torch.nn.parameter import is_lazy
 
-from gtree.nn import BagOfVectors, ChildSumTreeLSTM, NaryTreeLSTM
+from gtree import nn
+from tests.graphs import chain, full_binary
 from tests.nn import reference
 
 IN, OUT = 3, 4
@@ -18,33 +20,82 @@ class Case:
     cell: Callable
     options: dict = field(default_factory=dict)
     arity: int = 4
+    needs: tuple = ()
+    """The attributes of a graph that a call passes by name."""
+    direction: str = "up"
 
-    def build(self, in_channels=IN, **options):
+    def build(self, in_channels=IN, backend="auto"):
         torch.manual_seed(0)
-        return self.kind(in_channels, OUT, **self.options, **options).double()
+        flow = "target_to_source" if self.direction == "down" else "source_to_target"
+        layer = self.kind(in_channels, OUT, **self.options, backend=backend, flow=flow)
+        if self.direction == "both":
+            layer = nn.Bidirectional(layer)
+        for weight in layer.parameters():  # No weight stays at a start such as zero or I.
+            if not is_lazy(weight):
+                torch.nn.init.uniform_(weight, -0.7, 0.7)
+        if self.kind is nn.SURNN:
+            torch.nn.init.zeros_(getattr(layer, "up", layer).D[0])
+        return layer.double()
 
     def call(self, layer, x, data, **options):
-        return layer(x, data.edge_index, data.edge_rank, **options)
+        needed = {key: data[key] for key in self.needs}
+        return layer(x, data.edge_index, data.edge_rank, **needed, **options)
+
+    def states(self, layer, x, data):
+        if self.direction == "both":
+            return (self.call(layer, x, data),)
+        return self.call(layer, x, data, return_state=True)
+
+    def tree(self, height=2):
+        return labelled(full_binary(height) if self.arity > 1 else chain(height + 1))
+
+    def backends(self):
+        return ("propagate",) if "num_relations" in self.options else self.kind.backends
 
 
+TYPED = {"options": {"num_relations": 3}, "needs": ("edge_type",)}
+PAIRS = [(0, 0), (0, 1), (2, 1), (1, -1), (-1, 2)]
+CELLS = {
+    "child-sum": Case(nn.ChildSumTreeLSTM, reference.child_sum),
+    "child-sum-leaves": Case(nn.ChildSumTreeLSTM, reference.child_sum, {"leaves_only": True}),
+    "child-sum-mean": Case(nn.ChildSumTreeLSTM, reference.child_sum, {"aggr": "mean"}),
+    "child-sum-typed": Case(nn.ChildSumTreeLSTM, reference.child_sum, **TYPED),
+    "1-ary": Case(nn.NaryTreeLSTM, reference.nary, {"arity": 1}, 1),
+    "2-ary-leaves": Case(nn.NaryTreeLSTM, reference.nary, {"leaves_only": True}, 2),
+    "3-ary": Case(nn.NaryTreeLSTM, reference.nary, {"arity": 3}, 3),
+    "trnn": Case(nn.TRNN, reference.trnn, {"arity": 3}, 3),
+    "surnn": Case(nn.SURNN, reference.surnn, {"pairs": PAIRS}, 2, ("tag_id",)),
+    "mvrnn": Case(nn.MVRNN, reference.mvrnn, {}, 2),
+    "mvrnn-words": Case(nn.MVRNN, reference.mvrnn, {"num_words": 3, "rank": 2}, 2, ("word_id",)),
+    "rntn": Case(nn.RNTN, reference.rntn, {}, 2),
+    "dag": Case(nn.DAGConv, reference.dag),
+    "dag-typed": Case(nn.DAGConv, reference.dag, **TYPED),
+    "bag": Case(nn.BagOfVectors, reference.bag),
+}
 CASES = {
-    "child-sum": Case(ChildSumTreeLSTM, reference.child_sum),
-    "child-sum-leaves": Case(ChildSumTreeLSTM, reference.child_sum, {"leaves_only": True}),
-    "1-ary": Case(NaryTreeLSTM, reference.nary, {"arity": 1}, arity=1),
-    "2-ary-leaves": Case(NaryTreeLSTM, reference.nary, {"leaves_only": True}, arity=2),
-    "3-ary": Case(NaryTreeLSTM, reference.nary, {"arity": 3}, arity=3),
-    "bag": Case(BagOfVectors, reference.bag),
+    f"{name}-{direction}": replace(case, direction=direction)
+    for name, case in CELLS.items()
+    for direction in ("up", "down", "both")
 }
 
+every_cell = pytest.mark.parametrize("case", CELLS.values(), ids=CELLS)
 every_layer = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 every_layer_and_backend = pytest.mark.parametrize(
     ("case", "backend"),
     [
         pytest.param(case, backend, id=f"{name}-{backend}")
         for name, case in CASES.items()
-        for backend in case.kind.backends
+        for backend in case.backends()
     ],
 )
+
+
+def labelled(data, seed=3):
+    """Add the ids that some cells need."""
+    generator = torch.Generator().manual_seed(seed)
+    data.word_id, data.tag_id = torch.randint(3, (2, data.num_nodes), generator=generator)
+    data.edge_type = torch.randint(3, (data.num_edges,), generator=generator)
+    return data
 
 
 def inputs(data, seed=1):

@@ -8,6 +8,9 @@ from torch import sigmoid, tanh
 
 def recurse(cell, layer, x, data):
     """Return each state for all nodes. A cell gets ``[(edge id, child's states)]``."""
+    if hasattr(layer, "up"):
+        h_up = recurse(cell, layer.up, x, data)[0]
+        return (torch.cat([h_up, recurse(child_sum, layer.down, h_up, data)[0]], dim=1),)
     sender, receiver = data.edge_index.tolist()
     if layer.flow == "target_to_source":
         sender, receiver = receiver, sender
@@ -31,9 +34,15 @@ def _input_terms(layer, x, below):
 def child_sum(layer, data, node, x, below):
     x_i, x_o, x_u, x_f = _input_terms(layer, x, below)
     U_i, U_o, U_u = layer.U_iou.chunk(3)
-    hs = sum((h for _, (h, _) in below), x.new_zeros(layer.out_channels))
+    children = [(h, c, 0) for _, (h, c) in below]
+    if layer.num_relations:
+        typed = [(data.edge_type[edge], h, c) for edge, (h, c) in below]
+        children = [((1 + layer.g_r[r]) * h, c, layer.b_r[r]) for r, h, c in typed]
+    hs = sum((h for h, _, _ in children), x.new_zeros(layer.out_channels))
+    if layer.mean and below:
+        hs = hs / len(below)
     i, o, u = sigmoid(x_i + U_i @ hs), sigmoid(x_o + U_o @ hs), tanh(x_u + U_u @ hs)
-    c = i * u + sum(sigmoid(x_f + layer.U_f @ h_k) * c_k for _, (h_k, c_k) in below)
+    c = i * u + sum(sigmoid(x_f + layer.U_f @ h_k + b_r) * c_k for h_k, c_k, b_r in children)
     return o * tanh(c), c
 
 
@@ -56,3 +65,67 @@ def bag(layer, data, node, x, below):
     own = torch.cat([layer.W.weight @ x, x.new_ones(1)])
     total = own + sum(total for _, (_, total) in below)
     return tanh(total[:-1] / total[-1] + layer.b), total
+
+
+def _slots(data, below, arity, empty, state=0):
+    """The child of each rank. From the top down, parents that share a slot add up."""
+    slots = [empty] * arity
+    for edge, states in below:
+        slots[data.edge_rank[edge]] = slots[data.edge_rank[edge]] + states[state] - empty
+    return slots
+
+
+def _z(layer, data, x, below):
+    return torch.cat(_slots(data, below, layer.arity, x.new_zeros(layer.out_channels)))
+
+
+def _leaf(layer, x):
+    return x if len(x) == layer.out_channels else layer.leaf.weight @ x + layer.leaf.bias
+
+
+def trnn(layer, data, node, x, below):
+    return (tanh(layer.W @ _z(layer, data, x, below) + layer.b) if below else _leaf(layer, x),)
+
+
+def rntn(layer, data, node, x, below):
+    if not below:
+        return (_leaf(layer, x),)
+    z = _z(layer, data, x, below)
+    return (tanh(torch.stack([z @ V_i @ z for V_i in layer.V]) + layer.W @ z + layer.b),)
+
+
+def surnn(layer, data, node, x, below):
+    if not below:
+        return (_leaf(layer, x),)
+    pair, pairs = [-1, -1], layer.pairs.tolist()
+    for edge, _ in below:
+        sender, rank = data.edge_index[:, edge].sum() - node, data.edge_rank[edge]
+        pair[rank] = max(pair[rank], int(data.tag_id[sender]))
+    W = torch.cat([layer.W, layer.b.unsqueeze(1)], dim=1)
+    if pair in pairs:
+        W = W + layer.D[1 + pairs.index(pair)]
+    return (tanh(W @ torch.cat([_z(layer, data, x, below), x.new_ones(1)])),)
+
+
+def mvrnn(layer, data, node, x, below):
+    d, r = layer.out_channels, layer.rank
+    eye = torch.eye(d).to(x)
+    if not below:
+        numbers = layer.M.weight[data.word_id[node]] if layer.num_words else layer.M.weight @ x / d
+        M = numbers.view(-1, d)
+        return _leaf(layer, x), eye + (M[:r].T @ M[r : 2 * r] + M[2 * r].diag() if r else M)
+    (a, b), (A, B) = _slots(data, below, 2, x.new_zeros(d)), _slots(data, below, 2, eye, state=1)
+    return tanh(layer.W @ torch.cat([B @ a, A @ b]) + layer.b), layer.W_M @ torch.cat([A, B])
+
+
+def dag(layer, data, node, x, below):
+    m = x.new_zeros(layer.out_channels)
+    if below:
+        scores = []
+        for edge, (h,) in below:
+            e = layer.e[data.edge_type[edge]] if layer.num_relations else 0
+            query = layer.W_q.weight @ x + layer.W_q.bias
+            scores.append(layer.w.weight[0] @ tanh(query + layer.W_k.weight @ h + e))
+        m = torch.stack(scores).softmax(0) @ torch.stack([h for _, (h,) in below])
+    W, U = layer.W_gru, layer.U_gru
+    return (torch.gru_cell(x[None], m[None], W.weight, U.weight, W.bias, U.bias)[0],)

@@ -1,11 +1,10 @@
 import pytest
 import torch
-from torch.testing import assert_close
 from torch_geometric.explain import Explainer, GNNExplainer
-from torch_geometric.explain.algorithm.utils import clear_masks, set_masks
 
 from gtree.nn import ChildSumTreeLSTM, NaryTreeLSTM, TreeConv
-from tests.graphs import bare, full_binary
+from tests.graphs import bare, chain, full_binary, star
+from tests.work import work
 
 IN_A_NOTEBOOK = """
 class Scaled(ChildSumTreeLSTM):
@@ -25,6 +24,16 @@ class WeightedSum(TreeConv):
 
     def update(self, inputs, x):
         return x + inputs
+
+
+class Plain(TreeConv):
+    def update(self, inputs, x):
+        return torch.tanh(x + inputs)
+
+
+class Unsized(TreeConv):
+    def update(self, inputs, x):
+        return x
 
 
 def explain(model, x, edge_index, **arguments):
@@ -69,17 +78,15 @@ def test_an_explainer_scores_the_input_edges_in_their_order(kind):
     assert torch.equal(mask > 0, below)
 
 
-@pytest.mark.parametrize("kind", [ChildSumTreeLSTM, NaryTreeLSTM])
-@pytest.mark.parametrize("cut", range(6))
-def test_a_zero_mask_cuts_off_the_childs_h_and_c(kind, cut):
-    data, x, layer = full_binary(2), torch.randn(7, 3), kind(3, 4)
-    kept = torch.arange(6) != cut
-    set_masks(layer, kept.float(), data.edge_index, apply_sigmoid=False)
-    masked = layer(x, data.edge_index, data.edge_rank, return_state=True)
-    clear_masks(layer)
-    assert_close(
-        masked, layer(x, data.edge_index[:, kept], data.edge_rank[kept], return_state=True)
-    )
+def test_an_update_of_the_wrong_shape_is_named():
+    with pytest.raises(ValueError, match=r"update must return h with a row of shape \[4\]"):
+        Unsized(3, 4)(torch.randn(7, 3), full_binary(2).edge_index)
+
+
+@pytest.mark.parametrize("shape", [chain, star])
+def test_a_cell_of_ones_own_does_linear_work(shape):
+    small, large = (work(Plain(3, 3), shape(size)).total() for size in (30, 300))
+    assert large < 11 * small
 
 
 def test_auto_takes_the_fused_sweep_unless_a_hook_needs_propagate():

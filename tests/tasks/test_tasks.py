@@ -17,13 +17,14 @@ def encoder():
     return TreeEncoder(EncoderConfig(word_size=3, hidden=4), Vocabulary(["a", "b", "c"]))
 
 
-def test_the_loss_counts_each_labelled_node_once_and_is_divided_by_the_trees(encoder, write):
+@pytest.mark.parametrize("weight", [1, 4])
+def test_the_loss_counts_each_labelled_node_once_for_each_tree(encoder, write, weight):
     trees = list(gtree.read_brackets(write("trees", "(1 (0 a) (2 b)) (0 (1 a) b) (2 c)")))
-    model = Classifier(encoder, **Classifier.plan_head([trees]))
+    model = Classifier(encoder, **Classifier.plan_head([trees]), sentence_weight=weight)
     torch.nn.init.zeros_(model.output.weight)
     torch.nn.init.zeros_(model.output.bias)
     loss = model.loss(model(Batch.from_data_list([model.encode(tree) for tree in trees])))
-    assert loss.item() == pytest.approx((3 + 2 + 1) * math.log(3) / 3)
+    assert loss.item() == pytest.approx((3 * weight + 2 + 1) * math.log(3) / 3)
 
 
 def test_accuracies_by_hand(encoder):

@@ -24,10 +24,16 @@ def train(reviews, **settings):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_every_layer_learns(reviews, layer, device):
-    model = train(reviews, layer=layer, epochs=8, word_lr=0.2, cpu=device == "cpu")
+    model = train(reviews, layer=layer, epochs=8, word_lr=0.2, lr=0.02, cpu=device == "cpu")
     losses = [epoch["loss"] for epoch in model.record["history"]]
     assert next(model.parameters()).device.type == device
     assert losses[-1] < 0.8 * losses[0]
+
+
+def test_any_layer_can_be_bidirectional_and_is_saved_so(reviews, tmp_path):
+    model = train(reviews, layer="mvrnn", bidirectional=True, epochs=1, out=tmp_path, cpu=True)
+    assert model.output.in_features == 2 * SMALL["hidden"]
+    assert gtree.load(tmp_path).predict(reviews["new"]) == model.predict(reviews["new"])
 
 
 def test_training_uses_the_fused_sweep(reviews, monkeypatch):
@@ -95,4 +101,4 @@ def test_bad_settings_are_named(reviews, settings, message):
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
 def test_a_recipe_fits_its_data_and_has_valid_settings(recipe):
     assert NAMED[recipe.data][0] == recipe.task
-    assert Settings(**recipe.settings).layer in LAYERS
+    assert Settings.choose(**recipe.settings).layer in ("auto", *LAYERS)

@@ -1,9 +1,10 @@
+import pytest
 import torch
 from hypothesis import given
 
 import gtree
 from gtree.graph import NO_LABEL, from_heads, join_pair, ordered_children, validate
-from gtree.transforms import Binarize, Chain, Vocabulary
+from gtree.transforms import AddGNNEdges, Binarize, Chain, JoinRoots, Vocabulary
 from tests.graphs import assert_same_graph, sentences
 
 
@@ -50,3 +51,44 @@ def test_the_vocabulary_numbers_words_tags_and_relations():
     assert data.word_id.tolist() == [3, 1, 0]
     assert data.tag_id.tolist() == [1, 2, 0]
     assert data.edge_type.tolist() == [1, 0]
+
+
+@given(sentences())
+def test_joining_leaves_one_root_above_the_old_ones(data):
+    data.x, data.edge_weight = torch.ones(data.num_nodes, 2), torch.ones(data.num_edges)
+    roots, joined = data.root_mask.nonzero().flatten().tolist(), JoinRoots()(data)
+    validate(joined)
+    assert joined.root_mask.sum() == 1
+    assert (len(joined.x), len(joined.edge_weight)) == (joined.num_nodes, joined.num_edges)
+    assert ordered_children(joined)[data.num_nodes :] == ([roots] if len(roots) > 1 else [])
+    validate(data)
+
+
+def test_joining_keeps_the_sides_of_a_pair_apart():
+    forest = from_heads([-1, -1], ["a", "b"])
+    joined = JoinRoots()(join_pair(forest, forest))
+    assert joined.side[joined.root_mask].tolist() == [0, 1]
+    assert ordered_children(joined)[4:] == [[0, 1], [2, 3]]
+
+
+def test_gnn_edges_are_typed_and_leave_the_tree_alone():
+    data = from_heads([2, 2, -1], list("abc"), relations=["x", "y", "z"])
+    with pytest.raises(ValueError, match="Vocabulary"):
+        AddGNNEdges(4)(data)
+    transform = AddGNNEdges(4)
+    typed = transform(Vocabulary.from_graphs([data])(data))
+    validate(typed)
+    assert list(zip(*typed.gnn_edge_index.tolist(), typed.gnn_edge_type.tolist(), strict=True)) == [
+        *[(0, 2, 1), (1, 2, 2), (2, 0, 5), (2, 1, 6)],
+        *[(0, 1, 8), (1, 2, 8), (1, 0, 9), (2, 1, 9)],
+    ]
+    assert transform.num_types == 10
+    assert AddGNNEdges(next_word=False)(data).gnn_edge_type.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("transform", [AddGNNEdges(), Binarize(), Chain(), JoinRoots()], ids=repr)
+@pytest.mark.parametrize("size", [0, 1])
+def test_the_smallest_graphs(transform, size):
+    result = transform(from_heads([-1] * size, ["a"] * size))
+    validate(result)
+    assert result.num_nodes == size

@@ -1,0 +1,48 @@
+"""Dependency graphs in which a word may have several heads, each by its own relation.
+
+PyG's transforms fail on a list of strings for each edge. So ``relations`` holds all of a word's
+relations, as in ``"nsubj|obj"``, and ``edge_relation`` says which of them an edge has.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch_geometric.data import Data
+
+from gtree.graph.convention import make_graph
+
+
+class Arc(NamedTuple):
+    dependent: int
+    head: int
+    relation: str
+
+
+def from_arcs(arcs: Sequence[Arc], words: Sequence[str], tags: Sequence[str] | None = None) -> Data:
+    """Build a DAG with an edge for each arc, in their order. Siblings rank in node order."""
+    relations: list[list[str]] = [[] for _ in words]
+    places = []
+    for dependent, _, relation in arcs:
+        places.append(len(relations[dependent]))
+        relations[dependent].append(relation)
+    seen, edges = [0] * len(words), [(0, 0, 0)] * len(arcs)
+    for edge in sorted(range(len(arcs)), key=arcs.__getitem__):
+        dependent, head, _ = arcs[edge]
+        edges[edge] = dependent, head, seen[head]
+        seen[head] += 1
+    data = make_graph(edges, words, tags, ["|".join(r) if r else "root" for r in relations])
+    data.edge_relation = torch.tensor(places, dtype=torch.long)
+    return data
+
+
+def to_arcs(data: Data) -> list[Arc]:
+    """The arc of each edge of a tree or DAG, in the order of ``edge_index``."""
+    ends = data.edge_index.t().tolist()
+    if "edge_relation" not in data:
+        return [Arc(child, parent, data.relations[child]) for child, parent in ends]
+    names = [dict(enumerate(joined.split("|"))) for joined in data.relations]
+    return [
+        Arc(child, parent, names[child].get(place, ""))
+        for (child, parent), place in zip(ends, data.edge_relation.tolist(), strict=True)
+    ]

@@ -1,0 +1,65 @@
+"""Enhanced dependencies: the DEPS column of CoNLL-U, and the rule that breaks its cycles."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import networkx as nx
+from torch_geometric.data import Data
+
+from gtree.graph import Arc, from_arcs
+
+_ID, _UPOS, _DEPS = 0, 3, 8
+
+
+class DroppedArc(NamedTuple):
+    """An arc that was left out to break a cycle. Its ends have the ids of the file."""
+
+    line: int
+    dependent: str
+    head: str
+    relation: str
+
+
+def enhanced_graph(
+    basic: Data,
+    rows: Sequence[tuple[int, list[str]]],
+    fault: Callable[[int, str], Exception],
+) -> tuple[Data, list[DroppedArc]]:
+    """Build the DAG of a sentence from its numbered rows: the words, then the empty nodes.
+
+    An arc that lies on a cycle is kept only if its head is nearer to a root than its dependent.
+    So no cycle is left, and every word keeps a shortest path to a root.
+    """
+    node_of = {row[_ID]: node for node, (_, row) in enumerate(rows)}
+    arcs, roots = [], []
+    for node, (line, row) in enumerate(rows):
+        if row[_DEPS] == "_":
+            raise fault(line, "the DEPS column is empty. Read this file without enhanced=True.")
+        for entry in row[_DEPS].split("|"):
+            head, _, relation = entry.partition(":")
+            if not relation or (head != "0" and head not in node_of):
+                raise fault(line, f"DEPS must list head:relation for this sentence, not {entry!r}.")
+            if head == "0":
+                roots.append(node)
+            else:
+                arcs.append(Arc(node, node_of[head], relation))
+
+    down = nx.empty_graph(len(rows), nx.DiGraph)
+    down.add_edges_from((arc.head, arc.dependent) for arc in arcs)
+    depth = [math.inf] * len(rows)
+    for steps, layer in enumerate(nx.bfs_layers(down, roots)):
+        for node in layer:
+            depth[node] = steps
+    ring = {v: k for k, part in enumerate(nx.strongly_connected_components(down)) for v in part}
+
+    kept, dropped = [], []
+    for arc in arcs:
+        if ring[arc.head] != ring[arc.dependent] or depth[arc.head] < depth[arc.dependent]:
+            kept.append(arc)
+        else:
+            line, row = rows[arc.dependent]
+            dropped.append(DroppedArc(line, row[_ID], rows[arc.head][1][_ID], arc.relation))
+    empty = rows[basic.num_nodes :]
+    tags = basic.tags + ["" if row[_UPOS] == "_" else row[_UPOS] for _, row in empty]
+    return from_arcs(kept, basic.words + [""] * len(empty), tags), dropped

@@ -1,0 +1,40 @@
+"""The recursive neural tensor network."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from gtree.nn.ordered import RecursiveBase
+
+
+class RNTN(RecursiveBase):
+    """The Recursive Neural Tensor Network of Socher et al. (2013).
+
+    For a node with children a and b::
+
+        z   = [a; b]
+        h_i = tanh(z^T V_i z + (W z + bias)_i)        V_i is 2d x 2d
+
+    Arguments, shapes, leaves and missing children are as in :class:`TRNN`. All the nodes of a level
+    meet V in one product, so a node costs 2 d^2 numbers of memory, not 4 d^3.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, arity: int = 2, **options: Any) -> None:
+        super().__init__(in_channels, out_channels, arity, **options)
+        width = arity * out_channels
+        self.V = torch.nn.Parameter(torch.empty(out_channels, width, width))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        bound = 1 / (2 * self.V.size(1))
+        torch.nn.init.uniform_(self.V, -bound, bound)
+
+    def update(self, inputs: Tensor, x: Tensor, level: int) -> Tensor:
+        if not level:
+            return self.leaf(x)
+        z = inputs.flatten(1)
+        Vz = linear(z, self.V.flatten(0, 1)).view(len(z), *self.W.shape)
+        return torch.tanh((Vz * z.unsqueeze(1)).sum(2) + linear(z, self.W, self.b))

@@ -1,0 +1,114 @@
+"""The syntactically untied recursive net."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding, linear, pad
+from torch_geometric.data import Data
+
+from gtree.graph import Schedule
+from gtree.nn.ordered import RecursiveBase, near_mean_
+
+MISSING = -1
+"""The category of a child that is not there."""
+
+
+class SURNN(RecursiveBase):
+    """The SU-RNN of Socher, Bauer, Manning and Ng (2013): categories choose the weights.
+
+    For a node whose children a and b have the categories A and B::
+
+        h = tanh(W^(A,B) [a; b; 1])
+        W^(A,B) = [W, bias] + D^(A,B)
+
+    Each known pair has its own D, and any other pair has D = 0. The shared part learns from all
+    nodes, so that fallback is a trained one. Leaves and missing children are as in :class:`TRNN`.
+
+    Args:
+        in_channels: Size of x, or -1 to take it from the first call.
+        out_channels: Size of h.
+        pairs: The known ``(A, B)``, with -1 for a missing child; see :meth:`find_pairs`.
+        **options: ``backend`` and ``flow``; see :class:`TreeConv`.
+
+    Shapes:
+        ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``, ``tag_id [N]``
+        -> ``h [N, out_channels]``.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        pairs: Iterable[tuple[int, int]],
+        **options: Any,
+    ) -> None:
+        super().__init__(in_channels, out_channels, 2, **options)
+        known = sorted({(int(left), int(right)) for left, right in pairs})
+        if not known or not all(MISSING <= tag < 2**31 - 1 for pair in known for tag in pair):
+            raise ValueError("pairs must list at least one (left, right) of category ids, or -1.")
+        self.pairs: Tensor
+        self.register_buffer("pairs", torch.tensor(known))
+        self.D = torch.nn.Parameter(torch.empty(len(known) + 1, out_channels, 2 * out_channels + 1))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        near_mean_(self.W, 0.001)
+        torch.nn.init.uniform_(self.D, -0.001, 0.001)
+        torch.nn.init.zeros_(self.D[0])
+
+    @staticmethod
+    def find_pairs(graphs: Iterable[Data]) -> list[tuple[int, int]]:
+        """The pairs of ``tag_id`` that occur as siblings in these binary trees."""
+        found = set()
+        for data in graphs:
+            schedule = Schedule(data.edge_index, data.num_nodes)
+            schedule.check_ranks(data.edge_rank, 2)
+            found |= set(map(tuple, _categories(schedule, data.edge_rank, data.tag_id).tolist()))
+        return sorted(found)
+
+    def rows(self, categories: Tensor) -> Tensor:
+        """``[n, 2]`` -> ``[n]``: each pair's row of ``D``, which is 0 for an unknown pair."""
+        known, asked = (((t[:, 0] + 1) << 32) + t[:, 1] + 1 for t in (self.pairs, categories))
+        place = torch.searchsorted(known, asked).clamp(max=len(known) - 1)
+        return torch.where(known[place] == asked, place + 1, 0)
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_rank: Tensor | None = None,
+        tag_id: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
+        if tag_id is None or tag_id.shape != x.shape[:1]:
+            raise ValueError(
+                "SURNN needs a category for each node: layer(x, edge_index, edge_rank, tag_id)."
+            )
+        return super().forward(x, edge_index, edge_rank, tag_id=tag_id, **kwargs)
+
+    def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+        inputs = super().prepare(x, schedule, **kwargs)
+        rows = self.rows(_categories(schedule, kwargs["edge_rank"], kwargs["tag_id"]))
+        # One lookup for all levels: each lookup costs a gradient the size of the whole table.
+        D = embedding(rows, self.D.flatten(1), padding_idx=0).unflatten(1, self.D.shape[1:])
+        return inputs | {"D": D.split([0, *schedule.level_nodes[1:]])}
+
+    def update(self, inputs: Tensor, x: Tensor, D: tuple[Tensor, ...], level: int) -> Tensor:
+        if not level:
+            return self.leaf(x)
+        z = inputs.flatten(1)
+        own = D[level] @ pad(z, (0, 1), value=1).unsqueeze(2)
+        return torch.tanh(linear(z, self.W, self.b) + own.squeeze(2))
+
+
+def _categories(schedule: Schedule, edge_rank: Tensor, tag_id: Tensor) -> Tensor:
+    """``[N - leaves, 2]``, in the schedule's order. Where parents share a slot, the highest id."""
+    slot = 2 * (schedule.parent - schedule.num_leaves) + edge_rank[schedule.edge_order]
+    table = slot.new_full((2 * (schedule.num_nodes - schedule.num_leaves),), MISSING)
+    return table.scatter_reduce(
+        0, slot, tag_id[schedule.order[schedule.child]].long(), "amax"
+    ).view(-1, 2)

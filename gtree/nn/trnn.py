@@ -1,0 +1,37 @@
+"""The plain tree recursive net."""
+
+from typing import Any
+
+from torch import Tensor
+from torch.nn.functional import linear
+
+from gtree.nn.ordered import RecursiveBase
+
+
+class TRNN(RecursiveBase):
+    """The recursive net with one set of weights, of Socher et al. (2013).
+
+    For a node with children a and b::
+
+        h = tanh(W [a; b] + bias)
+
+    A missing child is zero. A leaf's h is its x, through a linear map if the sizes differ. No other
+    node reads x, so binarise a dependency tree first.
+
+    Args:
+        in_channels: Size of x, or -1 to take it from the first call.
+        out_channels: Size of h.
+        arity: The most children that a node may have.
+        **options: ``backend`` and ``flow``; see :class:`TreeConv`.
+
+    Shapes:
+        ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``
+        -> ``h [N, out_channels]``.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, arity: int = 2, **options: Any) -> None:
+        super().__init__(in_channels, out_channels, arity, **options)
+        self.reset_parameters()
+
+    def update(self, inputs: Tensor, x: Tensor, level: int) -> Tensor:
+        return linear(inputs.flatten(1), self.W, self.b).tanh() if level else self.leaf(x)

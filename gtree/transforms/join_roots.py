@@ -1,0 +1,42 @@
+"""A forest as one tree."""
+
+import torch
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+
+from gtree.graph import root_mask
+from gtree.transforms.resize import edge_keys, node_keys, pad
+
+
+class JoinRoots(BaseTransform):
+    """Puts the roots of a forest, in order, under one new node. A single tree stays as it is.
+
+    The new node comes last. It has the tag ``ROOT``, no word or label, and zeros for features.
+    The two sides of a pair stay apart.
+    """
+
+    def forward(self, data: Data) -> Data:
+        for side in (0, 1) if "side" in data else (None,):
+            mask = root_mask(data.edge_index, data.num_nodes)
+            roots = (mask if side is None else mask & (data.side == side)).nonzero().flatten()
+            if len(roots) > 1:
+                _join(data, roots)
+                if side is not None:
+                    data.side[-1] = side
+        return data
+
+
+def _join(data: Data, roots: torch.Tensor) -> None:
+    if "origin" in data:
+        raise ValueError("Apply JoinRoots before Binarize, since the new root may be wide.")
+    top = data.num_nodes
+    pad(data, edge_keys(data), len(roots))
+    pad(data, node_keys(data), 1)
+    data.num_nodes = top + 1
+    edges = torch.stack([roots, torch.full_like(roots, top)])
+    data.edge_index = torch.cat([data.edge_index, edges], dim=1)
+    if "edge_rank" in data:
+        data.edge_rank = torch.cat([data.edge_rank, torch.arange(len(roots), device=roots.device)])
+    data.root_mask = root_mask(data.edge_index, data.num_nodes)
+    if "tags" in data:
+        data.tags[-1] = "ROOT"
