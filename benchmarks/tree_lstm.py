@@ -7,17 +7,14 @@ gradients. They take turns, and each time is the median over the rounds. Run not
 """
 
 import argparse
-import os
 import random
 import sys
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import accumulate
-from statistics import median
 
 import torch
 from peers import Contender, Layer, with_dgl, with_gtree, with_pytorch_tree_lstm
+from timing import milliseconds, peak_megabytes
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
@@ -63,27 +60,6 @@ def check_agreement(steps: dict[str, list[Step]]) -> None:
                     raise SystemExit(f"{name} does not compute what gtree computes.")
 
 
-def milliseconds(steps: dict[str, list[Step]], rounds: int) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in steps}
-    for _ in range(rounds):
-        for name, own in steps.items():
-            started = time.perf_counter()
-            for step in own:
-                step()
-            if torch.cuda.is_initialized():
-                torch.cuda.synchronize()
-            times[name].append(1000 * (time.perf_counter() - started) / len(own))
-    return {name: median(values) for name, values in times.items()}
-
-
-def peak_megabytes(step: Step) -> float:
-    """The most that torch's allocator holds at once during a step, beyond its inputs."""
-    with torch.profiler.profile(profile_memory=True) as profile:
-        step()
-    events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
-    return max(accumulate(e.nbytes() for e in sorted(events, key=lambda e: e.start_ns()))) / 1e6
-
-
 def sample(trees: Sequence[Data], size: int, count: int, device: str) -> list[Batch]:
     """One-word sentences are left out, as pytorch-tree-lstm cannot schedule one alone."""
     usable, draw = [tree for tree in trees if tree.num_edges], random.Random(0)
@@ -120,7 +96,6 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
-    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Silences the profiler.
     torch.manual_seed(0)
     print(f"torch {torch.__version__}, {options.device}, {torch.get_num_threads()} threads")
     for title, layer, trees in (

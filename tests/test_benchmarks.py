@@ -31,3 +31,11 @@ def test_other_weights_stop_the_benchmark(benchmark_module, trees, monkeypatch):
     monkeypatch.setattr(benchmark_module, "contenders", lambda _: field)
     with pytest.raises(SystemExit, match="propagate does not compute"):
         benchmark_module.report(ChildSumTreeLSTM(300, 150), trees, {2: 1}, rounds=1)
+
+
+def test_the_other_benchmarks_print_their_rows(benchmark_module, trees, capsys):
+    import_module("own_cell").report("chain", 3, rounds=1)
+    import_module("share_subtrees").report(trees, 6, rounds=1)
+    chain, shared = capsys.readouterr().out.splitlines()
+    assert chain.startswith("| A chain of 3 -> 30 nodes |")
+    assert shared.startswith("| 6 | 12% |")  # Of 40 nodes, "the", "it", "good" and two "is" repeat.

@@ -40,16 +40,15 @@ def read_table(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str
         )
     header_line, separator, header, places = found
 
-    for number, cells in _rows(path, chain(start[header_line:], lines), separator):
+    for number, cells in _rows(path, chain(start[header_line:], lines), separator, len(header)):
         if not any(cell.strip() for cell in cells) or cells == header:
             continue
         if len(cells) <= max(places.values()) or any(c.strip() for c in cells[len(header) :]):
-            raise InputError(
-                path,
-                number,
-                f"the header has {len(header)} columns, but this row has {len(cells)}. "
-                f"A cell that holds {separator!r} needs double quotes around it.",
-            )
+            hint = "Is a cell missing, or is a row broken over two lines?"
+            if len(cells) > len(header):
+                hint = f"A cell that holds {separator!r} needs double quotes around it."
+            cause = f"the header has {len(header)} columns, but this row has {len(cells)}. {hint}"
+            raise InputError(path, number, cause)
         yield number, {column: cells[place].strip() for column, place in places.items()}
 
 
@@ -84,27 +83,21 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
-def _rows(path: PathLike, lines: Lines, separator: str) -> Iterator[tuple[int, list[str]]]:
-    if separator == "\t":
-        # Tab-separated corpora hold bare quotation marks, which must not join lines.
-        for number, line in lines:
+def _rows(
+    path: PathLike, lines: Iterator[tuple[int, str]], separator: str, width: int
+) -> Iterator[tuple[int, list[str]]]:
+    for number, line in lines:
+        # Tab-separated corpora hold bare quotation marks, which must not join whole rows.
+        if separator == "\t" and line.count("\t") == width - 1:
             yield number, [_unquote(cell) for cell in line.split("\t")]
-        return
-
-    numbers: list[int] = []
-
-    def feed() -> Iterator[str]:
-        for number, line in lines:
-            numbers.append(number)
-            yield line + "\n"
-
-    try:
-        for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
-            yield numbers[0], cells
-            numbers.clear()
-    except csv.Error as error:
-        cause = f'{error}. A quoted cell must end with a quote, and write one inside it as "".'
-        raise InputError(path, numbers[0], cause) from None
+            continue
+        texts = (text + "\n" for _, text in chain([(number, line)], lines))
+        try:
+            cells = next(csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            cause = f'{error}. A quoted cell must end with a quote, and write one inside it as "".'
+            raise InputError(path, number, cause) from None
+        yield number, cells
 
 
 def _unquote(cell: str) -> str:
@@ -119,7 +112,8 @@ def _json_rows(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str
         try:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:
-            raise InputError(path, number, f"expected one JSON object a line: {error}") from None
+            cause = f"expected one JSON object a line: {getattr(error, 'msg', error)}."
+            raise InputError(path, number, cause) from None
         if not isinstance(record, dict):
             raise InputError(path, number, "expected one JSON object a line.")
         places, values = _locate(path, number, list(record), columns), list(record.values())

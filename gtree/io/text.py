@@ -42,7 +42,8 @@ def number_lines(file: TextIO, name: PathLike) -> Iterator[tuple[int, str]]:
         if len(line) > MAX_LINE_CHARACTERS:
             raise InputError(name, number, f"a line may have {MAX_LINE_CHARACTERS:,} characters.")
         if _NOT_TEXT.search(line):
-            raise InputError(name, number, "this is not UTF-8 text. Save the file as UTF-8.")
+            cause = "this is not UTF-8 text, or holds a NUL. Save the file as UTF-8."
+            raise InputError(name, number, cause)
         yield number, line.removeprefix("\ufeff")
 
 

@@ -17,12 +17,26 @@ class RNTN(RecursiveBase):
         z   = [a; b]
         h_i = tanh(z^T V_i z + (W z + bias)_i)        V_i is 2d x 2d
 
-    Arguments, shapes, leaves and missing children are as in :class:`TRNN`. All the nodes of a level
-    meet V in one product, so a node costs 2 d^2 numbers of memory, not 4 d^3.
+    Shapes, leaves and missing children are as in :class:`TRNN`. All the nodes of a level meet V in
+    one product, so a node costs 2 d^2 numbers of memory, not 4 d^3.
+
+    Args:
+        in_channels, out_channels, arity, **options: See :class:`TRNN`.
+        scale: A factor on V. Adam and Adagrad move every entry of V as far as one of W, which
+            soon saturates deep trees. Pass about ``2 / out_channels``, or give V a lower rate.
     """
 
-    def __init__(self, in_channels: int, out_channels: int, arity: int = 2, **options: Any) -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        arity: int = 2,
+        *,
+        scale: float = 1.0,
+        **options: Any,
+    ) -> None:
         super().__init__(in_channels, out_channels, arity, **options)
+        self.scale = scale
         width = arity * out_channels
         self.V = torch.nn.Parameter(torch.empty(out_channels, width, width))
         self.reset_parameters()
@@ -37,4 +51,4 @@ class RNTN(RecursiveBase):
             return self.leaf(x)
         z = inputs.flatten(1)
         Vz = linear(z, self.V.flatten(0, 1)).view(len(z), *self.W.shape)
-        return torch.tanh((Vz * z.unsqueeze(1)).sum(2) + linear(z, self.W, self.b))
+        return torch.tanh(self.scale * (Vz * z.unsqueeze(1)).sum(2) + linear(z, self.W, self.b))

@@ -1,6 +1,7 @@
 """A label for each sentence, and for each phrase where the training trees have them."""
 
 import copy
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -68,7 +69,7 @@ class Classifier(Task):
         self.labels, self.phrases, self.polarity = labels, phrases, polarity
         self._sentence_ids = [i for i, label in enumerate(labels) if label in sentence_labels]
         self._ids = {str(i): i for i in range(len(labels)) if numbered}
-        self._ids |= {label.casefold(): i for i, label in enumerate(labels)}
+        self._ids |= {_key(label): i for i, label in enumerate(labels)}
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
         self.context = torch.nn.Linear(encoder.out_channels, len(labels)) if mean_pool else None
 
@@ -88,9 +89,12 @@ class Classifier(Task):
         else:
             spelling: dict[str, str] = {}
             for label, _ in at_roots.most_common():
-                if spelling.setdefault(label.casefold(), label) != label:
-                    say(f"Note: the label {label!r} is read as {spelling[label.casefold()]!r}.")
+                if spelling.setdefault(_key(label), label) != label:
+                    say(f"Note: the label {label!r} is read as {spelling[_key(label)]!r}.")
             sentence_labels = sorted(spelling.values())
+            counts = Counter(spelling[_key(label)] for label in at_roots.elements())
+            if lone := [label for label in sentence_labels if counts[label] == 1]:
+                say(f"Note: labels with only one example, perhaps mistyped: {str(lone[:10])[1:-1]}")
             labels = sorted({*sentence_labels, *map(str, below)})
         if len(sentence_labels) < 2:
             raise ValueError(f"Training needs two or more labels, found only {sentence_labels}.")
@@ -192,9 +196,9 @@ class Classifier(Task):
         return {"label": self.labels[ids[int(shares.argmax())]], "probabilities": probabilities}
 
     def _id(self, label: str, data: Data) -> int:
-        if label.casefold() not in self._ids:
+        if _key(label) not in self._ids:
             raise ValueError(f"{where(data)}the label {label!r} is not one of {self.labels}.")
-        return self._ids[label.casefold()]
+        return self._ids[_key(label)]
 
 
 def _sentence_label(data: Data) -> str:
@@ -203,6 +207,11 @@ def _sentence_label(data: Data) -> str:
     if "y" not in data or torch.as_tensor(data.y).is_floating_point():
         raise ValueError(f"{where(data)}an example needs a 'label', or a class number in 'y'.")
     return str(int(data.y))
+
+
+def _key(label: str) -> str:
+    """Labels that differ only in letter case or in the width of their letters are one."""
+    return unicodedata.normalize("NFKC", label).casefold()
 
 
 def _share(right: Tensor) -> float:

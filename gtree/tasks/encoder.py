@@ -62,7 +62,9 @@ LAYERS = {
     "n-ary": LayerChoice(_nary, Binarize()),
     "trnn": LayerChoice(lambda c, _: nn.TRNN(c.word_size, c.hidden), Binarize()),
     "mvrnn": LayerChoice(_mvrnn, Binarize(), ("word_id",)),
-    "rntn": LayerChoice(lambda c, _: nn.RNTN(c.word_size, c.hidden), Binarize()),
+    "rntn": LayerChoice(
+        lambda c, _: nn.RNTN(c.word_size, c.hidden, scale=2 / c.hidden), Binarize()
+    ),
     "dag": LayerChoice(lambda c, _: nn.DAGConv(c.word_size, c.hidden)),
     "lstm": LayerChoice(_child_sum, Chain()),
     "bag": LayerChoice(lambda c, _: nn.BagOfVectors(c.word_size, c.hidden)),

@@ -20,16 +20,36 @@ class Recipe:
 
 
 _GLOVE = {"vectors": "en_core_web_lg", "lowercase": True}
+_PARSED = {"pipeline": "en_core_web_lg"}
+
 _SST = _GLOVE | {"word_optimizer": "sgd", "word_lr": 0.1, "average": 0.998}
-_SST |= {"input_dropout": 0.3, "dropout": 0.5}
-_SICK = _GLOVE | {"pipeline": "en_core_web_lg", "freeze": True, "epochs": 15, "average": 0.99}
+_SST |= {"input_dropout": 0.3, "dropout": 0.5, "sentence_weight": 4.0}
+_RECURSIVE = _SST | {"lr": 0.002, "dropout": 0.1, "epochs": 12}
+_DEPENDENCY = _SST | _PARSED | {"sentence_weight": 1.0, "epochs": 12}
+_BIDIRECTIONAL = _SST | {"bidirectional": True}
+
+_SICK = _GLOVE | _PARSED | {"freeze": True, "epochs": 15, "average": 0.99}
 _SICK |= {"input_dropout": 0.1, "weight_decay": 2e-4}
 
+
+def _sst(description: str, settings: Mapping[str, Any], data: str = "sst") -> Recipe:
+    return Recipe(description, "classify", data, settings)
+
+
+def _sick(description: str, layer: str) -> Recipe:
+    return Recipe(description, "relate", "sick", _SICK | {"layer": layer})
+
+
 RECIPES = {
-    "sst-treelstm": Recipe("The binary Tree-LSTM on SST, five classes", "classify", "sst", _SST),
-    "sst-treelstm-binary": Recipe("The same on binary SST", "classify", "sst-binary", _SST),
-    "sst-bag": Recipe("Baseline: mean word vectors", "classify", "sst", _SST | {"layer": "bag"}),
-    "sick-treelstm": Recipe("Child-Sum on spaCy's parses of SICK", "relate", "sick", _SICK),
-    "sick-lstm": Recipe("Baseline: an LSTM", "relate", "sick", _SICK | {"layer": "lstm"}),
-    "sick-bag": Recipe("Baseline: mean word vectors", "relate", "sick", _SICK | {"layer": "bag"}),
+    "sst-trnn": _sst("The plain recursive net", _RECURSIVE | {"layer": "trnn"}),
+    "sst-mvrnn": _sst("The matrix-vector net", _RECURSIVE | {"layer": "mvrnn"}),
+    "sst-rntn": _sst("The recursive tensor net", _RECURSIVE | {"layer": "rntn"}),
+    "sst-treelstm": _sst("The binary Tree-LSTM", _SST),
+    "sst-treelstm-binary": _sst("The same, trained on binary SST", _SST, "sst-binary"),
+    "sst-dependency": _sst("Child-Sum on spaCy's parses", _DEPENDENCY, "sst-dependency"),
+    "sst-bidirectional": _sst("The binary Tree-LSTM, then one from the top down", _BIDIRECTIONAL),
+    "sst-bag": _sst("Baseline: mean word vectors", _SST | {"layer": "bag"}),
+    "sick-treelstm": _sick("Child-Sum on spaCy's parses", "child-sum"),
+    "sick-lstm": _sick("Baseline: an LSTM", "lstm"),
+    "sick-bag": _sick("Baseline: mean word vectors", "bag"),
 }

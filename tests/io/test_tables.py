@@ -41,6 +41,12 @@ def test_faults_are_located(write, name, text, message):
         read_labelled(write(name, text), "en_core_web_sm")
 
 
+def test_a_quoted_cell_of_a_tsv_file_may_hold_tabs_and_line_breaks(write):
+    path = write("a.tsv", 'text\tlabel\n"a\tb"\tx\n"c\nd"\ty\n"open\tz\n')
+    rows = [(line, row["text"]) for line, row in read_table(path, {**TEXT, **LABEL})]
+    assert rows == [(2, "a\tb"), (3, "c\nd"), (5, '"open')]
+
+
 def test_a_score_may_have_a_decimal_comma_but_must_be_a_number(nlp, write):
     header = "text_a;text_b;score\n"
     (pair,) = read_scored_pairs(write("a.csv", header + "Dogs bark;Hi;4,5\n"), "en_core_web_sm")

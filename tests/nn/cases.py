@@ -67,7 +67,7 @@ CELLS = {
     "surnn": Case(nn.SURNN, reference.surnn, {"pairs": PAIRS}, 2, ("tag_id",)),
     "mvrnn": Case(nn.MVRNN, reference.mvrnn, {}, 2),
     "mvrnn-words": Case(nn.MVRNN, reference.mvrnn, {"num_words": 3, "rank": 2}, 2, ("word_id",)),
-    "rntn": Case(nn.RNTN, reference.rntn, {}, 2),
+    "rntn": Case(nn.RNTN, reference.rntn, {"scale": 0.5}, 2),
     "dag": Case(nn.DAGConv, reference.dag),
     "dag-typed": Case(nn.DAGConv, reference.dag, **TYPED),
     "bag": Case(nn.BagOfVectors, reference.bag),

@@ -91,7 +91,9 @@ def rntn(layer, data, node, x, below):
     if not below:
         return (_leaf(layer, x),)
     z = _z(layer, data, x, below)
-    return (tanh(torch.stack([z @ V_i @ z for V_i in layer.V]) + layer.W @ z + layer.b),)
+    return (
+        tanh(torch.stack([z @ V_i @ z for V_i in layer.scale * layer.V]) + layer.W @ z + layer.b),
+    )
 
 
 def surnn(layer, data, node, x, below):

@@ -84,9 +84,11 @@ def test_a_folder_of_splits(tmp_path, samples):
     assert metrics["dev.node_accuracy"] == metrics["test.node_accuracy"]
 
 
-def test_labels_that_differ_in_letter_case_are_one_class():
-    graphs = [from_heads([-1], ["a"]).update({"label": s}) for s in ("yes", "yes", "YES", "no")]
-    assert gtree.train("classify", graphs, epochs=1, **SMALL).labels == ["no", "yes"]
+def test_labels_that_differ_in_letter_case_are_one_class(capsys):
+    labels = ("yes", "yes", "YES", "ｙｅｓ", "no", "no", "no.")
+    graphs = [from_heads([-1], ["a"]).update({"label": label}) for label in labels]
+    assert gtree.train("classify", graphs, epochs=1, **SMALL).labels == ["no", "no.", "yes"]
+    assert "perhaps mistyped: 'no.'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
