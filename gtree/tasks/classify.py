@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import global_mean_pool
 
 from gtree.graph import NO_LABEL, root_mask
 from gtree.graph.spans import token_spans
@@ -36,13 +35,12 @@ class Classifier(Task):
         phrases: Whether training had labels below the root.
         polarity: The sign of each class, if binary scores are wanted too.
         sentence_weight: The weight of a sentence's loss, beside 1 for a phrase.
-        mean_pool: Add a linear map of the mean node state to a sentence's scores.
     """
 
     name = "classify"
     selection = "root_accuracy"
     inputs = TEXT
-    settings = ("sentence_weight", "mean_pool")
+    settings = ("sentence_weight",)
 
     def __init__(
         self,
@@ -54,7 +52,6 @@ class Classifier(Task):
         phrases: bool = False,
         polarity: list[int] | None = None,
         sentence_weight: float = 1.0,
-        mean_pool: bool = False,
     ) -> None:
         super().__init__(
             encoder,
@@ -64,14 +61,12 @@ class Classifier(Task):
             phrases=phrases,
             polarity=polarity,
             sentence_weight=sentence_weight,
-            mean_pool=mean_pool,
         )
         self.labels, self.phrases, self.polarity = labels, phrases, polarity
         self._sentence_ids = [i for i, label in enumerate(labels) if label in sentence_labels]
         self._ids = {str(i): i for i in range(len(labels)) if numbered}
         self._ids |= {_key(label): i for i, label in enumerate(labels)}
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
-        self.context = torch.nn.Linear(encoder.out_channels, len(labels)) if mean_pool else None
 
     @classmethod
     def read(cls, path: PathLike, pipeline: str) -> list[Data]:
@@ -123,11 +118,8 @@ class Classifier(Task):
         return encoded
 
     def forward(self, batch: Batch) -> Outputs:
-        h = self.encoder(batch)
-        nodes = self.output(h)
+        nodes = self.output(self.encoder(batch))
         roots = root_pool(nodes, batch.edge_index, batch.batch, batch.num_graphs)
-        if self.context is not None:
-            roots = roots + self.context(global_mean_pool(h, batch.batch, batch.num_graphs))
         targets = {key: batch[key] for key in ("y", "node_y") if key in batch}
         return {"roots": roots, "nodes": nodes, **targets}
 

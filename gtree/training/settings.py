@@ -21,9 +21,6 @@ class Settings:
     bidirectional: bool = _option(False, "Follow the layer with a Tree-LSTM from the top down.")
     rank: int = _option(3, "The rank of mvrnn's word matrices; 0 for full ones.")
     hidden: int = _option(150, "Size of a node's state; 25 for trnn, mvrnn and rntn.")
-    mean_pool: bool = _option(
-        False, "classify: read the mean of all node states beside the root's."
-    )
     pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
     vectors: str | None = _option(
         None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."

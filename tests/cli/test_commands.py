@@ -67,10 +67,10 @@ def test_every_phrase_of_a_raw_sentence_gets_a_label(run, nlp, samples, tmp_path
 
 
 def test_defaults_follow_the_layer_unless_a_flag_is_given(run, samples, tmp_path):
-    flags = "--layer", "rntn", "--epochs", 1, "--lr", 0.05, "--mean-pool"
+    flags = "--layer", "rntn", "--epochs", 1, "--lr", 0.05, "--bidirectional"
     run("train", "classify", samples / "phrases.txt", "--out", tmp_path, *flags)
     settings = gtree.load(tmp_path).record["settings"]
-    expected = {"hidden": 25, "optimizer": "adam", "lr": 0.05, "mean_pool": True, "freeze": False}
+    expected = {"hidden": 25, "optimizer": "adam", "lr": 0.05, "bidirectional": True}
     assert expected.items() <= settings.items()
 
 
