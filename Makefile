@@ -21,7 +21,7 @@ lint: $(VENV)/.installed
 
 benchmark: peers
 	$(BIN)/python benchmarks/tree_lstm.py
-	$(BIN)/python benchmarks/own_cell.py
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/share_subtrees.py
 
 # Without a pipeline the demo runs on stored parses, and the tests that parse are skipped.

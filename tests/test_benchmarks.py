@@ -34,7 +34,7 @@ def test_other_weights_stop_the_benchmark(benchmark_module, trees, monkeypatch):
 
 
 def test_the_other_benchmarks_print_their_rows(benchmark_module, trees, capsys):
-    import_module("own_cell").report("chain", 3, rounds=1)
+    import_module("scaling").report("chain", 3, rounds=1)
     import_module("share_subtrees").report(trees, 6, rounds=1)
     chain, shared = capsys.readouterr().out.splitlines()
     assert chain.startswith("| A chain of 3 -> 30 nodes |")

@@ -32,6 +32,10 @@ def predict(
         raise ValueError("Give either texts or --file, not both.")
     if texts and len(texts) == 1 and inputs.names_a_file(texts[0]):
         file = Path(texts.pop())
+    if named := [
+        text for text in texts or () if inputs.names_a_file(text) and os.path.exists(text)
+    ]:
+        raise ValueError(f"{named[0]} is a file. Give either one file or texts.")
     model = open_model(folder, cpu=cpu)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")

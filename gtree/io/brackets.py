@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import torch
 from torch_geometric.data import Data
 
-from gtree.graph import NO_LABEL, make_graph, ordered_children
+from gtree.graph import NO_LABEL, make_graph, ordered_children, root_mask
 from gtree.graph.limits import MAX_DEPTH, MAX_NODES
 from gtree.io.text import InputError, PathLike, read_lines, replacing
 
@@ -128,7 +128,7 @@ def _graph(tree: _Tree) -> Data:
 
 
 def _format(data: Data) -> str:
-    roots = data.root_mask.nonzero().flatten().tolist()
+    roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
     if len(roots) != 1 or data.num_edges != data.num_nodes - 1:
         raise ValueError("it must be one tree, not a forest or a DAG.")
     children = ordered_children(data)

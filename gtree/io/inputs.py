@@ -21,7 +21,7 @@ _TREE_START = re.compile(r"\([^\s()]*\s*\(")
 def names_a_file(argument: str) -> bool:
     """Whether an argument is meant as a file, so that a mistyped name is not taken for a text."""
     suffix = os.path.splitext(argument)[1].lower()
-    if os.path.isfile(argument):
+    if os.path.exists(argument) and argument.strip("./"):
         return bool(suffix) or os.sep in argument
     known = (".txt", *TABLE_SUFFIXES, *CONLLU_SUFFIXES, *_BRACKET_SUFFIXES)
     return suffix in known and " " not in argument

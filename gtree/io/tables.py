@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
+from gtree.io.progress import say
 from gtree.io.text import InputError, PathLike, read_lines
 
 Columns = Mapping[str, Sequence[str]]
@@ -39,9 +40,11 @@ def read_table(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str
             path, 1, f"found no header with the columns {wanted}; the file starts {first[:60]!r}."
         )
     header_line, separator, header, places = found
+    if any(line.strip() for _, line in start[: header_line - 1]):
+        say(f"Note: {path} has its header on line {header_line}; the lines above are skipped.")
 
     for number, cells in _rows(path, chain(start[header_line:], lines), separator, len(header)):
-        if not any(cell.strip() for cell in cells) or cells == header:
+        if not any(cell.strip() for cell in cells) or (cells == header and len(header) > 1):
             continue
         if len(cells) <= max(places.values()) or any(c.strip() for c in cells[len(header) :]):
             hint = "Is a cell missing, or is a row broken over two lines?"
@@ -110,7 +113,7 @@ def _json_rows(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str
         if not line.strip():
             continue
         try:
-            record = json.loads(line)
+            record = json.loads(line, parse_constant=lambda _: None)  # NaN is a missing value.
         except (ValueError, RecursionError) as error:
             cause = f"expected one JSON object a line: {getattr(error, 'msg', error)}."
             raise InputError(path, number, cause) from None
@@ -122,5 +125,6 @@ def _json_rows(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str
             value = values[places[column]] if column in places else None
             if not isinstance(value, str | int | float):
                 raise InputError(path, number, f"'{names[0]}' must be a string or a number.")
-            row[column] = str(value).strip()
+            whole = isinstance(value, float) and value.is_integer()
+            row[column] = str(int(value) if whole else value).strip()
         yield number, row

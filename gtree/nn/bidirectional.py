@@ -1,5 +1,6 @@
 """Up the tree, then down."""
 
+import inspect
 from typing import Any
 
 import torch
@@ -53,13 +54,23 @@ class Bidirectional(torch.nn.Module):
         x: Tensor,
         edge_index: Tensor,
         edge_rank: Tensor | None = None,
+        ids: Tensor | None = None,
         *,
         schedule: Schedule | None = None,
         **kwargs: Any,
     ) -> Tensor:
-        """Keyword arguments, such as ``edge_type``, go to both layers."""
+        """Each keyword argument, such as ``edge_type``, goes to the layers that use it.
+
+        ``ids`` is the fourth argument of ``up``, such as ``tag_id``, if given by position.
+        """
         if kwargs.get("return_state"):
             raise ValueError("Bidirectional gives only h. For other states, call .up and .down.")
-        kwargs["schedule"] = schedule or Schedule(edge_index, len(x))
-        h_up = self.up(x, edge_index, edge_rank, **kwargs)
-        return torch.cat([h_up, self.down(h_up, edge_index, edge_rank, **kwargs)], dim=1)
+        if ids is not None:
+            kwargs[list(inspect.signature(self.up.forward).parameters)[3]] = ids
+        schedule = schedule or Schedule(edge_index, len(x))
+        # What neither layer uses goes to the first, which refuses it.
+        up = {k: v for k, v in kwargs.items() if self.up.takes(k) or not self.down.takes(k)}
+        down = {k: v for k, v in kwargs.items() if self.down.takes(k)}
+        h_up = self.up(x, edge_index, edge_rank, schedule=schedule, **up)
+        h_down = self.down(h_up, edge_index, edge_rank, schedule=schedule, **down)
+        return torch.cat([h_up, h_down], dim=1)

@@ -65,6 +65,7 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         if aggr not in ("sum", "mean"):
             raise ValueError(f"aggr must be 'sum' or 'mean', got {aggr!r}.")
         self.mean, self.num_relations = aggr == "mean", num_relations
+        self._prepared_from = ("edge_type",) if num_relations else ()
         self.g_r = relation_table(num_relations, out_channels)
         self.b_r = relation_table(num_relations, out_channels)
 

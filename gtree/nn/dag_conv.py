@@ -48,6 +48,7 @@ class DAGConv(TreeConv):
         self.W_q, self.W_k = Linear(in_channels, d), Linear(d, d, bias=False)
         self.w = Linear(d, 1, bias=False)
         self.e = relation_table(num_relations, d)
+        self._prepared_from = ("edge_type",) if num_relations else ()
         # The GRU's rows are r, z and n, as in torch.nn.GRUCell.
         self.W_gru, self.U_gru = Linear(in_channels, 3 * d), Linear(d, 3 * d)
 
@@ -65,11 +66,11 @@ class DAGConv(TreeConv):
         **kwargs: Any,
     ) -> Any:
         """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
-        if self.e is not None:
-            kwargs["edge_e"] = look_up(self.e, edge_type)
-        return super().forward(x, edge_index, edge_rank, **kwargs)
+        return super().forward(x, edge_index, edge_rank, edge_type=edge_type, **kwargs)
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+        if self.e is not None:
+            kwargs["edge_e"] = look_up(self.e, kwargs["edge_type"])
         return {"x": x, "query": self.W_q(x), "x_gru": self.W_gru(x), **kwargs}
 
     def message(

@@ -22,8 +22,16 @@ class RecursiveBase(TreeConv):
     If ``in_channels`` is not ``out_channels``, a linear map ``leaf`` brings the input to size.
     """
 
-    def __init__(self, in_channels: int, out_channels: int, arity: int, **options: Any) -> None:
-        super().__init__(in_channels, out_channels, **options)
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        arity: int,
+        *,
+        backend: str = "auto",
+        flow: str = "source_to_target",
+    ) -> None:
+        super().__init__(in_channels, out_channels, backend=backend, flow=flow)
         if arity < 1:
             raise ValueError(f"arity must be at least 1, got {arity}.")
         self.arity = arity

@@ -48,6 +48,7 @@ class SURNN(RecursiveBase):
         known = sorted({(int(left), int(right)) for left, right in pairs})
         if not known or not all(MISSING <= tag < 2**31 - 1 for pair in known for tag in pair):
             raise ValueError("pairs must list at least one (left, right) of category ids, or -1.")
+        self._prepared_from = ("tag_id",)
         self.pairs: Tensor
         self.register_buffer("pairs", torch.tensor(known))
         self.D = torch.nn.Parameter(torch.empty(len(known) + 1, out_channels, 2 * out_channels + 1))
@@ -64,6 +65,8 @@ class SURNN(RecursiveBase):
         """The pairs of ``tag_id`` that occur as siblings in these binary trees."""
         found = set()
         for data in graphs:
+            if "tag_id" not in data:
+                raise ValueError("find_pairs reads 'tag_id'. Apply gtree.transforms.Vocabulary.")
             schedule = Schedule(data.edge_index, data.num_nodes)
             schedule.check_ranks(data.edge_rank, 2)
             found |= set(map(tuple, _categories(schedule, data.edge_rank, data.tag_id).tolist()))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.inspector import Inspector
 from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.inits import reset
 
 from gtree.graph import Schedule
 
@@ -47,7 +48,8 @@ class TreeConv(MessagePassing):
     Args:
         in_channels: Size of each input.
         out_channels: Size of each state.
-        aggr: How messages are combined; any PyG aggregation.
+        aggr, aggr_kwargs: How messages are combined, as in PyG. An aggregation that minds their
+            order gets them by ``edge_rank``.
         backend: ``"propagate"``, ``"torch"`` for a built-in cell's fused sweep, or ``"auto"``
             for the fastest one that is valid for the call.
         flow: ``"source_to_target"`` runs from the leaves up, ``"target_to_source"`` from the
@@ -69,10 +71,11 @@ class TreeConv(MessagePassing):
         out_channels: int,
         *,
         aggr: Any = "sum",
+        aggr_kwargs: dict[str, Any] | None = None,
         backend: str = "auto",
         flow: str = "source_to_target",
     ) -> None:
-        super().__init__(aggr=aggr, flow=flow, node_dim=0)
+        super().__init__(aggr=aggr, aggr_kwargs=aggr_kwargs, flow=flow, node_dim=0)
         if out_channels < 1 or (in_channels < 1 and in_channels != -1):
             raise ValueError(
                 "Channel counts must be positive, or -1 for an input size that is taken from the "
@@ -81,13 +84,13 @@ class TreeConv(MessagePassing):
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.backend = backend
+        self._prepared_from: tuple[str, ...] = ()  # What only a built-in prepare reads.
         self._check_backend()
 
     def reset_parameters(self) -> None:
         """Reset every submodule that can be reset."""
         for module in self.children():
-            if hasattr(module, "reset_parameters"):
-                module.reset_parameters()
+            reset(module)
 
     @torch.compiler.disable  # The number of levels depends on the data.
     def forward(
@@ -114,6 +117,10 @@ class TreeConv(MessagePassing):
                 f"{self} needs floating-point x of shape [num_nodes, {self.in_channels}], "
                 f"got {x.dtype} of shape {list(x.shape)}."
             )
+        for name, value in kwargs.items():
+            if value is not None and not self.takes(name):
+                hint = " Give the layer num_relations." if name == "edge_type" else ""
+                raise ValueError(f"{self} does not use the argument '{name}'.{hint}")
         if schedule is None:
             schedule = Schedule(edge_index, len(x))
         else:
@@ -125,6 +132,11 @@ class TreeConv(MessagePassing):
         states = run(x, schedule, edge_rank=edge_rank, **kwargs)
         return states if return_state else states[0]
 
+    def takes(self, name: str) -> bool:
+        """Whether the cell reads this keyword argument. A user's own ``prepare`` may read any."""
+        asked = {name, f"{name}_i", f"{name}_j"} & {*self._user_args, *self._prepared_from}
+        return bool(asked) or not type(self).prepare.__module__.startswith("gtree.")
+
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         """Return the named tensors that the cell reads.
 
@@ -134,6 +146,20 @@ class TreeConv(MessagePassing):
 
     def message(self, h_j: Tensor) -> Tensor:
         return h_j
+
+    def aggregate(
+        self, inputs: Tensor, index: Tensor, dim_size: int, edge_rank: Tensor | None = None
+    ) -> Tensor:
+        if self.aggr in ("sum", "add", "mean", "max", "min"):
+            return super().aggregate(inputs, index, dim_size=dim_size)
+        if not len(
+            inputs
+        ):  # Many aggregations fail on nothing, so one row stands in for the shape.
+            row = super().aggregate(inputs.new_zeros(1, *inputs.shape[1:]), index.new_zeros(1))
+            return row.new_zeros(dim_size, *row.shape[1:])
+        order = (index if edge_rank is None else edge_rank).argsort(stable=True)
+        order = order[index[order].argsort(stable=True)]
+        return super().aggregate(inputs[order], index[order], dim_size=dim_size)
 
     def sweep(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> tuple[Tensor, ...]:
         """Compute all states in one fused operation. Only built-in cells have one."""

@@ -31,17 +31,19 @@ def fit(
     That holds too if an error or Ctrl-C ends the run. ``model.record`` gets ``history``, and
     ``best_epoch`` and ``metrics`` as soon as an epoch has been scored.
     """
-    accelerator = Accelerator(cpu=settings.cpu or not torch.cuda.is_available())
+    # accelerate fixes its device for the whole process, so a run on the CPU places itself.
+    accelerator = Accelerator(device_placement=False)
+    device = accelerator.device if torch.cuda.is_available() and not settings.cpu else "cpu"
     if accelerator.num_processes > 1:
         raise ValueError("gtree trains in one process; start it without a launcher.")
     order = torch.Generator().manual_seed(settings.seed)
     batches = DataLoader(train, settings.batch_size, shuffle=True, generator=order)
-    prepared, batches = accelerator.prepare(model, batches)
+    prepared, batches = accelerator.prepare(model.to(device), batches)
     optimizers = [accelerator.prepare(optimizer) for optimizer in _optimizers(model, settings)]
     weights = [p for p in model.parameters() if p.requires_grad]
     average = _Average(weights, settings.average)
     if progress:
-        say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {accelerator.device}.")
+        say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {device}.")
 
     history: list[dict[str, Any]] = []
     model.record["history"] = history
@@ -49,10 +51,10 @@ def fit(
     try:
         for epoch in range(1, settings.epochs + 1):
             started, label = time.perf_counter(), f"Epoch {epoch}/{settings.epochs}"
-            total = torch.zeros((), device=accelerator.device)
+            total = torch.zeros((), device=device)
             prepared.train()
             for batch in track(batches, label, len(batches), show=progress):
-                loss = model.loss(prepared(batch))
+                loss = model.loss(prepared(batch.to(device)))
                 accelerator.backward(loss)
                 with torch.sparse.check_sparse_tensor_invariants(False):
                     for optimizer in optimizers:

@@ -80,6 +80,8 @@ class Settings:
             self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
         for name in ("weight_decay", "rank"):
             self._require(name, 0 <= getattr(self, name) < math.inf, "at least 0")
+        for name in ("hidden", "word_size", "rank"):
+            self._require(name, getattr(self, name) <= 4096, "at most 4,096")
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
         self._require("optimizer", self.optimizer in ("adagrad", "adam"), "adagrad or adam")

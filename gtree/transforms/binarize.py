@@ -7,6 +7,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import root_mask
+from gtree.transforms.require import require
 from gtree.transforms.resize import edge_keys, node_keys, pad
 
 
@@ -18,14 +19,18 @@ class Binarize(BaseTransform):
     split so that it branches to the right. Phrases with one child stay.
 
     The old nodes and edges keep their numbers, and new ones follow. A new node has no word or
-    label, zeros for features, and the tag of the node it serves with ``@`` in front. Two
+    label, zeros for features, and the tag of the node it serves with ``@`` in front. A
+    token's relation moves up to its last join, where its old edge now starts. Two
     attributes let :meth:`inverse` undo it all: ``origin``, the old node that each node serves,
     and ``edge_old_rank``, which is -1 at a new edge.
     """
 
     def forward(self, data: Data) -> Data:
-        if "origin" in data:
+        require(self, data, "edge_rank")
+        if "edge_old_rank" in data:
             return data
+        if "origin" in data:
+            raise ValueError("Binarize writes the attribute 'origin'. Give yours another name.")
         size, num_edges = data.num_nodes, data.num_edges
         child, parent = data.edge_index.tolist()
         words = data.words if "words" in data else [""] * size
@@ -78,6 +83,8 @@ class Binarize(BaseTransform):
             data.side = data.side[data.origin]
         if "tags" in data:
             data.tags[size:] = [f"@{data.tags[node]}" for node in origin[size:]]
+        for node in range(size) if "relations" in data else ():
+            data.relations[node], data.relations[top[node]] = "", data.relations[node]
         return data
 
     @staticmethod
@@ -88,6 +95,9 @@ class Binarize(BaseTransform):
         data = copy.copy(data)
         origin, old = data.pop("origin"), data.edge_old_rank >= 0
         size = int((origin == torch.arange(len(origin), device=origin.device)).sum())
+        if "relations" in data:
+            moved = {node: r for node, r in zip(origin.tolist(), data.relations, strict=True) if r}
+            data.relations = [moved.get(node, "") for node in range(len(origin))]
         for key in node_keys(data):
             data[key] = data[key][:size]
         for key in edge_keys(data):

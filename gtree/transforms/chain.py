@@ -5,6 +5,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import root_mask
+from gtree.transforms.require import require
 from gtree.transforms.resize import edge_keys, node_keys
 
 
@@ -16,7 +17,10 @@ class Chain(BaseTransform):
     """
 
     def forward(self, data: Data) -> Data:
+        require(self, data, "words")
         tokens = [node for node, word in enumerate(data.words) if word]
+        if data.num_nodes and not tokens:
+            raise ValueError("Chain links the words of a graph, but this one has none.")
         for key in ("node_y", "origin", "gnn_edge_index", "gnn_edge_type", *edge_keys(data)):
             data.pop(key, None)
         for key in node_keys(data):

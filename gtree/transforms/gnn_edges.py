@@ -4,6 +4,8 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
+from gtree.transforms.require import require
+
 
 class AddGNNEdges(BaseTransform):
     """Adds ``gnn_edge_index`` and ``gnn_edge_type``: the arcs both ways, and word order.
@@ -32,6 +34,7 @@ class AddGNNEdges(BaseTransform):
         self.num_types = 2 * (num_relations or 1) + 2 * next_word
 
     def forward(self, data: Data) -> Data:
+        require(self, data)
         count, kind = self.num_relations or 1, torch.zeros_like(data.edge_index[0])
         if self.num_relations is not None:
             if "edge_type" not in data or (data.edge_type >= count).any():

@@ -5,6 +5,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import root_mask
+from gtree.transforms.require import require
 from gtree.transforms.resize import edge_keys, node_keys, pad
 
 
@@ -16,6 +17,7 @@ class JoinRoots(BaseTransform):
     """
 
     def forward(self, data: Data) -> Data:
+        require(self, data)
         for side in (0, 1) if "side" in data else (None,):
             mask = root_mask(data.edge_index, data.num_nodes)
             roots = (mask if side is None else mask & (data.side == side)).nonzero().flatten()
@@ -27,7 +29,7 @@ class JoinRoots(BaseTransform):
 
 
 def _join(data: Data, roots: torch.Tensor) -> None:
-    if "origin" in data:
+    if "edge_old_rank" in data:
         raise ValueError("Apply JoinRoots before Binarize, since the new root may be wide.")
     top = data.num_nodes
     pad(data, edge_keys(data), len(roots))

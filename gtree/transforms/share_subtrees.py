@@ -96,7 +96,8 @@ def _rows(attributes: dict[str, Any], count: int) -> list[tuple[Any, ...]]:
         elif value.dim() == 1:
             columns.append(value.tolist())
         else:
-            raw = value.detach().flatten(1).cpu().contiguous().view(torch.uint8)
+            raw = value.detach().flatten(1).cpu()
+            raw = raw.float() if raw.dtype == torch.bfloat16 else raw  # NumPy has no such type.
             columns.append([row.tobytes() for row in raw.numpy()])
     return list(zip(*columns, strict=True)) if columns else [()] * count
 

@@ -3,7 +3,8 @@
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
-from gtree.graph import Arc, Schedule, from_arcs, to_arcs
+from gtree.graph import Arc, Schedule, from_arcs, root_mask, to_arcs
+from gtree.transforms.require import require
 from gtree.transforms.resize import edge_keys, pad
 
 # spaCy's English labels, and those of Universal Dependencies.
@@ -29,9 +30,11 @@ class AddSharedArguments(BaseTransform):
     """
 
     def forward(self, data: Data) -> Data:
+        require(self, data, "words", "tags", "relations")
         if "edge_type" in data:
             raise ValueError("Apply AddSharedArguments before Vocabulary, which types its arcs.")
-        if data.num_edges + data.root_mask.sum() != data.num_nodes:
+        roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
+        if data.num_edges + len(roots) != data.num_nodes:
             raise ValueError("AddSharedArguments takes a tree or forest, but this is a DAG.")
         arcs = to_arcs(data)
         below: list[list[Arc]] = [[] for _ in range(data.num_nodes)]
@@ -58,7 +61,7 @@ class AddSharedArguments(BaseTransform):
                 arcs.append(own[1])
 
         dag = from_arcs(arcs, data.words, data.tags)
-        for root in data.root_mask.nonzero().flatten().tolist():
+        for root in roots:
             dag.relations[root] = data.relations[root]
         pad(data, edge_keys(data), len(arcs) - data.num_edges)
         return data.update(dag)

@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import to_arcs
+from gtree.transforms.require import require
 
 NO_WORD = 0
 UNKNOWN = 1
@@ -66,6 +67,7 @@ class Vocabulary(BaseTransform):
         return len(self.relation_ids) + 1
 
     def forward(self, data: Data) -> Data:
+        require(self, data, "words", "tags", "relations")
         words = map(str.lower, data.words) if self.lowercase else data.words
         ids = [
             [self.word_ids.get(word, UNKNOWN) if word else NO_WORD for word in words],

@@ -54,6 +54,12 @@ def test_predict_takes_arguments_a_file_or_standard_input(run, model, write):
     assert (piped.stdout, piped.stderr) == (expected, "")
 
 
+def test_names_of_files_are_not_labelled_as_texts(run, model, samples):
+    files = samples / "reviews.csv", samples / "reviews.jsonl"
+    assert "either one file or texts" in run("predict", model, *files, status=1).err
+    assert "cannot be read" in run("predict", model, samples, status=1).err
+
+
 def test_terminal_codes_in_a_text_are_spelt_out(run, model):
     assert run("predict", model, "[red]a\x1b[2J\nb").out.endswith("\t[red]a\\x1b[2J\\nb\n")
 

@@ -41,6 +41,18 @@ def test_faults_are_located(write, name, text, message):
         read_labelled(write(name, text), "en_core_web_sm")
 
 
+def test_lines_above_the_header_are_reported(write, capsys):
+    assert len(list(read_table(write("a.csv", "good,a\ntext,label\nbad,b\n"), TEXT))) == 1
+    assert "header on line 2" in capsys.readouterr().err
+
+
+def test_a_whole_number_in_json_is_one_label_and_nan_is_none(write):
+    rows = read_table(write("a.jsonl", '{"label": 1}\n{"label": 1.0}\n{"label": NaN}'), LABEL)
+    assert next(rows)[1] == next(rows)[1] == {"label": "1"}
+    with pytest.raises(ValueError, match=":3: 'label'"):
+        next(rows)
+
+
 def test_a_quoted_cell_of_a_tsv_file_may_hold_tabs_and_line_breaks(write):
     path = write("a.tsv", 'text\tlabel\n"a\tb"\tx\n"c\nd"\ty\n"open\tz\n')
     rows = [(line, row["text"]) for line, row in read_table(path, {**TEXT, **LABEL})]

@@ -82,7 +82,8 @@ def test_child_sums_options_on_paper(options, hs, f):
     typed = {"g_r": [[0.0], [2.0]], "b_r": [[0.0], [LN3]]} if "num_relations" in options else {}
     layer = nn.ChildSumTreeLSTM(1, 1, **options)
     set_weights(layer, W_iou=[[0.0], [0.0], [LN3]], U_iou=[[0.0], [0.0], [1.0]], **typed)
-    _, c = run(layer, [[1.0], [1.0], [0.0]], torch.tensor([0, 1]), return_state=True)
+    edge_type = torch.tensor([0, 1]) if typed else None
+    _, c = run(layer, [[1.0], [1.0], [0.0]], edge_type, return_state=True)
     assert c[2].item() == pytest.approx(tanh(hs * tanh(0.4) / 2) / 2 + 0.5 * 0.4 + f * 0.4)
 
 
@@ -125,6 +126,8 @@ def test_with_both_directions_every_node_sees_its_whole_tree_and_no_other():
     [
         (nn.ChildSumTreeLSTM(1, 2, num_relations=2), [], "edge_type="),
         (nn.DAGConv(1, 2, num_relations=2), [torch.tensor([0, 2])], "from 0 to 1"),
+        (nn.ChildSumTreeLSTM(1, 2), [torch.tensor([0, 1])], "num_relations"),
+        (nn.Bidirectional(nn.DAGConv(1, 2)), [torch.tensor([0, 1])], "num_relations"),
         (nn.SURNN(1, 2, [(0, 0)]), [], "tag_id"),
         (nn.MVRNN(1, 2, num_words=5), [], "word_id"),
         (nn.MVRNN(1, 2, num_words=5), [torch.tensor([0, 5, 0])], "from 0 to 4"),

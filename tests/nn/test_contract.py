@@ -145,6 +145,8 @@ def test_bad_input_is_named(case):
     x = inputs(data)
     with pytest.raises(ValueError, match=r"shape \[num_nodes, 3\]"):
         case.call(layer, x[:, :2], data)
+    with pytest.raises(ValueError, match="'edge_weight'"):
+        case.call(layer, x, data, edge_weight=torch.ones(data.num_edges))
     with pytest.raises(ValueError, match=f"the graph has {len(x)} nodes"):
         case.call(layer, x, data.update({"edge_index": data.edge_index + 20}))
     with pytest.raises(ValueError, match="backends"):

@@ -17,9 +17,10 @@ from tests.nn.test_tree_conv import explain
 fused = pytest.mark.parametrize("name", ["child-sum-mean-up", "3-ary-up", "child-sum-both"])
 
 
-@every_cell
+@every_layer
 def test_sequential(case):
-    data, layer, gcn = case.tree(), case.build(), GCNConv(4, 2).double()
+    data, layer = case.tree(), case.build()
+    gcn = GCNConv(layer.out_channels, 2).double()
     names = ", ".join(["x", "edge_index", "edge_rank", *case.needs])
     model = Sequential(names, [(layer, f"{names} -> x"), (gcn, "x, edge_index -> x")])
     x = inputs(data)

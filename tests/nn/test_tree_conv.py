@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.testing import assert_close
 from torch_geometric.explain import Explainer, GNNExplainer
 
 from gtree.nn import ChildSumTreeLSTM, NaryTreeLSTM, TreeConv
@@ -76,6 +77,28 @@ def test_an_explainer_scores_the_input_edges_in_their_order(kind):
     )
     below = torch.isin(data.edge_index[1], torch.tensor([1, 3, 4]))
     assert torch.equal(mask > 0, below)
+
+
+@pytest.mark.parametrize(("aggr", "root"), [("median", 3), ("mul", 2 * 3 * 7), ("max", 7)])
+def test_any_aggregation_gives_a_leaf_zeros(aggr, root):
+    x = torch.tensor([[2.0], [7.0], [3.0], [0.0]])
+    h = WeightedSum(1, 1, aggr=aggr)(x, star(3).edge_index, edge_weight=torch.ones(3))
+    assert h.flatten().tolist() == [2, 7, 3, root]
+
+
+def test_an_ordered_aggregation_gets_the_children_by_rank():
+    data, x = bare([(0, 3, 2), (1, 3, 0), (2, 3, 1)], 4), torch.randn(4, 3)
+    layer = Plain(3, 3, aggr="lstm", aggr_kwargs={"in_channels": 3, "out_channels": 3})
+    last = layer.aggr_module.lstm(x[[1, 2, 0]].tanh())[0][-1]
+    assert_close(layer(x, data.edge_index, data.edge_rank)[3], torch.tanh(x[3] + last))
+
+
+def test_reset_reaches_nested_modules():
+    layer = Plain(3, 3)
+    layer.mlp = torch.nn.Sequential(torch.nn.Linear(3, 3))
+    torch.nn.init.zeros_(layer.mlp[0].weight)
+    layer.reset_parameters()
+    assert layer.mlp[0].weight.all()
 
 
 def test_an_update_of_the_wrong_shape_is_named():

@@ -1,10 +1,11 @@
 import pytest
 import torch
 from hypothesis import given
+from torch_geometric.data import Batch, Data
 
 import gtree
-from gtree.graph import NO_LABEL, from_heads, join_pair, ordered_children, validate
-from gtree.transforms import AddGNNEdges, Binarize, Chain, JoinRoots, Vocabulary
+from gtree.graph import NO_LABEL, from_heads, join_pair, ordered_children, to_arcs, validate
+from gtree.transforms import AddGNNEdges, AddSharedArguments, Binarize, Chain, JoinRoots, Vocabulary
 from tests.graphs import assert_same_graph, sentences
 
 
@@ -17,6 +18,8 @@ def test_binarising_makes_the_tokens_the_leaves_and_can_be_undone(data):
         0 if word else 2 for word in binary.words
     ]
     assert binary.root_mask.sum() == data.root_mask.sum()
+    old = [arc.relation for arc in to_arcs(data)]
+    assert [arc.relation for arc in to_arcs(binary)] == old + [""] * len(old)
     restored = Binarize.inverse(binary)
     assert_same_graph(restored, data)
     assert torch.equal(restored.x, data.x)
@@ -92,3 +95,14 @@ def test_the_smallest_graphs(transform, size):
     result = transform(from_heads([-1] * size, ["a"] * size))
     validate(result)
     assert result.num_nodes == size
+
+
+@pytest.mark.parametrize("kind", [AddGNNEdges, AddSharedArguments, Binarize, Chain, JoinRoots])
+def test_a_batch_is_refused(kind):
+    with pytest.raises(ValueError, match="before batching"):
+        kind()(Batch.from_data_list([from_heads([1, -1], ["a", "b"])] * 2))
+
+
+def test_a_missing_attribute_is_named():
+    with pytest.raises(ValueError, match="Binarize needs the attribute 'edge_rank'"):
+        Binarize()(Data(edge_index=torch.tensor([[0], [1]]), num_nodes=2))

@@ -1,6 +1,6 @@
 """How the time and memory of a user's own cell grow with a chain or a star.
 
-python benchmarks/own_cell.py
+python benchmarks/scaling.py
 """
 
 from functools import partial
