@@ -25,8 +25,10 @@ _PARSED = {"pipeline": "en_core_web_lg"}
 _SST = _GLOVE | {"word_optimizer": "sgd", "word_lr": 0.1, "average": 0.998}
 _SST |= {"input_dropout": 0.3, "dropout": 0.5, "sentence_weight": 4.0}
 _RECURSIVE = _SST | {"lr": 0.002, "dropout": 0.1, "epochs": 12}
+_TENSOR = _RECURSIVE | {"layer": "rntn", "lr": 0.001, "weight_decay": 1e-3, "epochs": 10}
 _DEPENDENCY = _SST | _PARSED | {"sentence_weight": 1.0, "epochs": 12}
-_BIDIRECTIONAL = _SST | {"bidirectional": True}
+_BIDIRECTIONAL = _SST | {"bidirectional": True, "optimizer": "adam", "lr": 0.002, "epochs": 16}
+_BIDIRECTIONAL |= {"input_dropout": 0.4, "weight_decay": 3e-5}
 
 _SICK = _GLOVE | _PARSED | {"freeze": True, "epochs": 15, "average": 0.99}
 _SICK |= {"input_dropout": 0.1, "weight_decay": 2e-4}
@@ -43,7 +45,7 @@ def _sick(description: str, layer: str) -> Recipe:
 RECIPES = {
     "sst-trnn": _sst("The plain recursive net", _RECURSIVE | {"layer": "trnn"}),
     "sst-mvrnn": _sst("The matrix-vector net", _RECURSIVE | {"layer": "mvrnn"}),
-    "sst-rntn": _sst("The recursive tensor net", _RECURSIVE | {"layer": "rntn"}),
+    "sst-rntn": _sst("The recursive tensor net", _TENSOR),
     "sst-treelstm": _sst("The binary Tree-LSTM", _SST),
     "sst-treelstm-binary": _sst("The same, trained on binary SST", _SST, "sst-binary"),
     "sst-dependency": _sst("Child-Sum on spaCy's parses", _DEPENDENCY, "sst-dependency"),
