@@ -27,7 +27,7 @@ _SST |= {"input_dropout": 0.3, "dropout": 0.5, "sentence_weight": 4.0}
 _RECURSIVE = _SST | {"lr": 0.002, "dropout": 0.1, "epochs": 12}
 _TENSOR = _RECURSIVE | {"layer": "rntn", "lr": 0.001, "weight_decay": 1e-3, "epochs": 10}
 _DEPENDENCY = _SST | _PARSED | {"sentence_weight": 1.0, "epochs": 12}
-_BIDIRECTIONAL = _SST | {"bidirectional": True, "optimizer": "adam", "lr": 0.002, "epochs": 16}
+_BIDIRECTIONAL = _SST | {"bidirectional": True, "optimizer": "adam", "lr": 0.002, "epochs": 12}
 _BIDIRECTIONAL |= {"input_dropout": 0.4, "weight_decay": 3e-5}
 
 _SICK = _GLOVE | _PARSED | {"freeze": True, "epochs": 15, "average": 0.99}
