@@ -32,10 +32,11 @@ def report(shape: str, size: int, rounds: int) -> None:
         parent = child + 1 if shape == "chain" else torch.full_like(child, nodes - 1)
         x = torch.randn(nodes, 64, requires_grad=True)
         steps[name] = [partial(step, layer, x, torch.stack([child, parent]))]
+    times = milliseconds(steps, rounds)  # Before the profiler can disturb it.
     peaks = {name: peak_megabytes(own[0]) for name, own in steps.items()}
     cells = [
         f"{values['small']:.1f} -> {values['large']:.1f} ({values['large'] / values['small']:.1f}x)"
-        for values in (milliseconds(steps, rounds), peaks)
+        for values in (times, peaks)
     ]
     print(f"| A {shape} of {size:,} -> {10 * size:,} nodes |", " | ".join(cells), "|", flush=True)
 
