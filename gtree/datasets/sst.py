@@ -8,8 +8,8 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
-from gtree.graph import NO_LABEL, Schedule
-from gtree.graph.spans import token_spans
+from gtree.graph import NO_LABEL
+from gtree.graph.spans import token_spans, upward_edges
 from gtree.io.brackets import read_brackets
 from gtree.io.spacy import describe_pipeline, from_text
 
@@ -86,8 +86,7 @@ class SST(GraphDataset):
 def _with_labels(parse: Data, tree: Data) -> Data:
     label_of = dict(zip(token_spans(tree), tree.node_y.tolist(), strict=True))
     spans, sizes = token_spans(parse), [1] * parse.num_nodes
-    upward = Schedule(parse.edge_index, parse.num_nodes).edge_order
-    for child, head in parse.edge_index[:, upward].t().tolist():
+    for child, head in upward_edges(parse):
         sizes[head] += sizes[child]
     # A subtree with a gap covers fewer words than its span.
     labels = [

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import networkx as nx
 from torch_geometric.data import Data
 
 from gtree.graph import Arc, from_arcs
@@ -31,6 +30,8 @@ def enhanced_graph(
     An arc that lies on a cycle is kept only if its head is nearer to a root than its dependent.
     So no cycle is left, and every word keeps a shortest path to a root.
     """
+    import networkx as nx  # Only here, so that reading basic trees does not load it.
+
     node_of = {row[_ID]: node for node, (_, row) in enumerate(rows)}
     arcs, roots = [], []
     for node, (line, row) in enumerate(rows):

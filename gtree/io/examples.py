@@ -16,7 +16,7 @@ from gtree.io.brackets import numbered_trees
 from gtree.io.conllu import comments, numbered_sentences
 from gtree.io.spacy import check_text, from_text
 from gtree.io.tables import Columns, read_table
-from gtree.io.text import InputError, PathLike, read_lines
+from gtree.io.text import InputError, PathLike, first_line
 
 TEXT: Columns = {"text": ("text", "sentence")}
 LABEL: Columns = {"label": ("label",)}
@@ -37,8 +37,7 @@ def file_format(path: PathLike) -> str:
         return "conllu"
     if suffix in TABLE_SUFFIXES:
         return "table"
-    first = next((line.strip() for _, line in read_lines(path) if line.strip()), "")
-    return "brackets" if first.startswith("(") else "table"
+    return "brackets" if first_line(path).startswith("(") else "table"
 
 
 def read_labelled(path: PathLike, pipeline: str) -> list[Data]:
@@ -71,6 +70,15 @@ def read_scored_pairs(path: PathLike, pipeline: str, extra: Columns | None = Non
     return _located(path, [line for line, _ in rows], pairs)
 
 
+def check_texts(path: PathLike, line: int, texts: Sequence[str]) -> None:
+    """Refuse the texts of one row, with their place, if a parser cannot take them."""
+    try:
+        for text in texts:
+            check_text(text)
+    except ValueError as error:
+        raise InputError(path, line, str(error)) from None
+
+
 def _text_rows(path: PathLike, texts: Columns, others: Columns) -> list[tuple[int, dict[str, str]]]:
     columns = {**texts, **others}
     rows = list(read_table(path, columns))
@@ -78,11 +86,7 @@ def _text_rows(path: PathLike, texts: Columns, others: Columns) -> list[tuple[in
         for column, names in columns.items():
             if not row[column]:
                 raise InputError(path, line, f"the column '{names[0]}' is empty in this row.")
-        try:
-            for column in texts:
-                check_text(row[column])
-        except ValueError as error:
-            raise InputError(path, line, str(error)) from None
+        check_texts(path, line, [row[column] for column in texts])
     return rows
 
 

@@ -9,10 +9,9 @@ from typing import Any
 
 from gtree.io.brackets import read_brackets
 from gtree.io.conllu import read_conllu
-from gtree.io.examples import CONLLU_SUFFIXES, TABLE_SUFFIXES
-from gtree.io.spacy import check_text
+from gtree.io.examples import CONLLU_SUFFIXES, TABLE_SUFFIXES, check_texts
 from gtree.io.tables import Columns, read_table
-from gtree.io.text import InputError, PathLike, number_lines, read_lines
+from gtree.io.text import InputError, PathLike, first_line, number_lines, read_lines
 
 _BRACKET_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees")
 _TREE_START = re.compile(r"\([^\s()]*\s*\(")
@@ -54,7 +53,7 @@ def from_file(path: PathLike, columns: Columns) -> Iterator[Any]:
 
 
 def _starts_with_a_tree(path: PathLike) -> bool:
-    first = next((line.strip() for _, line in read_lines(path) if line.strip()), "")
+    first = first_line(path)
     return bool(_TREE_START.match(first)) and first.endswith(")")
 
 
@@ -70,9 +69,5 @@ def _from_lines(
 
 
 def _input(name: PathLike, line: int, texts: list[str]) -> str | tuple[str, ...]:
-    try:
-        for text in texts:
-            check_text(text)
-    except ValueError as error:
-        raise InputError(name, line, str(error)) from None
+    check_texts(name, line, texts)
     return texts[0] if len(texts) == 1 else tuple(texts)

@@ -35,6 +35,11 @@ def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:
         raise InputError(path, None, f"cannot be read: {error.strerror}.") from None
 
 
+def first_line(path: PathLike) -> str:
+    """The first line that is not blank, stripped."""
+    return next((line.strip() for _, line in read_lines(path) if line.strip()), "")
+
+
 def number_lines(file: TextIO, name: PathLike) -> Iterator[tuple[int, str]]:
     """As :func:`read_lines`, for an open stream."""
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 2), ""), 1):

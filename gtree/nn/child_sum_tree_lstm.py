@@ -5,6 +5,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 from torch.nn.functional import linear
+from torch_geometric.utils import degree
 
 from gtree.graph import Schedule
 from gtree.kernels import child_sum_sweep
@@ -68,6 +69,12 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         self._prepared_from = ("edge_type",) if num_relations else ()
         self.g_r = relation_table(num_relations, out_channels)
         self.b_r = relation_table(num_relations, out_channels)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if getattr(self, "g_r", None) is not None:  # The base resets once before they exist.
+            torch.nn.init.zeros_(self.get_parameter("g_r"))
+            torch.nn.init.zeros_(self.get_parameter("b_r"))
 
     def forward(
         self,
@@ -135,6 +142,5 @@ class ChildSumTreeLSTM(TreeLSTMBase):
 
 def _shares(schedule: Schedule, like: Tensor) -> Tensor:
     """``[N, 1]``: one over the number of children, in the schedule's order."""
-    ones = torch.ones_like(schedule.parent)
-    children = ones.new_zeros(schedule.num_nodes).index_add_(0, schedule.parent, ones)
+    children = degree(schedule.parent, schedule.num_nodes, torch.long)
     return children.clamp(min=1).to(like.dtype).reciprocal().unsqueeze(1)

@@ -152,9 +152,8 @@ class TreeConv(MessagePassing):
     ) -> Tensor:
         if self.aggr in ("sum", "add", "mean", "max", "min"):
             return super().aggregate(inputs, index, dim_size=dim_size)
-        if not len(
-            inputs
-        ):  # Many aggregations fail on nothing, so one row stands in for the shape.
+        if not len(inputs):
+            # Many aggregations fail on nothing, so one row stands in for the shape.
             row = super().aggregate(inputs.new_zeros(1, *inputs.shape[1:]), index.new_zeros(1))
             return row.new_zeros(dim_size, *row.shape[1:])
         order = (index if edge_rank is None else edge_rank).argsort(stable=True)

@@ -50,12 +50,10 @@ class TreeLSTMBase(TreeConv):
             self._create_input_weights(in_channels)
 
     def reset_parameters(self) -> None:
-        """Draw all weights as ``torch.nn.LSTM`` does; those of relations start at zero."""
+        """Draw all weights as ``torch.nn.LSTM`` does."""
         super().reset_parameters()
-        for name, parameter in self.named_parameters(recurse=False):
-            if name in ("g_r", "b_r"):
-                torch.nn.init.zeros_(parameter)
-            elif not is_lazy(parameter):
+        for parameter in self.parameters(recurse=False):
+            if not is_lazy(parameter):
                 self._draw(parameter)
 
     def forward(
