@@ -5,8 +5,6 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from gtree.io.spacy import MissingPipelineError, load_pipeline
-
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -17,6 +15,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # The tensors are tiny.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Before PyG is imported, as that imports Triton.
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,6 +38,8 @@ def _seed():
 
 @pytest.fixture(scope="session")
 def nlp():
+    from gtree.io.spacy import MissingPipelineError, load_pipeline
+
     pytest.importorskip("spacy")
     try:
         return load_pipeline("en_core_web_sm")
@@ -50,8 +57,6 @@ def real_data():
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], scope="session")
 def device(request):
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no GPU")
     return request.param
 
 

@@ -18,11 +18,6 @@ class CycleError(ValueError):
         self.nodes = list(nodes)
 
 
-def offsets(counts: Ints) -> list[int]:
-    """Where each of several consecutive groups starts, followed by the end of the last."""
-    return [0, *np.cumsum(counts).tolist()]
-
-
 def sort_by_level(child: Ints, parent: Ints, num_nodes: int) -> tuple[Ints, Ints]:
     """Return the nodes in order of level, and the level of each node.
 
@@ -31,7 +26,7 @@ def sort_by_level(child: Ints, parent: Ints, num_nodes: int) -> tuple[Ints, Ints
     """
     num_children = np.bincount(parent, minlength=num_nodes)
     parents = parent[np.argsort(child, kind="stable")].tolist()
-    start = offsets(np.bincount(child, minlength=num_nodes))
+    start = [0, *np.bincount(child, minlength=num_nodes).cumsum().tolist()]
     waiting = num_children.tolist()
     queue = np.flatnonzero(num_children == 0).tolist()
     level = [0] * num_nodes

@@ -1,34 +1,23 @@
 """The order in which a tree layer visits the nodes of a batch."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gtree.graph.levels import Ints, offsets, sort_by_level
+from gtree.graph.levels import Ints
 from gtree.graph.limits import MAX_BATCH_NODES
+from gtree.graph.links import Links, edge_links, slot_links
+from gtree.graph.plan import make_plan
+from gtree.graph.routes import Routes, make_routes
+from gtree.graph.transfer import to_device, to_host
 
 
-class Routes(NamedTuple):
-    """How states travel between levels that are kept as separate tensors.
-
-    A finished level picks rows ``senders[l]`` of its states, cuts them into pieces of
-    ``sizes[l]`` rows and posts one piece to each level in ``targets[l]``. A level that joins
-    its pieces in order of arrival has one row for each of its edges.
-    """
-
-    senders: tuple[Tensor, ...]
-    sizes: list[list[int]]
-    targets: list[list[int]]
-    edge_order: Tensor
-    """The caller's edge ids, in order of arrival."""
-    child: Tensor
-    """The child of each of those edges."""
-    edge_index: tuple[Tensor, ...]
-    """For each level: row of arrival -> parent's row in the level."""
+def _sent(name: str) -> Any:
+    return cached_property(lambda self: self._send(getattr(self._plan, name)))
 
 
 class Schedule:
@@ -36,11 +25,12 @@ class Schedule:
 
     Nodes are sorted by level and edges by parent, so that a level is one slice of each.
     A node's *position* is its place in that order. The work is done on the host: a graph on a
-    GPU is copied once, and the level loop then needs nothing from the device.
+    GPU is copied once, and a schedule of a graph that is still on the host waits for nothing.
 
     Args:
         edge_index: ``[2, E]``, child -> parent.
         num_nodes: The number of nodes, isolated ones included.
+        edge_rank: For layers with ordered children, which then need not fetch it from a GPU.
 
     Attributes:
         level: ``[N]``, the longest path from a leaf to each node.
@@ -55,82 +45,68 @@ class Schedule:
         CycleError: If the graph has a cycle.
     """
 
-    def __init__(self, edge_index: Tensor, num_nodes: int) -> None:
-        self._edges = _host_edges(edge_index, num_nodes)
-        self.num_nodes = int(num_nodes)
-        self.num_edges = edge_index.size(1)
-        self.device = edge_index.device
+    level = _sent("level")
+    order = _sent("order")
+    position = _sent("position")
+    edge_order = _sent("edge_order")
+    child = _sent("child")
+    parent = _sent("parent")
 
-        order, level = sort_by_level(self._edges[0], self._edges[1], self.num_nodes)
-        position = np.empty_like(order)
-        position[order] = np.arange(self.num_nodes)
-        child, parent = position[self._edges]
-        edge_order = np.argsort(parent * self.num_nodes + child, kind="stable")
-        child, parent = child[edge_order], parent[edge_order]
-
-        # A graph with no nodes keeps one empty level, so that no caller needs a special case.
-        level_nodes = np.bincount(level, minlength=1)
-        parent_level = level[order[parent]]
-        parent_row = parent - (np.cumsum(level_nodes) - level_nodes)[parent_level]
-        self.level_nodes: list[int] = level_nodes.tolist()
-        self.level_edges: list[int] = np.bincount(parent_level, minlength=1).tolist()
-
-        self._level, self._child, self._parent_row = level, child, parent_row
-        self._edge_order, self._parent, self._top_down = edge_order, parent, False
-        self.level, self.order, self.position = self._send(level, order, position)
-        self.edge_order, self.child, self.parent, self.parent_row = self._send(
-            edge_order, child, parent, parent_row
-        )
+    def __init__(self, edge_index: Tensor, num_nodes: int, edge_rank: Tensor | None = None) -> None:
+        _check_edges(edge_index, num_nodes)
+        self.num_nodes, self.num_edges = int(num_nodes), edge_index.size(1)
+        self.device, self._top_down = edge_index.device, False
+        if edge_rank is None:
+            self._edges, self._rank = to_host(edge_index), None
+        else:
+            self._check_rank_shape(edge_rank)
+            both = to_host(torch.cat([edge_index, edge_rank.to(self.device).unsqueeze(0)]))
+            self._edges, self._rank = both[:2], both[2]
+        self._plan = make_plan(self._edges, self.num_nodes)
 
     @property
     def num_levels(self) -> int:
-        return len(self.level_nodes)
+        return len(self._plan.level_start) - 1
 
     @property
     def num_leaves(self) -> int:
-        return self.level_nodes[0]
+        return int(self._plan.level_start[1])
+
+    @cached_property
+    def level_nodes(self) -> list[int]:
+        return np.diff(self._plan.level_start).tolist()
+
+    @cached_property
+    def level_edges(self) -> list[int]:
+        return np.diff(self._plan.in_start[self._plan.level_start]).tolist()
+
+    @cached_property
+    def parent_row(self) -> Tensor:
+        return self._send(self._plan.parent - self._plan.level_start[:-1].repeat(self.level_edges))
 
     @cached_property
     def reverse(self) -> "Schedule":
         """The schedule of the same graph from the top down. It has levels of its own."""
-        reverse = Schedule(self._send(*self._edges[::-1]), self.num_nodes)
+        reverse = Schedule(torch.from_numpy(self._edges[::-1].copy()), self.num_nodes)
+        reverse.device, reverse._rank = self.device, self._rank
         reverse._top_down = not self._top_down
         return reverse
 
     @cached_property
     def routes(self) -> Routes:
-        """The plan for a sweep under autograd.
+        """The plan for a sweep under autograd."""
+        return make_routes(self._plan, self._send)
 
-        Indexing one tensor of all states at every level would cost time and memory quadratic
-        in the depth, because each such step gets a full-size gradient.
-        """
-        source = self._level[self._edges[0, self._edge_order]]
-        target = self._level[self._edges[1, self._edge_order]]
-        leaving = np.lexsort((target, source))
-        arriving = np.lexsort((source, target))
-
-        sizes: list[list[int]] = [[] for _ in self.level_nodes]
-        targets: list[list[int]] = [[] for _ in self.level_nodes]
-        pairs, counts = np.unique(source * self.num_levels + target, return_counts=True)
-        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-            sizes[pair // self.num_levels].append(count)
-            targets[pair // self.num_levels].append(pair % self.num_levels)
-
-        child_row = self._child - np.array(offsets(np.array(self.level_nodes)))[source]
-        edge_start = np.array(offsets(np.array(self.level_edges)))
-        arrival_row = np.arange(self.num_edges) - edge_start[target]
-        ids = self._edge_order[arriving]
-        packed = self._send(
-            child_row[leaving], ids, self._edges[0, ids], arrival_row, self._parent_row[arriving]
-        )
-        return Routes(
-            senders=packed[0].split_with_sizes([sum(pieces) for pieces in sizes]),
-            sizes=sizes,
-            targets=targets,
-            edge_order=packed[1],
-            child=packed[2],
-            edge_index=packed[3:].split_with_sizes(self.level_edges, dim=1),
-        )
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Self:
+        """This schedule for another device. ``batch.to`` calls it on ``batch.schedule``."""
+        if device == self.device:
+            return self
+        moved = object.__new__(type(self))
+        for name, value in vars(self).items():
+            if not isinstance(getattr(Schedule, name, None), cached_property):
+                setattr(moved, name, value)
+        moved.device = torch.empty(0, device=device).device  # "cuda" becomes "cuda:0".
+        return moved
 
     def check_ranks(self, edge_rank: Tensor | None, arity: int) -> Ints:
         """Refuse ranks that do not give each child a slot of its own; return them on the host."""
@@ -139,12 +115,9 @@ class Schedule:
                 "This layer tells children apart by their order: "
                 "call it as layer(x, edge_index, edge_rank)."
             )
-        if edge_rank.shape != (self.num_edges,) or edge_rank.is_floating_point():
-            raise ValueError(
-                f"edge_rank needs one integer for each of the {self.num_edges} edges, "
-                f"got {edge_rank.dtype} of shape {list(edge_rank.shape)}."
-            )
-        rank, parent = _to_host(edge_rank), self._edges[0 if self._top_down else 1]
+        self._check_rank_shape(edge_rank)
+        rank = to_host(edge_rank) if edge_rank.is_cpu or self._rank is None else self._rank
+        parent = self._edges[0 if self._top_down else 1]
         outside = (rank < 0) | (rank >= arity)
         if outside.any():
             node = parent[outside][0]
@@ -167,30 +140,46 @@ class Schedule:
         A missing child has position ``N``. Rows are in the schedule's order. There is no such
         table for a DAG from the top down, if a node has the same rank under two parents.
         """
-        rank = self.check_ranks(edge_rank, arity)[self._edge_order]
-        slot = (self._parent - self.num_leaves) * arity + rank
-        if self._top_down and _repeated(slot).any():
+        slot = self._slot_of_edges(edge_rank, arity)
+        if slot is None:
             return None
         table = np.full((self.num_nodes - self.num_leaves) * arity, self.num_nodes)
-        table[slot] = self._child
+        table[slot] = self._plan.child
         return self._send(table).view(-1, arity)
+
+    def links(self) -> Links:
+        """What a compiled sweep reads, if children have no order."""
+        return edge_links(self._plan)
+
+    def ordered_links(self, edge_rank: Tensor | None, arity: int) -> Links | None:
+        """The same for ordered children; ``None`` where :meth:`slots` is."""
+        slot = self._slot_of_edges(edge_rank, arity)
+        return None if slot is None else slot_links(self._plan, slot, arity)
 
     def check(self, edge_index: Tensor, num_nodes: int) -> None:
         """Refuse a graph other than the one scheduled. On a GPU only sizes are compared."""
         same = (num_nodes, *edge_index.shape) == (self.num_nodes, 2, self.num_edges)
-        if same and edge_index.device.type == "cpu":
-            same = np.array_equal(_to_host(edge_index), self._edges)
-        if not same or edge_index.device != self.device:
+        if not same or (edge_index.is_cpu and not np.array_equal(to_host(edge_index), self._edges)):
             raise ValueError(
-                f"{self} was made for another graph or device than this one ({num_nodes} nodes, "
-                f"{edge_index.size(-1)} edges, {edge_index.device}). "
+                f"{self} was made for another graph than this one ({num_nodes} nodes, "
+                f"{edge_index.size(-1)} edges). "
                 "Make a new Schedule(edge_index, num_nodes) whenever edge_index changes."
             )
 
-    def _send(self, *rows: Ints) -> Tensor:
-        # Plain tensors even in inference mode, as a schedule may later serve a training step.
-        with torch.inference_mode(False):
-            return torch.from_numpy(np.stack(rows)).to(self.device)
+    def _slot_of_edges(self, edge_rank: Tensor | None, arity: int) -> Ints | None:
+        rank = self.check_ranks(edge_rank, arity)[self._plan.edge_order]
+        slot = (self._plan.parent - self.num_leaves) * arity + rank
+        return None if self._top_down and _repeated(slot).any() else slot
+
+    def _check_rank_shape(self, edge_rank: Tensor) -> None:
+        if edge_rank.shape != (self.num_edges,) or edge_rank.is_floating_point():
+            raise ValueError(
+                f"edge_rank needs one integer for each of the {self.num_edges} edges, "
+                f"got {edge_rank.dtype} of shape {list(edge_rank.shape)}."
+            )
+
+    def _send(self, values: Ints) -> Tensor:
+        return to_device([values], self.device)
 
     def __repr__(self) -> str:
         return f"Schedule(nodes={self.num_nodes}, edges={self.num_edges}, levels={self.num_levels})"
@@ -200,14 +189,7 @@ def _repeated(values: Ints) -> NDArray[np.bool_]:
     return np.bincount(values)[values] > 1
 
 
-def _to_host(indices: Tensor) -> Ints:
-    try:
-        return np.array(indices.cpu().numpy(), dtype=np.int64)
-    except RuntimeError:  # Tensor subclasses and torch.func's wrappers have no NumPy view.
-        return np.array(indices.tolist(), dtype=np.int64).reshape(indices.shape)
-
-
-def _host_edges(edge_index: Tensor, num_nodes: int) -> Ints:
+def _check_edges(edge_index: Tensor, num_nodes: int) -> None:
     if not isinstance(edge_index, Tensor) or edge_index.layout != torch.strided:
         raise ValueError(f"edge_index must be a dense tensor, got {type(edge_index).__name__}.")
     if edge_index.dim() != 2 or edge_index.size(0) != 2:
@@ -216,11 +198,3 @@ def _host_edges(edge_index: Tensor, num_nodes: int) -> Ints:
         raise ValueError(f"edge_index must hold torch.long node ids, got {edge_index.dtype}.")
     if not 0 <= num_nodes <= MAX_BATCH_NODES:
         raise ValueError(f"num_nodes must be from 0 to {MAX_BATCH_NODES:,}, got {num_nodes:,}.")
-    edges = _to_host(edge_index)
-    outside = (edges < 0) | (edges >= num_nodes)
-    if outside.any():
-        raise ValueError(
-            f"edge_index names node {edges[outside][0]}, but the graph has {num_nodes} nodes, "
-            "numbered from 0."
-        )
-    return edges

@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from gtree.graph import Schedule
-from gtree.kernels.sweep import (
+from gtree.kernels.sweep import Replay, sweep
+from gtree.kernels.torch_lstm import (
     Gates,
-    LSTMWeights,
-    Replay,
     Slopes,
+    TorchLSTM,
     backprop_cell,
     sigmoid_slope,
     split,
-    sweep,
     write_cell,
 )
+from gtree.kernels.weights import LSTMWeights
 
 
 def child_sum_sweep(
@@ -27,12 +27,12 @@ def child_sum_sweep(
     share: Tensor | None = None,
     keep: Tensor | None = None,
     replay: Replay | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     """Return ``(h, c)`` of :class:`gtree.nn.ChildSumTreeLSTM`, each ``[N, d]``.
 
     ``share [N, 1]``, in the schedule's order, scales each node's sum of its children's h.
     """
-    return sweep(_ChildSum(schedule, share), x, weights, keep, replay)
+    return sweep(TorchLSTM(_ChildSum(schedule, share), keep), x, weights, replay)
 
 
 @dataclass

@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from gtree.graph import Schedule
-from gtree.kernels.sweep import (
+from gtree.kernels.sweep import Replay, sweep
+from gtree.kernels.torch_lstm import (
     Gates,
-    LSTMWeights,
-    Replay,
     Slopes,
+    TorchLSTM,
     backprop_cell,
     sigmoid_slope,
     split,
-    sweep,
     write_cell,
 )
+from gtree.kernels.weights import LSTMWeights
 
 
 def nary_sweep(
@@ -27,9 +27,9 @@ def nary_sweep(
     *,
     keep: Tensor | None = None,
     replay: Replay | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, ...]:
     """Return ``(h, c)`` of :class:`gtree.nn.NaryTreeLSTM`; ``slots`` is ``schedule.slots()``."""
-    return sweep(_Nary(schedule, slots), x, weights, keep, replay)
+    return sweep(TorchLSTM(_Nary(schedule, slots), keep), x, weights, replay)
 
 
 @dataclass

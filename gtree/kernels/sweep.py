@@ -1,147 +1,54 @@
-"""A whole Tree-LSTM sweep as one autograd node."""
+"""A whole sweep as one autograd node."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
-from gtree.graph import Schedule
+Tensors = tuple[Any, ...]
+"""Tensors, of which some may be ``None``."""
+
+Replay = Callable[[Tensor, Any], tuple[Tensor, ...]]
+"""Computes the states again from ``(x, weights)``, under autograd."""
 
 
-class LSTMWeights(NamedTuple):
-    """Tai et al.'s parameters, for hidden size d and A child slots (1 for Child-Sum)."""
+class Engine(Protocol):
+    """One cell over one schedule, with its backward pass written out."""
 
-    W_iou: Tensor
-    """``[3d, in]``"""
-    W_f: Tensor | None
-    """``[d, in]``, or ``None`` if only leaves take input."""
-    U_iou: Tensor
-    """``[3d, A d]``"""
-    U_f: Tensor
-    """``[A d, A d]``"""
-    b_iou: Tensor
-    """``[3d]``"""
-    b_f: Tensor
-    """``[d]``"""
-
-
-class Gates(NamedTuple):
-    """What a sweep knows about each node, in the schedule's order."""
-
-    iou: Tensor
-    """``[N, 3d]``: the input's share of the gates at first, the gates themselves afterwards."""
-    tanh_c: Tensor
-    keep: Tensor | None
-    """The dropout mask of the candidate u."""
-
-
-class Cell(Protocol):
-    """The level loops of one kind of Tree-LSTM: all that involves a node's children.
-
-    Every tensor is in the schedule's order. States and their gradients have ``N + 1`` rows; the
-    last stands for a missing child.
-    """
-
-    schedule: Schedule
-
-    def forward(
-        self, w: LSTMWeights, gates: Gates, x_f: Tensor, h: Tensor, c: Tensor
-    ) -> tuple[Tensor, ...]:
-        """Fill ``gates``, ``h`` and ``c`` above the leaves; return what ``backward`` needs."""
+    def forward(self, x: Tensor, w: Any, training: bool) -> tuple[Tensors, Tensors]:
+        """Return the states in the caller's node order, and what ``backward`` needs."""
 
     def backward(
-        self, w: LSTMWeights, saved: tuple[Tensor, ...], slopes: "Slopes", dh: Tensor, dc: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Carry ``dh`` and ``dc`` to the leaves; return the gradients of x_f, U_iou and U_f."""
+        self, x: Tensor, w: Any, saved: Tensors, upstream: Tensors, needed: tuple[bool, ...]
+    ) -> Tensors:
+        """Return the gradients of x and of each weight; ``needed`` says which are wanted."""
 
 
-class Slopes(NamedTuple):
-    """Each node's local derivatives. They need no loop, so they are taken for all at once."""
-
-    iou: Tensor
-    """``[N, 3d]``: dc/di, dh/do and dc/du before squashing; a sweep makes gradients of them."""
-    c: Tensor
-    """``[N, d]``: dh/dc."""
-
-
-Replay = Callable[[Tensor, LSTMWeights], tuple[Tensor, ...]]
-"""Computes ``(h, c)`` again from ``(x, weights)``, under autograd."""
-
-sigmoid_slope = torch.ops.aten.sigmoid_backward
-tanh_slope = torch.ops.aten.tanh_backward
-
-
-def write_cell(iou: Tensor, keep: Tensor | None, c: Tensor) -> Tensor:
-    """Squash one level's gates in place and add i * u to ``c``; return the output gate."""
-    i, o, u = iou.tensor_split(3, dim=1)
-    iou[:, : 2 * c.size(1)].sigmoid_()
-    u.copy_(u.contiguous().tanh_())  # tanh is several times slower on strided rows.
-    c.addcmul_(i, u if keep is None else u * keep)
-    return o
-
-
-def backprop_cell(slope_iou: Tensor, slope_c: Tensor, dh: Tensor, dc: Tensor) -> None:
-    """Complete one level's ``dc``, and turn its slopes into the gradient of its gates."""
-    dc.addcmul_(dh, slope_c)
-    slope_iou.mul_(torch.cat([dc, dh, dc], dim=1))
-
-
-def split(rows: Tensor | None, sizes: list[int]) -> tuple[Any, ...]:
-    """One view for each level; nothing for each level if there are no rows."""
-    return (None,) * len(sizes) if rows is None else rows[: sum(sizes)].split_with_sizes(sizes)
-
-
-def sweep(
-    cell: Cell, x: Tensor, weights: LSTMWeights, keep: Tensor | None, replay: Replay | None
-) -> tuple[Tensor, Tensor]:
-    """Run ``cell`` over its schedule and return ``(h, c)`` in the caller's node order."""
-    return _Sweep.apply(cell, keep, replay, x, *weights)
+def sweep(engine: Engine, x: Tensor, weights: Any, replay: Replay | None) -> tuple[Tensor, ...]:
+    """Run an engine. ``weights`` is a named tuple."""
+    if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (x, *weights)):
+        return _Sweep.apply((engine, type(weights), replay), x, *weights)
+    return engine.forward(x, weights, False)[0]
 
 
 class _Sweep(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, cell: Cell, keep: Tensor | None, replay: Replay | None, x: Tensor, *weights: Any
-    ) -> tuple[Tensor, Tensor]:
-        w, schedule = LSTMWeights(*weights), cell.schedule
-        size, leaves, d = schedule.num_nodes, schedule.num_leaves, w.b_f.size(0)
-
-        # All inputs are projected before the loop. Leaves need no forget gate.
-        if w.W_f is None:
-            inputs = x.index_select(0, schedule.order[:leaves])
-            iou = w.b_iou.repeat(size, 1)
-            iou[:leaves].addmm_(inputs, w.W_iou.t())
-            x_f = w.b_f.expand(size - leaves, d)
-        else:
-            inputs = x.index_select(0, schedule.order)
-            iou = torch.addmm(w.b_iou, inputs, w.W_iou.t())
-            x_f = torch.addmm(w.b_f, inputs[leaves:], w.W_f.t())
-
-        keep = None if keep is None else keep.index_select(0, schedule.order)
-        gates = Gates(iou, x.new_empty(size, d), keep)
-        h, c = x.new_empty(size + 1, d), x.new_zeros(size + 1, d)
-        h[size].zero_()
-        o = write_cell(iou[:leaves], None if keep is None else keep[:leaves], c[:leaves])
-        torch.mul(o, torch.tanh(c[:leaves], out=gates.tanh_c[:leaves]), out=h[:leaves])
-        saved = cell.forward(w, gates, x_f, h, c)
-
-        ctx.cell, ctx.replay = cell, replay
+    def forward(ctx: Any, parts: Any, x: Tensor, *weights: Tensor | None) -> tuple[Tensor, ...]:
+        ctx.engine, ctx.kind, ctx.replay = parts
+        states, saved = ctx.engine.forward(x, ctx.kind(*weights), True)
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(x, *w, inputs, *gates, *saved)
-        return h.index_select(0, schedule.position), c.index_select(0, schedule.position)
+        ctx.save_for_backward(x, *weights, *saved)
+        return states
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
-        x, *rest = ctx.saved_tensors
-        w, inputs, gates, saved = LSTMWeights(*rest[:6]), rest[6], Gates(*rest[7:10]), rest[10:]
-        needed = ctx.needs_input_grad[3:]
+    def backward(ctx: Any, *upstream: Tensor | None) -> Tensors:
+        needed, stored = ctx.needs_input_grad[1:], ctx.saved_tensors
+        x, w, saved = stored[0], ctx.kind(*stored[1 : len(needed)]), stored[len(needed) :]
         with torch.autocast(x.device.type, enabled=False):
             if torch.is_grad_enabled() or any(map(_is_batched, upstream)):
-                grads = _differentiable_backward(ctx.replay, x, w, upstream, needed)
-            else:
-                grads = _backward(ctx.cell, w, inputs, gates, tuple(saved), upstream, needed[0])
-        return None, None, None, *grads
+                return None, *_differentiable_backward(ctx.replay, x, w, upstream, needed)
+            return None, *ctx.engine.backward(x, w, saved, upstream, needed)
 
 
 def _is_batched(grad: Tensor | None) -> bool:
@@ -149,68 +56,21 @@ def _is_batched(grad: Tensor | None) -> bool:
     return grad is not None and any(check(grad) for check in checks)
 
 
-def _backward(
-    cell: Cell,
-    w: LSTMWeights,
-    inputs: Tensor,
-    gates: Gates,
-    saved: tuple[Tensor, ...],
-    upstream: tuple[Tensor | None, ...],
-    need_x: bool,
-) -> tuple[Tensor | None, ...]:
-    schedule = cell.schedule
-    size, leaves, d = schedule.num_nodes, schedule.num_leaves, w.b_f.size(0)
-    dh, dc = inputs.new_zeros(2, size + 1, d)
-    for grad, given in zip((dh, dc), upstream, strict=True):
-        if given is not None:
-            torch.index_select(given, 0, schedule.order, out=grad[:size])
-
-    slopes = _slopes(gates)
-    dx_f, dU_iou, dU_f = cell.backward(w, saved, slopes, dh, dc)
-    backprop_cell(slopes.iou[:leaves], slopes.c[:leaves], dh[:leaves], dc[:leaves])
-
-    # Each weight gradient is one product over all nodes.
-    d_iou = slopes.iou[: len(inputs)]
-    dW_iou = d_iou.t() @ inputs
-    dW_f = None if w.W_f is None else dx_f.t() @ inputs[leaves:]
-    dx = None
-    if need_x:
-        dx = inputs.new_zeros(size, inputs.size(1))
-        torch.mm(d_iou, w.W_iou, out=dx[: len(inputs)])
-        if w.W_f is not None:
-            dx[leaves:].addmm_(dx_f, w.W_f)
-        dx = dx.index_select(0, schedule.position)
-    return dx, dW_iou, dW_f, dU_iou, dU_f, slopes.iou.sum(0), dx_f.sum(0)
-
-
-def _slopes(gates: Gates) -> Slopes:
-    i, o, u = gates.iou.tensor_split(3, dim=1)
-    slope = torch.empty_like(gates.iou)
-    slope_i, slope_o, slope_u = slope.tensor_split(3, dim=1)
-    sigmoid_slope(u, i, grad_input=slope_i)
-    sigmoid_slope(gates.tanh_c, o, grad_input=slope_o)
-    tanh_slope(i, u, grad_input=slope_u)
-    if gates.keep is not None:
-        slope_i.mul_(gates.keep)
-        slope_u.mul_(gates.keep)
-    return Slopes(slope, tanh_slope(o, gates.tanh_c))
-
-
 def _differentiable_backward(
-    replay: Replay | None,
-    x: Tensor,
-    w: LSTMWeights,
-    upstream: tuple[Tensor | None, ...],
-    needed: tuple[bool, ...],
-) -> tuple[Tensor | None, ...]:
+    replay: Replay | None, x: Tensor, w: Any, upstream: Tensors, needed: tuple[bool, ...]
+) -> Tensors:
     """The gradient under ``create_graph`` or ``vmap``, which the written-out pass cannot give."""
     if replay is None:
         raise RuntimeError("A fused sweep needs 'replay' for second derivatives.")
     # Aliases make these partial derivatives, even where x itself depends on the weights.
     with torch.enable_grad():
         sources: list[Any] = [None if t is None else t.view_as(t) for t in (x, *w)]
-        states = replay(sources[0], LSTMWeights(*sources[1:]))
+        states = replay(sources[0], type(w)(*sources[1:]))
     given = [torch.zeros_like(s) if g is None else g for s, g in zip(states, upstream, strict=True)]
     wanted = [source for source, need in zip(sources, needed, strict=True) if need]
-    grads = iter(torch.autograd.grad(states, wanted, given, create_graph=torch.is_grad_enabled()))
+    grads = iter(
+        torch.autograd.grad(
+            states, wanted, given, create_graph=torch.is_grad_enabled(), allow_unused=True
+        )
+    )
     return tuple(next(grads) if need else None for need in needed)

@@ -67,7 +67,7 @@ class Bidirectional(torch.nn.Module):
             raise ValueError("Bidirectional gives only h. For other states, call .up and .down.")
         if ids is not None:
             kwargs[list(inspect.signature(self.up.forward).parameters)[3]] = ids
-        schedule = schedule or Schedule(edge_index, len(x))
+        schedule = schedule or Schedule(edge_index, len(x), edge_rank)
         # What neither layer uses goes to the first, which refuses it.
         up = {k: v for k, v in kwargs.items() if self.up.takes(k) or not self.down.takes(k)}
         down = {k: v for k, v in kwargs.items() if self.down.takes(k)}

@@ -8,7 +8,8 @@ from torch.nn.functional import linear
 from torch_geometric.utils import degree
 
 from gtree.graph import Schedule
-from gtree.kernels import child_sum_sweep
+from gtree.kernels import child_sum_sweep, lstm_sweep
+from gtree.nn import fusion
 from gtree.nn.relations import look_up, relation_table
 from gtree.nn.tree_lstm import TreeLSTMBase
 
@@ -130,14 +131,17 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         return self._finish(x_iou + linear(hs, self.U_iou), kept_c, keep)
 
     def sweep(
-        self, x: Tensor, schedule: Schedule, *, keep: Tensor | None, **_: Any
+        self, x: Tensor, schedule: Schedule, *, backend: str, keep: Tensor | None, **_: Any
     ) -> tuple[Tensor, ...]:
+        x, weights = fusion.autocast(x, self._weights())
+        options: dict[str, Any] = {"keep": keep, "replay": fusion.replay(self, schedule, keep=keep)}
+        if backend != "torch":
+            return lstm_sweep(backend, schedule.links(), x, weights, mean=self.mean, **options)
         share = _shares(schedule, x) if self.mean else None
-        replay = self._replay(schedule, keep=keep)
-        return child_sum_sweep(schedule, x, self._weights(), share=share, keep=keep, replay=replay)
+        return child_sum_sweep(schedule, x, weights, share=share, **options)
 
-    def _fusion_obstacle(self, x: Tensor) -> str | None:
-        return "typed edges" if self.num_relations else super()._fusion_obstacle(x)
+    def _fusion_obstacle(self) -> str | None:
+        return "typed edges" if self.num_relations else super()._fusion_obstacle()
 
 
 def _shares(schedule: Schedule, like: Tensor) -> Tensor:

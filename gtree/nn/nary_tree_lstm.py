@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from gtree.graph import Schedule
-from gtree.kernels import nary_sweep
+from gtree.kernels import lstm_sweep, nary_sweep
+from gtree.nn import fusion
 from gtree.nn.ordered import into_slots
 from gtree.nn.tree_lstm import TreeLSTMBase
 
@@ -84,15 +85,19 @@ class NaryTreeLSTM(TreeLSTMBase):
         x: Tensor,
         schedule: Schedule,
         *,
+        backend: str,
         edge_rank: Tensor | None,
         keep: Tensor | None,
         **_: Any,
     ) -> tuple[Tensor, ...]:
-        slots = schedule.slots(edge_rank, self.arity)
-        if slots is None:
-            return self.propagate_levels(x, schedule, edge_rank=edge_rank, keep=keep)
-        replay = self._replay(schedule, edge_rank=edge_rank, keep=keep)
-        return nary_sweep(schedule, slots, x, self._weights(), keep=keep, replay=replay)
+        cast, weights = fusion.autocast(x, self._weights())
+        replay = fusion.replay(self, schedule, edge_rank=edge_rank, keep=keep)
+        if backend == "torch":
+            if (slots := schedule.slots(edge_rank, self.arity)) is not None:
+                return nary_sweep(schedule, slots, x, weights, keep=keep, replay=replay)
+        elif (links := schedule.ordered_links(edge_rank, self.arity)) is not None:
+            return lstm_sweep(backend, links, cast, weights, keep=keep, replay=replay)
+        return self.propagate_levels(x, schedule, edge_rank=edge_rank, keep=keep)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, arity={self.arity})"

@@ -11,13 +11,7 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 
 from gtree.graph import Schedule
-
-_CELL_METHODS = ("prepare", "propagate", "message", "aggregate", "update")
-_HOOKS = tuple(
-    f"_{step}_forward_{kind}"
-    for step in ("propagate", "message", "aggregate")
-    for kind in ("pre_hooks", "hooks")
-)
+from gtree.nn.fusion import backend_obstacle, layer_obstacle
 
 
 class _Inspector(Inspector):
@@ -50,8 +44,8 @@ class TreeConv(MessagePassing):
         out_channels: Size of each state.
         aggr, aggr_kwargs: How messages are combined, as in PyG. An aggregation that minds their
             order gets them by ``edge_rank``.
-        backend: ``"propagate"``, ``"torch"`` for a built-in cell's fused sweep, or ``"auto"``
-            for the fastest one that is valid for the call.
+        backend: ``"propagate"``; a built-in cell's fused sweep in ``"triton"``, ``"numba"`` or
+            ``"torch"``; or ``"auto"`` for the fastest one that is valid for the call.
         flow: ``"source_to_target"`` runs from the leaves up, ``"target_to_source"`` from the
             roots down.
 
@@ -63,7 +57,7 @@ class TreeConv(MessagePassing):
     """What a node hands to its parent. The first state is the layer's output."""
 
     backends: ClassVar[tuple[str, ...]] = ("propagate",)
-    """The backends of this cell, the fastest first."""
+    """The backends of this cell, the fastest first and ``"propagate"`` last."""
 
     def __init__(
         self,
@@ -122,14 +116,18 @@ class TreeConv(MessagePassing):
                 hint = " Give the layer num_relations." if name == "edge_type" else ""
                 raise ValueError(f"{self} does not use the argument '{name}'.{hint}")
         if schedule is None:
-            schedule = Schedule(edge_index, len(x))
+            schedule = Schedule(edge_index, len(x), edge_rank if hasattr(self, "arity") else None)
         else:
             schedule.check(edge_index, len(x))
+            schedule = schedule.to(x.device)
         if self.flow == "target_to_source":
             schedule = schedule.reverse
 
-        run = self.propagate_levels if self.choose_backend(x) == "propagate" else self.sweep
-        states = run(x, schedule, edge_rank=edge_rank, **kwargs)
+        backend = self.choose_backend(x)
+        if backend == "propagate":
+            states = self.propagate_levels(x, schedule, edge_rank=edge_rank, **kwargs)
+        else:
+            states = self.sweep(x, schedule, backend=backend, edge_rank=edge_rank, **kwargs)
         return states if return_state else states[0]
 
     def takes(self, name: str) -> bool:
@@ -218,11 +216,16 @@ class TreeConv(MessagePassing):
     def choose_backend(self, x: Tensor) -> str:
         """Name the backend that a call on ``x`` would take now."""
         self._check_backend()
-        wanted = self.backends[0] if self.backend == "auto" else self.backend
-        obstacle = None if wanted == "propagate" else self._fusion_obstacle(x)
-        if obstacle and self.backend != "auto":
-            raise ValueError(f"The '{wanted}' backend cannot serve {obstacle}; use 'auto'.")
-        return "propagate" if obstacle else wanted
+        if self.backend == "propagate" or self.backends == ("propagate",):
+            return "propagate"
+        named, common = self.backend != "auto", self._fusion_obstacle()
+        for backend in (self.backend,) if named else self.backends[:-1]:
+            obstacle = common or backend_obstacle(backend, x, named=named)
+            if obstacle is None:
+                return backend
+        if named:
+            raise ValueError(f"The '{self.backend}' backend cannot serve {obstacle}; use 'auto'.")
+        return "propagate"
 
     def _check_backend(self) -> None:
         if self.backend not in ("auto", *self.backends):
@@ -231,23 +234,8 @@ class TreeConv(MessagePassing):
                 f"got {self.backend!r}."
             )
 
-    def _fusion_obstacle(self, x: Tensor) -> str | None:
-        owner = next(cls for cls in type(self).__mro__ if "sweep" in vars(cls))
-        for name in _CELL_METHODS:
-            if getattr(getattr(self, name), "__func__", None) is not getattr(owner, name):
-                return f"a layer with its own '{name}'"
-        if self.explain:
-            return "an explainer"
-        if any(getattr(self, hooks) for hooks in _HOOKS):
-            return "message-passing hooks"
-        if torch.is_autocast_enabled(x.device.type):
-            return "autocast"
-        if (
-            torch._C._are_functorch_transforms_active()
-            or torch.autograd.forward_ad._current_level >= 0
-        ):
-            return "torch.func or forward-mode derivatives"
-        return None
+    def _fusion_obstacle(self) -> str | None:
+        return layer_obstacle(self)
 
     def _split_inputs(self, inputs: dict[str, Any], schedule: Schedule) -> dict[str, Any]:
         """Cut what the cell asks for into one piece for each level."""

@@ -7,10 +7,9 @@ from torch import Tensor
 from torch.nn import Parameter, UninitializedParameter
 from torch.nn.functional import linear
 from torch.nn.parameter import is_lazy
-from torch.nn.utils.parametrize import type_before_parametrizations
 
 from gtree.graph import Schedule
-from gtree.kernels.sweep import LSTMWeights, Replay
+from gtree.kernels import LSTMWeights
 from gtree.nn.tree_conv import TreeConv
 
 
@@ -21,7 +20,7 @@ class TreeLSTMBase(TreeConv):
     """
 
     state_names = ("h", "c")
-    backends = ("torch", "propagate")
+    backends = ("triton", "numba", "torch", "propagate")
 
     def __init__(
         self,
@@ -85,17 +84,6 @@ class TreeLSTMBase(TreeConv):
 
     def _weights(self) -> LSTMWeights:
         return LSTMWeights(*(getattr(self, name) for name in LSTMWeights._fields))
-
-    def _replay(self, schedule: Schedule, **kwargs: Any) -> Replay:
-        """The propagate path as a function of x and the weights, for second derivatives."""
-
-        def replay(x: Tensor, weights: LSTMWeights) -> tuple[Tensor, ...]:
-            # A shallow copy that reads these weights, even where its own are parametrised.
-            twin: TreeConv = object.__new__(type_before_parametrizations(self))
-            twin.__dict__.update(self.__dict__ | weights._asdict())
-            return twin.propagate_levels(x, schedule, **kwargs)
-
-        return replay
 
     def _draw(self, parameter: Tensor) -> None:
         bound = self.out_channels**-0.5

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
+from gtree.graph import Schedule
+from gtree.kernels import TRNNWeights, trnn_sweep
+from gtree.nn import fusion
 from gtree.nn.ordered import RecursiveBase
 
 
@@ -29,9 +33,28 @@ class TRNN(RecursiveBase):
         -> ``h [N, out_channels]``.
     """
 
+    backends = ("triton", "numba", "propagate")
+
     def __init__(self, in_channels: int, out_channels: int, arity: int = 2, **options: Any) -> None:
         super().__init__(in_channels, out_channels, arity, **options)
         self.reset_parameters()
 
     def update(self, inputs: Tensor, x: Tensor, level: int) -> Tensor:
         return linear(inputs.flatten(1), self.W, self.b).tanh() if level else self.leaf(x)
+
+    def sweep(
+        self, x: Tensor, schedule: Schedule, *, backend: str, edge_rank: Tensor | None, **_: Any
+    ) -> tuple[Tensor, ...]:
+        links = schedule.ordered_links(edge_rank, self.arity)
+        if links is None:
+            return self.propagate_levels(x, schedule, edge_rank=edge_rank)
+        nodes = schedule.order[: schedule.num_leaves]
+        propagate = fusion.replay(self, schedule, edge_rank=edge_rank)
+
+        def replay(leaves: Tensor, weights: TRNNWeights) -> tuple[Tensor, ...]:
+            placed = leaves.new_zeros(schedule.num_nodes, self.out_channels)
+            return propagate(placed.index_copy(0, nodes, leaves), weights, leaf=torch.nn.Identity())
+
+        leaves = self.leaf(x.index_select(0, nodes))
+        leaves, weights = fusion.autocast(leaves, TRNNWeights(self.W, self.b))
+        return trnn_sweep(backend, links, leaves, weights, replay=replay)

@@ -1,12 +1,17 @@
+import pickle
+from unittest import mock
+
 import networkx as nx
 import pytest
 import torch
 from hypothesis import given
+from hypothesis import strategies as st
 from torch_geometric.transforms import AddSelfLoops, ToUndirected
 
 from gtree import Schedule
 from gtree.graph import CycleError
 from gtree.graph.limits import MAX_DEPTH
+from gtree.graph.plan import make_plan, numpy_plan
 from tests.graphs import bare, chain, forests_and_dags
 
 
@@ -34,6 +39,25 @@ def test_a_level_is_one_slice_of_the_edges(data):
     ends = plan.order[torch.stack([plan.child, plan.parent])]
     assert torch.equal(ends, data.edge_index[:, plan.edge_order])
     assert torch.equal(plan.level[ends[1]], torch.repeat_interleave(torch.tensor(plan.level_edges)))
+
+
+@given(forests_and_dags() | st.just(bare([], 0)))
+def test_the_compiled_plan_is_the_numpy_plan(data):
+    edges = data.edge_index.numpy()
+    expected = [array.tolist() for array in numpy_plan(edges, data.num_nodes)]
+    with mock.patch("gtree.graph.plan.numpy_plan", side_effect=AssertionError):
+        assert [array.tolist() for array in make_plan(edges, data.num_nodes)] == expected
+
+
+def test_a_schedule_moves_with_its_batch_and_survives_a_loader_worker():
+    data = chain(3)
+    data.schedule = pickle.loads(pickle.dumps(schedule(data)))
+    on_host = data.schedule
+    assert on_host.level.tolist() == on_host.reverse.level.flip(0).tolist() == [0, 1, 2]
+    moved = data.to("meta").schedule
+    assert moved.level.is_meta
+    assert moved.reverse.order.is_meta
+    assert on_host.level.is_cpu
 
 
 def test_a_cycle_is_named_without_the_nodes_around_it():

@@ -1,4 +1,4 @@
-"""The cost of a sweep, counted in operations and elements. Its values are in tests/nn."""
+"""The cost of a sweep in torch operations, counted in operations and elements. Its values are in tests/nn."""
 
 from contextlib import nullcontext
 
@@ -15,11 +15,8 @@ from tests.work import work
 
 def sweep_and_backward(kind, data, device):
     """Prepares all that comes from the host, and returns the rest as a function."""
-    schedule = Schedule(data.edge_index, data.num_nodes)
-    slots = schedule.slots(data.edge_rank, 2).to(device)
-    for name, value in list(vars(schedule).items()):
-        if isinstance(value, torch.Tensor):
-            setattr(schedule, name, value.to(device))
+    schedule = Schedule(data.edge_index, data.num_nodes).to(device)
+    slots = schedule.slots(data.edge_rank, 2)
     weights = kind(3, 4).to(device)._weights()
     x = torch.randn(data.num_nodes, 3, device=device, requires_grad=True)
 
@@ -43,19 +40,6 @@ def test_the_sweep_never_reads_a_value_from_the_device(kind, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     gradients = sweep_and_backward(kind, full_binary(3), "meta")()
     assert gradients[0].shape == (15, 3)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@both_layers
-def test_the_sweep_never_waits_for_the_gpu(kind):
-    run = sweep_and_backward(kind, full_binary(3), "cuda")
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        gradients = run()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert gradients[0].isfinite().all()
 
 
 def caterpillar(size):

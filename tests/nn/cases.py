@@ -50,7 +50,10 @@ class Case:
         return labelled(full_binary(height) if self.arity > 1 else chain(height + 1))
 
     def backends(self):
-        return ("propagate",) if "num_relations" in self.options else self.kind.backends
+        """Triton has no float64, so tests/kernels holds it against the recursion."""
+        if "num_relations" in self.options:
+            return ("propagate",)
+        return tuple(name for name in self.kind.backends if name != "triton")
 
 
 TYPED = {"options": {"num_relations": 3}, "needs": ("edge_type",)}
@@ -80,6 +83,16 @@ CASES = {
 
 every_cell = pytest.mark.parametrize("case", CELLS.values(), ids=CELLS)
 every_layer = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+every_layer_backend_and_device = pytest.mark.parametrize(
+    ("case", "backend", "device"),
+    [
+        pytest.param(case, backend, device, id=f"{name}-{backend}-{device}", marks=marks)
+        for name, case in CASES.items()
+        for backend in case.backends()
+        for device, marks in (("cpu", ()), ("cuda", pytest.mark.gpu))
+        if (backend, device) != ("numba", "cuda")
+    ],
+)
 every_layer_and_backend = pytest.mark.parametrize(
     ("case", "backend"),
     [

@@ -15,11 +15,18 @@ from torch_geometric.loader import DataLoader
 from gtree import Schedule
 from gtree.nn import root_pool
 from tests.graphs import bare, forests_and_dags
-from tests.nn.cases import every_layer, every_layer_and_backend, gradients, inputs, labelled
+from tests.nn.cases import (
+    every_layer,
+    every_layer_and_backend,
+    every_layer_backend_and_device,
+    gradients,
+    inputs,
+    labelled,
+)
 from tests.nn.reference import recurse
 
 
-@every_layer_and_backend
+@every_layer_backend_and_device
 @given(choice=st.data())
 def test_equals_the_recursion_in_states_and_all_gradients(case, backend, device, choice):
     graphs = choice.draw(st.lists(forests_and_dags(case.arity), min_size=1, max_size=2))
@@ -35,7 +42,7 @@ def test_equals_the_recursion_in_states_and_all_gradients(case, backend, device,
     assert_close(*results, rtol=1e-9, atol=1e-11)
 
 
-@every_layer_and_backend
+@every_layer_backend_and_device
 def test_float32_stays_close_to_the_float64_recursion(case, backend, device):
     data = case.tree(4)
     layer, x = case.build(backend=backend), inputs(data)

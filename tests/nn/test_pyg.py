@@ -142,7 +142,7 @@ def test_parametrised_weights_get_their_gradient():
     data, layer = case.tree(), case.build()
     torch.nn.utils.parametrizations.weight_norm(layer, "U_f")
     x, weights, results = inputs(data), [*layer.parameters()], []
-    assert layer.choose_backend(x) == "torch"
+    assert layer.choose_backend(x) == "numba"
     for h in (case.call(layer, x, data), recurse(case.cell, layer, x, data)[0]):
         first = gradients([h], weights, create_graph=True)
         results.append((first, gradients(first, weights)))

@@ -8,7 +8,7 @@ from gtree.nn import ChildSumTreeLSTM, NaryTreeLSTM
 from tests.graphs import bare, chain, full_binary, star
 from tests.nn.cases import gradients
 
-both_backends = pytest.mark.parametrize("backend", ["torch", "propagate"])
+every_backend = pytest.mark.parametrize("backend", ["numba", "torch", "propagate"])
 both_layers = pytest.mark.parametrize("kind", [ChildSumTreeLSTM, NaryTreeLSTM])
 LN3 = math.log(3)  # sigmoid(ln 3) = 3/4 and tanh(ln 3) = 4/5.
 
@@ -23,7 +23,7 @@ def on_paper(layer, **weights):
     ]
 
 
-@both_backends
+@every_backend
 def test_child_sum_on_paper(backend):
     # Leaves: i = 3/4 and 1/4, u = +-4/5, so c = 0.6 and -0.2. At the root both f = 3/4.
     layer = ChildSumTreeLSTM(1, 1, backend=backend)
@@ -32,7 +32,7 @@ def test_child_sum_on_paper(backend):
     assert h == pytest.approx([math.tanh(value) / 2 for value in c])
 
 
-@both_backends
+@every_backend
 def test_nary_on_paper(backend):
     # The left child opens the right child's forget gate to 3/4; its own stays at 1/2.
     block = LN3 / (math.tanh(0.6) / 2)
@@ -41,7 +41,7 @@ def test_nary_on_paper(backend):
     assert c == pytest.approx([0.6, -0.2, 0.6 + 0.5 * 0.6 - 0.75 * 0.2])
 
 
-@both_backends
+@every_backend
 @pytest.mark.parametrize("bias", [True, False])
 def test_child_sum_on_a_chain_is_an_lstm(backend, bias):
     cell = torch.nn.LSTMCell(3, 4, bias=bias).double()
@@ -59,7 +59,7 @@ def test_child_sum_on_a_chain_is_an_lstm(backend, bias):
     assert_close(layer.W_f.grad, cell.weight_ih.grad.chunk(4)[1])
 
 
-@both_backends
+@every_backend
 @pytest.mark.parametrize(("kind", "ordered"), [(ChildSumTreeLSTM, False), (NaryTreeLSTM, True)])
 def test_only_nary_notices_swapped_ranks(backend, kind, ordered):
     data, x, layer = star(2), torch.randn(3, 3), kind(3, 4, backend=backend)
@@ -67,7 +67,7 @@ def test_only_nary_notices_swapped_ranks(backend, kind, ordered):
     assert torch.allclose(h, swapped) != ordered
 
 
-@both_backends
+@every_backend
 def test_a_head_with_21_dependents(backend):
     data, x = star(21), torch.randn(22, 3, requires_grad=True)
     ChildSumTreeLSTM(3, 4, backend=backend)(x, data.edge_index)[21].sum().backward()
@@ -76,7 +76,7 @@ def test_a_head_with_21_dependents(backend):
         NaryTreeLSTM(3, 4, backend=backend)(x, data.edge_index, data.edge_rank)
 
 
-@both_backends
+@every_backend
 @pytest.mark.parametrize(
     ("rank", "message"),
     [(None, "edge_rank"), ([1, 1], "different ranks"), ([0], "each of the 2"), ([-1, 0], "0 to 1")],
@@ -88,7 +88,7 @@ def test_nary_refuses_unusable_ranks(backend, rank, message):
 
 
 @both_layers
-def test_dropout_is_the_same_on_both_backends_and_off_in_eval(kind):
+def test_dropout_is_the_same_on_all_backends_and_off_in_eval(kind):
     data, layer = full_binary(3), kind(3, 4, dropout=0.5).double()
     x = torch.randn(15, 3).double().requires_grad_()
 
@@ -99,13 +99,14 @@ def test_dropout_is_the_same_on_both_backends_and_off_in_eval(kind):
         return h, *gradients([h], [x, *layer.parameters()])
 
     assert_close(run("torch", 1), run("propagate", 1))
+    assert_close(run("numba", 1), run("propagate", 1))
     assert not torch.allclose(run("torch", 1)[0], run("torch", 2)[0])
     layer.eval()
     assert_close(run("torch", 1), run("torch", 2))
 
 
 @both_layers
-@both_backends
+@every_backend
 def test_a_nan_reaches_only_the_nodes_above_it(kind, backend):
     data, x = bare([(0, 1, 0), (2, 3, 1)], 4), torch.randn(4, 3)
     x[0, 0] = math.nan

@@ -1,0 +1,93 @@
+"""The sweeps in numba and in Triton. Neither is imported before it is needed."""
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+import torch
+from torch import Tensor
+
+from gtree.graph.jit import has_numba
+from gtree.graph.links import Links
+from gtree.kernels.sweep import Replay, sweep
+from gtree.kernels.weights import LSTMWeights, TRNNWeights, check_weights
+
+COMPILED = {"triton": "gtree.kernels.gpu", "numba": "gtree.kernels.cpu"}
+"""The package of each backend's engines."""
+
+
+def compiled_obstacle(backend: str, x: Tensor, *, named: bool) -> str | None:
+    """What keeps a compiled backend from serving ``x``, if anything.
+
+    Triton's interpreter, which runs on a CPU, is for tests: it serves only if ``named``.
+    """
+    if type(x) not in (Tensor, torch.nn.Parameter):
+        return f"x of the class {type(x).__name__}"
+    if backend == "numba":
+        if not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
+            return f"{x.dtype} on {x.device}"
+        return None if has_numba() else "an environment without numba"
+    if x.dtype not in (torch.float32, torch.bfloat16, torch.float16) or not (x.is_cuda or named):
+        return f"{x.dtype} on {x.device}"
+    return _triton_obstacle(x.device)
+
+
+def lstm_sweep(
+    backend: str,
+    links: Links,
+    x: Tensor,
+    weights: LSTMWeights,
+    *,
+    mean: bool = False,
+    keep: Tensor | None = None,
+    replay: Replay | None = None,
+) -> tuple[Tensor, ...]:
+    """Return ``(h, c)`` of a Tree-LSTM: Child-Sum or N-ary, as ``links`` has it.
+
+    Args:
+        backend: ``"numba"`` or ``"triton"``.
+        links: From a schedule.
+        x: ``[N, in]``.
+        weights: The layer's parameters.
+        mean: Divide each node's sum of its children's h by their number.
+        keep: ``[N, d]``, the dropout mask of the candidate u.
+        replay: For second derivatives.
+    """
+    check_weights(weights, x, links.arity)
+    _check_rows("x", x, len(links.order), x.size(1))
+    if keep is not None:
+        _check_rows("keep", keep, len(x), len(weights.b_f))
+        keep = keep.to(x).contiguous()
+    return sweep(_engines(backend).LSTM(links, mean, keep), x, weights, replay)
+
+
+def trnn_sweep(
+    backend: str,
+    links: Links,
+    leaves: Tensor,
+    weights: TRNNWeights,
+    *,
+    replay: Replay | None = None,
+) -> tuple[Tensor, ...]:
+    """Return ``(h,)`` of :class:`gtree.nn.TRNN` from the leaves' h, in the schedule's order."""
+    check_weights(weights, leaves, links.arity)
+    _check_rows("leaves", leaves, links.num_leaves, len(weights.b))
+    return sweep(_engines(backend).TRNN(links), leaves, weights, replay)
+
+
+def _check_rows(name: str, tensor: Tensor, *shape: int) -> None:
+    if tensor.shape != shape:
+        raise ValueError(f"{name} must have shape {list(shape)}, got {list(tensor.shape)}.")
+
+
+@cache
+def _engines(backend: str) -> ModuleType:
+    return import_module(f"{COMPILED[backend]}.engines")
+
+
+@cache
+def _triton_obstacle(device: torch.device) -> str | None:
+    if find_spec("triton") is None:
+        return "an environment without Triton"
+    return _engines("triton").obstacle(device)
