@@ -22,7 +22,7 @@ class LSTMWeights(NamedTuple):
     """``[d]``"""
 
     def shapes(self, in_channels: int, arity: int) -> list[tuple[int, ...]]:
-        d = len(self.b_f)
+        d = self.b_f.numel()
         inputs, below = [(3 * d, in_channels), (d, in_channels)], arity * d
         return [*inputs, (3 * d, below), (below, below), (3 * d,), (d,)]
 
@@ -41,17 +41,11 @@ class TRNNWeights(NamedTuple):
 
 def check_weights(weights: LSTMWeights | TRNNWeights, x: Tensor, arity: int) -> None:
     """Compiled code checks no bounds, so it must never see a weight that does not fit."""
-    for name, weight, shape in zip(
-        weights._fields, weights, weights.shapes(x.size(1), arity), strict=True
-    ):
-        if weight is None or (weight.shape, weight.dtype, weight.device) == (
-            shape,
-            x.dtype,
-            x.device,
-        ):
-            continue
-        raise ValueError(
-            f"For this x, {name} must be {x.dtype} of shape {list(shape)} on {x.device}; it is "
-            f"{weight.dtype} of shape {list(weight.shape)} on {weight.device}. "
-            "Convert the layer or x with .to()."
-        )
+    shapes, dtype, device = weights.shapes(x.size(1), arity), x.dtype, x.device
+    for name, w, shape in zip(weights._fields, weights, shapes, strict=True):
+        if w is not None and (w.shape != shape or w.dtype != dtype or w.device != device):
+            raise ValueError(
+                f"For this x, {name} must be {dtype} of shape {list(shape)} on {device}; it is "
+                f"{w.dtype} of shape {list(w.shape)} on {w.device}. "
+                "Convert the layer or x with .to()."
+            )

@@ -220,7 +220,7 @@ class TreeConv(MessagePassing):
             return "propagate"
         named, common = self.backend != "auto", self._fusion_obstacle()
         for backend in (self.backend,) if named else self.backends[:-1]:
-            obstacle = common or backend_obstacle(backend, x, named=named)
+            obstacle = common or backend_obstacle(backend, x, self.out_channels, named=named)
             if obstacle is None:
                 return backend
         if named:

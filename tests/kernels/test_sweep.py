@@ -1,4 +1,4 @@
-"""The cost of a sweep in torch operations, counted in operations and elements. Its values are in tests/nn."""
+"""The cost of the torch sweeps, in operations and elements. Their values are in tests/nn."""
 
 from contextlib import nullcontext
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gtree.graph.links import Links
 from gtree.kernels.cpu import lstm, trnn
-from gtree.kernels.cpu.products import BLOCK, blank, outer_sum, panels, view
+from gtree.kernels.cpu.products import ALL_ROWS, BLOCK, blank, outer_sums, panels, view
 from gtree.kernels.cpu.team import team_size
 from gtree.kernels.sweep import Tensors
 from gtree.kernels.weights import LSTMWeights, TRNNWeights
@@ -21,7 +21,7 @@ class LSTM:
     keep: Tensor | None
 
     def forward(self, x: Tensor, w: LSTMWeights, training: bool) -> tuple[Tensors, Tensors]:
-        links, (size, channels), d = self.links, x.shape, len(w.b_f)
+        links, (size, channels), d = self.links, x.shape, w.b_f.numel()
         threads, wide = team_size(size * 4 * d * (channels + d)), links.arity * d
         h, c = x.new_empty(size, d), x.new_empty(size, d)
         rows, inner = (size, size - links.num_leaves) if training else (threads * BLOCK,) * 2
@@ -38,7 +38,7 @@ class LSTM:
             threads,
             tuple(links),
             self.mean,
-            tuple(_panels(weight, x, transposed=True) for weight in w[:4]),
+            tuple(_panels(threads, weight, gates, True) for weight in w[:4]),
             (view(x), _optional(self.keep, gates), *biases, h.numpy(), c.numpy()),
             (gates, tanh_c, below, h_k, h_k.reshape(-1, wide), c_k, f, f.reshape(-1, wide)),
             (blank(x, threads, BLOCK, channels), blank(x, threads, BLOCK, d)),
@@ -48,19 +48,19 @@ class LSTM:
     def backward(
         self, x: Tensor, w: LSTMWeights, saved: Tensors, upstream: Tensors, needed: tuple[bool, ...]
     ) -> Tensors:
-        links, (size, channels), d = self.links, x.shape, len(w.b_f)
+        links, (size, channels), d = self.links, x.shape, w.b_f.numel()
         threads, wide = team_size(size * 4 * d * (channels + d)), links.arity * d
         gates, tanh_c, below, h_k, c_k, f = map(view, saved)
         dx = (x.new_zeros if w.W_f is None else x.new_empty)(size * needed[0], channels)
         d_iou, dx_f = blank(x, size, 3 * d), blank(x, size - links.num_leaves, d)
-        df, dh_k, dc_k = (blank(x, links.num_links, d) for _ in range(3))
+        df, (dh_k, dc_k) = blank(x, links.num_links, d), blank(x, 2, links.num_links, d)
         df_rows, h_rows = df.reshape(-1, wide), h_k.reshape(-1, wide)
         weights = w[:4] if needed[0] else (None, None, *w[2:4])
         lstm.backward(
             threads,
             tuple(links),
             self.mean,
-            tuple(_panels(weight, x, transposed=False) for weight in weights),
+            tuple(_panels(threads, weight, gates, False) for weight in weights),
             (*(_optional(t, f) for t in (*upstream, self.keep)), gates, tanh_c, c_k, f),
             (dx.numpy(), d_iou, dx_f, df, df_rows, dh_k, dh_k.reshape(-1, wide), dc_k),
             (blank(x, threads, BLOCK, channels), blank(x, threads, BLOCK, d)),
@@ -71,15 +71,13 @@ class LSTM:
         products = (
             (d_iou[:leaves] if w.W_f is None else d_iou, inputs, links.order),
             (dx_f, inputs, links.order[leaves:]),
-            (d_iou[leaves:], below if links.arity == 1 else h_rows, None),
-            (df_rows, h_rows, None),
+            (d_iou[leaves:], below if links.arity == 1 else h_rows, ALL_ROWS),
+            (df_rows, h_rows, ALL_ROWS),
         )
+        wanted = [p if need else None for p, need in zip(products, needed[1:5], strict=True)]
         return (
             dx if needed[0] else None,
-            *(
-                outer_sum(*p) if need else None
-                for p, need in zip(products, needed[1:5], strict=True)
-            ),
+            *outer_sums(threads, x, wanted),
             *(torch.from_numpy(grads).sum(0) for grads in (d_iou, dx_f)),
         )
 
@@ -96,8 +94,8 @@ class TRNN:
             _for_links(self.links, x, d),
         )
         arrays = view(x), view(w.b).reshape(1, d), h.numpy(), inner, h_k, h_k.reshape(-1, wide)
-        W = panels(w.W, transposed=True)
-        trnn.forward(team_size(len(inner) * d * wide), tuple(self.links), W, arrays)
+        threads = team_size(len(inner) * d * wide)
+        trnn.forward(threads, tuple(self.links), panels(threads, w.W, transposed=True), arrays)
         return (h,), (torch.from_numpy(inner), torch.from_numpy(h_k))
 
     def backward(
@@ -106,10 +104,11 @@ class TRNN:
         (d, wide), (inner, h_k) = w.W.shape, map(view, saved)
         grads, dh_k = x.new_empty(len(self.links.order), d), blank(x, len(h_k), d)
         arrays = _optional(upstream[0], inner), inner, grads.numpy(), dh_k, dh_k.reshape(-1, wide)
-        W = panels(w.W, transposed=False)
-        trnn.backward(team_size(len(inner) * d * wide), tuple(self.links), W, arrays)
+        threads = team_size(len(inner) * d * wide)
+        trnn.backward(threads, tuple(self.links), panels(threads, w.W, transposed=False), arrays)
         d_inner = grads[len(x) :]
-        return grads[: len(x)], outer_sum(d_inner.numpy(), h_k.reshape(-1, wide)), d_inner.sum(0)
+        (dW,) = outer_sums(threads, x, [(d_inner.numpy(), h_k.reshape(-1, wide), ALL_ROWS)])
+        return grads[: len(x)], dW, d_inner.sum(0)
 
 
 def _for_links(links: Links, like: Tensor, d: int) -> Any:
@@ -121,7 +120,5 @@ def _optional(tensor: Tensor | None, like: Any) -> Any:
     return like[:0] if tensor is None else view(tensor)
 
 
-def _panels(weight: Tensor | None, like: Tensor, *, transposed: bool) -> Any:
-    if weight is None:
-        return blank(like, 0, 0, 0)
-    return panels(weight, transposed=transposed)
+def _panels(threads: int, weight: Tensor | None, like: Any, transposed: bool) -> Any:
+    return like[None][:0] if weight is None else panels(threads, weight, transposed=transposed)

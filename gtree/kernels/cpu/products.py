@@ -6,15 +6,17 @@ their speed. Here a weight is cut once into *panels*, each one vector wide, and 
 by one vector stays in registers.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gtree.graph.levels import Ints
-from gtree.kernels.cpu.team import join, next_task, on_team, task, team_size
-from gtree.kernels.cpu.vector import BYTES, element, helper, lanes, load, store, zeros
+from gtree.kernels.cpu.team import join, next_task, on_team, task
+from gtree.kernels.cpu.vector import BYTES, element, helper, lanes, load, store, transpose_8, zeros
+
+ALL_ROWS = np.zeros(0, np.int64)
 
 TILE = 6
 BLOCK = 8 * TILE
@@ -25,7 +27,7 @@ _ROWS, _PANELS, _DEPTH = 26 * TILE, 5, 128
 
 
 def view(tensor: Tensor) -> Any:
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy()
 
 
 def blank(like: Tensor, *shape: int) -> Any:
@@ -33,24 +35,27 @@ def blank(like: Tensor, *shape: int) -> Any:
     return torch.empty(shape, dtype=like.dtype, device="cpu").numpy()
 
 
-def panels(weight: Tensor, *, transposed: bool) -> Any:
+def panels(threads: int, weight: Tensor, *, transposed: bool) -> Any:
     """Lay out a weight, or its transpose, as the right side of :func:`multiply`."""
-    depth, width = weight.shape[::-1] if transposed else weight.shape
-    size = BYTES // weight.element_size()
+    array = view(weight)
+    depth, width = array.shape[::-1] if transposed else array.shape
+    size = BYTES // array.itemsize
     packed = blank(weight, -(-width // size), depth, size)
-    _pack(team_size(16 * depth * width), packed, view(weight), transposed)
+    _pack(threads, packed, array, transposed)
     return packed
 
 
-def outer_sum(left: Any, right: Any, rows: Ints | None = None) -> Tensor:
-    """``left.T @ right[rows]``: the gradient of a weight, from those of its outputs."""
-    out = torch.from_numpy(left).new_empty(left.shape[1], right.shape[1])
-    threads = team_size(out.numel() * len(left))
-    scratch = blank(out, threads, _PANELS, _DEPTH, BYTES // left.itemsize)
-    _outer_sum(
-        threads, out.numpy(), left, right, np.arange(len(left)) if rows is None else rows, scratch
-    )
-    return out
+def outer_sums(threads: int, like: Tensor, factors: Sequence[Any]) -> list[Tensor | None]:
+    """``left.T @ right[rows]`` for each ``(left, right, rows)``, or ``None`` for ``None``.
+
+    That is the gradient of a weight, from those of its outputs. Empty ``rows`` stand for all.
+    """
+    scratch = blank(like, threads, _PANELS, _DEPTH, BYTES // like.element_size())
+    sums = [f and like.new_empty(f[0].shape[1], f[1].shape[1]) for f in factors]
+    for out, own in zip(sums, factors, strict=True):
+        if own:
+            _outer_sum(threads, out.numpy(), *own, scratch)
+    return sums
 
 
 @helper
@@ -66,10 +71,21 @@ def multiply(out: Any, left: Any, right: Any, add: bool) -> None:
     last, depth, width = len(left) - 1, left.shape[1], lanes(out)
     for column in range(0, out.shape[1], width):
         panel = right[column // width][:, :width]
-        for r0 in range(0, len(left), TILE):
-            # A tile that lacks rows repeats its last.
-            r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
-            r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
+        tiled = (len(left) + 1) // TILE * TILE
+        for r0 in range(tiled, len(left), 2):  # A tile that lacks a row repeats its last.
+            r1 = min(r0 + 1, last)
+            s0 = s1 = zeros(out)
+            for k in range(depth):
+                b = load(panel, k, 0)
+                s0 += element(left, r0, k) * b
+                s1 += element(left, r1, k) * b
+            if add:
+                s0 += load(out, r0, column)
+                s1 += load(out, r1, column)
+            store(out, r0, column, s0)
+            store(out, r1, column, s1)
+        for r0 in range(0, tiled, TILE):
+            r1, r2, r3, r4, r5 = r0 + 1, r0 + 2, r0 + 3, r0 + 4, min(r0 + 5, last)
             s0 = s1 = s2 = s3 = s4 = s5 = zeros(out)
             for k in range(depth):
                 b = load(panel, k, 0)
@@ -105,12 +121,17 @@ def _pack(board: Any, packed: Any, weight: Any, transposed: bool) -> None:
     me, width = join(board), lanes(packed)
     while next_task(board, me, len(packed)):
         panel, first = packed[task(board, me)], task(board, me) * width
-        for k in range(len(panel)):
-            if not transposed:
+        if not transposed:
+            for k in range(len(panel)):
                 store(panel, k, 0, load(weight, k, first))
-                continue
-            for lane in range(width):  # Spare lanes repeat the last row, and are never stored.
-                panel[k, lane] = element(weight, min(first + lane, len(weight) - 1), k)
+            continue
+        for lane in range(0, width, 8):
+            done = len(panel) // 8 * 8 if first + lane + 8 <= len(weight) else 0
+            for k in range(0, done, 8):
+                transpose_8(panel, k, lane, weight, first + lane, k)
+            for k in range(done, len(panel)):
+                for j in range(lane, lane + 8):  # Spare lanes repeat the last row, to no effect.
+                    panel[k, j] = element(weight, min(first + j, len(weight) - 1), k)
 
 
 @on_team
@@ -124,6 +145,7 @@ def _outer_sum(board: Any, out: Any, left: Any, right: Any, rows: Any, scratch: 
         for start in range(0, max(len(left), 1), _DEPTH):
             chunk = left[start : start + _DEPTH, top : top + _ROWS]
             for k in range(len(chunk)):
+                row = rows[start + k] if len(rows) else start + k
                 for j in range(0, part.shape[1], width):
-                    store(packed[j // width], k, 0, load(right, rows[start + k], first + j))
+                    store(packed[j // width], k, 0, load(right, row, first + j))
             multiply(part, chunk.T, packed, start > 0)

@@ -23,8 +23,8 @@ from numba.extending import intrinsic
 from gtree.graph.jit import compiled
 from gtree.kernels.cpu.vector import OPTIONS, helper
 
-_WORK_PER_THREAD = 500_000
-"""Fewer multiplications than this take less time than it does to wake a thread."""
+_LITTLE_WORK = 16_000_000
+"""Fewer multiplications than this cost less than moving their data between cores."""
 
 # The board has a row for each thread, and then one for each counter. A row is a cache line.
 _TICKETS, _DONE, _ARRIVED = -1, -2, -3
@@ -49,8 +49,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def team_size(work: int) -> int:
-    """The threads for so many multiplications, within ``torch.set_num_threads``."""
-    return min(torch.get_num_threads(), 1 + work // _WORK_PER_THREAD) if _start_team else 1
+    """One thread or all of torch's: GNU's runtime would end those that a smaller team leaves."""
+    return torch.get_num_threads() if _start_team and work > _LITTLE_WORK else 1
 
 
 def on_team(worker: Callable[..., None]) -> Callable[..., None]:

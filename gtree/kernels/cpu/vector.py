@@ -8,6 +8,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numba
@@ -155,6 +156,36 @@ def element(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     return matrix.dtype(
         matrix, types.intp, types.intp
     ), lambda context, builder, *rest: builder.load(_address(context, builder, *rest)[0])
+
+
+@intrinsic
+def transpose_8(
+    typing: Any, out: Any, top: Any, left: Any, matrix: Any, row: Any, column: Any
+) -> Any:
+    """``out[top:, left:]`` gets the transpose of the 8 by 8 block at ``matrix[row:, column:]``."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.VectorType(context.get_value_type(out.dtype), 8)
+
+        def rows(first: int) -> list[Any]:
+            array, row, column = arguments[first : first + 3]
+            own = SimpleNamespace(args=signature.args[first:])
+            places = ([array, builder.add(row, row.type(k)), column] for k in range(8))
+            pointers = (_address(context, builder, own, place)[0] for place in places)
+            return [builder.bitcast(pointer, kind.as_pointer()) for pointer in pointers]
+
+        block = [builder.load(pointer, align=4) for pointer in rows(3)]
+        halves = [
+            ir.VectorType(_INT, 8)([k + j // 2 + j % 2 * 8 for j in range(8)]) for k in (0, 4)
+        ]
+        for _ in range(3):  # Three perfect shuffles.
+            block = [
+                builder.shuffle_vector(*block[k::4], half) for k in range(4) for half in halves
+            ]
+        for value, pointer in zip(block, rows(0), strict=True):
+            builder.store(value, pointer, align=4)
+
+    return types.none(out, types.intp, types.intp, matrix, types.intp, types.intp), lower
 
 
 def _full(like: Any, value: float) -> Any:

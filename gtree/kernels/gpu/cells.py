@@ -155,7 +155,7 @@ def lstm_backward(
         for g in tl.static_range(3):
             tl.store(product + g * D, (share * d_iou[g])[None], there & (link % ARITY == 0))
 
-    if by_id is not None:
+    if by_id is not None:  # noqa: SIM108
         out = by_id + node * (4 * D) + unit
     else:
         out = by_place + place * (4 * D) + unit

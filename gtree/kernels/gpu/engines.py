@@ -21,7 +21,6 @@ from gtree.kernels.sweep import Tensors
 from gtree.kernels.weights import LSTMWeights, TRNNWeights
 
 _INTERPRETED = not isinstance(walk, triton.JITFunction)
-TUNING: dict[str, Any] = {"warps": 4, "stages": 3, "per": 2, "precision": "ieee"}
 
 
 def obstacle(device: torch.device) -> str | None:
@@ -39,7 +38,15 @@ def obstacle(device: torch.device) -> str | None:
 @cache
 def _programs(device: torch.device) -> int:
     on_gpu = device.type == "cuda"
-    return torch.cuda.get_device_properties(device).multi_processor_count if on_gpu else 1
+    return 2 * torch.cuda.get_device_properties(device).multi_processor_count if on_gpu else 2
+
+
+def _precision(dtype: torch.dtype) -> str:
+    """Three passes of the tensor cores are as exact as float32, and faster than the plain ones."""
+    if _INTERPRETED:
+        return "ieee"
+    exact = dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision != "tf32"
+    return "tf32x3" if exact else "tf32"
 
 
 @dataclass
@@ -60,22 +67,10 @@ class _Walker:
         links, device = self.links, self.table.device
         board = self.table.new_zeros(64, dtype=torch.int32)
         sizes = len(links.order), len(links.out_link), len(links.level_start) - 1
-        exact = (
-            factors[1].dtype == torch.float32
-            and torch.backends.cuda.matmul.fp32_precision != "tf32"
-        )
         options = step, backward, self.d, links.arity, len(factors[1]), mean
         with torch.cuda.device(device.index if device.type == "cuda" else -1):
-            walk[(TUNING["per"] * _programs(device),)](
-                board,
-                self.table,
-                *sizes,
-                factors,
-                arrays,
-                *options,
-                TUNING["precision"] if exact else "ieee" if _INTERPRETED else "tf32",
-                num_warps=TUNING["warps"],
-                num_stages=TUNING["stages"],
+            walk[(_programs(device),)](
+                board, self.table, *sizes, factors, arrays, *options, _precision(factors[1].dtype)
             )
 
 
@@ -90,7 +85,7 @@ class LSTM(_Walker):
         U = torch.cat([w.U_iou, w.U_f])
         if w.W_f is None:
             W, inputs = w.W_iou, x.index_select(0, self.table[: links.num_leaves])
-            projected = None, inputs @ W.t()
+            projected: Tensors = None, inputs @ W.t()
         else:
             W, inputs = torch.cat([w.W_iou, w.W_f]), x
             projected = inputs @ W.t(), None
