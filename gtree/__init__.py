@@ -10,17 +10,21 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from gtree import datasets, graph, io, kernels, nn, tasks, training, transforms
-    from gtree.graph import Schedule
+    from gtree.graph import PackedGraphs, Schedule, TreeLoader
     from gtree.io.brackets import read_brackets, write_brackets
     from gtree.io.conllu import read_conllu, write_conllu
     from gtree.io.networkx import from_networkx, to_networkx
+    from gtree.io.shards import Shards, write_shards
     from gtree.io.spacy import from_spacy, from_text
     from gtree.io.vectors import read_vectors
     from gtree.training.folder import load
     from gtree.training.run import train
 
 _HOMES = {
+    "PackedGraphs": "graph",
     "Schedule": "graph",
+    "Shards": "io.shards",
+    "TreeLoader": "graph",
     "from_networkx": "io.networkx",
     "from_spacy": "io.spacy",
     "from_text": "io.spacy",
@@ -32,10 +36,14 @@ _HOMES = {
     "train": "training.run",
     "write_brackets": "io.brackets",
     "write_conllu": "io.conllu",
+    "write_shards": "io.shards",
 }
 
 __all__ = [
+    "PackedGraphs",
     "Schedule",
+    "Shards",
+    "TreeLoader",
     "datasets",
     "from_networkx",
     "from_spacy",
@@ -55,6 +63,7 @@ __all__ = [
     "transforms",
     "write_brackets",
     "write_conllu",
+    "write_shards",
 ]
 
 

@@ -68,3 +68,14 @@ def assert_same_graph(left, right):
     for key in ("words", "tags", "relations"):
         assert left[key] == right[key]
     assert torch.equal(left.root_mask, right.root_mask)
+
+
+def assert_identical(found, expected):
+    """Graph by graph: the same attributes, of the same types and values."""
+    for ours, theirs in zip(found, expected, strict=True):
+        assert set(ours.keys()) == set(theirs.keys())
+        for key, value in theirs.items():
+            if isinstance(value, torch.Tensor):
+                torch.testing.assert_close(ours[key], value, rtol=0, atol=0)
+            else:
+                assert (type(ours[key]), ours[key]) == (type(value), value)

@@ -11,10 +11,11 @@ from gtree.cli.demo import demo
 from gtree.cli.evaluate import evaluate
 from gtree.cli.predict import predict
 from gtree.cli.reproduce import reproduce
+from gtree.cli.shard import shard
 from gtree.cli.train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, train, evaluate, predict, reproduce):
+for _command in (demo, train, evaluate, predict, reproduce, shard):
     app.command()(_command)
 
 
@@ -41,7 +42,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (ValueError, OSError) as error:
-        from gtree.io.progress import say
+        from gtree.io.progress import printable
 
-        say(f"Error: {error}")
+        print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(1)

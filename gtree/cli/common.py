@@ -25,6 +25,10 @@ def open_model(folder: Path, *, cpu: bool) -> "Task":
 
 
 def print_metrics(metrics: Mapping[str, float], *, as_json: bool, **context: Any) -> None:
+    from gtree.io.progress import is_first_process
+
+    if not is_first_process():
+        return
     if as_json:
         print(json.dumps({**context, "metrics": metrics}))
         return

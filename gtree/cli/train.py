@@ -16,8 +16,8 @@ def train(
     data: Annotated[
         str,
         typer.Argument(
-            help="A table, CoNLL-U or bracket file; a folder of train, dev and test files; "
-            "or sst, sst-binary, sst-dependency or sick."
+            help="A table, CoNLL-U or bracket file; a folder of shards, or of train, dev and test "
+            "files; or sst, sst-binary, sst-dependency or sick."
         ),
     ],
     out: Annotated[Path, typer.Option(help="The folder for the model.")],

@@ -5,11 +5,11 @@ import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import pooch
 from torch_geometric.data import Data, Dataset
 
 from gtree.datasets.cache import VERSION, load_graphs, save_graphs
-from gtree.datasets.sources import RawFile, cache_folder, fetch
+from gtree.datasets.sources import RawFile, fetch
+from gtree.io.cache import cache_folder
 from gtree.io.progress import say
 from gtree.io.text import PathLike
 
@@ -28,6 +28,7 @@ class GraphDataset(Dataset):
         root: A folder of raw data sets, in place of ``GTREE_DATA``.
         transform: Applied at each access.
         pre_transform: Applied once to each graph.
+        processes: How many processes parse, if the data set needs spaCy.
     """
 
     def __init__(
@@ -38,14 +39,16 @@ class GraphDataset(Dataset):
         root: PathLike | None = None,
         transform: Transform | None = None,
         pre_transform: Transform | None = None,
+        processes: int = 1,
     ) -> None:
         super().__init__(transform=transform)
         name = type(self).__name__
         if split not in files:
             raise ValueError(f"{name} has the splits {', '.join(files)}; got {split!r}.")
-        self.split = split
+        self.split, self.processes = split, processes
         path = fetch(files[split], root)
-        checksum = pooch.file_hash(str(path))
+        with open(path, "rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
         if checksum != files[split].sha256:
             say(f"Note: {path} differs from the published file, so scores may not be comparable.")
 

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
-from gtree.io.examples import read_scored_pairs
+from gtree.io.examples import scored_pairs
 from gtree.io.spacy import DEFAULT_PIPELINE, describe_pipeline
 
 _URL = github("brmson/dataset-sts", "e1d3375f5b3bc24f21aa4e46f96eb379e9fc1081", "data/sts/sick2014")
@@ -47,7 +47,8 @@ class SICK(GraphDataset):
         return describe_pipeline(self.pipeline)
 
     def read(self, path: Path) -> list[Data]:
-        pairs = read_scored_pairs(path, self.pipeline, {"entailment": ("entailment_judgment",)})
+        extra = {"entailment": ("entailment_judgment",)}
+        pairs = list(scored_pairs(path, self.pipeline, self.processes, extra))
         for pair in pairs:
             source, label = pair.pop("source"), pair.entailment.upper()
             if label not in self.entailment_labels:

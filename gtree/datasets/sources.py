@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import pooch
-
+from gtree.io.cache import cache_folder
 from gtree.io.progress import say
 from gtree.io.text import PathLike
 
@@ -33,16 +32,13 @@ def github(repository: str, commit: str, path: str) -> str:
     return f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
 
 
-def cache_folder() -> Path:
-    """``GTREE_CACHE``, or else gtree's place in the user's cache folder."""
-    return Path(os.environ.get("GTREE_CACHE") or pooch.os_cache("gtree")).expanduser()
-
-
 def fetch(file: RawFile, root: PathLike | None = None) -> Path:
     """Find a file below ``root`` or ``GTREE_DATA``, which are never written to, or download it."""
     root = root or os.environ.get("GTREE_DATA")
     if root and (local := Path(root).expanduser() / file.path).is_file():
         return local
+
+    import pooch
 
     target = cache_folder() / "downloads" / file.path
     name = file.url.rpartition("/")[2] if file.member else target.name

@@ -77,9 +77,8 @@ class SST(GraphDataset):
                 data.y, data.node_y = merged[data.y], merged[data.node_y]
         if self.pipeline is None:
             return graphs
-        parses = from_text(
-            [[word for word in data.words if word] for data in graphs], self.pipeline
-        )
+        sentences = [[word for word in data.words if word] for data in graphs]
+        parses = from_text(sentences, self.pipeline, processes=self.processes)
         return [_with_labels(parse, tree) for parse, tree in zip(parses, graphs, strict=True)]
 
 

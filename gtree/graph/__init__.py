@@ -10,6 +10,8 @@ from gtree.graph.convention import (
     validate,
 )
 from gtree.graph.levels import CycleError
+from gtree.graph.loader import TreeLoader
+from gtree.graph.packed import PackedGraphs
 from gtree.graph.pairs import join_pair
 from gtree.graph.schedule import Schedule
 
@@ -17,7 +19,9 @@ __all__ = [
     "NO_LABEL",
     "Arc",
     "CycleError",
+    "PackedGraphs",
     "Schedule",
+    "TreeLoader",
     "from_arcs",
     "from_heads",
     "join_pair",

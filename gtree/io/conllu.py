@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
-from conllu.exceptions import ParseException
-from conllu.parser import parse_comment_line, parse_id_value
 from torch_geometric.data import Data
 
 from gtree.graph import CycleError, from_heads
@@ -90,11 +88,16 @@ def write_conllu(graphs: Iterable[Data], path: PathLike) -> None:
 
 
 def _comments(lines: Iterable[str]) -> dict[str, str]:
+    from conllu.parser import parse_comment_line
+
     pairs = (pair for line in lines if line.startswith("#") for pair in parse_comment_line(line))
     return {key.lower(): value or "" for key, value in pairs}
 
 
 def _parse(path: PathLike, block: list[tuple[int, str]], dropped: list[DroppedArc] | None) -> Data:
+    from conllu.exceptions import ParseException  # GPU hosts often lack this package.
+    from conllu.parser import parse_id_value
+
     def fault(line: int, cause: str) -> InputError:
         name = _comments(text for _, text in block).get("sent_id")
         return InputError(path, line, f"sentence {name}: {cause}" if name else cause)

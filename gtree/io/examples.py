@@ -1,11 +1,13 @@
 """Labelled sentences and scored pairs from a user's file.
 
-Each graph gets ``source``, its ``file:line``, so that a later error can point to it.
+Each graph gets ``source``, its ``file:line``, so that a later error can point to it. Files are
+read a part at a time, and the parses of raw text are cached.
 """
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -29,6 +31,11 @@ SCORE: Columns = {"score": ("score", "relatedness_score", "label")}
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 CONLLU_SUFFIXES = (".conllu", ".conll")
 
+_PART = 20_000
+"""Rows that are checked, and then parsed, together."""
+
+_Row = tuple[int, dict[str, str], list[Data]]
+
 
 def file_format(path: PathLike) -> str:
     """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first line."""
@@ -40,34 +47,32 @@ def file_format(path: PathLike) -> str:
     return "brackets" if first_line(path).startswith("(") else "table"
 
 
-def read_labelled(path: PathLike, pipeline: str) -> list[Data]:
+def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
     """Sentences with a ``label`` string; trees whose labels are numbers have ``y`` instead."""
     kind = file_format(path)
-    if kind == "table":
-        rows = _text_rows(path, TEXT, LABEL)
-        graphs = from_text([row["text"] for _, row in rows], pipeline)
-        for data, (_, row) in zip(graphs, rows, strict=True):
-            data.label = row["label"]
-        return _located(path, [line for line, _ in rows], graphs)
-
-    numbered = list(_labelled_sentences(path) if kind == "conllu" else _labelled_trees(path))
-    return _located(path, [line for line, _ in numbered], [data for _, data in numbered])
+    if kind != "table":
+        read = _labelled_sentences if kind == "conllu" else _labelled_trees
+        return _located(path, read(path))
+    rows = _parsed_rows(path, TEXT, LABEL, pipeline, processes)
+    return _located(
+        path, ((line, data.update({"label": row["label"]})) for line, row, (data,) in rows)
+    )
 
 
-def read_scored_pairs(path: PathLike, pipeline: str, extra: Columns | None = None) -> list[Data]:
+def scored_pairs(
+    path: PathLike, pipeline: str, processes: int = 1, extra: Columns | None = None
+) -> Iterator[Data]:
     """Pairs as from :func:`gtree.graph.join_pair`, with the score as ``y``.
 
     The cells of ``extra`` columns become attributes of those names.
     """
-    rows = _text_rows(path, PAIR, {**SCORE, **(extra or {})})
-    scores = [_score(path, line, row["score"]) for line, row in rows]
-    texts = list(dict.fromkeys(row[side] for _, row in rows for side in PAIR))
-    parse = dict(zip(texts, from_text(texts, pipeline), strict=True))
-    pairs = []
-    for (_, row), score in zip(rows, scores, strict=True):
-        pair = join_pair(parse[row["left"]], parse[row["right"]])
-        pairs.append(pair.update({"y": torch.tensor(score), **{k: row[k] for k in extra or {}}}))
-    return _located(path, [line for line, _ in rows], pairs)
+
+    def pair(line: int, row: dict[str, str], sides: list[Data]) -> tuple[int, Data]:
+        data = join_pair(*sides).update({"y": torch.tensor(_score(path, line, row["score"]))})
+        return line, data.update({key: row[key] for key in extra or {}})
+
+    rows = _parsed_rows(path, PAIR, {**SCORE, **(extra or {})}, pipeline, processes)
+    return _located(path, (pair(*row) for row in rows))
 
 
 def check_texts(path: PathLike, line: int, texts: Sequence[str]) -> None:
@@ -79,15 +84,22 @@ def check_texts(path: PathLike, line: int, texts: Sequence[str]) -> None:
         raise InputError(path, line, str(error)) from None
 
 
-def _text_rows(path: PathLike, texts: Columns, others: Columns) -> list[tuple[int, dict[str, str]]]:
+def _parsed_rows(
+    path: PathLike, texts: Columns, others: Columns, pipeline: str, processes: int
+) -> Iterator[_Row]:
     columns = {**texts, **others}
-    rows = list(read_table(path, columns))
-    for line, row in rows:
-        for column, names in columns.items():
-            if not row[column]:
-                raise InputError(path, line, f"the column '{names[0]}' is empty in this row.")
-        check_texts(path, line, [row[column] for column in texts])
-    return rows
+    table = read_table(path, columns)
+    while rows := list(islice(table, _PART)):
+        for line, row in rows:
+            for column, names in columns.items():
+                if not row[column]:
+                    raise InputError(path, line, f"the column '{names[0]}' is empty in this row.")
+            check_texts(path, line, [row[column] for column in texts])
+            if "score" in row:
+                _score(path, line, row["score"])
+        cells = [row[column] for _, row in rows for column in texts]
+        graphs = iter(from_text(cells, pipeline, processes=processes, cache=True))
+        yield from ((line, row, [next(graphs) for _ in texts]) for line, row in rows)
 
 
 def _labelled_sentences(path: PathLike) -> Iterator[tuple[int, Data]]:
@@ -118,9 +130,10 @@ def _score(path: PathLike, line: int, cell: str) -> float:
     return score
 
 
-def _located(path: PathLike, lines: Sequence[int], graphs: list[Data]) -> list[Data]:
-    if not graphs:
-        raise InputError(path, None, "holds no examples.")
-    for line, data in zip(lines, graphs, strict=True):
+def _located(path: PathLike, numbered: Iterable[tuple[int, Data]]) -> Iterator[Data]:
+    data = None
+    for line, data in numbered:
         data.source = f"{os.fspath(path)}:{line}"
-    return graphs
+        yield data
+    if data is None:
+        raise InputError(path, None, "holds no examples.")

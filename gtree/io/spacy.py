@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torch_geometric.data import Data
 
 from gtree.graph import from_heads
 from gtree.graph.limits import MAX_TEXT_CHARACTERS
+from gtree.io.cache import cached_parses
 from gtree.io.progress import track
 
 if TYPE_CHECKING:
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Span
 
 DEFAULT_PIPELINE = "en_core_web_sm"
+
+_Parse = tuple[list[int], list[str], list[str], list[str]]
+"""Heads, words, tags and relations."""
 
 
 class MissingPipelineError(ValueError):
@@ -42,7 +47,9 @@ def load_pipeline(name: str) -> Language:
 def describe_pipeline(name: str) -> str:
     """A string that changes when the pipeline is upgraded or retrained, for naming caches."""
     meta = load_pipeline(name).meta
-    return f"{name} {meta['version']} {meta.get('performance')}"
+    files = sorted(Path(name).rglob("*")) if Path(name).is_dir() else []
+    changed = "".join(f" {file.stat().st_mtime_ns}" for file in files)
+    return f"{name} {meta['version']} {meta.get('performance')}{changed}"
 
 
 def from_text(
@@ -51,6 +58,8 @@ def from_text(
     *,
     batch_size: int = 256,
     progress: bool = True,
+    processes: int = 1,
+    cache: bool = False,
 ) -> list[Data]:
     """Parse texts into dependency graphs: one graph a text, a forest if it has several sentences.
 
@@ -60,7 +69,13 @@ def from_text(
         pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one.
         batch_size: Texts that spaCy parses at once.
         progress: Show a progress bar for more than one batch.
+        processes: How many processes parse. Each needs a batch of its own.
+        cache: Keep each parse in gtree's cache folder, under the text and the pipeline's version.
     """
+    if processes < 1:
+        raise ValueError(f"processes must be at least 1, got {processes}.")
+    if cache and not isinstance(pipeline, str):
+        raise ValueError("The cache needs a pipeline's name or folder, as a loaded one may change.")
     items = [texts] if isinstance(texts, str) else list(texts)
     for number, item in enumerate(items, 1):
         try:
@@ -70,12 +85,19 @@ def from_text(
     if not items:
         return []
     nlp = load_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
-    docs = nlp.pipe((_unparsed(item, nlp) for item in items), batch_size=batch_size)
-    shown = track(docs, "Parsing", len(items), show=progress and len(items) > batch_size)
-    return [
-        _graph(doc, one_tree=not isinstance(item, str))
-        for item, doc in zip(items, shown, strict=True)
-    ]
+
+    def parse(todo: Sequence[str | Sequence[str]]) -> Iterator[_Parse]:
+        workers = max(1, min(processes, -(-len(todo) // batch_size)))
+        unparsed = (_unparsed(item, nlp) for item in todo)
+        docs = nlp.pipe(unparsed, batch_size=batch_size, n_process=workers)
+        shown = track(docs, "Parsing", len(todo), show=progress and len(todo) > batch_size)
+        for item, doc in zip(todo, shown, strict=True):
+            yield _parse(doc, one_tree=not isinstance(item, str))
+
+    parses = (
+        cached_parses(items, describe_pipeline(str(pipeline)), parse) if cache else parse(items)
+    )
+    return [from_heads(*found) for found in parses]
 
 
 def from_spacy(doc: Doc | Span) -> Data:
@@ -88,7 +110,7 @@ def from_spacy(doc: Doc | Span) -> Data:
         raise ValueError(
             f"from_spacy takes a Doc or Span, got {type(doc).__name__}. For strings use from_text."
         )
-    return _graph(doc, one_tree=False)
+    return from_heads(*_parse(doc, one_tree=False))
 
 
 def check_text(text: object) -> None:
@@ -113,7 +135,7 @@ def _unparsed(text: str | Sequence[str], nlp: Language) -> Doc:
     return Doc(nlp.vocab, words=list(text), sent_starts=[i == 0 for i in range(len(text))])
 
 
-def _graph(doc: Doc | Span, *, one_tree: bool) -> Data:
+def _parse(doc: Doc | Span, *, one_tree: bool) -> _Parse:
     tokens = [token for token in doc if not token.is_space]
     if tokens and not doc.doc.has_annotation("DEP"):
         raise ValueError(
@@ -138,4 +160,4 @@ def _graph(doc: Doc | Span, *, one_tree: bool) -> Data:
         for node in roots[1:]:
             heads[node], relations[node] = roots[0], "dep"
     words, tags = [t.text for t in tokens], [t.pos_ or t.tag_ for t in tokens]
-    return from_heads(heads, words, tags, relations)
+    return heads, words, tags, relations

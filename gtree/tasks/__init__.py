@@ -7,4 +7,20 @@ from gtree.tasks.relate import Relatedness
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Classifier, Relatedness)}
 
-__all__ = ["LAYERS", "TASKS", "Classifier", "EncoderConfig", "Relatedness", "Task", "TreeEncoder"]
+
+def task_named(name: str) -> type[Task]:
+    if name not in TASKS:
+        raise ValueError(f"The tasks are {', '.join(TASKS)}; got {name!r}.")
+    return TASKS[name]
+
+
+__all__ = [
+    "LAYERS",
+    "TASKS",
+    "Classifier",
+    "EncoderConfig",
+    "Relatedness",
+    "Task",
+    "TreeEncoder",
+    "task_named",
+]

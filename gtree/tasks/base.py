@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
-from torch_geometric.loader import DataLoader
 
+from gtree.graph import PackedGraphs, TreeLoader
 from gtree.io.spacy import from_text
 from gtree.io.tables import Columns
 from gtree.io.text import PathLike
@@ -16,7 +16,7 @@ from gtree.tasks.encoder import TreeEncoder
 
 Outputs = dict[str, Tensor]
 
-_BATCH_SIZE = 128
+SCORING_BATCH = 128
 
 
 class Task(torch.nn.Module):
@@ -43,10 +43,15 @@ class Task(torch.nn.Module):
     @classmethod
     def read(cls, path: PathLike, pipeline: str) -> list[Data]:
         """Read a file of examples."""
+        return list(cls.stream(path, pipeline))
+
+    @classmethod
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        """Yield the examples of a file of any size."""
         raise NotImplementedError
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Sequence[Data]]) -> dict[str, Any]:
+    def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
         """Choose ``head`` from the training and dev examples."""
         raise NotImplementedError
 
@@ -72,20 +77,18 @@ class Task(torch.nn.Module):
 
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
         """Score labelled graphs."""
-        return self.score([self.encode(data) for data in examples])
+        return self.score(PackedGraphs(map(self.encode, examples)))
 
     def score(self, encoded: Sequence[Data]) -> dict[str, float]:
         """Score graphs that have been through :meth:`encode`."""
         if not encoded:
             raise ValueError("There are no examples to score.")
-        parts = [outputs for _, outputs in self.run(encoded)]
-        return self.metrics({key: torch.cat([part[key] for part in parts]) for key in parts[0]})
+        return self.metrics(join_outputs([outputs for _, outputs in self.run(encoded)]))
 
     def run(self, encoded: Sequence[Data]) -> Iterator[tuple[Batch, Outputs]]:
         """Yield each batch with its outputs on the host, without dropout or gradients."""
         device = next(self.parameters()).device
-        # A generator of its own keeps the loader from drawing on the global seed.
-        for batch in DataLoader(encoded, _BATCH_SIZE, generator=torch.Generator()):
+        for batch in TreeLoader(encoded, SCORING_BATCH):
             with self._inference():
                 outputs = self(batch.to(device))
             yield batch, {key: value.cpu() for key, value in outputs.items()}
@@ -105,6 +108,10 @@ class Task(torch.nn.Module):
                 yield
         finally:
             self.train(training)
+
+
+def join_outputs(parts: Sequence[Outputs]) -> Outputs:
+    return {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
 
 
 def as_text(text: str | Sequence[str] | Data) -> str:

@@ -3,7 +3,7 @@
 import copy
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import NO_LABEL, root_mask
 from gtree.graph.spans import token_spans
-from gtree.io.examples import TEXT, read_labelled
+from gtree.io.examples import TEXT, labelled
 from gtree.io.progress import say
 from gtree.io.text import PathLike
 from gtree.nn import root_pool
@@ -69,14 +69,15 @@ class Classifier(Task):
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
 
     @classmethod
-    def read(cls, path: PathLike, pipeline: str) -> list[Data]:
-        return read_labelled(path, pipeline)
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        return labelled(path, pipeline, processes)
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Sequence[Data]]) -> dict[str, Any]:
-        graphs = [data for split in splits for data in split]
-        at_roots = Counter(_sentence_label(data) for data in graphs)
-        below = {y for data in graphs if "node_y" in data for y in data.node_y.tolist()}
+    def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
+        at_roots, below = Counter[str](), set[int]()
+        for data in (data for split in splits for data in split):
+            at_roots[_sentence_label(data)] += 1
+            below.update(data.node_y.tolist() if "node_y" in data else ())
         below.discard(NO_LABEL)
         names = getattr(splits[0], "labels", None)
         if names is not None:
@@ -132,10 +133,10 @@ class Classifier(Task):
         ids = torch.tensor(self._sentence_ids)
         scores = {"root_accuracy": _share(ids[outputs["roots"][:, ids].argmax(1)] == outputs["y"])}
         levels = {"root": (outputs["roots"], outputs["y"])}
-        labelled = outputs["node_y"] != NO_LABEL
-        if labelled.any():
-            logits = torch.cat([outputs["roots"], outputs["nodes"][labelled]])
-            gold = torch.cat([outputs["y"], outputs["node_y"][labelled]])
+        marked = outputs["node_y"] != NO_LABEL
+        if marked.any():
+            logits = torch.cat([outputs["roots"], outputs["nodes"][marked]])
+            gold = torch.cat([outputs["y"], outputs["node_y"][marked]])
             levels["node"] = logits, gold
             scores["node_accuracy"] = _share(logits.argmax(1) == gold)
         if self.polarity is not None:

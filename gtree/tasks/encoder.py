@@ -115,5 +115,6 @@ class TreeEncoder(torch.nn.Module):
         arguments = {key: batch[key] for key in LAYERS[config.layer].arguments}
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
             arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
-        h = self.layer(x, batch.edge_index, batch.edge_rank, **arguments)
+        schedule = getattr(batch, "schedule", None)
+        h = self.layer(x, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
         return dropout(h, config.dropout, self.training)

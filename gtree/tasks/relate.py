@@ -1,7 +1,7 @@
 """How closely two sentences are related, with the head of Tai, Socher and Manning (2015)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,7 @@ from torch.nn.functional import kl_div
 from torch_geometric.data import Batch, Data
 
 from gtree.graph import join_pair
-from gtree.io.examples import PAIR, read_scored_pairs
+from gtree.io.examples import PAIR, scored_pairs
 from gtree.io.text import PathLike
 from gtree.nn import root_pool
 from gtree.tasks.base import Outputs, Task, as_text, where
@@ -55,11 +55,11 @@ class Relatedness(Task):
         self.output = torch.nn.Linear(hidden, grades)
 
     @classmethod
-    def read(cls, path: PathLike, pipeline: str) -> list[Data]:
-        return read_scored_pairs(path, pipeline)
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        return scored_pairs(path, pipeline, processes)
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Sequence[Data]]) -> dict[str, Any]:
+    def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
         scores = [_score(data) for split in splits for data in split]
         if min(scores) == max(scores):
             raise ValueError(f"Training needs different scores, but all are {scores[0]}.")

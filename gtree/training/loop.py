@@ -2,20 +2,70 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 from torch import Tensor
-from torch.optim import SGD, Adagrad, Adam, Optimizer
-from torch_geometric.data import Data
-from torch_geometric.loader import DataLoader
+from torch_geometric.data import Batch, Data
 
+from gtree.graph import TreeLoader
+from gtree.graph.packed import stored
 from gtree.io.progress import say, track
 from gtree.tasks import Task
+from gtree.training.average import Average, assign, copies
+from gtree.training.optimizers import make_optimizers
+from gtree.training.processes import Processes
 from gtree.training.settings import Settings
+
+
+class Trainer:
+    """A model with its batches and optimisers. Several processes share each batch."""
+
+    def __init__(self, model: Task, train: Sequence[Data], settings: Settings) -> None:
+        self.processes = processes = Processes(cpu=settings.cpu)
+        self.model = model.to(processes.device)
+        processes.start_alike(model)
+        if processes.rank:
+            torch.manual_seed(settings.seed + (processes.rank << 20))  # Its own dropout.
+        self.batches = TreeLoader(
+            train,
+            settings.batch_size,
+            max_nodes=settings.max_nodes,
+            shuffle=True,
+            seed=settings.seed,
+            rank=processes.rank,
+            world_size=processes.size,
+        )
+        self.weights: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
+        self.tables = [table for table in model.encoder.word_tables() if table.requires_grad]
+        self.dense = [p for p in self.weights if not any(p is table for table in self.tables)]
+        optimizers = make_optimizers(self.dense, self.tables, settings)
+        self.optimizers = [processes.accelerator.prepare(optimizer) for optimizer in optimizers]
+        self.average = Average(self.dense, self.tables, settings.average)
+
+    def epoch(self, label: str = "", *, progress: bool = False) -> float:
+        """Pass over the training data once, and return the mean loss."""
+        self.model.train()
+        total, count = torch.zeros((), dtype=torch.float64), len(self.batches.dataset)
+        total, own = total.to(self.processes.device), count // self.processes.size
+        for batch in track(self.batches, label, own, show=progress, weigh=len):
+            total.add_(self._step(batch), alpha=batch.num_graphs)
+        return float(self.processes.sum(total)) / count
+
+    def _step(self, batch: Batch) -> Tensor | float:
+        processes, loss = self.processes, None
+        if batch.num_graphs:
+            with processes.accelerator.autocast():
+                loss = self.model.loss(self.model(batch.to(processes.device, non_blocking=True)))
+            processes.accelerator.backward(loss if batch.share == 1 else loss * batch.share)
+        processes.sum_gradients(self.dense, self.tables)
+        with self.average.following():
+            for optimizer in self.optimizers:
+                optimizer.step()
+        for weight in self.weights:
+            weight.grad = None
+        return 0.0 if loss is None else loss.detach()
 
 
 def fit(
@@ -31,19 +81,11 @@ def fit(
     That holds too if an error or Ctrl-C ends the run. ``model.record`` gets ``history``, and
     ``best_epoch`` and ``metrics`` as soon as an epoch has been scored.
     """
-    # accelerate fixes its device for the whole process, so a run on the CPU places itself.
-    accelerator = Accelerator(device_placement=False)
-    device = accelerator.device if torch.cuda.is_available() and not settings.cpu else "cpu"
-    if accelerator.num_processes > 1:
-        raise ValueError("gtree trains in one process; start it without a launcher.")
-    order = torch.Generator().manual_seed(settings.seed)
-    batches = DataLoader(train, settings.batch_size, shuffle=True, generator=order)
-    prepared, batches = accelerator.prepare(model.to(device), batches)
-    optimizers = [accelerator.prepare(optimizer) for optimizer in _optimizers(model, settings)]
-    weights = [p for p in model.parameters() if p.requires_grad]
-    average = _Average(weights, settings.average)
+    trainer, dev = Trainer(model, train, settings), stored(dev)
+    processes = trainer.processes
     if progress:
-        say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {device}.")
+        place = f"{processes.device}" + f" in {processes.size} processes" * (processes.size > 1)
+        say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {place}.")
 
     history: list[dict[str, Any]] = []
     model.record["history"] = history
@@ -51,77 +93,24 @@ def fit(
     try:
         for epoch in range(1, settings.epochs + 1):
             started, label = time.perf_counter(), f"Epoch {epoch}/{settings.epochs}"
-            total = torch.zeros((), device=device)
-            prepared.train()
-            for batch in track(batches, label, len(batches), show=progress):
-                loss = model.loss(prepared(batch.to(device)))
-                accelerator.backward(loss)
-                with torch.sparse.check_sparse_tensor_invariants(False):
-                    for optimizer in optimizers:
-                        optimizer.step()
-                        optimizer.zero_grad()
-                average.update()
-                total += loss.detach() * batch.num_graphs
-            if not total.isfinite():
+            loss = trainer.epoch(label, progress=progress)
+            if not math.isfinite(loss):
                 raise ValueError(f"The loss is not finite in epoch {epoch}. Try a lower lr.")
 
-            with average.applied():
-                scores = {f"dev.{name}": value for name, value in model.score(dev).items()}
+            with trainer.average.applied():
+                scores = {f"dev.{k}": value for k, value in processes.score(model, dev).items()}
                 score = scores[f"dev.{model.selection}"]
                 improved = score > best_score
                 if improved:
-                    best_score, best_weights = score, _copies(weights)
+                    best_score, best_weights = score, copies(trainer.weights)
                     model.record |= {"best_epoch": epoch, "metrics": scores}
-            history.append({"epoch": epoch, "loss": float(total) / len(train), **scores})
+            history.append({"epoch": epoch, "loss": loss, **scores})
             if progress:
                 say(
-                    f"{label}  loss {history[-1]['loss']:.4f}  dev {model.selection} {score:.4f}  "
+                    f"{label}  loss {loss:.4f}  dev {model.selection} {score:.4f}  "
                     f"{time.perf_counter() - started:.1f} s{'  best' if improved else ''}"
                 )
     finally:
         if best_weights is not None:
-            _assign(weights, best_weights)
+            assign(trainer.weights, best_weights)
         model.eval()
-
-
-def _optimizers(model: Task, settings: Settings) -> list[Optimizer]:
-    tables = model.encoder.word_tables()
-    others = [p for p in model.parameters() if not any(p is table for table in tables)]
-    kind = Adam if settings.optimizer == "adam" else Adagrad
-    optimizers: list[Optimizer] = [kind(others, settings.lr, weight_decay=settings.weight_decay)]
-    if words := [table for table in tables if table.requires_grad]:
-        word_kind = SGD if settings.word_optimizer == "sgd" else Adagrad
-        optimizers.append(word_kind(words, settings.word_lr))
-    return optimizers
-
-
-class _Average:
-    """An exponential moving average of the weights; with decay 0, the weights themselves."""
-
-    def __init__(self, weights: Sequence[Tensor], decay: float) -> None:
-        self.weights, self.decay, self.steps = weights if decay else [], decay, 0
-        self.values = _copies(self.weights)
-
-    @torch.no_grad()
-    def update(self) -> None:
-        self.steps += 1
-        decay = min(self.decay, self.steps / (self.steps + 9))  # Soon forgets the random start.
-        for value, weight in zip(self.values, self.weights, strict=True):
-            value.lerp_(weight, 1 - decay)
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        current = _copies(self.weights)
-        _assign(self.weights, self.values)
-        yield
-        _assign(self.weights, current)
-
-
-def _copies(weights: Sequence[Tensor]) -> list[Tensor]:
-    return [weight.detach().clone() for weight in weights]
-
-
-@torch.no_grad()
-def _assign(weights: Sequence[Tensor], values: Sequence[Tensor]) -> None:
-    for weight, value in zip(weights, values, strict=True):
-        weight.copy_(value)

@@ -22,6 +22,7 @@ class Settings:
     rank: int = _option(3, "The rank of mvrnn's word matrices; 0 for full ones.")
     hidden: int = _option(150, "Size of a node's state; 25 for trnn, mvrnn and rntn.")
     pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
+    processes: int = _option(1, "How many processes it parses in.")
     vectors: str | None = _option(
         None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
     )
@@ -32,7 +33,10 @@ class Settings:
     )
 
     epochs: int = _option(10, "Passes over the training data.")
-    batch_size: int = _option(25, "Examples in a step.")
+    batch_size: int = _option(25, "Examples in a step, over all processes.")
+    max_nodes: int | None = _option(
+        None, "Fill each step up to this many nodes; batch_size then holds only if it is given."
+    )
     optimizer: str = _option(
         "adagrad", "adagrad or adam, for all but the word vectors; adam for trnn, mvrnn and rntn."
     )
@@ -52,7 +56,9 @@ class Settings:
     recurrent_dropout: float = _option(0.0, "Dropout on an LSTM's candidate u.")
     dropout: float = _option(0.0, "Dropout on the node states that the task reads.")
 
-    dev_share: float = _option(0.1, "Share of the examples held out, if no dev data is given.")
+    dev_share: float = _option(
+        0.1, "Share of the examples held out, if no dev data is given; of shards, at most 10,000."
+    )
     seed: int = _option(0, "Seeds the split, the weights, the order of batches and dropout.")
     cpu: bool = _option(False, "Train on the CPU even if there is a GPU.")
 
@@ -63,6 +69,8 @@ class Settings:
             given = {"hidden": 25, "optimizer": "adam"} | given
         if given.get("optimizer") == "adam":
             given.setdefault("lr", 0.001)
+        if (given.get("max_nodes") or 0) > 0:
+            given.setdefault("batch_size", given["max_nodes"])
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -71,6 +79,7 @@ class Settings:
             "word_size",
             "epochs",
             "batch_size",
+            "processes",
             "lr",
             "word_lr",
             "sentence_weight",
@@ -82,6 +91,7 @@ class Settings:
             self._require(name, 0 <= getattr(self, name) < math.inf, "at least 0")
         for name in ("hidden", "word_size", "rank"):
             self._require(name, getattr(self, name) <= 4096, "at most 4,096")
+        self._require("max_nodes", self.max_nodes is None or self.max_nodes > 0, "positive")
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
         self._require("optimizer", self.optimizer in ("adagrad", "adam"), "adagrad or adam")

@@ -129,3 +129,15 @@ def test_bad_input_gives_one_line(run, monkeypatch, tmp_path, arguments, message
     assert message in line
     assert not output.out
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("task", "file"), [("classify", "reviews.csv"), ("relate", "pairs.tsv")])
+def test_shards_stand_in_for_their_file(run, nlp, samples, tmp_path, task, file):
+    pipeline, shards = str(nlp.path), tmp_path / "shards"
+    made = run("shard", task, samples / file, "--out", shards, "--pipeline", pipeline)
+    assert made.out.endswith(f" examples in {shards}\n")
+    run("train", task, shards, "--out", tmp_path / "model", *SMALL)
+    assert gtree.load(tmp_path / "model").encoder.config.pipeline == pipeline
+    scores = [run("evaluate", tmp_path / "model", data).out for data in (shards, samples / file)]
+    assert scores[0] == scores[1]
+    assert "--overwrite" in run("shard", task, samples / file, "--out", shards, status=1).err

@@ -1,6 +1,6 @@
 import pytest
 
-from gtree.io.examples import LABEL, TEXT, read_labelled, read_scored_pairs
+from gtree.io.examples import LABEL, TEXT, labelled, scored_pairs
 from gtree.io.tables import read_table
 
 ROWS = [{"text": 'Good, "very"', "label": "yes"}, {"text": "Bad", "label": "no"}]
@@ -38,7 +38,7 @@ def test_files_as_people_save_them(write, name, text):
 )
 def test_faults_are_located(write, name, text, message):
     with pytest.raises(ValueError, match=name + message):
-        read_labelled(write(name, text), "en_core_web_sm")
+        list(labelled(write(name, text), "en_core_web_sm"))
 
 
 def test_lines_above_the_header_are_reported(write, capsys):
@@ -61,7 +61,7 @@ def test_a_quoted_cell_of_a_tsv_file_may_hold_tabs_and_line_breaks(write):
 
 def test_a_score_may_have_a_decimal_comma_but_must_be_a_number(nlp, write):
     header = "text_a;text_b;score\n"
-    (pair,) = read_scored_pairs(write("a.csv", header + "Dogs bark;Hi;4,5\n"), "en_core_web_sm")
+    (pair,) = scored_pairs(write("a.csv", header + "Dogs bark;Hi;4,5\n"), "en_core_web_sm")
     assert (pair.words, pair.side.tolist(), pair.y) == (["Dogs", "bark", "Hi"], [0, 0, 1], 4.5)
     with pytest.raises(ValueError, match=r"a.csv:2: .*'nan'"):
-        read_scored_pairs(write("a.csv", header + "a;b;nan\n"), "en_core_web_sm")
+        list(scored_pairs(write("a.csv", header + "a;b;nan\n"), "en_core_web_sm"))
