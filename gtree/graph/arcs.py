@@ -38,10 +38,10 @@ def from_arcs(arcs: Sequence[Arc], words: Sequence[str], tags: Sequence[str] | N
 
 def to_arcs(data: Data) -> list[Arc]:
     """The arc of each edge of a tree or DAG, in the order of ``edge_index``."""
-    ends = data.edge_index.t().tolist()
+    ends, relations = data.edge_index.t().tolist(), data.relations
     if "edge_relation" not in data:
-        return [Arc(child, parent, data.relations[child]) for child, parent in ends]
-    names = [dict(enumerate(joined.split("|"))) for joined in data.relations]
+        return [Arc(child, parent, relations[child]) for child, parent in ends]
+    names = [dict(enumerate(joined.split("|"))) for joined in relations]
     return [
         Arc(child, parent, names[child].get(place, ""))
         for (child, parent), place in zip(ends, data.edge_relation.tolist(), strict=True)

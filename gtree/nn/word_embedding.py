@@ -1,5 +1,7 @@
 """Word vectors: learned for the training words, pretrained for all others."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
@@ -55,11 +57,17 @@ class WordEmbedding(torch.nn.Module):
         """A PyG transform: apply the vocabulary, and point unseen words at pretrained rows."""
         data = self.vocabulary(data)
         if self.vectors is not None:
-            for node in (data.word_id == UNKNOWN).nonzero().flatten().tolist():
-                row = self.vectors.find(data.words[node])
-                if row is not None:
-                    data.word_id[node] = len(self.weight) + row
+            data.word_id = data.word_id.new_tensor(self.number(data.words))
         return data
+
+    def number(self, words: Sequence[str]) -> list[int]:
+        """The ``word_id`` that :meth:`encode` gives each word."""
+        ids = self.vocabulary.number(words)
+        if self.vectors is not None:
+            for place, word in enumerate(words):
+                if ids[place] == UNKNOWN and (row := self.vectors.find(word)) is not None:
+                    ids[place] = len(self.weight) + row
+        return ids
 
     def forward(self, word_id: Tensor) -> Tensor:
         """``[N]``, from :meth:`encode` -> ``[N, channels]``."""

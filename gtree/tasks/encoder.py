@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import dropout
 from torch_geometric.data import Data
 
 from gtree import nn
 from gtree.io.spacy import DEFAULT_PIPELINE
 from gtree.io.vectors import WordVectors
+from gtree.tasks.dropout import dropout
 from gtree.transforms import Binarize, Chain, Vocabulary
+from gtree.transforms.require import require
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN
 
 
@@ -102,9 +103,14 @@ class TreeEncoder(torch.nn.Module):
 
     def encode(self, data: Data) -> Data:
         """Only the tensors that a model reads, since each attribute slows batching."""
-        data = self.words.encode(self.reshape(data))
-        keys = _KEPT + LAYERS[self.config.layer].arguments
-        return Data(**{key: data[key] for key in keys if key in data})
+        require(self.words.vocabulary, data, "words", "tags", "relations")
+        arguments = LAYERS[self.config.layer].arguments
+        data = self.reshape(data)
+        given = (self.words.vocabulary(data) if "edge_type" in arguments else data).to_dict()
+        given["word_id"] = given["edge_index"].new_tensor(
+            self.words.number(given["words"]), dtype=torch.long
+        )
+        return Data(**{key: given[key] for key in _KEPT + arguments if key in given})
 
     def forward(self, batch: Data) -> Tensor:
         config, word_id = self.config, batch.word_id

@@ -81,10 +81,11 @@ class Binarize(BaseTransform):
         data.root_mask = root_mask(data.edge_index, data.num_nodes)
         if "side" in data:
             data.side = data.side[data.origin]
-        if "tags" in data:
-            data.tags[size:] = [f"@{data.tags[node]}" for node in origin[size:]]
-        for node in range(size) if "relations" in data else ():
-            data.relations[node], data.relations[top[node]] = "", data.relations[node]
+        if (tags := data.get("tags")) is not None:
+            tags[size:] = [f"@{tags[node]}" for node in origin[size:]]
+        if (relations := data.get("relations")) is not None:
+            for node in range(size):
+                relations[node], relations[top[node]] = "", relations[node]
         return data
 
     @staticmethod

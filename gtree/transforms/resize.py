@@ -11,13 +11,14 @@ _STRUCTURE = ("edge_index", "edge_rank", "root_mask", "y")
 
 def node_keys(data: Data) -> list[str]:
     """The attributes with one entry for each node, other than ``root_mask``."""
+    size = data.num_nodes
     return [
         key
         for key, value in data.items()
         if key not in _STRUCTURE
         and not key.startswith(("edge_", "gnn_edge_"))
         and (isinstance(value, list) or (isinstance(value, Tensor) and value.dim() > 0))
-        and len(value) == data.num_nodes
+        and len(value) == size
     ]
 
 

@@ -66,13 +66,14 @@ class Vocabulary(BaseTransform):
     def num_relations(self) -> int:
         return len(self.relation_ids) + 1
 
+    def number(self, words: Iterable[str]) -> list[int]:
+        """The id of each word."""
+        words = map(str.lower, words) if self.lowercase else words
+        return [self.word_ids.get(word, UNKNOWN) if word else NO_WORD for word in words]
+
     def forward(self, data: Data) -> Data:
         require(self, data, "words", "tags", "relations")
-        words = map(str.lower, data.words) if self.lowercase else data.words
-        ids = [
-            [self.word_ids.get(word, UNKNOWN) if word else NO_WORD for word in words],
-            [self.tag_ids.get(tag, 0) for tag in data.tags],
-        ]
+        ids = [self.number(data.words), [self.tag_ids.get(tag, 0) for tag in data.tags]]
         data.word_id, data.tag_id = data.edge_index.new_tensor(ids, dtype=torch.long)
         types = [self.relation_ids.get(arc.relation, 0) for arc in to_arcs(data)]
         data.edge_type = data.word_id.new_tensor(types)
