@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 
-.PHONY: demo test lint benchmark setup pipeline peers
+.PHONY: demo test lint benchmark gpu setup pipeline peers
 
 demo: setup
 	$(BIN)/gtree demo
@@ -20,9 +20,23 @@ lint: $(VENV)/.installed
 	$(BIN)/mypy
 
 benchmark: peers
-	$(BIN)/python benchmarks/tree_lstm.py
+	$(BIN)/python benchmarks/tree_lstm.py --chart docs/speed.svg
+	$(BIN)/python benchmarks/epoch.py
+	$(BIN)/python benchmarks/shards.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/share_subtrees.py
+
+# Runs in the Python at hand, whose torch, PyG and Triton suit its card. It needs no spaCy.
+GPU_NEEDS := accelerate hypothesis pytest rich safetensors scipy
+GPU_TESTS := tests/graph tests/kernels tests/nn tests/training
+gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu:
+	@$(PYTHON) -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"
+	@$(PYTHON) -c "$(GPU_NEEDS:%=import %;)" 2>/dev/null || $(PYTHON) -m pip install $(GPU_NEEDS)
+	$(PYTHON) -m pytest -q -m gpu $(GPU_TESTS)
+	$(PYTHON) benchmarks/tree_lstm.py --device cuda
+	$(PYTHON) benchmarks/tree_lstm.py --device cuda --dtype bfloat16
+	$(PYTHON) benchmarks/epoch.py --device cuda
 
 # Without a pipeline the demo runs on stored parses, and the tests that parse are skipped.
 setup: $(VENV)/.installed

@@ -9,6 +9,12 @@ from statistics import median
 import torch
 
 
+def hardware(device: str) -> str:
+    if device == "cpu":
+        return f"{torch.get_num_threads()} CPU threads"
+    return torch.cuda.get_device_name(device)
+
+
 def milliseconds(
     steps: Mapping[str, Sequence[Callable[[], object]]], rounds: int
 ) -> dict[str, float]:
@@ -27,6 +33,11 @@ def milliseconds(
 
 def peak_megabytes(step: Callable[[], object]) -> float:
     """The most that torch's allocator holds at once during a step, beyond its inputs."""
+    if torch.cuda.is_initialized():
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        step()
+        return (torch.cuda.max_memory_allocated() - before) / 1e6
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Silences the profiler.
     with torch.profiler.profile(profile_memory=True) as profile:
         step()

@@ -21,16 +21,16 @@ def trees(samples):
 
 @pytest.mark.parametrize(("kind", "leaves_only"), [(ChildSumTreeLSTM, False), (NaryTreeLSTM, True)])
 def test_all_installed_contenders_agree(benchmark_module, trees, capsys, kind, leaves_only):
-    benchmark_module.report(kind(300, 150, leaves_only=leaves_only), trees, {2: 1}, rounds=1)
-    assert "Inference, batch 2, peak MB" in capsys.readouterr().out
+    benchmark_module.report(kind(300, 150, leaves_only=leaves_only), trees, {2: 1}, 1, 1e9)
+    assert "| Inference | Batch 2, ms | Batch 2, peak MB |" in capsys.readouterr().out
 
 
 def test_other_weights_stop_the_benchmark(benchmark_module, trees, monkeypatch):
     field = benchmark_module.contenders(ChildSumTreeLSTM(300, 150))
-    field["propagate"].weights[3].data.mul_(1.1)
+    field["level loop"].weights[3].data.mul_(1.1)
     monkeypatch.setattr(benchmark_module, "contenders", lambda _: field)
-    with pytest.raises(SystemExit, match="propagate does not compute"):
-        benchmark_module.report(ChildSumTreeLSTM(300, 150), trees, {2: 1}, rounds=1)
+    with pytest.raises(SystemExit, match="level loop does not compute"):
+        benchmark_module.report(ChildSumTreeLSTM(300, 150), trees, {2: 1}, 1, 1e9)
 
 
 def test_the_other_benchmarks_print_their_rows(benchmark_module, trees, capsys):
@@ -39,3 +39,27 @@ def test_the_other_benchmarks_print_their_rows(benchmark_module, trees, capsys):
     chain, shared = capsys.readouterr().out.splitlines()
     assert chain.startswith("| A chain of 3 -> 30 nodes |")
     assert shared.startswith("| 6 | 12% |")  # Of 40 nodes, "the", "it", "good" and two "is" repeat.
+
+
+def test_the_epoch_has_a_peer_with_the_same_loss(benchmark_module, capsys, monkeypatch):
+    pytest.importorskip("dgl")
+    epoch, trees = import_module("epoch"), import_module("corpora").random_trees(30, binary=True)
+    epoch.report(trees, 10, "cpu", rounds=1)
+    assert capsys.readouterr().out.startswith("| 10 | ")
+    monkeypatch.setattr(epoch, "cross_entropy", lambda logits, *_, **__: logits.sum())
+    with pytest.raises(SystemExit, match="DGL does not compute"):
+        epoch.report(trees, 10, "cpu", rounds=1)
+
+
+def test_training_from_shards_is_measured_apart(benchmark_module, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    trees = [gtree.graph.from_heads([1, -1], ["it", word]) for word in ("works", "fails")]
+    import_module("shards").report(trees, [40], dev=10)
+    assert capsys.readouterr().out.splitlines()[-1].startswith("| 40 | 0 | ")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_chart_gives_each_peer_as_a_ratio(benchmark_module, tmp_path):
+    times = {25: {"gtree": 2.0, "DGL": 15.0, "floor": 1.0}}
+    import_module("chart").draw(times, "A title", tmp_path / "chart.svg")
+    assert "7.5x" in (tmp_path / "chart.svg").read_text()
