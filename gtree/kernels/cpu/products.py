@@ -6,6 +6,7 @@ their speed. Here a weight is cut once into *panels*, each one vector wide, and 
 by one vector stays in registers.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,37 +26,44 @@ BLOCK = 8 * TILE
 # A task of a weight gradient: its rows, its panels, and the nodes that it sums at a time.
 _ROWS, _PANELS, _DEPTH = 26 * TILE, 5, 128
 
+_TYPES = {4: torch.float32, 8: torch.float64}
+_SMALL = 16_384
+"""For fewer elements, a call of torch's allocator costs more than filling them."""
+
 
 def view(tensor: Tensor) -> Any:
     return tensor.contiguous().numpy()
 
 
-def blank(like: Tensor, *shape: int) -> Any:
-    """An array from torch's allocator, which aligns it and counts it."""
-    return torch.empty(shape, dtype=like.dtype, device="cpu").numpy()
+def blank(like: Any, *shape: int) -> Any:
+    """An array. A large one comes from torch's allocator, which aligns it and counts it."""
+    if math.prod(shape) < _SMALL:
+        return np.empty(shape, like.dtype)
+    return torch.empty(shape, dtype=_TYPES[like.itemsize], device="cpu").numpy()
 
 
-def panels(threads: int, weight: Tensor, *, transposed: bool) -> Any:
-    """Lay out a weight, or its transpose, as the right side of :func:`multiply`."""
-    array = view(weight)
-    depth, width = array.shape[::-1] if transposed else array.shape
-    size = BYTES // array.itemsize
-    packed = blank(weight, -(-width // size), depth, size)
-    _pack(threads, packed, array, transposed)
+def panels(threads: int, weights: Sequence[Any], *, transposed: bool) -> tuple[Any, ...]:
+    """Lay out each weight, or its transpose, as the right side of :func:`multiply`."""
+    size = BYTES // weights[0].itemsize
+    shapes = (weight.shape[::-1] if transposed else weight.shape for weight in weights)
+    packed = tuple(blank(weights[0], -(-width // size), depth, size) for depth, width in shapes)
+    _pack(threads, packed, tuple(weights), transposed)
     return packed
 
 
-def outer_sums(threads: int, like: Tensor, factors: Sequence[Any]) -> list[Tensor | None]:
-    """``left.T @ right[rows]`` for each ``(left, right, rows)``, or ``None`` for ``None``.
+def outer_sums(threads: int, factors: Sequence[Any], needed: Sequence[bool]) -> list[Tensor | None]:
+    """``left.T @ right[rows]`` for each ``(left, right, rows)`` that is needed, else ``None``.
 
     That is the gradient of a weight, from those of its outputs. Empty ``rows`` stand for all.
     """
-    scratch = blank(like, threads, _PANELS, _DEPTH, BYTES // like.element_size())
-    sums = [f and like.new_empty(f[0].shape[1], f[1].shape[1]) for f in factors]
-    for out, own in zip(sums, factors, strict=True):
-        if own:
-            _outer_sum(threads, out.numpy(), *own, scratch)
-    return sums
+    like = factors[0][0]
+    sums = tuple(
+        blank(like, left.shape[1] * need, right.shape[1])
+        for (left, right, _), need in zip(factors, needed, strict=True)
+    )
+    scratch = blank(like, threads, _PANELS, _DEPTH, BYTES // like.itemsize)
+    _outer_sums(threads, sums, tuple(factors), scratch)
+    return [torch.from_numpy(out) if need else None for out, need in zip(sums, needed, strict=True)]
 
 
 @helper
@@ -117,35 +125,54 @@ def copy_row(out: Any, target: int, source: Any, row: int) -> None:
 
 
 @on_team
-def _pack(board: Any, packed: Any, weight: Any, transposed: bool) -> None:
-    me, width = join(board), lanes(packed)
-    while next_task(board, me, len(packed)):
-        panel, first = packed[task(board, me)], task(board, me) * width
-        if not transposed:
-            for k in range(len(panel)):
-                store(panel, k, 0, load(weight, k, first))
-            continue
-        for lane in range(0, width, 8):
-            done = len(panel) // 8 * 8 if first + lane + 8 <= len(weight) else 0
-            for k in range(0, done, 8):
-                transpose_8(panel, k, lane, weight, first + lane, k)
-            for k in range(done, len(panel)):
-                for j in range(lane, lane + 8):  # Spare lanes repeat the last row, to no effect.
-                    panel[k, j] = element(weight, min(first + j, len(weight) - 1), k)
+def _pack(board: Any, packs: Any, weights: Any, transposed: bool) -> None:
+    me = join(board)
+    for which in range(len(packs)):
+        while next_task(board, me, len(packs[which])):
+            panel = packs[which][task(board, me)]
+            _pack_panel(panel, weights[which], task(board, me) * lanes(panel), transposed)
+
+
+@helper
+def _pack_panel(panel: Any, weight: Any, first: int, transposed: bool) -> None:
+    if not transposed:
+        for k in range(len(panel)):
+            store(panel, k, 0, load(weight, k, first))
+        return
+    for lane in range(0, lanes(panel), 8):
+        done = len(panel) // 8 * 8 if first + lane + 8 <= len(weight) else 0
+        for k in range(0, done, 8):
+            transpose_8(panel, k, lane, weight, first + lane, k)
+        for k in range(done, len(panel)):
+            for j in range(lane, lane + 8):  # Spare lanes repeat the last row, to no effect.
+                panel[k, j] = element(weight, min(first + j, len(weight) - 1), k)
 
 
 @on_team
-def _outer_sum(board: Any, out: Any, left: Any, right: Any, rows: Any, scratch: Any) -> None:
-    me, width = join(board), lanes(out)
-    packed, span = scratch[me], _PANELS * width
-    across = -(-out.shape[1] // span)
-    while next_task(board, me, across * -(-len(out) // _ROWS)):
-        top, first = task(board, me) // across * _ROWS, task(board, me) % across * span
-        part = out[top : top + _ROWS, first : first + span]
-        for start in range(0, max(len(left), 1), _DEPTH):
-            chunk = left[start : start + _DEPTH, top : top + _ROWS]
-            for k in range(len(chunk)):
-                row = rows[start + k] if len(rows) else start + k
-                for j in range(0, part.shape[1], width):
-                    store(packed[j // width], k, 0, load(right, row, first + j))
-            multiply(part, chunk.T, packed, start > 0)
+def _outer_sums(board: Any, sums: Any, factors: Any, scratch: Any) -> None:
+    """The parts of all sums are one phase, so that no thread waits between them."""
+    me, span, parts = join(board), _PANELS * lanes(scratch), 0
+    for out in sums:
+        parts += -(-len(out) // _ROWS) * -(-out.shape[1] // span)
+    while next_task(board, me, parts):
+        number = task(board, me)
+        for which in range(len(sums)):
+            out, (left, right, rows) = sums[which], factors[which]
+            down, across = -(-len(out) // _ROWS), -(-out.shape[1] // span)
+            if 0 <= number < down * across:
+                top, first = number // across * _ROWS, number % across * span
+                part = out[top : top + _ROWS, first : first + span]
+                _outer_sum(part, left[:, top : top + _ROWS], right[:, first:], rows, scratch[me])
+            number -= down * across
+
+
+@helper
+def _outer_sum(part: Any, left: Any, right: Any, rows: Any, packed: Any) -> None:
+    width = lanes(part)
+    for start in range(0, max(len(left), 1), _DEPTH):
+        chunk = left[start : start + _DEPTH]
+        for k in range(len(chunk)):
+            row = rows[start + k] if len(rows) else start + k
+            for j in range(0, part.shape[1], width):
+                store(packed[j // width], k, 0, load(right, row, j))
+        multiply(part, chunk.T, packed, start > 0)

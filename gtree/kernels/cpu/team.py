@@ -23,7 +23,7 @@ from numba.extending import intrinsic
 from gtree.graph.jit import compiled
 from gtree.kernels.cpu.vector import OPTIONS, helper
 
-_LITTLE_WORK = 16_000_000
+_LITTLE_WORK = 1_000_000
 """Fewer multiplications than this cost less than moving their data between cores."""
 
 # The board has a row for each thread, and then one for each counter. A row is a cache line.
