@@ -93,6 +93,7 @@ def report(trees: Sequence[Data], batch_size: int, device: str, rounds: int) -> 
     settings = Settings(batch_size=batch_size, cpu=device == "cpu")
     config = EncoderConfig("n-ary", 300, 150, input_dropout=settings.input_dropout)
     encoder = TreeEncoder(config, Vocabulary.from_graphs(trees))
+    encoder.layer.backend = "auto" if device == "cpu" else "triton"
     model = Classifier(encoder, **Classifier.plan_head([trees])).to(device)
     encoded = [model.encode(tree) for tree in trees]
     trainer, peer = Trainer(model, encoded, settings), Peer(model, encoded, settings)

@@ -35,7 +35,7 @@ Step = Callable[[], list[Tensor]]
 def contenders(layer: Layer) -> dict[str, Contender]:
     on_cpu = layer.U_f.is_cpu
     builders: dict[str, Callable[..., Contender]] = {
-        "gtree": partial(peers.with_gtree, backend="auto")
+        "gtree": partial(peers.with_gtree, backend="auto" if on_cpu else "triton")
     }
     if not on_cpu:
         builders["gtree, scheduled by the loader"] = partial(builders["gtree"], scheduled=True)

@@ -17,18 +17,15 @@ COMPILED = {"triton": "gtree.kernels.gpu", "numba": "gtree.kernels.cpu"}
 """The package of each backend's engines."""
 
 
-def compiled_obstacle(backend: str, x: Tensor, *, named: bool) -> str | None:
-    """What keeps a compiled backend from serving ``x``, if anything.
-
-    Triton's interpreter, which runs on a CPU, is for tests: it serves only if ``named``.
-    """
+def compiled_obstacle(backend: str, x: Tensor) -> str | None:
+    """What keeps a compiled backend from serving ``x``, if anything."""
     if type(x) not in (Tensor, torch.nn.Parameter):
         return f"x of the class {type(x).__name__}"
     if backend == "numba":
         if not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
             return f"{x.dtype} on {x.device}"
         return None if has_numba() else "an environment without numba"
-    if x.dtype not in (torch.float32, torch.bfloat16, torch.float16) or not (x.is_cuda or named):
+    if x.dtype not in (torch.float32, torch.bfloat16, torch.float16):
         return f"{x.dtype} on {x.device}"
     return _triton_obstacle(x.device)
 

@@ -11,8 +11,10 @@ from gtree.graph import Schedule
 from gtree.kernels.compiled import COMPILED, compiled_obstacle
 
 _CELL_METHODS = ("prepare", "propagate", "message", "aggregate", "update")
-_WIDEST = {"numba": 512, "triton": 512}
+_WIDEST = {"numba": 512}
 """For larger states the products are nearly all the work, and the vendors' libraries win."""
+_OPT_IN = ("triton",)
+"""``auto`` takes a backend only once it has passed its tests, and won, on real hardware."""
 _HOOKS = tuple(
     f"_{step}_forward_{kind}"
     for step in ("propagate", "message", "aggregate")
@@ -37,11 +39,13 @@ def layer_obstacle(layer: Any) -> str | None:
 
 def backend_obstacle(backend: str, x: Tensor, size: int, *, named: bool) -> str | None:
     """What rules out this one, for states of this size."""
+    if not named and backend in _OPT_IN:
+        return "a call that does not name it"
     if not named and size > _WIDEST.get(backend, size):
         return "states for which it is not the fastest"
     if backend != "triton" and torch.is_autocast_enabled(x.device.type):
         return "autocast"
-    return compiled_obstacle(backend, x, named=named) if backend in COMPILED else None
+    return compiled_obstacle(backend, x) if backend in COMPILED else None
 
 
 def autocast(x: Tensor, weights: Any) -> tuple[Tensor, Any]:

@@ -56,7 +56,7 @@ def test_one_wait_for_a_batch_and_none_with_a_schedule_from_the_host(name, backe
 
 @pytest.mark.gpu
 def test_launches_do_not_grow_with_depth():
-    layer, counts = LAYERS["child-sum"]("auto").cuda(), []
+    layer, counts = LAYERS["child-sum"]("triton").cuda(), []
     for size in (3, 3, 300):
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
             step(layer, chain(size).cuda())
@@ -68,14 +68,11 @@ def test_launches_do_not_grow_with_depth():
     assert len(counts[2]) < 40
 
 
-@pytest.mark.gpu
-def test_auto_takes_triton_where_it_has_a_kernel():
-    layer, x = nn.ChildSumTreeLSTM(5, 19), torch.ones(1, 5, device="cuda")
-    assert [layer.choose_backend(t) for t in (x, x.bfloat16(), x.double())] == [
-        "triton",
-        "triton",
-        "torch",
-    ]
+@pytest.mark.skipif(not find_spec("triton"), reason="no Triton")
+def test_triton_serves_only_a_layer_that_names_it():
+    x = torch.ones(1, 5, device="cuda" if torch.cuda.is_available() else "cpu").half()
+    assert nn.ChildSumTreeLSTM(5, 19).choose_backend(x) == "torch"
+    assert nn.ChildSumTreeLSTM(5, 19, backend="triton").choose_backend(x) == "triton"
 
 
 @pytest.mark.skipif(not find_spec("triton"), reason="no Triton")
