@@ -45,7 +45,7 @@ class TreeConv(MessagePassing):
         aggr, aggr_kwargs: How messages are combined, as in PyG. An aggregation that minds their
             order gets them by ``edge_rank``.
         backend: ``"propagate"``; a built-in cell's fused sweep in ``"triton"``, ``"numba"`` or
-            ``"torch"``; or ``"auto"`` for the fastest one, Triton aside, that is valid for the call.
+            ``"torch"``; or ``"auto"`` for the fastest that is valid for the call, Triton aside.
         flow: ``"source_to_target"`` runs from the leaves up, ``"target_to_source"`` from the
             roots down.
 
