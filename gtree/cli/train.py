@@ -12,12 +12,12 @@ from gtree.training import Settings
 
 
 def train(
-    task: Annotated[str, typer.Argument(help="classify or relate.")],
+    task: Annotated[str, typer.Argument(help="classify, relate or slots.")],
     data: Annotated[
         str,
         typer.Argument(
             help="A table, CoNLL-U or bracket file; a folder of shards, or of train, dev and test "
-            "files; or sst, sst-binary, sst-dependency or sick."
+            "files; or sst, sst-binary, sst-dependency, sick, ewt or gsd."
         ),
     ],
     out: Annotated[Path, typer.Option(help="The folder for the model.")],

@@ -59,6 +59,13 @@ def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data
     )
 
 
+def treebank(path: PathLike) -> Iterator[Data]:
+    """The sentences of a CoNLL-U file."""
+    if Path(path).suffix.lower() in TABLE_SUFFIXES:
+        raise InputError(path, None, "this task learns from CoNLL-U, not from a table.")
+    return _located(path, numbered_sentences(path))
+
+
 def scored_pairs(
     path: PathLike, pipeline: str, processes: int = 1, extra: Columns | None = None
 ) -> Iterator[Data]:

@@ -4,6 +4,16 @@ from gtree.nn.bag_of_vectors import BagOfVectors
 from gtree.nn.bidirectional import Bidirectional
 from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
 from gtree.nn.dag_conv import DAGConv
+from gtree.nn.heap import (
+    ContentKernel,
+    Heap,
+    HeapCompose,
+    HeapReadout,
+    PositionKernel,
+    SequenceKernel,
+    StructureKernel,
+    TreeHeap,
+)
 from gtree.nn.mvrnn import MVRNN
 from gtree.nn.nary_tree_lstm import NaryTreeLSTM
 from gtree.nn.readout import root_pool
@@ -21,9 +31,17 @@ __all__ = [
     "BagOfVectors",
     "Bidirectional",
     "ChildSumTreeLSTM",
+    "ContentKernel",
     "DAGConv",
+    "Heap",
+    "HeapCompose",
+    "HeapReadout",
     "NaryTreeLSTM",
+    "PositionKernel",
+    "SequenceKernel",
+    "StructureKernel",
     "TreeConv",
+    "TreeHeap",
     "WordEmbedding",
     "root_pool",
 ]

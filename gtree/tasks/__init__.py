@@ -2,10 +2,11 @@
 
 from gtree.tasks.base import Task
 from gtree.tasks.classify import Classifier
-from gtree.tasks.encoder import LAYERS, EncoderConfig, TreeEncoder
+from gtree.tasks.encoder import LAYERS, EncoderConfig, TreeEncoder, WordEncoder
 from gtree.tasks.relate import Relatedness
+from gtree.tasks.slots import Slots
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classifier, Relatedness)}
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classifier, Relatedness, Slots)}
 
 
 def task_named(name: str) -> type[Task]:
@@ -20,7 +21,9 @@ __all__ = [
     "Classifier",
     "EncoderConfig",
     "Relatedness",
+    "Slots",
     "Task",
     "TreeEncoder",
+    "WordEncoder",
     "task_named",
 ]

@@ -1,7 +1,8 @@
 """What a task hands to the training loop, and what a trained model offers its user."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import torch
@@ -12,7 +13,7 @@ from gtree.graph import PackedGraphs, TreeLoader
 from gtree.io.spacy import from_text
 from gtree.io.tables import Columns
 from gtree.io.text import PathLike
-from gtree.tasks.encoder import TreeEncoder
+from gtree.tasks.encoder import TreeEncoder, WordEncoder
 
 Outputs = dict[str, Tensor]
 
@@ -34,8 +35,11 @@ class Task(torch.nn.Module):
     """The texts that make one input."""
     settings: ClassVar[tuple[str, ...]] = ()
     """The training settings that are arguments of its head."""
+    defaults: ClassVar[Mapping[str, Any]] = MappingProxyType({})
+    """The training settings for which it has other defaults."""
+    encoder_type: ClassVar[type[WordEncoder]] = TreeEncoder
 
-    def __init__(self, encoder: TreeEncoder, **head: Any) -> None:
+    def __init__(self, encoder: WordEncoder, **head: Any) -> None:
         super().__init__()
         self.encoder, self.head = encoder, head
         self.record: dict[str, Any] = {}
@@ -54,6 +58,13 @@ class Task(torch.nn.Module):
     def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
         """Choose ``head`` from the training and dev examples."""
         raise NotImplementedError
+
+    @classmethod
+    def prepare(
+        cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
+    ) -> Iterable[Data]:
+        """Turn examples into the graphs from which the vocabulary is made, and that are encoded."""
+        return examples
 
     def encode(self, data: Data) -> Data:
         """Turn an example into the tensors that ``forward`` and ``loss`` read."""
@@ -77,7 +88,8 @@ class Task(torch.nn.Module):
 
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
         """Score labelled graphs."""
-        return self.score(PackedGraphs(map(self.encode, examples)))
+        prepared = self.prepare(examples, self.head, self.encoder.config.pipeline)
+        return self.score(PackedGraphs(map(self.encode, prepared)))
 
     def score(self, encoded: Sequence[Data]) -> dict[str, float]:
         """Score graphs that have been through :meth:`encode`."""
@@ -119,6 +131,10 @@ def as_text(text: str | Sequence[str] | Data) -> str:
     if isinstance(text, str):
         return text
     return " ".join(filter(None, text.words if isinstance(text, Data) else text))
+
+
+def share(right: Tensor) -> float:
+    return int(right.sum()) / len(right)
 
 
 def where(data: Data) -> str:

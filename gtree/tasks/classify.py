@@ -17,7 +17,7 @@ from gtree.io.examples import TEXT, labelled
 from gtree.io.progress import say
 from gtree.io.text import PathLike
 from gtree.nn import root_pool
-from gtree.tasks.base import Outputs, Task, as_text, where
+from gtree.tasks.base import Outputs, Task, as_text, share, where
 from gtree.tasks.encoder import TreeEncoder
 
 
@@ -41,6 +41,7 @@ class Classifier(Task):
     selection = "root_accuracy"
     inputs = TEXT
     settings = ("sentence_weight",)
+    encoder: TreeEncoder
 
     def __init__(
         self,
@@ -131,20 +132,20 @@ class Classifier(Task):
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         ids = torch.tensor(self._sentence_ids)
-        scores = {"root_accuracy": _share(ids[outputs["roots"][:, ids].argmax(1)] == outputs["y"])}
+        scores = {"root_accuracy": share(ids[outputs["roots"][:, ids].argmax(1)] == outputs["y"])}
         levels = {"root": (outputs["roots"], outputs["y"])}
         marked = outputs["node_y"] != NO_LABEL
         if marked.any():
             logits = torch.cat([outputs["roots"], outputs["nodes"][marked]])
             gold = torch.cat([outputs["y"], outputs["node_y"][marked]])
             levels["node"] = logits, gold
-            scores["node_accuracy"] = _share(logits.argmax(1) == gold)
+            scores["node_accuracy"] = share(logits.argmax(1) == gold)
         if self.polarity is not None:
             sign = torch.tensor(self.polarity)
             for level, (logits, gold) in levels.items():
                 right = (logits.softmax(1) * sign).sum(1).sign() == sign[gold]
                 if sign[gold].any():
-                    scores[f"binary_{level}_accuracy"] = _share(right[sign[gold] != 0])
+                    scores[f"binary_{level}_accuracy"] = share(right[sign[gold] != 0])
         return scores
 
     def predict(self, inputs: Any, *, phrases: bool = False) -> list[dict[str, Any]]:
@@ -205,7 +206,3 @@ def _sentence_label(data: Data) -> str:
 def _key(label: str) -> str:
     """Labels that differ only in letter case or in the width of their letters are one."""
     return unicodedata.normalize("NFKC", label).casefold()
-
-
-def _share(right: Tensor) -> float:
-    return int(right.sum()) / len(right)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -74,27 +74,51 @@ LAYERS = {
 _KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side", "y", "node_y")
 
 
-class TreeEncoder(torch.nn.Module):
-    """Word vectors, then one of ``LAYERS``."""
+class WordEncoder(torch.nn.Module):
+    """Word vectors with their dropout, for a task that brings its own layers."""
+
+    settings: ClassVar[tuple[str, ...]] = ()
+    """The training settings that other encoders do not read."""
 
     def __init__(
         self, config: EncoderConfig, vocabulary: Vocabulary, vectors: WordVectors | None = None
     ) -> None:
         super().__init__()
-        if config.layer not in LAYERS:
-            raise ValueError(f"The layers are {', '.join(LAYERS)}; got {config.layer!r}.")
-        self.config = config
+        self.config, self.out_channels = config, config.word_size
         self.words = nn.WordEmbedding(
             vocabulary, config.word_size, vectors=vectors, freeze=config.freeze, sparse=True
         )
-        layer = LAYERS[config.layer].build(config, vocabulary)
-        self.layer = nn.Bidirectional(layer) if config.bidirectional else layer
-        self.out_channels: int = self.layer.out_channels
 
     def word_tables(self) -> list[Tensor]:
         """The parameters that have a row for each word, and so sparse gradients."""
         tables = (m for m in self.modules() if getattr(m, "sparse", False))
         return [weight for table in tables for weight in table.parameters()]
+
+    def forward(self, batch: Data) -> Tensor:
+        return self._embed(batch.word_id)[1]
+
+    def _embed(self, word_id: Tensor) -> tuple[Tensor, Tensor]:
+        """The ids after word dropout, and their vectors."""
+        if self.training and self.config.word_dropout:
+            lost = torch.rand(word_id.shape, device=word_id.device) < self.config.word_dropout
+            word_id = word_id.masked_fill(lost & (word_id != NO_WORD), UNKNOWN)
+        return word_id, dropout(self.words(word_id), self.config.input_dropout, self.training)
+
+
+class TreeEncoder(WordEncoder):
+    """Word vectors, then one of ``LAYERS``."""
+
+    settings = ("layer", "bidirectional", "rank", "recurrent_dropout")
+
+    def __init__(
+        self, config: EncoderConfig, vocabulary: Vocabulary, vectors: WordVectors | None = None
+    ) -> None:
+        if config.layer not in LAYERS:
+            raise ValueError(f"The layers are {', '.join(LAYERS)}; got {config.layer!r}.")
+        super().__init__(config, vocabulary, vectors)
+        layer = LAYERS[config.layer].build(config, vocabulary)
+        self.layer = nn.Bidirectional(layer) if config.bidirectional else layer
+        self.out_channels = self.layer.out_channels
 
     def reshape(self, data: Data) -> Data:
         """The tree over which the layer runs."""
@@ -113,11 +137,7 @@ class TreeEncoder(torch.nn.Module):
         return Data(**{key: given[key] for key in _KEPT + arguments if key in given})
 
     def forward(self, batch: Data) -> Tensor:
-        config, word_id = self.config, batch.word_id
-        if self.training and config.word_dropout:
-            lost = torch.rand(word_id.shape, device=word_id.device) < config.word_dropout
-            word_id = word_id.masked_fill(lost & (word_id != NO_WORD), UNKNOWN)
-        x = dropout(self.words(word_id), config.input_dropout, self.training)
+        config, (word_id, x) = self.config, self._embed(batch.word_id)
         arguments = {key: batch[key] for key in LAYERS[config.layer].arguments}
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
             arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)

@@ -38,6 +38,7 @@ class Relatedness(Task):
     name = "relate"
     selection = "pearson"
     inputs = PAIR
+    encoder: TreeEncoder
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch_geometric.data import Data, Dataset
 
-from gtree.datasets import SICK, SST
+from gtree.datasets import SICK, SST, UD
 from gtree.graph.packed import GraphStore
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.text import PathLike
@@ -23,6 +23,8 @@ NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
     "sst-binary": ("classify", lambda split, *_: SST(split, binary=True)),
     "sst-dependency": ("classify", lambda split, name, n: SST(split, pipeline=name, processes=n)),
     "sick": ("relate", lambda split, name, n: SICK(split, pipeline=name, processes=n)),
+    "ewt": ("slots", lambda split, *_: UD(split)),
+    "gsd": ("slots", lambda split, *_: UD(split, treebank="Chinese-GSD-r1.4")),
 }
 
 _MOST_HELD_OUT = 10_000

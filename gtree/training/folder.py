@@ -15,7 +15,7 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from gtree import __version__
 from gtree.io.text import PathLike
 from gtree.io.vectors import WordVectors
-from gtree.tasks import TASKS, EncoderConfig, Task, TreeEncoder
+from gtree.tasks import TASKS, EncoderConfig, Task
 from gtree.transforms import Vocabulary
 
 FORMAT = "gtree-model"
@@ -119,8 +119,9 @@ def _read(path: Path, description: dict[str, Any]) -> Task:
         words = _read_json(path / "vectors.json")
         vectors = WordVectors(words, **load_file(path / "vectors.safetensors"))
     vocabulary = Vocabulary(**_read_json(path / "vocabulary.json"))
-    encoder = TreeEncoder(EncoderConfig(**description["encoder"]), vocabulary, vectors)
-    model = TASKS[description["task"]](encoder, **description["head"])
+    kind = TASKS[description["task"]]
+    encoder = kind.encoder_type(EncoderConfig(**description["encoder"]), vocabulary, vectors)
+    model = kind(encoder, **description["head"])
     try:
         load_model(model, path / "model.safetensors")
     except RuntimeError:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim import Adagrad, Adam, Optimizer
+from torch.optim import SGD, Adagrad, Adam, Optimizer
 
 from gtree.training.settings import Settings
 
@@ -13,8 +13,10 @@ from gtree.training.settings import Settings
 def make_optimizers(
     dense: Sequence[Tensor], tables: Sequence[Tensor], settings: Settings
 ) -> list[Optimizer]:
-    kind = Adam if settings.optimizer == "adam" else Adagrad
-    fused = kind is Adam or dense[0].is_cpu or None  # Adagrad has a fused step on a CPU only.
+    kind = {"adagrad": Adagrad, "adam": Adam, "sgd": SGD}[settings.optimizer]
+    fused = (
+        kind is not Adagrad or dense[0].is_cpu or None
+    )  # Adagrad has a fused step on a CPU only.
     found: list[Optimizer] = [
         kind(dense, settings.lr, weight_decay=settings.weight_decay, fused=fused)
     ]

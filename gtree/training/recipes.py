@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 
@@ -19,6 +20,17 @@ class Recipe:
         return train(self.task, self.data, **{**self.settings, **options}).record["metrics"]
 
 
+@dataclass(frozen=True)
+class Comparison(Recipe):
+    """Several models side by side. ``module`` names the file in ``experiments`` that runs them."""
+
+    module: str
+
+    def run(self, **options: Any) -> dict[str, float]:
+        experiment = import_module(f"gtree.training.experiments.{self.module}")
+        return experiment.run(self.data, **{**self.settings, **options})
+
+
 _GLOVE = {"vectors": "en_core_web_lg", "lowercase": True}
 _PARSED = {"pipeline": "en_core_web_lg"}
 
@@ -33,6 +45,11 @@ _BIDIRECTIONAL |= {"input_dropout": 0.4, "weight_decay": 3e-5}
 _SICK = _GLOVE | _PARSED | {"freeze": True, "epochs": 15, "average": 0.99}
 _SICK |= {"input_dropout": 0.1, "weight_decay": 2e-4}
 
+_SHALLOW = {"optimizer": "sgd", "lr": 0.8, "weight_decay": 0.0, "epochs": 800, "batch_size": 63}
+_ORDERS = {"trees": "gold", "depth": 2, "hidden": 64, "word_size": 32, "lr": 0.003, "epochs": 8}
+_EWT = {"epochs": 8}
+_GSD = {"epochs": 12, "pipeline": "zh_core_web_sm"}
+
 
 def _sst(description: str, settings: Mapping[str, Any], data: str = "sst") -> Recipe:
     return Recipe(description, "classify", data, settings)
@@ -40,6 +57,10 @@ def _sst(description: str, settings: Mapping[str, Any], data: str = "sst") -> Re
 
 def _sick(description: str, layer: str) -> Recipe:
     return Recipe(description, "relate", "sick", _SICK | {"layer": layer})
+
+
+def _heap(description: str, module: str, data: str, settings: Mapping[str, Any]) -> Recipe:
+    return Comparison(description, "slots", data, settings, module)
 
 
 RECIPES = {
@@ -54,4 +75,8 @@ RECIPES = {
     "sick-treelstm": _sick("Child-Sum on spaCy's parses", "child-sum"),
     "sick-lstm": _sick("Baseline: an LSTM", "lstm"),
     "sick-bag": _sick("Baseline: mean word vectors", "bag"),
+    "treeheap-svo": _heap("TreeHeap's first experiment: three words", "svo", "svo", _SHALLOW),
+    "treeheap-orders": _heap("Each write kernel on varied word order", "orders", "orders", _ORDERS),
+    "treeheap-ewt": _heap("Root, subject and object in English EWT", "treebank", "ewt", _EWT),
+    "treeheap-gsd": _heap("The same in Chinese GSD", "treebank", "gsd", _GSD),
 }

@@ -16,7 +16,7 @@ from gtree.io.progress import is_first_process, say, track
 from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
 from gtree.io.vectors import read_vectors
-from gtree.tasks import EncoderConfig, Task, TreeEncoder, task_named
+from gtree.tasks import TASKS, EncoderConfig, Task, WordEncoder, task_named
 from gtree.training.data import Source, has_split, hold_out, lasting_name, load_examples
 from gtree.training.folder import check_target, save
 from gtree.training.loop import fit
@@ -42,7 +42,7 @@ def train(
     every process returns the same model, and the first one saves it.
 
     Args:
-        task: ``"classify"`` or ``"relate"``.
+        task: ``"classify"``, ``"relate"`` or ``"slots"``.
         data: The name of a data set, a file, a folder of shards or of train, dev and test files,
             or graphs.
         dev: Picks the best epoch. By default the data's own, or else a seeded share of it.
@@ -55,7 +55,8 @@ def train(
     for key in ("vectors", "pipeline"):
         if isinstance(settings.get(key), os.PathLike):
             settings[key] = os.fspath(settings[key])
-    kind, chosen = task_named(task), Settings.choose(**settings)
+    kind = task_named(task)
+    chosen = _choose(kind, settings)
     out = out if is_first_process() else None
     if out is not None:
         check_target(out, overwrite=overwrite)
@@ -72,32 +73,50 @@ def train(
     on_disk = {split for split, graphs in splits.items() if isinstance(graphs, Shards)}
     head = kind.plan_head([splits[split] for split in ("train", "dev") if split in splits])
     head |= {name: getattr(chosen, name) for name in kind.settings}
-    if "dev" not in splits:
-        splits["train"], splits["dev"] = hold_out(splits["train"], chosen.dev_share, chosen.seed)
 
-    set_seed(chosen.seed)
-    model = kind(_build_encoder(splits["train"], chosen), **head)
-    model.record["settings"] = asdict(chosen)
-    processes = Processes(cpu=chosen.cpu)
-    try:
-        with ExitStack() as scratch:
-            for split, graphs in splits.items():
-                shown = progress and split in on_disk
-                encoded = track(map(model.encode, graphs), "Encoding", len(graphs), show=shown)
-                splits[split] = (
-                    _spill(encoded, scratch) if split in on_disk else PackedGraphs(encoded)
-                )
+    with ExitStack() as scratch:
+        for split, graphs in splits.items():
+            prepared = kind.prepare(graphs, head, chosen.pipeline, chosen.processes)
+            if prepared is not graphs:
+                splits[split] = _spill(prepared, scratch) if split in on_disk else list(prepared)
+        if "dev" not in splits:
+            held = hold_out(splits["train"], chosen.dev_share, chosen.seed)
+            splits["train"], splits["dev"] = held
+
+        set_seed(chosen.seed)
+        model = kind(_build_encoder(kind, splits["train"], chosen), **head)
+        model.record["settings"] = asdict(chosen)
+        for split, graphs in splits.items():
+            shown = progress and split in on_disk
+            encoded = track(map(model.encode, graphs), "Encoding", len(graphs), show=shown)
+            splits[split] = _spill(encoded, scratch) if split in on_disk else PackedGraphs(encoded)
+
+        processes = Processes(cpu=chosen.cpu)
+        try:
             fit(model, splits["train"], splits["dev"], chosen, progress=progress)
             if "test" in splits:
                 scores = processes.score(model, splits["test"])
                 model.record["metrics"] |= {f"test.{name}": value for name, value in scores.items()}
-    finally:
-        if out is not None and "best_epoch" in model.record:
-            save(model, out, overwrite=overwrite)
-            if progress:
-                say(f"Saved the model of epoch {model.record['best_epoch']} in {os.fspath(out)}.")
+        finally:
+            if out is not None and "best_epoch" in model.record:
+                save(model, out, overwrite=overwrite)
+                if progress:
+                    epoch = model.record["best_epoch"]
+                    say(f"Saved the model of epoch {epoch} in {os.fspath(out)}.")
     processes.wait()
     return model
+
+
+def _choose(kind: type[Task], given: dict[str, Any]) -> Settings:
+    """Refuses a change to a setting that only other tasks read."""
+    chosen, own = Settings.choose(**{**kind.defaults, **given}), {}
+    for task in TASKS.values():
+        own[task] = {*task.settings, *task.encoder_type.settings}
+    for name in sorted(set().union(*own.values()) - own[kind]):
+        if getattr(chosen, name) != getattr(Settings, name):
+            tasks = " and ".join(task.name for task in own if name in own[task])
+            raise ValueError(f"The setting '{name}' is for {tasks}, not for {kind.name}.")
+    return chosen
 
 
 def _spill(encoded: Iterable[Data], scratch: ExitStack) -> Shards:
@@ -107,7 +126,7 @@ def _spill(encoded: Iterable[Data], scratch: ExitStack) -> Shards:
     return write_shards(encoded, folder)
 
 
-def _build_encoder(graphs: Iterable[Data], settings: Settings) -> TreeEncoder:
+def _build_encoder(kind: type[Task], graphs: Iterable[Data], settings: Settings) -> WordEncoder:
     config = {field.name: getattr(settings, field.name) for field in fields(EncoderConfig)}
     if settings.layer == "auto":
         config["layer"] = "child-sum" if all(all(data.words) for data in graphs) else "n-ary"
@@ -117,4 +136,4 @@ def _build_encoder(graphs: Iterable[Data], settings: Settings) -> TreeEncoder:
         config["word_size"] = vectors.table.size(1)
     lowercase = vectors is None if settings.lowercase is None else settings.lowercase
     vocabulary = Vocabulary.from_graphs(graphs, lowercase=lowercase)
-    return TreeEncoder(EncoderConfig(**config), vocabulary, vectors)
+    return kind.encoder_type(EncoderConfig(**config), vocabulary, vectors)

@@ -4,6 +4,13 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+_CHOICES = {
+    "optimizer": ("adagrad", "adam", "sgd"),
+    "word_optimizer": ("adagrad", "sgd"),
+    "kernel": ("structure", "content", "position", "pointer"),
+    "trees": ("parsed", "gold"),
+}
+
 
 def _option(default: Any, description: str) -> Any:
     return field(default=default, metadata={"help": description})
@@ -20,7 +27,16 @@ class Settings:
     )
     bidirectional: bool = _option(False, "Follow the layer with a Tree-LSTM from the top down.")
     rank: int = _option(3, "The rank of mvrnn's word matrices; 0 for full ones.")
-    hidden: int = _option(150, "Size of a node's state; 25 for trnn, mvrnn and rntn.")
+    hidden: int = _option(
+        150, "Size of a node's state; 25 for trnn, mvrnn and rntn, and 100 for slots."
+    )
+    kernel: str = _option(
+        "structure", "slots: structure, content, position, or the baseline, pointer."
+    )
+    trees: str = _option(
+        "parsed", "slots: read the pipeline's parse, or with gold the file's own unlabelled tree."
+    )
+    depth: int = _option(3, "slots: the depth of a heap; 1 has only root, subject and object.")
     pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
     processes: int = _option(1, "How many processes it parses in.")
     vectors: str | None = _option(
@@ -38,20 +54,25 @@ class Settings:
         None, "Fill each step up to this many nodes; batch_size then holds only if it is given."
     )
     optimizer: str = _option(
-        "adagrad", "adagrad or adam, for all but the word vectors; adam for trnn, mvrnn and rntn."
+        "adagrad",
+        "adagrad, adam or sgd, for all but the word vectors; adam for trnn, mvrnn, rntn and slots.",
     )
     lr: float = _option(0.05, "Its learning rate; 0.001 for adam.")
     weight_decay: float = _option(1e-4, "L2 penalty, on all but the word vectors.")
     word_optimizer: str = _option("adagrad", "adagrad or sgd, for the word vectors.")
     word_lr: float = _option(0.05, "Their learning rate.")
     average: float = _option(
-        0.0, "Decay, at each step, of a running average of the weights that is scored and kept."
+        0.0,
+        "Decay, at each step, of a running average of the weights that is scored and kept; "
+        "0.99 for slots.",
     )
     sentence_weight: float = _option(
         1.0, "classify: the weight of a sentence's loss; a phrase's is 1."
     )
 
-    word_dropout: float = _option(0.0, "Share of words replaced by the unknown word.")
+    word_dropout: float = _option(
+        0.0, "Share of words replaced by the unknown word; 0.1 for slots."
+    )
     input_dropout: float = _option(0.2, "Dropout on the word vectors.")
     recurrent_dropout: float = _option(0.0, "Dropout on an LSTM's candidate u.")
     dropout: float = _option(0.0, "Dropout on the node states that the task reads.")
@@ -94,8 +115,10 @@ class Settings:
         self._require("max_nodes", self.max_nodes is None or self.max_nodes > 0, "positive")
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
-        self._require("optimizer", self.optimizer in ("adagrad", "adam"), "adagrad or adam")
-        self._require("word_optimizer", self.word_optimizer in ("adagrad", "sgd"), "adagrad or sgd")
+        self._require("depth", 1 <= self.depth <= 8, "from 1 to 8")
+        for name, (*others, last) in _CHOICES.items():
+            rule = f"{', '.join(others)} or {last}"
+            self._require(name, getattr(self, name) in _CHOICES[name], rule)
 
     def _require(self, name: str, holds: bool, rule: str) -> None:
         if not holds:

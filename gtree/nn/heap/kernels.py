@@ -1,0 +1,139 @@
+"""Write kernels: what a token's choice of slot may depend on.
+
+A kernel is any module with ``out_channels`` that maps ``(x, edge_index, batch)`` to a row of
+features for each token. Within a graph, tokens stand in sentence order.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.nn import Linear
+from torch_geometric.nn.inits import reset
+
+from gtree.graph import Schedule
+from gtree.nn.bidirectional import Bidirectional
+from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
+from gtree.nn.tree_conv import TreeConv
+
+_REACH = 5
+"""Steps, distances and depths beyond this count as this."""
+
+
+class PositionKernel(torch.nn.Module):
+    """A token's position alone, one-hot. All from ``length - 1`` on count as one."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        if length < 1:
+            raise ValueError(f"length must be at least 1, got {length}.")
+        self.out_channels = length
+
+    def forward(self, x: Tensor, edge_index: Tensor | None, batch: Tensor, **_: Any) -> Tensor:
+        position = _places(batch).clamp(max=self.out_channels - 1)
+        return x.new_zeros(len(x), self.out_channels).scatter_(1, position.unsqueeze(1), 1)
+
+
+class ContentKernel(torch.nn.Module):
+    """A token's own ``x``, through one hidden layer."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.out_channels, self.hidden = out_channels, Linear(in_channels, out_channels)
+
+    def forward(self, x: Tensor, edge_index: Tensor | None, batch: Tensor, **_: Any) -> Tensor:
+        return self.hidden(x).relu()
+
+
+class StructureKernel(torch.nn.Module):
+    """A token's subtree and its path from the root, through one hidden layer.
+
+    ::
+
+        u       = W x + step + distance + depth     an embedding of each
+        subtree = up(u)
+        path    = down(subtree)
+        out     = relu(V [u; subtree; path] + b)
+
+    ``step`` is the token's rank among its siblings, counted outwards from its head, and
+    ``distance`` its offset from that head; both are negative on the left. Each token may have only
+    one head. Further keyword arguments of a call go to the tree layers.
+
+    Args:
+        in_channels: Size of x, or -1 to take it from the first call.
+        out_channels: Size of u and of the result.
+        up, down: As for :class:`Bidirectional`. By default, Child-Sum Tree-LSTMs.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        up: TreeConv | None = None,
+        down: TreeConv | None = None,
+    ) -> None:
+        super().__init__()
+        self.out_channels, self.input = out_channels, Linear(in_channels, out_channels)
+        self.place = torch.nn.EmbeddingBag(3 * (2 * _REACH + 1), out_channels)
+        self.context = Bidirectional(up or ChildSumTreeLSTM(out_channels, out_channels), down)
+        self.hidden = Linear(out_channels + self.context.out_channels, out_channels)
+
+    def reset_parameters(self) -> None:
+        for module in self.children():
+            reset(module)
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor | None,
+        batch: Tensor,
+        *,
+        schedule: Schedule | None = None,
+        **kwargs: Any,
+    ) -> Tensor:
+        if edge_index is None:
+            raise ValueError(f"{type(self).__name__} reads the tree: pass edge_index.")
+        schedule = schedule or Schedule(edge_index, len(x), kwargs.get("edge_rank"))
+        u = self.input(x) + self.place(_tree_places(edge_index, schedule.to(x.device)))
+        context = self._context(u, edge_index, batch, schedule=schedule, **kwargs)
+        return self.hidden(torch.cat([u, context], dim=1)).relu()
+
+    def _context(self, u: Tensor, edge_index: Tensor, batch: Tensor, **kwargs: Any) -> Tensor:
+        return self.context(u, edge_index, **kwargs)
+
+
+class SequenceKernel(StructureKernel):
+    """The control for :class:`StructureKernel`, with the same inputs and parameters.
+
+    Its LSTMs run along the sentence, forwards and then backwards. It knows the tree only by each
+    token's step, distance and depth.
+    """
+
+    def _context(self, u: Tensor, edge_index: Tensor, batch: Tensor, **_: Any) -> Tensor:
+        order = batch.argsort(stable=True)
+        neighbours = torch.stack([order[:-1], order[1:]])
+        return self.context(u, neighbours[:, batch[order].diff() == 0])
+
+
+def _places(group: Tensor) -> Tensor:
+    """How many earlier entries have the same value."""
+    ordered, order = group.sort(stable=True)
+    place = torch.arange(len(group), device=group.device) - torch.searchsorted(ordered, ordered)
+    return torch.empty_like(place).index_copy_(0, order, place)
+
+
+def _tree_places(edge_index: Tensor, schedule: Schedule) -> Tensor:
+    """``[N, 3]``: step, distance and depth, as rows of one table."""
+    (child, parent), node = (
+        edge_index.long(),
+        torch.arange(schedule.num_nodes).to(edge_index.device),
+    )
+    if len(child.unique()) < len(child):
+        raise ValueError("This kernel takes a tree or forest, but a token has several heads.")
+    head = node.index_copy(0, child, parent)
+    side = (node - head).sign()
+    siblings = 3 * head + side
+    outwards = torch.where(side > 0, _places(siblings), _places(siblings.flip(0)).flip(0))
+    places = torch.stack([side * (outwards + 1), node - head, schedule.reverse.level], dim=1)
+    return places.clamp(-_REACH, _REACH) + node.new_tensor([0, 1, 2]) * (2 * _REACH + 1) + _REACH

@@ -1,0 +1,39 @@
+"""From a written heap to an answer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gtree.nn.heap import Heap, path_of
+from gtree.tasks.slots.gold import EMPTY
+
+
+def slot_name(slot: int) -> str:
+    """``"root"``, ``"subject"``, ``"object"``, ``"subject.subject"`` and so on."""
+    return ".".join("subject" if step == "L" else "object" for step in path_of(slot)) or "root"
+
+
+@torch.no_grad()
+def decode(heap: Heap) -> tuple[Tensor, Tensor]:
+    """Each slot's best token. The root is never empty, and all below an empty slot is."""
+    found, probability = heap.best()
+    found[:, :1], probability[:, :1] = heap.subheap(0, depth=0).best(empty=False)
+    for level in range(2, heap.depth + 1):
+        slots = torch.arange(2**level - 1, 2 ** (level + 1) - 1, device=found.device)
+        found[:, slots] = found[:, slots].masked_fill(found[:, (slots - 1) // 2] < 0, EMPTY)
+    return found, probability
+
+
+def named(
+    found: list[int], probability: list[float], words: list[str], tokens: list[int]
+) -> dict[str, dict[str, Any]]:
+    return {
+        slot_name(slot): {
+            "word": None if node == EMPTY else words[node],
+            "token": None if node == EMPTY else tokens[node],
+            "probability": probability[slot],
+        }
+        for slot, node in enumerate(found)
+        if slot < 3 or node != EMPTY
+    }

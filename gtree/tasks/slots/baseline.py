@@ -1,0 +1,37 @@
+"""The baseline that learns nothing."""
+
+from collections import defaultdict
+
+from torch_geometric.data import Data
+
+from gtree.graph import to_arcs
+from gtree.tasks.slots.gold import EMPTY
+
+_COPULAS = {"be", "am", "is", "are", "was", "were", "been", "being", "'m", "'s", "'re", "m", "s"}
+
+
+def slots_by_rule(parse: Data) -> list[int]:
+    """Root, subject and object of one sentence, from the labels of spaCy's English or Chinese.
+
+    Like the gold rule, it undoes passives and takes a copula's complement for the root.
+    """
+    below: dict[int, dict[str, int]] = defaultdict(dict)
+    for dependent, head, relation in sorted(to_arcs(parse)):
+        below[head].setdefault(relation, dependent)
+
+    def first(head: int, *relations: str) -> int:
+        return next((below[head][name] for name in relations if name in below[head]), EMPTY)
+
+    root = int(parse.root_mask.int().argmax())
+    subject = first(root, "nsubj", "csubj")
+    if parse.words[root].lower().replace("\u2019", "'") in _COPULAS:
+        if "expl" in below[root]:
+            return [root, first(root, "attr", "nsubj"), EMPTY]
+        complement = first(root, "acomp", "attr")
+        if complement == EMPTY:
+            complement = first(first(root, "prep"), "pobj")
+        root = root if complement == EMPTY else complement
+    if subject == EMPTY:
+        subject = first(first(root, "agent"), "pobj")
+    objects = "dobj", "nsubjpass", "csubjpass", "ccomp", "xcomp", "acomp", "attr"
+    return [root, subject, first(root, *objects)]

@@ -1,0 +1,89 @@
+"""From a tree of Universal Dependencies to gold heaps. docs/treeheap.md gives the rule."""
+
+import copy
+from collections import defaultdict
+
+from torch_geometric.data import Data
+
+from gtree.graph import to_arcs
+from gtree.nn.heap import count_slots
+from gtree.transforms import AddSharedArguments
+
+EMPTY = -1
+
+_ROLES = {
+    "nsubj": "subject",
+    "csubj": "subject",
+    "nsubj:pass": "passive subject",
+    "csubj:pass": "passive subject",
+    "nsubjpass": "passive subject",
+    "csubjpass": "passive subject",
+    "nsubj:outer": "outer subject",
+    "csubj:outer": "outer subject",
+    "aux:pass": "passive auxiliary",
+    "auxpass": "passive auxiliary",
+    "obl:agent": "agent",
+    "nmod:agent": "agent",
+    "obl:patient": "patient",
+    "dobj": "obj",
+}
+_SUBJECTS = ("subject", "agent")
+_OBJECTS = ("patient", "obj", "passive subject", "ccomp", "xcomp")
+_PASSIVE = {"passive subject", "passive auxiliary", "agent"}
+_CLAUSAL = {"subject", "passive subject", "cop"}
+
+Dependents = dict[int, dict[str, list[int]]]
+"""For each head, its dependents by role, in sentence order."""
+
+
+def gold_heaps(tree: Data, depth: int = 1) -> list[list[int]]:
+    """A heap for each main predicate: the token in each slot, or -1 where it is empty."""
+    basic = _dependents(tree)
+    predicates = _predicates(tree, basic)
+    if len(predicates) == 1 and not any("xcomp" in own for own in basic.values()):
+        return [_fill(predicates[0], basic, tree, depth)]  # There is nothing to share.
+    verbal, chosen = copy.copy(tree), set(predicates)
+    verbal.tags = ["VERB" if node in chosen else tag for node, tag in enumerate(tree.tags)]
+    verbal.relations = [relation.lower() for relation in tree.relations]
+    del verbal.edge_type
+    shared = _dependents(AddSharedArguments()(verbal))
+    return [_fill(predicate, shared, tree, depth) for predicate in predicates]
+
+
+def is_passive(tree: Data) -> bool:
+    """Whether the first root is passive."""
+    return bool(_PASSIVE & _dependents(tree)[int(tree.root_mask.int().argmax())].keys())
+
+
+def _dependents(graph: Data) -> Dependents:
+    found: Dependents = defaultdict(dict)
+    for dependent, head, relation in sorted(to_arcs(graph)):
+        kind = relation.lower().partition(":")[0]
+        role = _ROLES.get(relation.lower()) or _ROLES.get(kind, kind)
+        found[head].setdefault(role, []).append(dependent)
+    return found
+
+
+def _predicates(tree: Data, below: Dependents) -> list[int]:
+    """The first root, and then the other predicates in sentence order."""
+    found = tree.root_mask.nonzero().flatten().tolist()
+    for head in found:  # It grows, so that conjuncts of conjuncts are reached.
+        for node in below[head].get("conj", ()):
+            clausal = tree.tags[node].upper() in ("VERB", "AUX") or _CLAUSAL & below[node].keys()
+            if clausal or "cop" in below[head]:
+                found.append(node)
+    return found[:1] + sorted(found[1:])
+
+
+def _fill(predicate: int, below: Dependents, tree: Data, depth: int) -> list[int]:
+    heap = [predicate] + [EMPTY] * (count_slots(depth) - 1)
+    clauses = [0]
+    for slot in clauses:  # It grows, from the top down.
+        own = below[heap[slot]]
+        for child, roles in ((2 * slot + 1, _SUBJECTS), (2 * slot + 2, _OBJECTS)):
+            node = next((own[role][0] for role in roles if role in own), EMPTY)
+            if child < len(heap) and node not in heap:
+                heap[child] = node
+                if tree.relations[node].lower().startswith(("csubj", "ccomp", "xcomp")):
+                    clauses.append(child)
+    return heap

@@ -1,0 +1,80 @@
+"""Sentences as a slots model may see them: without a treebank's relation labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import torch
+from torch_geometric.data import Data
+
+from gtree.graph import Schedule, from_heads
+from gtree.io.spacy import check_text, from_text
+from gtree.tasks.base import where
+from gtree.tasks.slots.gold import gold_heaps, is_passive
+
+_PART = 20_000
+"""Sentences that are parsed together."""
+
+
+def with_gold(
+    examples: Iterable[Data], depth: int, pipeline: str | None, processes: int = 1
+) -> Iterator[Data]:
+    """Turn each tree's labels into ``gold`` heaps, and hide them.
+
+    With a pipeline the words are parsed anew, and else the tree is kept, unlabelled.
+    """
+    remaining = iter(examples)
+    while trees := [_checked(tree) for tree in islice(remaining, _PART)]:
+        seen: Iterable[Data] = map(unlabelled, trees)
+        if pipeline is not None:
+            seen = from_text([t.words for t in trees], pipeline, processes=processes, cache=True)
+        for tree, data in zip(trees, seen, strict=True):
+            data.gold, data.passive = torch.tensor(gold_heaps(tree, depth)), is_passive(tree)
+            yield data.update({"source": tree.source} if "source" in tree else {})
+
+
+def unlabelled(tree: Data) -> Data:
+    return from_heads(_heads(tree), tree.words, [tag.upper() for tag in tree.tags])
+
+
+def split_forest(forest: Data) -> list[tuple[list[int], Data]]:
+    """Each tree of a forest, with the numbers that its tokens have in the forest."""
+    heads, root = _heads(forest), list(range(forest.num_nodes))
+    for node in Schedule(forest.edge_index, forest.num_nodes).order.flip(0).tolist():
+        root[node] = node if heads[node] < 0 else root[heads[node]]
+    members: dict[int, list[int]] = {}
+    for node, top in enumerate(root):
+        members.setdefault(top, []).append(node)
+    return [(nodes, _part(forest, heads, nodes)) for nodes in members.values()]
+
+
+def _part(forest: Data, heads: list[int], nodes: Sequence[int]) -> Data:
+    place = {node: i for i, node in enumerate(nodes)} | {-1: -1}
+    strings = ([forest[key][node] for node in nodes] for key in ("words", "tags", "relations"))
+    return from_heads([place[heads[node]] for node in nodes], *strings)
+
+
+def _heads(tree: Data) -> list[int]:
+    heads = dict(tree.edge_index.t().tolist())
+    if len(heads) < tree.num_edges or "words" not in tree or not all(tree.words):
+        raise ValueError(
+            f"{where(tree)}slots needs a dependency tree: each node a word, with one head at most."
+        )
+    return [heads.get(node, -1) for node in range(tree.num_nodes)]
+
+
+def _checked(tree: Data) -> Data:
+    _heads(tree)
+    if not tree.num_nodes or not all(tree.relations[node] for node in tree.edge_index[0].tolist()):
+        raise ValueError(
+            f"{where(tree)}gold slots come from the relations (DEPREL), and some are missing."
+        )
+    if spacy_only := {"pobj", "acomp"}.intersection(tree.relations):
+        raise ValueError(
+            f"{where(tree)}gold slots need Universal Dependencies, which have no relation "
+            f"'{min(spacy_only)}'."
+        )
+    try:
+        check_text(tree.words)
+    except ValueError as error:
+        raise ValueError(f"{where(tree)}{error}") from None
+    return tree

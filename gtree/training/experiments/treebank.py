@@ -1,0 +1,49 @@
+"""Slots in a treebank, from gold trees and from raw words, beside a pointer and a rule."""
+
+from typing import Any
+
+import torch
+
+from gtree.io.progress import say
+from gtree.io.spacy import load_pipeline
+from gtree.tasks import Slots, Task
+from gtree.tasks.slots import slots_by_rule
+from gtree.tasks.slots.task import exact_match
+from gtree.training.data import load_examples
+from gtree.training.run import train
+from gtree.training.settings import Settings
+
+_MODELS = {
+    "raw.": ("structure", "parsed"),
+    "raw.pointer.": ("pointer", "parsed"),
+    "": ("structure", "gold"),
+    "pointer.": ("pointer", "gold"),
+}
+
+
+def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
+    """Scores from raw words begin with ``raw``. ``out`` gets that model, since it reads text."""
+    load_pipeline(options.get("pipeline", Settings.pipeline))  # Fails now if it is missing.
+    metrics = {}
+    for prefix, (kernel, trees) in _MODELS.items():
+        if options.get("progress", True):
+            say(f"Kernel: {kernel}, on {trees} trees")
+        folder = out if prefix == "raw." else None
+        model = train("slots", data, kernel=kernel, trees=trees, out=folder, **options)
+        if prefix == "raw.":
+            metrics |= _score_the_rule(model, data)
+        metrics |= {prefix + name: value for name, value in model.record["metrics"].items()}
+    return metrics
+
+
+def _score_the_rule(model: Task, data: str) -> dict[str, float]:
+    """On the model's own parses, and with its groups of sentences."""
+    metrics, pipeline = {}, model.encoder.config.pipeline
+    for split in ("dev", "test"):
+        examples = load_examples(Slots, data, split, pipeline)
+        parses = list(model.prepare(examples, model.head, pipeline))
+        gold = torch.stack([parse.gold[0, :3] for parse in parses])
+        groups = torch.cat([model.encode(parse).groups for parse in parses])
+        scores = exact_match(torch.tensor(list(map(slots_by_rule, parses))) == gold, groups)
+        metrics |= {f"raw.rule.{split}.{name}": value for name, value in scores.items()}
+    return metrics
