@@ -28,7 +28,7 @@ benchmark: peers
 
 # Runs in the Python at hand, whose torch, PyG and Triton suit its card. It needs no spaCy.
 GPU_NEEDS := accelerate hypothesis pytest rich safetensors scipy
-GPU_TESTS := tests/graph tests/kernels tests/nn tests/training
+GPU_TESTS := tests/graph tests/kernels tests/nn tests/tasks tests/training
 gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu:
 	@$(PYTHON) -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"
@@ -43,7 +43,7 @@ setup: $(VENV)/.installed
 	@$(MAKE) --no-print-directory pipeline || echo "Going on without $(PIPELINE)." >&2
 
 pipeline: $(VENV)/.pipeline-$(PIPELINE)
-	@true
+	@$(if $(filter zh_%,$(PIPELINE)),$(PIP) spacy-pkuseg,true)
 
 peers: $(VENV)/.installed
 	$(PIP) dgl pytorch-tree-lstm
