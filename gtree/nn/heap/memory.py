@@ -171,7 +171,7 @@ class Heap:
         if isinstance(at, Tensor) and at.is_floating_point():
             _require("A soft address", at, len(self), self.num_slots)
             return at
-        slots = torch.as_tensor(at)
+        slots = at if isinstance(at, Tensor) else torch.tensor(min(at, 2**62))
         if slots.is_floating_point() or ((slots < 0) | (slots >= self.num_slots)).any():
             raise ValueError(
                 f"A heap of depth {self.depth} has slots 0 to {self.num_slots - 1} and paths of up "

@@ -110,7 +110,7 @@ class Slots(Task):
         ids = batch.label_id.unbind(1)
         labels = [table(own) for table, own in zip(self.labels, ids, strict=True)]
         x = torch.cat([self.encoder(batch), *labels], dim=1)
-        size, reading = len(batch.sizes), batch.sizes.repeat_interleave(output_size=len(x))
+        size, reading = len(batch.sizes), torch.repeat_interleave(batch.sizes, output_size=len(x))
         schedule = getattr(batch, "schedule", None)
         features = self.heap.kernel(x, batch.edge_index, reading, schedule=schedule)
         features = dropout(features, self.encoder.config.dropout, self.training)
