@@ -4,6 +4,7 @@
 
 The trees are EWT's, drawn again and again, with random labels. Each size is trained in
 a process of its own. The time is the whole call's: vocabulary, encoding, one epoch and dev scores.
+The small size runs again at the end, to show how much the machine's own speed has drifted.
 """
 
 import argparse
@@ -58,8 +59,9 @@ def report(trees: Sequence[Data], counts: Sequence[int], dev: int = DEV) -> None
     with TemporaryDirectory(dir=".") as scratch:
         folder = Path(scratch).absolute()
         write(trees, dev, folder / "dev")
-        for count in counts:
+        for count in set(counts):
             write(trees, count, folder / str(count))
+        for count in counts:
             disk = sum(file.stat().st_size for file in (folder / str(count)).iterdir()) / 1e6
             seconds, peak = apart(train, folder / str(count), folder / "dev")
             each = 1000 * seconds / count
@@ -73,7 +75,7 @@ def report(trees: Sequence[Data], counts: Sequence[int], dev: int = DEV) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trees", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--trees", type=int, nargs="+", default=[100_000, 1_000_000, 100_000])
     options = parser.parse_args()
     name, trees = corpora.load("EWT")
     print(f"Training from shards of {name}, {hardware('cpu')}\n")
