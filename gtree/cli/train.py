@@ -9,6 +9,7 @@ import typer
 
 from gtree.cli.common import Json, Overwrite, print_metrics
 from gtree.training import Settings
+from gtree.training.settings import TASK_DEFAULTS
 
 
 def train(
@@ -40,10 +41,14 @@ def _with_a_flag_for_each_setting(signature: inspect.Signature) -> inspect.Signa
     parameters = list(signature.parameters.values())[:-1]
     for field in fields(Settings):
         names = [f"--{field.name.replace('_', '-')}"] if field.default is False else []
+        others = (
+            f"{task}: {d[field.name]}" for task, d in TASK_DEFAULTS.items() if field.name in d
+        )
+        default = "; ".join([str(field.default), *others])
         option = typer.Option(
             *names,
             help=field.metadata["help"],
-            show_default=False if field.default is None or names else str(field.default),
+            show_default=False if field.default is None or names else default,
             rich_help_panel="Settings",
         )
         annotation = Annotated[field.type, option]  # type: ignore[name-defined]

@@ -1,8 +1,7 @@
 """What a task hands to the training loop, and what a trained model offers its user."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from types import MappingProxyType
 from typing import Any, ClassVar
 
 import torch
@@ -35,8 +34,6 @@ class Task(torch.nn.Module):
     """The texts that make one input."""
     settings: ClassVar[tuple[str, ...]] = ()
     """The training settings that are arguments of its head."""
-    defaults: ClassVar[Mapping[str, Any]] = MappingProxyType({})
-    """The training settings for which it has other defaults."""
     encoder_type: ClassVar[type[WordEncoder]] = TreeEncoder
 
     def __init__(self, encoder: WordEncoder, **head: Any) -> None:

@@ -21,7 +21,7 @@ from gtree.training.data import Source, has_split, hold_out, lasting_name, load_
 from gtree.training.folder import check_target, save
 from gtree.training.loop import fit
 from gtree.training.processes import Processes
-from gtree.training.settings import Settings
+from gtree.training.settings import TASK_DEFAULTS, Settings
 from gtree.transforms import Vocabulary
 
 
@@ -109,7 +109,7 @@ def train(
 
 def _choose(kind: type[Task], given: dict[str, Any]) -> Settings:
     """Refuses a change to a setting that only other tasks read."""
-    chosen, own = Settings.choose(**{**kind.defaults, **given}), {}
+    chosen, own = Settings.choose(**TASK_DEFAULTS.get(kind.name, {}) | given), {}
     for task in TASKS.values():
         own[task] = {*task.settings, *task.encoder_type.settings}
     for name in sorted(set().union(*own.values()) - own[kind]):

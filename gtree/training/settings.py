@@ -11,6 +11,13 @@ _CHOICES = {
     "trees": ("parsed", "gold"),
 }
 
+TASK_DEFAULTS: dict[str, dict[str, Any]] = {
+    "slots": {"hidden": 100, "optimizer": "adam", "lr": 0.004, "weight_decay": 3e-5}
+    | {"word_optimizer": "sgd", "word_lr": 1.0}  # Unlike Adagrad, it leaves rare words near zero.
+    | {"average": 0.99, "word_dropout": 0.2, "input_dropout": 0.1, "dropout": 0.2},
+}
+"""Where a task's defaults differ from those of :class:`Settings`."""
+
 
 def _option(default: Any, description: str) -> Any:
     return field(default=default, metadata={"help": description})
@@ -27,9 +34,7 @@ class Settings:
     )
     bidirectional: bool = _option(False, "Follow the layer with a Tree-LSTM from the top down.")
     rank: int = _option(3, "The rank of mvrnn's word matrices; 0 for full ones.")
-    hidden: int = _option(
-        150, "Size of a node's state; 25 for trnn, mvrnn and rntn, and 100 for slots."
-    )
+    hidden: int = _option(150, "Size of a node's state; 25 for trnn, mvrnn and rntn.")
     kernel: str = _option(
         "structure", "slots: structure, content, position, or the baseline, pointer."
     )
@@ -55,7 +60,7 @@ class Settings:
     )
     optimizer: str = _option(
         "adagrad",
-        "adagrad, adam or sgd, for all but the word vectors; adam for trnn, mvrnn, rntn and slots.",
+        "adagrad, adam or sgd, for all but the word vectors; adam for trnn, mvrnn and rntn.",
     )
     lr: float = _option(0.05, "Its learning rate; 0.001 for adam.")
     weight_decay: float = _option(1e-4, "L2 penalty, on all but the word vectors.")
@@ -63,16 +68,13 @@ class Settings:
     word_lr: float = _option(0.05, "Their learning rate.")
     average: float = _option(
         0.0,
-        "Decay, at each step, of a running average of the weights that is scored and kept; "
-        "0.99 for slots.",
+        "Decay, at each step, of a running average of the weights that is scored and kept.",
     )
     sentence_weight: float = _option(
         1.0, "classify: the weight of a sentence's loss; a phrase's is 1."
     )
 
-    word_dropout: float = _option(
-        0.0, "Share of words replaced by the unknown word; 0.1 for slots."
-    )
+    word_dropout: float = _option(0.0, "Share of words replaced by the unknown word.")
     input_dropout: float = _option(0.2, "Dropout on the word vectors.")
     recurrent_dropout: float = _option(0.0, "Dropout on an LSTM's candidate u.")
     dropout: float = _option(0.0, "Dropout on the node states that the task reads.")

@@ -78,10 +78,12 @@ class StructureKernel(torch.nn.Module):
         self.place = torch.nn.EmbeddingBag(3 * (2 * _REACH + 1), out_channels)
         self.context = Bidirectional(up or ChildSumTreeLSTM(out_channels, out_channels), down)
         self.hidden = Linear(out_channels + self.context.out_channels, out_channels)
+        torch.nn.init.zeros_(self.place.weight)
 
     def reset_parameters(self) -> None:
         for module in self.children():
             reset(module)
+        torch.nn.init.zeros_(self.place.weight)  # A place that training never saw says nothing.
 
     def forward(
         self,

@@ -10,20 +10,30 @@ from gtree.tasks.slots.gold import EMPTY
 _COPULAS = {"be", "am", "is", "are", "was", "were", "been", "being", "'m", "'s", "'re", "m", "s"}
 
 
-def slots_by_rule(parse: Data) -> list[int]:
+def slots_by_rule(parse: Data, *, last_clause: bool = False) -> list[int]:
     """Root, subject and object of one sentence, from the labels of spaCy's English or Chinese.
 
     Like the gold rule, it undoes passives and takes a copula's complement for the root.
+
+    Args:
+        parse: One tree.
+        last_clause: Of conjoined clauses take the last, as the Chinese GSD treebank does.
     """
     below: dict[int, dict[str, int]] = defaultdict(dict)
+    last_conjunct = {}
     for dependent, head, relation in sorted(to_arcs(parse)):
         below[head].setdefault(relation, dependent)
+        if relation == "conj":
+            last_conjunct[head] = dependent
 
     def first(head: int, *relations: str) -> int:
         return next((below[head][name] for name in relations if name in below[head]), EMPTY)
 
     root = int(parse.root_mask.int().argmax())
     subject = first(root, "nsubj", "csubj")
+    while last_clause and root in last_conjunct:
+        root = last_conjunct[root]
+        subject = below[root].get("nsubj", subject)
     if parse.words[root].lower().replace("\u2019", "'") in _COPULAS:
         if "expl" in below[root]:
             return [root, first(root, "attr", "nsubj"), EMPTY]

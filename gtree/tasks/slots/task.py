@@ -1,8 +1,8 @@
 """The model that writes a sentence into heaps, with its loss, metrics and answers."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import MappingProxyType
 from typing import Any
+from zlib import crc32
 
 import torch
 from torch import Tensor
@@ -34,6 +34,8 @@ MAX_HEAPS = 100
 
 _LONG = 25
 _LABEL_SIZE = 32
+_ENDINGS = 1024
+"""Buckets for a word's last two letters, which tell a participle where a UD tag does not."""
 _FIRST, _FURTHER, _PREDICATE = range(3)
 """The mark of a token: in the reading for the first heap, for a further one, or its root."""
 
@@ -58,9 +60,6 @@ class Slots(Task):
     inputs = TEXT
     settings = ("kernel", "trees", "depth")
     encoder_type = WordEncoder
-    defaults = MappingProxyType(
-        {"optimizer": "adam", "hidden": 100, "word_dropout": 0.1, "average": 0.99}
-    )
 
     def __init__(
         self,
@@ -74,7 +73,12 @@ class Slots(Task):
         vocabulary, config = encoder.words.vocabulary, encoder.config
         sizes = vocabulary.num_tags, vocabulary.num_relations, 3
         self.labels = torch.nn.ModuleList(torch.nn.Embedding(n, _LABEL_SIZE) for n in sizes)
-        channels = config.word_size + len(sizes) * _LABEL_SIZE
+        for weight in self.labels.parameters():
+            torch.nn.init.normal_(weight, std=0.2)  # So that the words are not drowned out.
+        self.endings = torch.nn.Embedding.from_pretrained(
+            torch.zeros(_ENDINGS, _LABEL_SIZE), freeze=False
+        )
+        channels = config.word_size + (len(sizes) + 1) * _LABEL_SIZE
         writer = KERNELS[kernel](channels, config.hidden)
         self.heap = nn.TreeHeap(channels, depth=depth, kernel=writer, exclusive=kernel != "pointer")
         self.further = torch.nn.Linear(self.heap.kernel.out_channels, 1)
@@ -109,7 +113,12 @@ class Slots(Task):
     def forward(self, batch: Batch) -> Outputs:
         ids = batch.label_id.unbind(1)
         labels = [table(own) for table, own in zip(self.labels, ids, strict=True)]
-        x = torch.cat([self.encoder(batch), *labels], dim=1)
+        endings = self.endings(batch.ending_id)
+        if self.training:  # An ending that training never saw is all zeros too.
+            endings = endings * (
+                torch.rand_like(endings[:, :1]) >= self.encoder.config.word_dropout
+            )
+        x = torch.cat([self.encoder(batch), *labels, endings], dim=1)
         size, reading = len(batch.sizes), torch.repeat_interleave(batch.sizes, output_size=len(x))
         schedule = getattr(batch, "schedule", None)
         features = self.heap.kernel(x, batch.edge_index, reading, schedule=schedule)
@@ -212,6 +221,7 @@ class Slots(Task):
             )
         tags = [vocabulary.tag_ids.get(tag, 0) for tag in tree.tags]
         relations = [vocabulary.relation_ids.get(relation, 0) for relation in tree.relations]
+        endings = [crc32(word[-2:].lower().encode()) % _ENDINGS for word in tree.words]
         marks = [
             _FIRST if root is None else _PREDICATE if node == root else _FURTHER
             for root in predicates
@@ -222,6 +232,7 @@ class Slots(Task):
             num_nodes=count * size,
             word_id=torch.tensor(self.encoder.words.number(tree.words) * count),
             label_id=torch.tensor([tags * count, relations * count, marks]).t(),
+            ending_id=torch.tensor(endings * count),
             sizes=torch.full((count,), size),
         )
 

@@ -10,6 +10,7 @@ from gtree.tasks.slots import gold_heaps, slot_name
 from gtree.training import RECIPES
 
 QUICK = {"hidden": 32, "word_size": 16, "lr": 0.01, "depth": 2, "average": 0.0, "progress": False}
+QUICK |= {"dropout": 0.0, "batch_size": 10}
 
 
 @pytest.fixture(scope="module")
