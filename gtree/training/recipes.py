@@ -46,8 +46,8 @@ _SICK = _GLOVE | _PARSED | {"freeze": True, "epochs": 15, "average": 0.99}
 _SICK |= {"input_dropout": 0.1, "weight_decay": 2e-4}
 
 _SHALLOW = {"optimizer": "sgd", "lr": 0.8, "weight_decay": 0.0, "epochs": 800, "batch_size": 63}
-_ORDERS = {"trees": "gold", "depth": 2, "hidden": 64, "word_size": 32, "lr": 0.003, "epochs": 8}
-_ORDERS |= {"word_lr": 0.5, "weight_decay": 1e-4, "word_dropout": 0.3, "input_dropout": 0.2}
+_ORDERS = {"trees": "gold", "depth": 2, "hidden": 64, "word_size": 32, "lr": 0.003, "epochs": 12}
+_ORDERS |= {"word_lr": 0.5, "weight_decay": 1e-4, "word_dropout": 0.4, "input_dropout": 0.2}
 _ORDERS |= {"dropout": 0.0}
 _EWT = {"epochs": 8}
 _GSD = {"pipeline": "zh_core_web_sm", "epochs": 14, "weight_decay": 1e-4, "average": 0.997}

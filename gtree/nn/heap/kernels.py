@@ -75,7 +75,7 @@ class StructureKernel(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.out_channels, self.input = out_channels, Linear(in_channels, out_channels)
-        self.place = torch.nn.EmbeddingBag(3 * (2 * _REACH + 1), out_channels)
+        self.place = torch.nn.Linear(3 * 2 * _REACH, out_channels, bias=False)
         self.context = Bidirectional(up or ChildSumTreeLSTM(out_channels, out_channels), down)
         self.hidden = Linear(out_channels + self.context.out_channels, out_channels)
         torch.nn.init.zeros_(self.place.weight)
@@ -83,7 +83,7 @@ class StructureKernel(torch.nn.Module):
     def reset_parameters(self) -> None:
         for module in self.children():
             reset(module)
-        torch.nn.init.zeros_(self.place.weight)  # A place that training never saw says nothing.
+        torch.nn.init.zeros_(self.place.weight)
 
     def forward(
         self,
@@ -97,7 +97,9 @@ class StructureKernel(torch.nn.Module):
         if edge_index is None:
             raise ValueError(f"{type(self).__name__} reads the tree: pass edge_index.")
         schedule = schedule or Schedule(edge_index, len(x), kwargs.get("edge_rank"))
-        u = self.input(x) + self.place(_tree_places(edge_index, schedule.to(x.device)))
+        u = self.input(x) + self.place(
+            _gauges(_tree_places(edge_index, schedule.to(x.device))).to(x)
+        )
         context = self._context(u, edge_index, batch, schedule=schedule, **kwargs)
         return self.hidden(torch.cat([u, context], dim=1)).relu()
 
@@ -126,7 +128,7 @@ def _places(group: Tensor) -> Tensor:
 
 
 def _tree_places(edge_index: Tensor, schedule: Schedule) -> Tensor:
-    """``[N, 3]``: step, distance and depth, as rows of one table."""
+    """``[N, 3]``: step, distance and depth."""
     (child, parent), node = (
         edge_index.long(),
         torch.arange(schedule.num_nodes).to(edge_index.device),
@@ -137,5 +139,13 @@ def _tree_places(edge_index: Tensor, schedule: Schedule) -> Tensor:
     side = (node - head).sign()
     siblings = 3 * head + side
     outwards = torch.where(side > 0, _places(siblings), _places(siblings.flip(0)).flip(0))
-    places = torch.stack([side * (outwards + 1), node - head, schedule.reverse.level], dim=1)
-    return places.clamp(-_REACH, _REACH) + node.new_tensor([0, 1, 2]) * (2 * _REACH + 1) + _REACH
+    return torch.stack([side * (outwards + 1), node - head, schedule.reverse.level], dim=1)
+
+
+def _gauges(places: Tensor) -> Tensor:
+    """Whether each value reaches 1, 2, ... and -1, -2, ...
+
+    With weights that start at zero, a value beyond those of training acts as the nearest of them.
+    """
+    marks = torch.arange(1, _REACH + 1, device=places.device)
+    return (torch.cat([places, -places], dim=1).unsqueeze(2) >= marks).flatten(1)

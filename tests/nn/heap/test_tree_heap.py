@@ -13,7 +13,7 @@ from torch_geometric.utils import scatter
 
 from gtree import nn
 from gtree.graph import Schedule, from_heads
-from gtree.nn.heap.kernels import _tree_places
+from gtree.nn.heap.kernels import _gauges, _tree_places
 from tests.graphs import sentences
 
 KERNELS = {
@@ -116,6 +116,8 @@ def test_what_each_kernel_depends_on():
     batch, found = torch.zeros(4, dtype=torch.long), {}
     for name, make in KERNELS.items():
         kernel = make()
+        for weight in kernel.parameters():
+            torch.nn.init.normal_(weight, std=0.5)  # Some start at zero.
         changes = (
             (torch.cat([other[:1], x[1:]]), trees[0]),
             (torch.cat([x[:3], other[3:]]), trees[0]),
@@ -133,9 +135,19 @@ def test_what_each_kernel_depends_on():
     }
 
 
+def test_a_place_beyond_those_of_training_acts_as_the_nearest_of_them():
+    kernel = nn.StructureKernel(3, 4)
+    seen = _gauges(torch.tensor([[-2, -2, 1], [0, 0, 0], [1, 3, 2]])).float()
+    kernel.place(seen).sub(1).square().sum().backward()
+    torch.optim.SGD(kernel.place.parameters(), 0.1).step()
+    beyond = _gauges(torch.tensor([[-4, -9, 1], [2, 5, 30]])).float()
+    assert kernel.place(seen)[0].ne(kernel.place(seen)[2]).all()
+    torch.testing.assert_close(kernel.place(beyond), kernel.place(seen)[[0, 2]])
+
+
 def test_steps_distances_and_depths_by_hand():
     tree = from_heads([3, 2, 3, -1, 3, 6, 3], "abcdefg")
-    places = _tree_places(tree.edge_index, Schedule(tree.edge_index, 7)) % 11 - 5
+    places = _tree_places(tree.edge_index, Schedule(tree.edge_index, 7))
     assert places.t().tolist() == [
         [-2, -1, -1, 0, 1, -1, 2],
         [-3, -1, -1, 0, 1, -1, 3],

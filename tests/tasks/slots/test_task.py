@@ -5,9 +5,11 @@ import torch
 
 import gtree
 from gtree.datasets import generate_orders
+from gtree.datasets.word_orders import PHENOMENA
 from gtree.graph import from_heads
 from gtree.tasks.slots import gold_heaps, slot_name
 from gtree.training import RECIPES
+from gtree.training.experiments import orders
 
 QUICK = {"hidden": 32, "word_size": 16, "lr": 0.01, "depth": 2, "average": 0.0, "progress": False}
 QUICK |= {"dropout": 0.0, "batch_size": 10}
@@ -89,11 +91,14 @@ def test_scores_are_those_of_the_answers(corpus):
     assert scores["passive.exact"] == sum(passives) / len(passives)
 
 
-def test_structure_carries_over_to_new_words_and_lengths_where_position_does_not(on_gold, corpus):
-    by_position = gtree.train("slots", corpus, trees="gold", kernel="position", epochs=2, **QUICK)
-    new = [data for data in generate_orders("ood")[::4] if data.words[0].isascii()]
-    assert by_position.evaluate(new)["unseen.exact"] < 0.1
-    assert on_gold.evaluate(new)["unseen.exact"] > 0.85
+def test_structure_carries_over_to_new_words_and_lengths_where_position_does_not(monkeypatch):
+    monkeypatch.setattr(orders, "KERNELS", ["structure", "position"])
+    monkeypatch.setattr(orders, "generate_orders", lambda split: generate_orders(split)[::2])
+    scores = RECIPES["treeheap-orders"].run(epochs=7, lr=0.006, average=0.95, progress=False)
+    assert scores["ood.exact"] > 0.85
+    assert scores["position.ood.exact"] < 0.1
+    each = [scores[f"ood.{name}.exact"] for name in PHENOMENA[1:]]
+    assert sum(each) / len(each) == pytest.approx(scores["ood.exact"])
 
 
 def test_shards_give_the_same_model(corpus, tmp_path, device):
