@@ -35,16 +35,14 @@ def write(trees: Sequence[Data], count: int, folder: Path) -> None:
     gtree.write_shards((tree.update({"label": draw.choice("ab")}) for tree in chosen), folder)
 
 
-def train(folder: Path, dev: Path) -> tuple[float, float]:
-    """Seconds, and the most megabytes that the process has had in memory."""
+def train(folder: Path, dev: Path) -> tuple[float, float, float]:
+    """Seconds in all and in the epoch, and the most megabytes that the process has held."""
     gtree.train("classify", dev, dev=dev, epochs=1, progress=False, cpu=True)  # Loads the kernels.
     started = time.perf_counter()
-    gtree.train("classify", folder, dev=dev, epochs=1, progress=False, cpu=True)
-    seconds, peak = (
-        time.perf_counter() - started,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-    )
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+    model = gtree.train("classify", folder, dev=dev, epochs=1, progress=False, cpu=True)
+    seconds, epoch = time.perf_counter() - started, model.record["seconds"]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds, epoch, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def apart(job: Callable[..., Any], *arguments: Any) -> Any:
@@ -54,7 +52,8 @@ def apart(job: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def report(trees: Sequence[Data], counts: Sequence[int], dev: int = DEV) -> None:
-    print("| Trees | On disk, MB | Peak memory, MB | A tree, ms |\n|---|---|---|---|")
+    print("| Trees | On disk, MB | Peak memory, MB | A tree, ms | Of that, the epoch |")
+    print("|---|---|---|---|---|")
     first = None
     with TemporaryDirectory(dir=".") as scratch:
         folder = Path(scratch).absolute()
@@ -63,12 +62,12 @@ def report(trees: Sequence[Data], counts: Sequence[int], dev: int = DEV) -> None
             write(trees, count, folder / str(count))
         for count in counts:
             disk = sum(file.stat().st_size for file in (folder / str(count)).iterdir()) / 1e6
-            seconds, peak = apart(train, folder / str(count), folder / "dev")
-            each = 1000 * seconds / count
-            first = first or (peak, each)
+            seconds, epoch, peak = apart(train, folder / str(count), folder / "dev")
+            each, part = 1000 * seconds / count, 1000 * epoch / count
+            first = first or (peak, each, part)
             print(
                 f"| {count:,} | {disk:,.0f} | {peak:,.0f} ({peak / first[0]:.2f}x) "
-                f"| {each:.3f} ({each / first[1]:.2f}x) |",
+                f"| {each:.3f} ({each / first[1]:.2f}x) | {part:.3f} ({part / first[2]:.2f}x) |",
                 flush=True,
             )
 

@@ -78,8 +78,8 @@ def fit(
 ) -> None:
     """Train on encoded graphs, and leave the model with the weights of its best dev epoch.
 
-    That holds too if an error or Ctrl-C ends the run. ``model.record`` gets ``history``, and
-    ``best_epoch`` and ``metrics`` as soon as an epoch has been scored.
+    That holds too if an error or Ctrl-C ends the run. ``model.record`` gets ``history`` and
+    ``seconds``, and ``best_epoch`` and ``metrics`` as soon as an epoch has been scored.
     """
     trainer, dev = Trainer(model, train, settings), stored(dev)
     processes = trainer.processes
@@ -88,7 +88,7 @@ def fit(
         say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {place}.")
 
     history: list[dict[str, Any]] = []
-    model.record["history"] = history
+    model.record |= {"history": history, "seconds": 0.0}
     best_score, best_weights = -math.inf, None
     try:
         for epoch in range(1, settings.epochs + 1):
@@ -105,10 +105,12 @@ def fit(
                     best_score, best_weights = score, copies(trainer.weights)
                     model.record |= {"best_epoch": epoch, "metrics": scores}
             history.append({"epoch": epoch, "loss": loss, **scores})
+            seconds = time.perf_counter() - started
+            model.record["seconds"] += seconds
             if progress:
                 say(
                     f"{label}  loss {loss:.4f}  dev {model.selection} {score:.4f}  "
-                    f"{time.perf_counter() - started:.1f} s{'  best' if improved else ''}"
+                    f"{seconds:.1f} s{'  best' if improved else ''}"
                 )
     finally:
         if best_weights is not None:

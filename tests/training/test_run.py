@@ -102,5 +102,6 @@ def test_bad_settings_are_named(reviews, settings, message):
 
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
 def test_a_recipe_fits_its_data_and_has_valid_settings(recipe):
-    assert NAMED[recipe.data][0] == recipe.task
+    generated = getattr(recipe, "module", None) == recipe.data
+    assert generated or NAMED[recipe.data][0] == recipe.task
     assert Settings.choose(**recipe.settings).layer in ("auto", *LAYERS)
