@@ -23,7 +23,7 @@ from torch_geometric.data import Batch, Data
 
 from gtree.tasks import Classifier, EncoderConfig, TreeEncoder
 from gtree.training import Settings
-from gtree.training.loop import Trainer
+from gtree.training.trainer import Trainer
 from gtree.transforms import Vocabulary
 
 

@@ -5,7 +5,7 @@ from torch_geometric.explain import Explainer, GNNExplainer
 
 import gtree
 from gtree.datasets import load_reviews
-from gtree.tasks import Task
+from gtree.tasks import Classifier, Task
 
 
 class FromVectors(torch.nn.Module):
@@ -20,6 +20,7 @@ class FromVectors(torch.nn.Module):
 
 
 model = gtree.train("classify", load_reviews()["train"], epochs=5, cpu=True, progress=False)
+assert isinstance(model, Classifier)
 (data,) = gtree.from_text("We had a terrible lunch near the station.")
 print(model.predict(data)[0]["label"])
 

@@ -9,22 +9,28 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from gtree import datasets, graph, io, kernels, nn, tasks, training, transforms
+    from gtree import datasets, graph, io, kernels, nn, tasks, training, transforms, viz
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
     from gtree.io.brackets import read_brackets, write_brackets
     from gtree.io.conllu import read_conllu, write_conllu
     from gtree.io.networkx import from_networkx, to_networkx
     from gtree.io.shards import Shards, write_shards
     from gtree.io.spacy import from_spacy, from_text
+    from gtree.io.text import File
     from gtree.io.vectors import read_vectors
+    from gtree.training.comparison import compare
     from gtree.training.folder import load
     from gtree.training.run import train
+    from gtree.viz import draw
 
 _HOMES = {
+    "File": "io.text",
     "PackedGraphs": "graph",
     "Schedule": "graph",
     "Shards": "io.shards",
     "TreeLoader": "graph",
+    "compare": "training.comparison",
+    "draw": "viz",
     "from_networkx": "io.networkx",
     "from_spacy": "io.spacy",
     "from_text": "io.spacy",
@@ -40,11 +46,14 @@ _HOMES = {
 }
 
 __all__ = [
+    "File",
     "PackedGraphs",
     "Schedule",
     "Shards",
     "TreeLoader",
+    "compare",
     "datasets",
+    "draw",
     "from_networkx",
     "from_spacy",
     "from_text",
@@ -61,6 +70,7 @@ __all__ = [
     "train",
     "training",
     "transforms",
+    "viz",
     "write_brackets",
     "write_conllu",
     "write_shards",

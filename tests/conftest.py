@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,3 +80,28 @@ def repository():
 @pytest.fixture(scope="session")
 def samples(repository):
     return repository / "datasets" / "samples"
+
+
+@pytest.fixture
+def browser(tmp_path):
+    """Gives a file's document as headless Chromium has built it."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        pytest.skip("no Chromium on the PATH")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        program,
+        f"--user-data-dir={tmp_path / 'profile'}",
+        *(f"--{f}" for f in flags.split()),
+    ]
+
+    def load(path):
+        done = subprocess.run(
+            [*command, path.as_uri()], capture_output=True, check=True, timeout=120
+        )
+        return done.stdout.decode()
+
+    return load

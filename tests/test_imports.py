@@ -9,7 +9,7 @@ RANKS = [
     {"kernels", "io", "transforms"},
     {"nn", "datasets"},
     {"tasks"},
-    {"training"},
+    {"training", "viz"},
     {"cli"},
 ]
 

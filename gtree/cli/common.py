@@ -1,7 +1,9 @@
 """Options and output that several commands share."""
 
 import json
-from collections.abc import Mapping
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +16,20 @@ Folder = Annotated[Path, typer.Argument(help="A model folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")]
 Cpu = Annotated[bool, typer.Option("--cpu", help="Use the CPU even if there is a GPU.")]
+Pipeline = Annotated[str, typer.Option(help="The spaCy pipeline that parses raw text.")]
+DataName = Annotated[
+    str,
+    typer.Argument(
+        help="A table, CoNLL-U or bracket file; a folder of such files or of shards; or sst, "
+        "sst-binary, sst-dependency, sick, ewt or gsd."
+    ),
+]
+Dev = Annotated[str | None, typer.Option(help="Data that picks the best epoch.")]
+Test = Annotated[str | None, typer.Option(help="Data that is scored at the end.")]
+TextColumn = Annotated[str | None, typer.Option(help="The column of texts.")]
+PairColumn = Annotated[str | None, typer.Option(help="The column of each pair's second text.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The column of labels or scores.")]
+Encoding = Annotated[str, typer.Option(help="Such as cp1252, gb18030, big5 or utf-16.")]
 
 
 def open_model(folder: Path, *, cpu: bool) -> "Task":
@@ -22,6 +38,61 @@ def open_model(folder: Path, *, cpu: bool) -> "Task":
     from gtree.training.folder import load
 
     return load(folder, device="cuda" if torch.cuda.is_available() and not cpu else "cpu")
+
+
+def columns_for(model: "Task | None", *names: str | None) -> dict[str, Sequence[str]]:
+    """Those that flags name; or else those that the model was trained on, or the usual ones."""
+    from gtree.io.examples import named_columns
+
+    settings = {} if model is None else model.record.get("settings", {})
+    trained = (settings.get(f"{name}_column") for name in ("text", "pair", "label"))
+    return {**named_columns(*trained, or_usual=True), **named_columns(*names)}
+
+
+def read_inputs(
+    texts: list[str] | None,
+    file: Path | None,
+    model: "Task | None",
+    encoding: str,
+    *columns: str | None,
+    whole_trees: bool = False,
+) -> Iterator[Any]:
+    """From the arguments, a file, or standard input."""
+    from gtree.io import inputs
+    from gtree.io.examples import TEXT
+    from gtree.io.text import File
+
+    wanted, texts = TEXT if model is None else model.inputs, texts or []
+    if texts and file:
+        raise ValueError("Give either texts or --file, not both.")
+    if len(texts) == 1 and inputs.names_a_file(texts[0]):
+        file, texts = Path(texts[0]), []
+    if named := [text for text in texts if inputs.names_a_file(text) and os.path.exists(text)]:
+        raise ValueError(f"{named[0]} is a file. Give either one file or texts.")
+    if file:
+        source = File(file, encoding, columns_for(model, *columns))
+        return inputs.from_file(source, wanted, table=any(columns), whole_trees=whole_trees)
+    if texts and texts != ["-"]:
+        return inputs.from_arguments(texts, wanted)
+    if sys.stdin.isatty():
+        end = "Ctrl-Z" if os.name == "nt" else "Ctrl-D"
+        print(f"Type one input on each line; {end} ends.", file=sys.stderr)
+    return inputs.from_standard_input(wanted, encoding)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """The first column is set left, and the others right."""
+    from rich.cells import cell_len
+
+    from gtree.io.progress import printable
+
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        right = (
+            " " * (w - cell_len(cell)) + cell for cell, w in zip(rest, widths[1:], strict=True)
+        )
+        print(first + " " * (widths[0] - cell_len(first)), *right, sep="  ")
 
 
 def print_metrics(metrics: Mapping[str, float], *, as_json: bool, **context: Any) -> None:

@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from gtree.cli.common import Cpu, Folder, Json, open_model, print_metrics
+from gtree.cli.common import (
+    Cpu,
+    Encoding,
+    Folder,
+    Json,
+    LabelColumn,
+    PairColumn,
+    TextColumn,
+    columns_for,
+    open_model,
+    print_metrics,
+)
 
 
 def evaluate(
@@ -13,10 +24,17 @@ def evaluate(
     split: Annotated[str, typer.Option(help="The split of a folder or data set.")] = "test",
     as_json: Json = False,
     cpu: Cpu = False,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = "utf-8",
 ) -> None:
     """Score a model on labelled data."""
-    from gtree.training.data import load_examples
+    from gtree.io.text import File
+    from gtree.training.data import is_named, load_examples
 
     model = open_model(folder, cpu=cpu)
-    examples = load_examples(type(model), data, split, model.encoder.config.pipeline)
+    columns = columns_for(model, text_column, pair_column, label_column)
+    source = data if is_named(data) else File(data, encoding, columns)
+    examples = load_examples(type(model), source, split, model.encoder.config.pipeline)
     print_metrics(model.evaluate(examples), as_json=as_json, examples=len(examples))

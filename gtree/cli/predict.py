@@ -1,7 +1,6 @@
 """``gtree predict``"""
 
 import json
-import os
 import sys
 from itertools import islice
 from pathlib import Path
@@ -9,7 +8,16 @@ from typing import Annotated
 
 import typer
 
-from gtree.cli.common import Cpu, Folder, open_model, print_answer
+from gtree.cli.common import (
+    Cpu,
+    Encoding,
+    Folder,
+    PairColumn,
+    TextColumn,
+    open_model,
+    print_answer,
+    read_inputs,
+)
 
 
 def predict(
@@ -24,34 +32,17 @@ def predict(
     phrases: Annotated[bool, typer.Option("--phrases", help="Label every phrase too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an input.")] = False,
     cpu: Cpu = False,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    encoding: Encoding = "utf-8",
 ) -> None:
     """Label new text with a trained model."""
-    from gtree.io import inputs
-
-    if texts and file:
-        raise ValueError("Give either texts or --file, not both.")
-    if texts and len(texts) == 1 and inputs.names_a_file(texts[0]):
-        file = Path(texts.pop())
-    if named := [
-        text for text in texts or () if inputs.names_a_file(text) and os.path.exists(text)
-    ]:
-        raise ValueError(f"{named[0]} is a file. Give either one file or texts.")
     model = open_model(folder, cpu=cpu)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")
-
-    chunk_size = 256
-    if file:
-        items = inputs.from_file(file, model.inputs)
-    elif texts and texts != ["-"]:
-        items = inputs.from_arguments(texts, model.inputs)
-    else:
-        items = inputs.from_standard_input(model.inputs)
-        if sys.stdin.isatty():
-            chunk_size = 1
-            end = "Ctrl-Z" if os.name == "nt" else "Ctrl-D"
-            print(f"Type one input on each line; {end} ends.", file=sys.stderr)
-
+    items = read_inputs(texts, file, model, encoding, text_column, pair_column)
+    typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()
+    chunk_size = 1 if typed else 256
     while chunk := list(islice(items, chunk_size)):
         for answer in model.predict(chunk, **({"phrases": True} if phrases else {})):
             if as_json:

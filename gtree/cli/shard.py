@@ -5,26 +5,35 @@ from typing import Annotated
 
 import typer
 
+from gtree.cli.common import Encoding, LabelColumn, PairColumn, TextColumn, columns_for
 from gtree.training import Settings
 
 
 def shard(
     task: Annotated[str, typer.Argument(help="The task that the examples are for.")],
-    file: Annotated[Path, typer.Argument(help="A table, CoNLL-U or bracket file of any size.")],
+    file: Annotated[Path, typer.Argument(help="A table, CoNLL-U or bracket file, or a folder.")],
     out: Annotated[Path, typer.Option(help="The folder for the shards.")],
     pipeline: Annotated[str, typer.Option(help="Parses raw text.")] = Settings.pipeline,
     processes: Annotated[int, typer.Option(min=1, help="Processes that parse.")] = 1,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace shards in --out.")
     ] = False,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = "utf-8",
 ) -> None:
     """Store a large corpus as shards, which 'gtree train' reads without loading them."""
     from gtree.io.progress import printable, track
     from gtree.io.shards import write_shards
+    from gtree.io.text import File
     from gtree.tasks import task_named
-    from gtree.training.data import lasting_name
+    from gtree.training.data import files_of, lasting_name
 
-    examples = track(task_named(task).stream(file, pipeline, processes), "Writing shards", None)
+    source = File(file, encoding, columns_for(None, text_column, pair_column, label_column))
+    kind, files = task_named(task), files_of(source, "train")
+    graphs = (data for own in files for data in kind.stream(own, pipeline, processes))
+    examples = track(graphs, "Writing shards", None)
     info = {"pipeline": lasting_name(pipeline)}
     shards = write_shards(examples, out, info=info, overwrite=overwrite)
     print(printable(f"{len(shards):,} examples in {out}"))

@@ -1,6 +1,7 @@
 """Batches from packed graphs, each with its schedule."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 from torch_geometric.data import Batch, Data
@@ -62,9 +63,13 @@ class TreeLoader:
         return -(-len(self.dataset) // self.batch_size)
 
     def __iter__(self) -> Iterator[Batch]:
+        return self.skip(0)
+
+    def skip(self, batches: int) -> Iterator[Batch]:
+        """Begin a pass, less its first batches: for going on with one that was broken off."""
         draw = np.random.default_rng([self.seed, self.epoch])
         self.epoch += 1
-        return (self._collate(*chosen) for chosen in self._batches(draw))
+        return (self._collate(*chosen) for chosen in islice(self._batches(draw), batches, None))
 
     def _batches(self, draw: np.random.Generator) -> Iterator[tuple[PackedGraphs, Ints]]:
         """Each batch as its places in a window. A window's last batch is filled from the next."""

@@ -1,5 +1,6 @@
 """Many graphs in a few arrays, from which a batch is cut without a ``Data`` for each."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
@@ -29,6 +30,10 @@ class GraphStore(Sequence[Data]):
     def batch(self, indices: Indices) -> Batch:
         """What ``Batch.from_data_list`` makes of these graphs."""
         return self.take(indices).collate()
+
+    def digest(self) -> str:
+        """A checksum of the graphs as they are stored."""
+        raise NotImplementedError
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]
@@ -81,6 +86,13 @@ class PackedGraphs(GraphStore):
     def take(self, indices: Indices) -> "PackedGraphs":
         ids = self._checked(indices)
         return self.from_columns(self.sizes[ids], {k: c.take(ids) for k, c in self.columns.items()})
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.sizes.tobytes())
+        for key, column in sorted(self.columns.items()):
+            for part in (key.encode(), column.start.data, column.flat.ravel().data):
+                digest.update(part)
+        return digest.hexdigest()
 
     def collate(self) -> Batch:
         """All these graphs as one ordinary ``Batch``."""

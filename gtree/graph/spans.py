@@ -18,3 +18,12 @@ def token_spans(data: Data) -> list[tuple[int, int]]:
         start[parent] = min(start[parent], start[child])
         end[parent] = max(end[parent], end[child])
     return list(zip(start, end, strict=True))
+
+
+def is_projective(data: Data) -> bool:
+    """Whether the words of every subtree stand together, so that no arcs cross."""
+    sizes = [int(bool(word)) for word in data.words]
+    for child, parent in upward_edges(data):
+        sizes[parent] += sizes[child]
+    spans = zip(token_spans(data), sizes, strict=True)
+    return all(end - start <= size for (start, end), size in spans)

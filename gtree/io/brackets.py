@@ -6,6 +6,7 @@ The reader keeps a stack of its own: nltk's stops at depth 500 and gives no line
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby, islice
 
 import torch
 from torch_geometric.data import Data
@@ -34,15 +35,16 @@ class _Tree:
     words: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     phrases: list[_Open] = field(default_factory=list)
+    wrapped: bool = False
 
 
 def read_brackets(path: PathLike) -> Iterator[Data]:
     """Yield one graph for each tree. A tree may span lines, and a line may hold several.
 
     ``(NN dog)`` is one node, with its label in ``tags``. Tokens come first and phrases follow,
-    each after its children. An unlabelled bracket around a whole tree is removed, and ``-LRB-``
-    and ``-RRB-`` in words become round brackets. If all labels are whole numbers, they are
-    also given as ``node_y``, and the root's as ``y``.
+    each after its children. An unlabelled bracket around a whole tree is no node, and only sets
+    ``wrapped``. ``-LRB-`` and ``-RRB-`` in words become round brackets. If all labels are whole
+    numbers, they are also given as ``node_y``, and the root's as ``y``.
 
     Raises:
         InputError: With the file and line of the first fault.
@@ -52,9 +54,41 @@ def read_brackets(path: PathLike) -> Iterator[Data]:
 
 def numbered_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
     """As :func:`read_brackets`, with the line on which each tree starts."""
+    return _trees(path, read_lines(path))
+
+
+def salvaged_trees(path: PathLike, skipped: list[InputError]) -> Iterator[tuple[int, Data]]:
+    """As :func:`numbered_trees`, but a faulty tree adds its error to ``skipped``.
+
+    One stray bracket hides where all later trees begin. So from the first fault on, each line that
+    starts with a bracket is taken to start a tree.
+    """
+    last = 0
+    try:
+        for last, data in numbered_trees(path):
+            yield last, data
+        return
+    except InputError:
+        pass
+    start = 0
+
+    def tree_of(line: tuple[int, str]) -> int:
+        nonlocal start
+        start = line[0] if line[1].startswith("(") else start
+        return start
+
+    for _, lines in groupby(islice(read_lines(path), max(last - 1, 0), None), tree_of):
+        block = list(lines)
+        try:
+            yield from (found for found in _trees(path, block) if found[0] > last)
+        except InputError as error:
+            skipped.append(error)
+
+
+def _trees(path: PathLike, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Data]]:
     stack: list[_Open] = []
     tree = _Tree()
-    for number, line in read_lines(path):
+    for number, line in lines:
         for match in _PIECE.finditer(line):
             piece = match.group()
             if piece == "(":
@@ -106,7 +140,9 @@ def write_brackets(graphs: Iterable[Data], path: PathLike) -> None:
 def _close(bracket: _Open, tree: _Tree, *, outermost: bool) -> int:
     if bracket.only_word:
         tree.tags[-1] = bracket.label or ""
-    elif not (outermost and not bracket.label and len(bracket.children) == 1):
+    elif outermost and not bracket.label and len(bracket.children) == 1:
+        tree.wrapped = True
+    else:
         tree.phrases.append(bracket)
         return ~(len(tree.phrases) - 1)
     return bracket.children[0]
@@ -121,6 +157,7 @@ def _graph(tree: _Tree) -> Data:
     ]
     tags = tree.tags + [phrase.label or "" for phrase in tree.phrases]
     data = make_graph(edges, tree.words + [""] * len(tree.phrases), tags)
+    data.wrapped = tree.wrapped
     if tags[-1] and all(_CLASS.fullmatch(tag) for tag in tags if tag):
         data.node_y = torch.tensor([int(tag) if tag else NO_LABEL for tag in tags])
         data.y = data.node_y[-1].clone()
@@ -159,7 +196,8 @@ def _format(data: Data) -> str:
             stack.extend((k, len(children[node]) == 1) for k in reversed(children[node]))
     if tokens != sorted(tokens):
         raise ValueError("its branches cross, so brackets would change the order of the words.")
-    return "".join(pieces)[1:]
+    text = "".join(pieces)
+    return f"({text})" if data.get("wrapped") else text[1:]
 
 
 def _escape(text: str) -> str:

@@ -1,10 +1,10 @@
-"""The user's cache folder, and the parses that are kept in it."""
+"""The user's cache folder, and the parses and features that are kept in it."""
 
 import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,8 +13,8 @@ from gtree.io.progress import say
 
 T = TypeVar("T")
 
-PARSES = "parses-1.sqlite"
-"""The number is the format's version."""
+VERSION = 1
+PARSES = f"parses-{VERSION}.sqlite"
 
 _AT_ONCE = 1000
 
@@ -31,44 +31,54 @@ def cache_folder() -> Path:
 def cached_parses(
     texts: Sequence[T], parser: str, parse: Callable[[list[T]], Iterator[Any]]
 ) -> list[Any]:
-    """A JSON value for each text. ``parse`` gets only those that this parser has not yet seen.
-
-    Parses are stored as they come, so an interrupted call loses few.
-    """
+    """A JSON value for each text. ``parse`` gets only those that this parser has not yet seen."""
     keys = [hashlib.sha256(json.dumps([parser, text]).encode()).digest() for text in texts]
-    store, found = _Store(cache_folder() / PARSES), dict[bytes, str]()
+
+    def as_json(missing: list[T]) -> Iterator[str]:
+        return (json.dumps(value, separators=(",", ":")) for value in parse(missing))
+
+    return [json.loads(value) for value in cached("parse", keys, as_json, texts)]
+
+
+def cached(
+    kind: str, keys: list[bytes], compute: Callable[[list[T]], Iterable[Any]], items: Sequence[T]
+) -> list[Any]:
+    """A string or bytes for each item. ``compute`` gets only those whose keys are new.
+
+    Values are stored as they come, so an interrupted call loses few.
+    """
+    store, found = _Store(kind), dict[bytes, Any]()
     for first in range(0, len(keys), _AT_ONCE // 2):
         some = keys[first : first + _AT_ONCE // 2]
         marks = ",".join("?" * len(some))
-        found.update(store.run(f"SELECT key, parse FROM parses WHERE key IN ({marks})", [some]))
+        found.update(store.run(f"SELECT key, {kind} FROM {kind}s WHERE key IN ({marks})", [some]))
 
-    missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
+    missing = {key: item for key, item in zip(keys, items, strict=True) if key not in found}
     fresh = []
-    for key, value in zip(missing, parse(list(missing.values())), strict=True):
-        found[key] = json.dumps(value, separators=(",", ":"))
-        fresh.append((key, found[key]))
+    for key, value in zip(missing, compute(list(missing.values())), strict=True):
+        found[key] = value
+        fresh.append((key, value))
         if len(fresh) == _AT_ONCE or key == next(reversed(missing)):
-            store.run("INSERT OR REPLACE INTO parses VALUES (?, ?)", fresh)
+            store.run(f"INSERT OR REPLACE INTO {kind}s VALUES (?, ?)", fresh)
             fresh = []
-    return [json.loads(found[key]) for key in keys]
+    return [found[key] for key in keys]
 
 
 class _Store:
     """Connects for each transaction, since a connection must not cross a fork."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.usable = path, True
+    def __init__(self, kind: str) -> None:
+        self.kind, self.path, self.usable = kind, cache_folder() / f"{kind}s-{VERSION}.sqlite", True
 
     def run(self, statement: str, arguments: Sequence[Sequence[Any]]) -> list[Any]:
         if self.usable:
             try:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
-                    db.execute(
-                        "CREATE TABLE IF NOT EXISTS parses (key BLOB PRIMARY KEY, parse TEXT)"
-                    )
+                    columns = f"key BLOB PRIMARY KEY, {self.kind}"
+                    db.execute(f"CREATE TABLE IF NOT EXISTS {self.kind}s ({columns})")
                     return [row for values in arguments for row in db.execute(statement, values)]
             except (OSError, sqlite3.Error) as error:
                 self.usable = False
-                say(f"Note: parses are not cached, as {self.path} cannot be used: {error}")
+                say(f"Note: {self.kind}s are not cached, as {self.path} cannot be used: {error}")
         return []

@@ -1,4 +1,4 @@
-"""CoNLL-U, the format of Universal Dependencies."""
+"""CoNLL-U, the format of Universal Dependencies, and its forerunner CoNLL-X."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,9 +10,11 @@ from gtree.graph import CycleError, from_heads
 from gtree.graph.levels import format_cycle
 from gtree.graph.limits import MAX_NODES
 from gtree.io.enhanced import DroppedArc, enhanced_graph
-from gtree.io.text import InputError, PathLike, read_lines, replacing
+from gtree.io.text import InputError, PathLike, read_lines, replacing, report
 
 ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
+_LABELS = {"lemma": LEMMA, "upos": UPOS, "xpos": XPOS, "feats": FEATS, "deprel": DEPREL}
+_LABELS |= {"deps": DEPS, "misc": MISC}
 
 
 def read_conllu(
@@ -64,9 +66,7 @@ def numbered_sentences(
         try:
             yield block[0][0], _parse(path, block, dropped)
         except InputError as error:
-            if skipped is None:
-                raise
-            skipped.append(error)
+            report(error, skipped)
         block = []
     if not all(line.startswith("#") for _, line in block):
         yield block[0][0], _parse(path, block, dropped)
@@ -75,6 +75,25 @@ def numbered_sentences(
 def comments(data: Data) -> dict[str, str]:
     """The ``# key = value`` comments of a sentence from :func:`read_conllu`."""
     return _comments(data.conllu.split("\n"))
+
+
+def column(data: Data, name: str) -> list[str]:
+    """A column's value for each word of a sentence from :func:`read_conllu`; ``"_"`` for none.
+
+    ``name`` is such as ``"XPOS"``, or one key of FEATS or MISC, as in ``"FEATS:Number"``.
+    """
+    field, _, key = name.lower().partition(":")
+    if field not in _LABELS or (key and field not in ("feats", "misc")):
+        raise ValueError(
+            f"The columns of labels are {', '.join(_LABELS).upper()}, or one key such as "
+            f"FEATS:Number or MISC:NER; got {name!r}."
+        )
+    rows = (line.split("\t") for line in data.conllu.split("\n"))
+    cells = [row[_LABELS[field]] for row in rows if row[ID].isdigit()]
+    if not key:
+        return cells
+    pairs = ((pair.partition("=") for pair in cell.split("|")) for cell in cells)
+    return [next((value for k, _, value in own if k.lower() == key), "_") for own in pairs]
 
 
 def write_conllu(graphs: Iterable[Data], path: PathLike) -> None:

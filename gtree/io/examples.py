@@ -4,11 +4,9 @@ Each graph gets ``source``, its ``file:line``, so that a later error can point t
 read a part at a time, and the parses of raw text are cached.
 """
 
-import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 import torch
 from torch_geometric.data import Data
@@ -16,9 +14,12 @@ from torch_geometric.data import Data
 from gtree.graph import join_pair
 from gtree.io.brackets import numbered_trees
 from gtree.io.conllu import comments, numbered_sentences
+from gtree.io.formats import file_format
+from gtree.io.scores import Scores
 from gtree.io.spacy import check_text, from_text
 from gtree.io.tables import Columns, read_table
-from gtree.io.text import InputError, PathLike, first_line
+from gtree.io.text import InputError, PathLike, as_file, report
+from gtree.transforms import SimplifyTreebank
 
 TEXT: Columns = {"text": ("text", "sentence")}
 LABEL: Columns = {"label": ("label",)}
@@ -28,41 +29,55 @@ PAIR: Columns = {
 }
 SCORE: Columns = {"score": ("score", "relatedness_score", "label")}
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
-CONLLU_SUFFIXES = (".conllu", ".conll")
-
 _PART = 20_000
 """Rows that are checked, and then parsed, together."""
 
+_Numbered = Iterable[tuple[int, Data]]
 _Row = tuple[int, dict[str, str], list[Data]]
 
 
-def file_format(path: PathLike) -> str:
-    """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first line."""
-    suffix = Path(path).suffix.lower()
-    if suffix in CONLLU_SUFFIXES:
-        return "conllu"
-    if suffix in TABLE_SUFFIXES:
-        return "table"
-    return "brackets" if first_line(path).startswith("(") else "table"
+def named_columns(
+    text_column: str | None = None,
+    pair_column: str | None = None,
+    label_column: str | None = None,
+    *,
+    or_usual: bool = False,
+) -> Columns:
+    """The ``columns`` of a :class:`File`. With ``or_usual``, the usual names serve as well."""
+    given = {"text": text_column, "left": text_column, "right": pair_column}
+    given |= {"label": label_column, "score": label_column}
+    usual = {**TEXT, **PAIR, **LABEL, **SCORE}
+    return {key: (name, *(usual[key] if or_usual else ())) for key, name in given.items() if name}
 
 
 def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    """Sentences with a ``label`` string; trees whose labels are numbers have ``y`` instead."""
-    kind = file_format(path)
-    if kind != "table":
-        read = _labelled_sentences if kind == "conllu" else _labelled_trees
-        return _located(path, read(path))
-    rows = _parsed_rows(path, TEXT, LABEL, pipeline, processes)
-    return _located(
-        path, ((line, data.update({"label": row["label"]})) for line, row, (data,) in rows)
-    )
+    """Sentences with a ``label`` string; trees whose labels are numbers have ``y`` instead.
+
+    A tree whose labels are words has those of its other nodes in ``node_labels``.
+    """
+    if file_format(path) == "brackets":
+        return _located(path, _labelled_trees(path))
+    found = _with_cells(path, LABEL, pipeline, processes)
+    return _located(path, ((line, data.update({"label": cell})) for line, data, cell in found))
 
 
-def treebank(path: PathLike) -> Iterator[Data]:
-    """The sentences of a CoNLL-U file."""
-    if Path(path).suffix.lower() in TABLE_SUFFIXES:
-        raise InputError(path, None, "this task learns from CoNLL-U, not from a table.")
+def scored(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+    """Sentences with a score as ``y``."""
+    score, found = Scores(path), _with_cells(path, SCORE, pipeline, processes)
+    for line, data, cell in found:
+        data.pop("node_y", None)
+        yield from _located(path, [(line, data.update({"y": torch.tensor(score(line, cell))}))])
+    score.finish()
+
+
+def treebank(path: PathLike, *, brackets: bool = False) -> Iterator[Data]:
+    """The sentences of a CoNLL-U file, or if asked of a bracket file too."""
+    kind = file_format(path, otherwise="conllu")
+    if kind == "brackets" and brackets:
+        return _located(path, phrase_trees(path))
+    if kind != "conllu":
+        found = "a table" if kind == "table" else kind
+        raise InputError(path, None, f"this task learns from CoNLL-U, not from {found}.")
     return _located(path, numbered_sentences(path))
 
 
@@ -73,13 +88,21 @@ def scored_pairs(
 
     The cells of ``extra`` columns become attributes of those names.
     """
+    score = Scores(path)
 
     def pair(line: int, row: dict[str, str], sides: list[Data]) -> tuple[int, Data]:
-        data = join_pair(*sides).update({"y": torch.tensor(_score(path, line, row["score"]))})
+        data = join_pair(*sides).update({"y": torch.tensor(score(line, row["score"]))})
         return line, data.update({key: row[key] for key in extra or {}})
 
-    rows = _parsed_rows(path, PAIR, {**SCORE, **(extra or {})}, pipeline, processes)
-    return _located(path, (pair(*row) for row in rows))
+    rows = parsed_rows(path, PAIR, {**SCORE, **(extra or {})}, pipeline, processes)
+    yield from _located(path, (pair(*row) for row in rows))
+    score.finish()
+
+
+def phrase_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
+    """Numbered trees without their traces and wrappers."""
+    simplify = SimplifyTreebank(function_tags=True)
+    return ((line, simplify(data)) for line, data in numbered_trees(path))
 
 
 def check_texts(path: PathLike, line: int, texts: Sequence[str]) -> None:
@@ -91,53 +114,82 @@ def check_texts(path: PathLike, line: int, texts: Sequence[str]) -> None:
         raise InputError(path, line, str(error)) from None
 
 
-def _parsed_rows(
-    path: PathLike, texts: Columns, others: Columns, pipeline: str, processes: int
+def parsed_rows(
+    path: PathLike,
+    texts: Columns,
+    others: Columns,
+    pipeline: str,
+    processes: int = 1,
+    skipped: list[InputError] | None = None,
 ) -> Iterator[_Row]:
+    """Each full row of a table, with its line and the parses of its ``texts``."""
     columns = {**texts, **others}
-    table = read_table(path, columns)
-    while rows := list(islice(table, _PART)):
-        for line, row in rows:
+
+    def is_sound(line: int, row: dict[str, str]) -> bool:
+        try:
             for column, names in columns.items():
                 if not row[column]:
-                    raise InputError(path, line, f"the column '{names[0]}' is empty in this row.")
+                    name = as_file(path).columns.get(column, names)[0]
+                    raise InputError(path, line, f"the column '{name}' is empty in this row.")
             check_texts(path, line, [row[column] for column in texts])
             if "score" in row:
-                _score(path, line, row["score"])
+                Scores(path)(line, row["score"])
+        except InputError as error:
+            report(error, skipped)
+            return False
+        return True
+
+    table = (row for row in read_table(path, columns, skipped) if is_sound(*row))
+    while rows := list(islice(table, _PART)):
         cells = [row[column] for _, row in rows for column in texts]
         graphs = iter(from_text(cells, pipeline, processes=processes, cache=True))
         yield from ((line, row, [next(graphs) for _ in texts]) for line, row in rows)
 
 
-def _labelled_sentences(path: PathLike) -> Iterator[tuple[int, Data]]:
-    for line, data in numbered_sentences(path):
-        label = comments(data).get("label")
-        if not label:
-            raise InputError(path, line, "the sentence has no '# label = ...' comment.")
-        data.label = label
-        yield line, data
+def _with_cells(
+    path: PathLike, target: Columns, pipeline: str, processes: int
+) -> Iterator[tuple[int, Data, str]]:
+    """Each sentence with its target: a table's cell, a CoNLL-U comment, or a tree's top label."""
+    ((key, names),), kind, line = target.items(), file_format(path), None
+    if kind == "table":
+        for line, row, (data,) in parsed_rows(path, TEXT, target, pipeline, processes):
+            yield line, data, row[key]
+    elif kind == "brackets":
+        for line, data in phrase_trees(path):
+            yield line, data, _top_label(path, line, data)
+    else:
+        names = as_file(path).columns.get(key, names)
+        for line, data in numbered_sentences(path):
+            found = comments(data)
+            cell = next(filter(None, (found.get(name.lower()) for name in names)), None)
+            if cell is None:
+                raise InputError(path, line, f"the sentence has no '# {names[0]} = ...' comment.")
+            yield line, data, cell
+    if line is None:
+        raise InputError(path, None, "holds no examples.")
 
 
 def _labelled_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
-    for line, data in numbered_trees(path):
-        if "y" not in data:
-            raise InputError(
-                path, line, "to be learned, a tree's labels must be class numbers: (3 (2 a) (4 b))."
-            )
+    numbered = None
+    for line, data in phrase_trees(path):
+        label = _top_label(path, line, data)
+        numbered = "y" in data if numbered is None else numbered
+        if numbered and "y" not in data:
+            cause = "the trees above have class numbers for labels, and this one has other labels."
+            raise InputError(path, line, cause)
+        if not numbered:
+            del data.y, data.node_y
+            data.label, data.node_labels = label, list(data.tags)
         yield line, data
 
 
-def _score(path: PathLike, line: int, cell: str) -> float:
-    try:
-        score = float(cell.replace(",", "."))
-    except ValueError:
-        score = math.nan
-    if not abs(score) < 1e9:
-        raise InputError(path, line, f"the score must be a number, found {cell[:40]!r}.")
-    return score
+def _top_label(path: PathLike, line: int, tree: Data) -> str:
+    if not (tree.num_nodes and tree.tags[-1]):
+        raise InputError(path, line, "a tree needs a label and a word, as in (good (fine soup)).")
+    return tree.tags[-1]
 
 
-def _located(path: PathLike, numbered: Iterable[tuple[int, Data]]) -> Iterator[Data]:
+def _located(path: PathLike, numbered: _Numbered) -> Iterator[Data]:
     data = None
     for line, data in numbered:
         data.source = f"{os.fspath(path)}:{line}"

@@ -1,20 +1,16 @@
 """Unlabelled inputs for prediction, one at a time. ``columns`` names the texts of one input."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from gtree.io.brackets import read_brackets
 from gtree.io.conllu import read_conllu
-from gtree.io.examples import CONLLU_SUFFIXES, TABLE_SUFFIXES, check_texts
+from gtree.io.examples import check_texts, phrase_trees
+from gtree.io.formats import FORMATS, file_format
 from gtree.io.tables import Columns, read_table
-from gtree.io.text import InputError, PathLike, first_line, number_lines, read_lines
-
-_BRACKET_SUFFIXES = (".ptb", ".mrg", ".tree", ".trees")
-_TREE_START = re.compile(r"\([^\s()]*\s*\(")
+from gtree.io.text import File, InputError, PathLike, number_lines, read_lines
 
 
 def names_a_file(argument: str) -> bool:
@@ -22,8 +18,7 @@ def names_a_file(argument: str) -> bool:
     suffix = os.path.splitext(argument)[1].lower()
     if os.path.exists(argument) and argument.strip("./"):
         return bool(suffix) or os.sep in argument
-    known = (".txt", *TABLE_SUFFIXES, *CONLLU_SUFFIXES, *_BRACKET_SUFFIXES)
-    return suffix in known and " " not in argument
+    return suffix in (".txt", *FORMATS) and " " not in argument
 
 
 def from_arguments(texts: Sequence[str], columns: Columns) -> Iterator[Any]:
@@ -33,28 +28,32 @@ def from_arguments(texts: Sequence[str], columns: Columns) -> Iterator[Any]:
     return iter(texts) if width == 1 else zip(*[iter(texts)] * width, strict=True)
 
 
-def from_standard_input(columns: Columns) -> Iterator[Any]:
+def from_standard_input(columns: Columns, encoding: str = "utf-8") -> Iterator[Any]:
     """One input on each line; the texts of a pair are separated by a tab."""
-    with open(sys.stdin.fileno(), encoding="utf-8", errors="surrogateescape", closefd=False) as f:
-        yield from _from_lines("standard input", number_lines(f, "standard input"), columns)
+    name = File("standard input", encoding)
+    with open(sys.stdin.fileno(), encoding=encoding, errors="surrogateescape", closefd=False) as f:
+        yield from _from_lines(name, number_lines(f, name), columns)
 
 
-def from_file(path: PathLike, columns: Columns) -> Iterator[Any]:
-    """The rows of a table, the trees of a treebank, or else the lines of the file."""
-    suffix = Path(path).suffix.lower()
-    if suffix in TABLE_SUFFIXES:
-        rows = read_table(path, columns)
-        return (_input(path, line, list(row.values())) for line, row in rows)
-    if suffix in CONLLU_SUFFIXES:
-        return read_conllu(path)
-    if suffix in _BRACKET_SUFFIXES or (os.path.isfile(path) and _starts_with_a_tree(path)):
-        return read_brackets(path)
+def from_file(
+    path: PathLike, columns: Columns, *, table: bool = False, whole_trees: bool = False
+) -> Iterator[Any]:
+    """The rows of a table, the trees of a treebank, or else the lines of the file.
+
+    Args:
+        path, columns: The file, and the texts of one input.
+        table: Take a file of no known format for a table.
+        whole_trees: Keep the traces and wrappers of phrase trees.
+    """
+    match file_format(path, otherwise="table" if table else "lines"):
+        case "table":
+            rows = read_table(path, columns)
+            return (_input(path, line, list(row.values())) for line, row in rows)
+        case "conllu":
+            return read_conllu(path)
+        case "brackets":
+            return read_brackets(path) if whole_trees else (t for _, t in phrase_trees(path))
     return _from_lines(path, read_lines(path), columns)
-
-
-def _starts_with_a_tree(path: PathLike) -> bool:
-    first = first_line(path)
-    return bool(_TREE_START.match(first)) and first.endswith(")")
 
 
 def _from_lines(

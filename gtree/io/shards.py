@@ -15,7 +15,7 @@ from torch_geometric.data import Data
 
 from gtree.graph.columns import Column, starts
 from gtree.graph.packed import GraphStore, Indices, PackedGraphs, pack_in_chunks
-from gtree.io.text import PathLike, replacing
+from gtree.io.text import PathLike, write_whole
 
 FORMAT = "gtree-shards"
 VERSION = 1
@@ -63,12 +63,12 @@ def write_shards(
         content = save(arrays)
         file = path / _name(hashlib.sha256(content))
         if not _is_intact(file):
-            _write(file, content)
+            write_whole(file, content)
         shards.append({"file": file.name, "graphs": len(packed), "bytes": len(content)})
     if not shards:
         raise ValueError("There are no graphs to write.")
     index |= {"columns": columns, "shards": shards}
-    _write(path / _INDEX, json.dumps(index, indent=1).encode())
+    write_whole(path / _INDEX, json.dumps(index, indent=1).encode())
 
     for name in set(os.listdir(path)) - {_INDEX, *(shard["file"] for shard in shards)}:
         if _OURS.fullmatch(name):
@@ -131,6 +131,9 @@ class Shards(GraphStore):
         packed = PackedGraphs.join(parts or [self._open(0).take([])])
         return packed if (np.diff(ids) >= 0).all() else packed.take(order.argsort())
 
+    def digest(self) -> str:
+        return hashlib.sha256("".join(self._files).encode()).hexdigest()  # Names are checksums.
+
     def __len__(self) -> int:
         return int(self._start[-1])
 
@@ -192,11 +195,3 @@ def _is_intact(file: Path) -> bool:
         return False
     with open(file, "rb") as content:
         return _name(hashlib.file_digest(content, "sha256")) == file.name
-
-
-def _write(file: Path, content: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(file) as scratch, open(scratch, "wb") as out:
-        out.write(content)
-        out.flush()
-        os.fsync(out.fileno())

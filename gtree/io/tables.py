@@ -1,49 +1,71 @@
-"""Named columns from a CSV, TSV or JSON Lines file."""
+"""Named columns from a CSV, TSV, JSON Lines or xlsx file."""
 
 import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stderr
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 
 from gtree.io.progress import say
-from gtree.io.text import InputError, PathLike, read_lines
+from gtree.io.text import InputError, PathLike, as_file, read_lines, report
+from gtree.io.xlsx import cell_text, read_sheets
 
 Columns = Mapping[str, Sequence[str]]
 """For each wanted column, the names that it may have in the file."""
 
-Lines = Iterable[tuple[int, str]]
+Rows = Iterator[tuple[int, dict[str, str]]]
+Faults = list[InputError] | None
 
 _SEPARATORS = "\t,;|"
 _HEADER_WITHIN = 50
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
-def read_table(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str, str]]]:
+class MissingColumnError(InputError):
+    """No line near the top of a table names all the wanted columns."""
+
+
+def read_table(path: PathLike, columns: Columns, skipped: Faults = None) -> Rows:
     """Yield ``(line, {column: cell})`` for each row that is not empty.
 
     The header is the first line that has all the columns, in any letter case. That line also
-    settles the separator, and what stands above it is a title.
+    settles the separator, and what stands above it is a title. If ``skipped`` is a list, a faulty
+    row adds its error to it and is passed over.
     """
-    if Path(path).suffix.lower() in (".jsonl", ".ndjson"):
-        yield from _json_rows(path, columns)
-        return
+    columns = {key: as_file(path).columns.get(key, names) for key, names in columns.items()}
+    match Path(path).suffix.lower():
+        case ".jsonl" | ".ndjson" | ".json":
+            return _json_rows(path, columns, skipped)
+        case ".xlsx" | ".xlsm":
+            return _sheet_rows(path, columns)
+        case ".xls" | ".ods" | ".numbers":
+            raise InputError(path, None, "save this spreadsheet as xlsx or CSV.")
+    return _separated_rows(path, columns, skipped)
 
+
+def has_columns(path: PathLike, columns: Columns) -> bool:
+    try:
+        with redirect_stderr(StringIO()):  # Its notes come when the table is read.
+            next(read_table(path, columns, []), None)
+    except MissingColumnError:
+        return False
+    return True
+
+
+def _separated_rows(path: PathLike, columns: Columns, skipped: Faults) -> Rows:
     lines = read_lines(path)
     start = list(islice(lines, _HEADER_WITHIN))
     found = _find_header(path, start, columns)
     if found is None:
-        wanted = ", ".join(f"'{names[0]}'" for names in columns.values())
-        first = next((line for _, line in start if line.strip()), "")
-        raise InputError(
-            path, 1, f"found no header with the columns {wanted}; the file starts {first[:60]!r}."
-        )
+        raise _no_header(path, columns, [line for _, line in start])
     header_line, separator, header, places = found
-    if any(line.strip() for _, line in start[: header_line - 1]):
-        say(f"Note: {path} has its header on line {header_line}; the lines above are skipped.")
+    _note_title(path, header_line, [line for _, line in start])
 
-    for number, cells in _rows(path, chain(start[header_line:], lines), separator, len(header)):
+    rest = chain(start[header_line:], lines)
+    for number, cells in _rows(path, rest, separator, len(header), skipped):
         if not any(cell.strip() for cell in cells) or (cells == header and len(header) > 1):
             continue
         if len(cells) <= max(places.values()) or any(c.strip() for c in cells[len(header) :]):
@@ -51,12 +73,51 @@ def read_table(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str
             if len(cells) > len(header):
                 hint = f"A cell that holds {separator!r} needs double quotes around it."
             cause = f"the header has {len(header)} columns, but this row has {len(cells)}. {hint}"
-            raise InputError(path, number, cause)
+            report(InputError(path, number, cause), skipped)
+            continue
         yield number, {column: cells[place].strip() for column, place in places.items()}
 
 
+def _sheet_rows(path: PathLike, columns: Columns) -> Rows:
+    """From the first sheet that has the columns."""
+    seen: list[str] = []
+    for name, others, rows in read_sheets(path):
+        lines = []
+        for number, header in islice(rows, _HEADER_WITHIN):
+            lines.append(",".join(header).strip(","))
+            if len(places := _locate(path, number, header, columns)) < len(columns):
+                continue
+            _note_title(path, number, lines)
+            if others:
+                say(f"Note: of {path}, the sheet {name!r} is read, and not {str(others)[1:-1]}.")
+            for line, cells in rows:
+                cells += [""] * (len(header) - len(cells))
+                if any(cells) and (cells != header or len(header) == 1):
+                    yield line, {column: cells[place] for column, place in places.items()}
+            return
+        seen += lines
+    raise _no_header(path, columns, seen)
+
+
+def _no_header(path: PathLike, columns: Columns, lines: Iterable[str]) -> InputError:
+    wanted = ", ".join(f"'{names[0]}'" for names in columns.values())
+    first = next((line for line in lines if line.strip()), "")
+    cause = f"found no header with the columns {wanted}; the file starts {first[:60]!r}."
+    return MissingColumnError(path, 1, f"{cause} {_name_them(columns)}")
+
+
+def _name_them(columns: Columns) -> str:
+    flags = {"right": "--pair-column", "label": "--label-column", "score": "--label-column"}
+    return f"Name yours with {', '.join(flags.get(key, '--text-column') for key in columns)}."
+
+
+def _note_title(path: PathLike, header_line: int, lines: Sequence[str]) -> None:
+    if any(line.strip() for line in lines[: header_line - 1]):
+        say(f"Note: {path} has its header on line {header_line}; the lines above are skipped.")
+
+
 def _find_header(
-    path: PathLike, lines: Lines, columns: Columns
+    path: PathLike, lines: Iterable[tuple[int, str]], columns: Columns
 ) -> tuple[int, str, list[str], dict[str, int]] | None:
     for number, line in lines:
         for separator in _SEPARATORS:
@@ -87,7 +148,7 @@ def _plain(name: str) -> str:
 
 
 def _rows(
-    path: PathLike, lines: Iterator[tuple[int, str]], separator: str, width: int
+    path: PathLike, lines: Iterator[tuple[int, str]], separator: str, width: int, skipped: Faults
 ) -> Iterator[tuple[int, list[str]]]:
     for number, line in lines:
         # Tab-separated corpora hold bare quotation marks, which must not join whole rows.
@@ -99,7 +160,8 @@ def _rows(
             cells = next(csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True))
         except csv.Error as error:
             cause = f'{error}. A quoted cell must end with a quote, and write one inside it as "".'
-            raise InputError(path, number, cause) from None
+            report(InputError(path, number, cause), skipped)
+            continue
         yield number, cells
 
 
@@ -108,23 +170,32 @@ def _unquote(cell: str) -> str:
     return match[1].replace('""', '"') if match else cell
 
 
-def _json_rows(path: PathLike, columns: Columns) -> Iterator[tuple[int, dict[str, str]]]:
+def _json_rows(path: PathLike, columns: Columns, skipped: Faults) -> Rows:
+    first = True
     for number, line in read_lines(path):
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line, parse_constant=lambda _: None)  # NaN is a missing value.
-        except (ValueError, RecursionError) as error:
-            cause = f"expected one JSON object a line: {getattr(error, 'msg', error)}."
-            raise InputError(path, number, cause) from None
-        if not isinstance(record, dict):
-            raise InputError(path, number, "expected one JSON object a line.")
-        places, values = _locate(path, number, list(record), columns), list(record.values())
-        row = {}
-        for column, names in columns.items():
-            value = values[places[column]] if column in places else None
-            if not isinstance(value, str | int | float):
-                raise InputError(path, number, f"'{names[0]}' must be a string or a number.")
-            whole = isinstance(value, float) and value.is_integer()
-            row[column] = str(int(value) if whole else value).strip()
-        yield number, row
+        if line.strip():
+            try:
+                yield number, _json_row(path, number, line, columns)
+            except InputError as error:
+                report(error, None if first and isinstance(error, MissingColumnError) else skipped)
+            first = False
+
+
+def _json_row(path: PathLike, number: int, line: str, columns: Columns) -> dict[str, str]:
+    try:
+        record = json.loads(line, parse_constant=lambda _: None)  # NaN is a missing value.
+    except (ValueError, RecursionError) as error:
+        cause = f"expected one JSON object a line: {getattr(error, 'msg', error)}."
+        raise InputError(path, number, cause) from None
+    if not isinstance(record, dict):
+        raise InputError(path, number, "expected one JSON object a line.")
+    places, values, row = _locate(path, number, list(record), columns), list(record.values()), {}
+    for column, names in columns.items():
+        if column not in places:
+            raise MissingColumnError(
+                path, number, f"'{names[0]}' is missing. {_name_them(columns)}"
+            )
+        if isinstance(value := values[places[column]], list | dict):
+            raise InputError(path, number, f"'{names[0]}' must be a string or a number.")
+        row[column] = cell_text(value)
+    return row

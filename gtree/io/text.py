@@ -1,9 +1,11 @@
 """Numbered lines in, whole files out, and errors that say where the fault is."""
 
+import codecs
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 from uuid import uuid4
@@ -13,6 +15,7 @@ from gtree.graph.limits import MAX_LINE_CHARACTERS
 PathLike = str | os.PathLike[str]
 
 _NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
+_ENCODINGS = "cp1252 (Western Windows), gb18030 or big5 (Chinese), and utf-16 (Unicode text)"
 
 
 class InputError(ValueError):
@@ -26,11 +29,54 @@ class InputError(ValueError):
         return f"{self.path}{'' if self.line is None else f':{self.line}'}: {self.cause}"
 
 
+@dataclass(frozen=True)
+class File(os.PathLike[str]):
+    """A path with the way to read it. Every reader takes one in place of a path.
+
+    Args:
+        path: The file.
+        encoding: Such as ``"cp1252"``, ``"gb18030"``, ``"big5"`` or ``"utf-16"``.
+        columns: For ``text``, ``left``, ``right``, ``label`` or ``score``, the names that a table
+            may have for it, in place of the usual ones.
+    """
+
+    path: PathLike
+    encoding: str = "utf-8"
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding)
+        except LookupError:
+            raise ValueError(
+                f"{self.encoding!r} is not an encoding. Common ones are {_ENCODINGS}."
+            ) from None
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    __str__ = __fspath__
+
+
+def as_file(path: PathLike) -> File:
+    return path if isinstance(path, File) else File(path)
+
+
+def report(error: InputError, skipped: list[InputError] | None) -> None:
+    """Raise a fault, unless a reader was given a list for them."""
+    if skipped is None:
+        raise error from None
+    skipped.append(error)
+
+
 def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Yield ``(number, line)`` from a UTF-8 file, without line ends or byte order marks."""
+    """Yield ``(number, line)`` from a text file, without line ends or byte order marks."""
+    encoding = as_file(path).encoding
     try:
-        with open(path, encoding="utf-8", errors="surrogateescape") as file:
+        with open(path, encoding=encoding, errors="surrogateescape") as file:
             yield from number_lines(file, path)
+    except UnicodeError:
+        raise InputError(path, None, _not_text(encoding)) from None
     except OSError as error:
         raise InputError(path, None, f"cannot be read: {error.strerror}.") from None
 
@@ -47,9 +93,15 @@ def number_lines(file: TextIO, name: PathLike) -> Iterator[tuple[int, str]]:
         if len(line) > MAX_LINE_CHARACTERS:
             raise InputError(name, number, f"a line may have {MAX_LINE_CHARACTERS:,} characters.")
         if _NOT_TEXT.search(line):
-            cause = "this is not UTF-8 text, or holds a NUL. Save the file as UTF-8."
-            raise InputError(name, number, cause)
+            raise InputError(name, number, _not_text(file.encoding))
         yield number, line.removeprefix("\ufeff")
+
+
+def _not_text(encoding: str) -> str:
+    return (
+        f"this is not {codecs.lookup(encoding).name.upper()} text, or holds a NUL. Save the file "
+        f"as UTF-8, or name its encoding with --encoding: {_ENCODINGS}."
+    )
 
 
 @contextmanager
@@ -62,3 +114,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_whole(file: Path, content: bytes) -> None:
+    """Neither a kill nor a power cut leaves part of it."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(file) as scratch, open(scratch, "wb") as out:
+        out.write(content)
+        out.flush()
+        os.fsync(out.fileno())

@@ -16,6 +16,7 @@ from gtree.nn.heap import (
 )
 from gtree.nn.mvrnn import MVRNN
 from gtree.nn.nary_tree_lstm import NaryTreeLSTM
+from gtree.nn.pretrained import PretrainedEncoder
 from gtree.nn.readout import root_pool
 from gtree.nn.rntn import RNTN
 from gtree.nn.surnn import SURNN
@@ -38,6 +39,7 @@ __all__ = [
     "HeapReadout",
     "NaryTreeLSTM",
     "PositionKernel",
+    "PretrainedEncoder",
     "SequenceKernel",
     "StructureKernel",
     "TreeConv",

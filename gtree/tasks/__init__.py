@@ -3,10 +3,14 @@
 from gtree.tasks.base import Task
 from gtree.tasks.classify import Classifier
 from gtree.tasks.encoder import LAYERS, EncoderConfig, TreeEncoder, WordEncoder
+from gtree.tasks.regress import Regressor
 from gtree.tasks.relate import Relatedness
 from gtree.tasks.slots import Slots
+from gtree.tasks.tag import Tagger
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classifier, Relatedness, Slots)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (Classifier, Regressor, Relatedness, Tagger, Slots)
+}
 
 
 def task_named(name: str) -> type[Task]:
@@ -20,8 +24,10 @@ __all__ = [
     "TASKS",
     "Classifier",
     "EncoderConfig",
+    "Regressor",
     "Relatedness",
     "Slots",
+    "Tagger",
     "Task",
     "TreeEncoder",
     "WordEncoder",

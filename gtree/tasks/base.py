@@ -52,8 +52,8 @@ class Task(torch.nn.Module):
         raise NotImplementedError
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
-        """Choose ``head`` from the training and dev examples."""
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
+        """Choose the rest of ``head`` from the training and dev examples, and its ``settings``."""
         raise NotImplementedError
 
     @classmethod
@@ -75,6 +75,16 @@ class Task(torch.nn.Module):
         """Scores from the results of ``forward``, joined over all batches."""
         raise NotImplementedError
 
+    def example_scores(self, outputs: Outputs) -> Tensor:
+        """``[examples, 2]``, for :meth:`weighted_score`: what is right, and out of how many."""
+        raise NotImplementedError
+
+    @staticmethod
+    def weighted_score(rows: Tensor, weights: Tensor) -> Tensor:
+        """The ``selection`` metric for each row of ``weights``, which counts each example."""
+        right, total = (weights @ rows).unbind(1)
+        return right / total
+
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """One answer for each raw input, as JSON values."""
         raise NotImplementedError
@@ -86,7 +96,11 @@ class Task(torch.nn.Module):
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
         """Score labelled graphs."""
         prepared = self.prepare(examples, self.head, self.encoder.config.pipeline)
-        return self.score(PackedGraphs(map(self.encode, prepared)))
+        return self.score(PackedGraphs(self.encode_all(prepared)))
+
+    def encode_all(self, prepared: Iterable[Data]) -> Iterator[Data]:
+        """As :meth:`encode`, and with all that a frozen encoder can compute ahead."""
+        return self.encoder.precompute(map(self.encode, prepared))
 
     def score(self, encoded: Sequence[Data]) -> dict[str, float]:
         """Score graphs that have been through :meth:`encode`."""
@@ -127,7 +141,11 @@ def as_text(text: str | Sequence[str] | Data) -> str:
     """An input as it is shown in an answer."""
     if isinstance(text, str):
         return text
-    return " ".join(filter(None, text.words if isinstance(text, Data) else text))
+    return " ".join(tokens(text) if isinstance(text, Data) else filter(None, text))
+
+
+def tokens(data: Data) -> list[str]:
+    return [word for word in data.words if word]
 
 
 def share(right: Tensor) -> float:

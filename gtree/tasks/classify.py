@@ -16,7 +16,6 @@ from gtree.graph.spans import token_spans
 from gtree.io.examples import TEXT, labelled
 from gtree.io.progress import say
 from gtree.io.text import PathLike
-from gtree.nn import root_pool
 from gtree.tasks.base import Outputs, Task, as_text, share, where
 from gtree.tasks.encoder import TreeEncoder
 
@@ -24,8 +23,9 @@ from gtree.tasks.encoder import TreeEncoder
 class Classifier(Task):
     """One softmax layer, read at the root and at every labelled node.
 
-    An example has a ``label`` string, or class numbers in ``y`` and perhaps ``node_y``. The
-    loss is summed over labelled nodes and divided by the number of sentences.
+    An example has a ``label`` string and perhaps ``node_labels``, or class numbers in ``y`` and
+    perhaps ``node_y``. The loss is summed over labelled nodes and divided by the number of
+    sentences.
 
     Args:
         encoder: Gives each node's state.
@@ -74,12 +74,12 @@ class Classifier(Task):
         return labelled(path, pipeline, processes)
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
-        at_roots, below = Counter[str](), set[int]()
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
+        at_roots, below = Counter[str](), set[str]()
         for data in (data for split in splits for data in split):
             at_roots[_sentence_label(data)] += 1
-            below.update(data.node_y.tolist() if "node_y" in data else ())
-        below.discard(NO_LABEL)
+            below.update(_phrase_labels(data))
+        below.discard("")
         names = getattr(splits[0], "labels", None)
         if names is not None:
             labels, sentence_labels = list(names), [names[int(y)] for y in sorted(at_roots)]
@@ -92,7 +92,7 @@ class Classifier(Task):
             counts = Counter(spelling[_key(label)] for label in at_roots.elements())
             if lone := [label for label in sentence_labels if counts[label] == 1]:
                 say(f"Note: labels with only one example, perhaps mistyped: {str(lone[:10])[1:-1]}")
-            labels = sorted({*sentence_labels, *map(str, below)})
+            labels = sorted(({_key(label): label for label in sorted(below)} | spelling).values())
         if len(sentence_labels) < 2:
             raise ValueError(f"Training needs two or more labels, found only {sentence_labels}.")
         return {
@@ -109,19 +109,23 @@ class Classifier(Task):
         return super().evaluate(examples)
 
     def encode(self, data: Data) -> Data:
-        encoded = self.encoder.encode(data)
-        encoded.y = torch.tensor(self._id(_sentence_label(data), data))
-        given = encoded.node_y.tolist() if "node_y" in encoded else [NO_LABEL] * encoded.num_nodes
-        ids = {y: y if y == NO_LABEL else self._id(str(y), data) for y in set(given)}
-        encoded.node_y = torch.tensor([ids[y] for y in given], dtype=torch.long)
+        y = torch.tensor(self._id(_sentence_label(data), data))
+        if given := _phrase_labels(data):
+            ids = {label: self._id(label, data) if label else NO_LABEL for label in set(given)}
+            data = copy.copy(data).update({"node_y": torch.tensor([ids[label] for label in given])})
+        encoded = self.encoder.encode(data).update({"y": y})
+        if "node_y" not in encoded:
+            encoded.node_y = torch.full((encoded.num_nodes,), NO_LABEL)
+            return encoded
         roots = root_mask(encoded.edge_index, encoded.num_nodes)
         if roots.sum() == 1:
             encoded.node_y[roots] = NO_LABEL  # The root counts once, as the sentence.
         return encoded
 
     def forward(self, batch: Batch) -> Outputs:
-        nodes = self.output(self.encoder(batch))
-        roots = root_pool(nodes, batch.edge_index, batch.batch, batch.num_graphs)
+        h = self.encoder(batch)
+        nodes, pool = self.output(h), self.encoder.pool
+        roots = pool(nodes, batch) if self.encoder.rooted else self.output(pool(h, batch))
         targets = {key: batch[key] for key in ("y", "node_y") if key in batch}
         return {"roots": roots, "nodes": nodes, **targets}
 
@@ -131,8 +135,7 @@ class Classifier(Task):
         return (self.head["sentence_weight"] * sentences + phrases) / len(outputs["y"])
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
-        ids = torch.tensor(self._sentence_ids)
-        scores = {"root_accuracy": share(ids[outputs["roots"][:, ids].argmax(1)] == outputs["y"])}
+        scores = {"root_accuracy": share(self.example_scores(outputs)[:, 0])}
         levels = {"root": (outputs["roots"], outputs["y"])}
         marked = outputs["node_y"] != NO_LABEL
         if marked.any():
@@ -148,6 +151,11 @@ class Classifier(Task):
                     scores[f"binary_{level}_accuracy"] = share(right[sign[gold] != 0])
         return scores
 
+    def example_scores(self, outputs: Outputs) -> Tensor:
+        ids = torch.tensor(self._sentence_ids)
+        right = (ids[outputs["roots"][:, ids].argmax(1)] == outputs["y"]).double()
+        return torch.stack([right, torch.ones_like(right)], dim=1)
+
     def predict(self, inputs: Any, *, phrases: bool = False) -> list[dict[str, Any]]:
         """Label texts, lists of words, or graphs.
 
@@ -158,10 +166,8 @@ class Classifier(Task):
             raise ValueError("This model was trained on sentence labels only, not on phrases.")
         inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
         trees = [self.encoder.reshape(copy.copy(data)) for data in self.parse(inputs)]
-        for tree in trees:
-            del tree.y, tree.node_y
         logits: list[tuple[Tensor, Tensor]] = []
-        for batch, out in self.run([self.encoder.encode(tree) for tree in trees]):
+        for batch, out in self.run([self.encoder.encode(tree, targets=False) for tree in trees]):
             logits += zip(out["roots"], out["nodes"].split(batch.ptr.diff().tolist()), strict=True)
 
         answers = []
@@ -201,6 +207,12 @@ def _sentence_label(data: Data) -> str:
     if "y" not in data or torch.as_tensor(data.y).is_floating_point():
         raise ValueError(f"{where(data)}an example needs a 'label', or a class number in 'y'.")
     return str(int(data.y))
+
+
+def _phrase_labels(data: Data) -> list[str]:
+    if "node_y" in data:
+        return ["" if y == NO_LABEL else str(y) for y in data.node_y.tolist()]
+    return data.get("node_labels", [])
 
 
 def _key(label: str) -> str:

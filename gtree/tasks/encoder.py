@@ -1,18 +1,22 @@
 """Words and a tree in, a state for each node out: the part that all tasks share."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.utils import scatter
 
 from gtree import nn
 from gtree.io.spacy import DEFAULT_PIPELINE
 from gtree.io.vectors import WordVectors
+from gtree.tasks.baselines import CNN, GNN, BiLSTM
 from gtree.tasks.dropout import dropout
-from gtree.transforms import Binarize, Chain, Vocabulary
+from gtree.tasks.features import PIECES, with_features
+from gtree.transforms import Binarize, Chain, ControlTree, Vocabulary
 from gtree.transforms.require import require
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN
 
@@ -32,13 +36,16 @@ class EncoderConfig:
     dropout: float = 0.0
     rank: int = 0
     bidirectional: bool = False
+    control: str = "none"
+    encoder: str | None = None
+    fine_tune: bool = False
 
 
 @dataclass(frozen=True)
 class LayerChoice:
     """How to build a layer, how to reshape each tree for it, and what else a call needs."""
 
-    build: Callable[[EncoderConfig, Vocabulary], nn.TreeConv]
+    build: Callable[[EncoderConfig, Vocabulary], Any]
     transform: Callable[[Data], Data] | None = None
     arguments: tuple[str, ...] = ()
 
@@ -68,10 +75,14 @@ LAYERS = {
     ),
     "dag": LayerChoice(lambda c, _: nn.DAGConv(c.word_size, c.hidden)),
     "lstm": LayerChoice(_child_sum, Chain()),
+    "bilstm": LayerChoice(lambda c, _: BiLSTM(c.word_size, c.hidden, c.recurrent_dropout), Chain()),
+    "cnn": LayerChoice(lambda c, _: CNN(c.word_size, c.hidden), Chain()),
+    "gcn": LayerChoice(lambda c, _: GNN(c.word_size, c.hidden)),
+    "gat": LayerChoice(lambda c, _: GNN(c.word_size, c.hidden, attention=True)),
     "bag": LayerChoice(lambda c, _: nn.BagOfVectors(c.word_size, c.hidden)),
 }
 
-_KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side", "y", "node_y")
+_KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side")
 
 
 class WordEncoder(torch.nn.Module):
@@ -79,12 +90,14 @@ class WordEncoder(torch.nn.Module):
 
     settings: ClassVar[tuple[str, ...]] = ()
     """The training settings that other encoders do not read."""
+    pretrained: nn.PretrainedEncoder | None
 
     def __init__(
         self, config: EncoderConfig, vocabulary: Vocabulary, vectors: WordVectors | None = None
     ) -> None:
         super().__init__()
         self.config, self.out_channels = config, config.word_size
+        self.pretrained = None
         self.words = nn.WordEmbedding(
             vocabulary, config.word_size, vectors=vectors, freeze=config.freeze, sparse=True
         )
@@ -93,6 +106,12 @@ class WordEncoder(torch.nn.Module):
         """The parameters that have a row for each word, and so sparse gradients."""
         tables = (m for m in self.modules() if getattr(m, "sparse", False))
         return [weight for table in tables for weight in table.parameters()]
+
+    def precompute(self, encoded: Iterable[Data]) -> Iterator[Data]:
+        """Spare training the work of a frozen pretrained encoder."""
+        if self.pretrained is None or not self.pretrained.freeze:
+            return iter(encoded)
+        return with_features(self.pretrained, encoded)
 
     def forward(self, batch: Data) -> Tensor:
         return self._embed(batch.word_id)[1]
@@ -106,41 +125,72 @@ class WordEncoder(torch.nn.Module):
 
 
 class TreeEncoder(WordEncoder):
-    """Word vectors, then one of ``LAYERS``."""
+    """Word vectors or a pretrained encoder's features, then one of ``LAYERS``."""
 
-    settings = ("layer", "bidirectional", "rank", "recurrent_dropout")
+    settings = (
+        *("layer", "bidirectional", "rank", "recurrent_dropout", "control"),
+        *("encoder", "fine_tune", "encoder_lr"),
+    )
 
     def __init__(
-        self, config: EncoderConfig, vocabulary: Vocabulary, vectors: WordVectors | None = None
+        self,
+        config: EncoderConfig,
+        vocabulary: Vocabulary,
+        vectors: WordVectors | None = None,
+        pretrained: nn.PretrainedEncoder | None = None,
     ) -> None:
         if config.layer not in LAYERS:
             raise ValueError(f"The layers are {', '.join(LAYERS)}; got {config.layer!r}.")
         super().__init__(config, vocabulary, vectors)
-        layer = LAYERS[config.layer].build(config, vocabulary)
-        self.layer = nn.Bidirectional(layer) if config.bidirectional else layer
+        self.pretrained, layer = pretrained, LAYERS[config.layer].build(config, vocabulary)
+        self.rooted = isinstance(layer, nn.TreeConv)  # The others see both ways already.
+        self.layer = nn.Bidirectional(layer) if config.bidirectional and self.rooted else layer
         self.out_channels = self.layer.out_channels
 
     def reshape(self, data: Data) -> Data:
         """The tree over which the layer runs."""
+        if self.config.control != "none":
+            data = ControlTree(self.config.control)(data)
         transform = LAYERS[self.config.layer].transform
         return data if transform is None else transform(data)
 
-    def encode(self, data: Data) -> Data:
+    def encode(self, data: Data, *, targets: bool = True) -> Data:
         """Only the tensors that a model reads, since each attribute slows batching."""
         require(self.words.vocabulary, data, "words", "tags", "relations")
-        arguments = LAYERS[self.config.layer].arguments
+        kept = _KEPT + LAYERS[self.config.layer].arguments + ("y", "node_y") * targets
         data = self.reshape(data)
-        given = (self.words.vocabulary(data) if "edge_type" in arguments else data).to_dict()
+        if self.pretrained is not None:
+            data, kept = self.pretrained.encode(copy.copy(data)), kept + PIECES
+        given = (self.words.vocabulary(data) if "edge_type" in kept else data).to_dict()
         given["word_id"] = given["edge_index"].new_tensor(
             self.words.number(given["words"]), dtype=torch.long
         )
-        return Data(**{key: given[key] for key in _KEPT + arguments if key in given})
+        return Data(**{key: given[key] for key in kept if key in given})
 
     def forward(self, batch: Data) -> Tensor:
-        config, (word_id, x) = self.config, self._embed(batch.word_id)
+        config, own = self.config, self.pretrained is None
+        word_id, x = self._embed(batch.word_id) if own else (batch.word_id, self._features(batch))
         arguments = {key: batch[key] for key in LAYERS[config.layer].arguments}
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
             arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
         schedule = getattr(batch, "schedule", None)
         h = self.layer(x, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
         return dropout(h, config.dropout, self.training)
+
+    def pool(self, h: Tensor, batch: Data, *, sides: bool = False) -> Tensor:
+        """A state for each graph, or each side of a pair: the root's, or else the maximum."""
+        text = 2 * batch.batch + batch.side if sides else batch.batch
+        size = batch.num_graphs * (2 if sides else 1)
+        if self.rooted:
+            return nn.root_pool(h, batch.edge_index, text, size)
+        return scatter(h, text, 0, size, "max")
+
+    def _features(self, batch: Data) -> Tensor:
+        encoder, is_word = self.get_submodule("pretrained"), batch.piece_count > 0
+        if "token_x" in batch:
+            words = batch.token_x
+        else:
+            words = encoder(batch.piece_id, batch.piece_count[is_word], batch.text_size)
+            words = words.half() if encoder.freeze else words  # As in the cache.
+        words = dropout(words.float(), self.config.input_dropout, self.training)
+        return words.new_zeros(len(is_word), words.size(1)).index_put((is_word,), words)

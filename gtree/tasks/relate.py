@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
-from scipy.stats import rankdata
 from torch import Tensor
 from torch.nn.functional import kl_div
 from torch_geometric.data import Batch, Data
@@ -13,12 +12,12 @@ from torch_geometric.data import Batch, Data
 from gtree.graph import join_pair
 from gtree.io.examples import PAIR, scored_pairs
 from gtree.io.text import PathLike
-from gtree.nn import root_pool
-from gtree.tasks.base import Outputs, Task, as_text, where
+from gtree.tasks.base import Outputs, as_text, where
 from gtree.tasks.encoder import TreeEncoder
+from gtree.tasks.scored import ScoredTask, score_text
 
 
-class Relatedness(Task):
+class Relatedness(ScoredTask):
     """Predicts a score as the mean of a distribution over evenly spaced grades r.
 
     ::
@@ -36,7 +35,6 @@ class Relatedness(Task):
     """
 
     name = "relate"
-    selection = "pearson"
     inputs = PAIR
     encoder: TreeEncoder
 
@@ -60,7 +58,7 @@ class Relatedness(Task):
         return scored_pairs(path, pipeline, processes)
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         scores = [_score(data) for split in splits for data in split]
         if min(scores) == max(scores):
             raise ValueError(f"Training needs different scores, but all are {scores[0]}.")
@@ -70,8 +68,7 @@ class Relatedness(Task):
         return self.encoder.encode(data).update({"y": torch.tensor(_score(data))})
 
     def forward(self, batch: Batch) -> Outputs:
-        h = self.encoder(batch)
-        roots = root_pool(h, batch.edge_index, 2 * batch.batch + batch.side, 2 * batch.num_graphs)
+        roots = self.encoder.pool(self.encoder(batch), batch, sides=True)
         left, right = roots[0::2], roots[1::2]
         hidden = self.compare(torch.cat([left * right, (left - right).abs()], dim=1)).sigmoid()
         log_q = self.output(hidden).log_softmax(1)
@@ -85,14 +82,6 @@ class Relatedness(Task):
 
     def loss(self, outputs: Outputs) -> Tensor:
         return kl_div(outputs["log_q"], self.target(outputs["y"]), reduction="batchmean")
-
-    def metrics(self, outputs: Outputs) -> dict[str, float]:
-        both = torch.stack([outputs["score"], outputs["y"]]).double()
-        return {
-            "pearson": _correlation(both),
-            "spearman": _correlation(torch.from_numpy(rankdata(both.numpy(), axis=1))),
-            "mse": float((both[0] - both[1]).square().mean()),
-        }
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """Score a list of pairs. Each side is a text, a list of words, or a graph.
@@ -117,18 +106,10 @@ class Relatedness(Task):
         ]
 
     def describe(self, answer: dict[str, Any]) -> list[str]:
-        score = "-" if answer["score"] is None else f"{answer['score']:.2f}"
-        return [score, answer["text_a"], answer["text_b"]]
+        return [score_text(answer["score"]), answer["text_a"], answer["text_b"]]
 
 
 def _score(data: Data) -> float:
     if "side" not in data or "y" not in data:
         raise ValueError(f"{where(data)}an example must be a pair from join_pair, with a score y.")
     return float(data.y)
-
-
-def _correlation(rows: Tensor) -> float:
-    """Pearson's r, taken as 0 where one side is constant."""
-    centred = rows - rows.mean(1, keepdim=True)
-    spread = float(centred.norm(dim=1).prod())
-    return float(centred[0] @ centred[1]) / spread if spread else 0.0

@@ -2,8 +2,9 @@
 
 import os
 import random
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ from torch_geometric.data import Data, Dataset
 
 from gtree.datasets import SICK, SST, UD
 from gtree.graph.packed import GraphStore
+from gtree.io.examples import named_columns
+from gtree.io.formats import data_files
 from gtree.io.shards import Shards, holds_shards
-from gtree.io.text import PathLike
+from gtree.io.text import File, PathLike, as_file
 from gtree.tasks import Task
+from gtree.training.settings import Settings
 
 Source = PathLike | Iterable[Data]
-"""The name of a data set, a file, a folder of shards or of splits, or graphs."""
+"""The name of a data set, a file, a folder of files or shards, or graphs."""
 
 NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
     "sst": ("classify", lambda split, *_: SST(split)),
@@ -36,35 +40,77 @@ _SPLIT_WORDS = {
 }
 
 
+def load_splits(
+    task: type[Task], data: Source, dev: Source | None, test: Source | None, settings: Settings
+) -> dict[str, Any]:
+    """The training examples, and the dev and test ones that are named or come with them."""
+    splits, pipeline = {}, settings.pipeline
+    for split, given in (("train", data), ("dev", dev), ("test", test)):
+        if given is not None or has_split(data, split):
+            source = read_as(data if given is None else given, settings)
+            splits[split] = graphs = load_examples(
+                task, source, split, pipeline, settings.processes
+            )
+            if isinstance(graphs, Shards) and pipeline == Settings.pipeline:
+                pipeline = graphs.info.get("pipeline", pipeline)
+    return splits
+
+
+def read_as(source: Any, settings: Settings) -> Any:
+    """A path with the settings' encoding and columns, unless it is a ``File`` already."""
+    if not isinstance(source, str | os.PathLike) or isinstance(source, File) or is_named(source):
+        return source
+    columns = named_columns(settings.text_column, settings.pair_column, settings.label_column)
+    return File(source, settings.encoding, columns)
+
+
 def load_examples(
     task: type[Task], source: Source, split: str, pipeline: str, processes: int = 1
 ) -> Sequence[Data]:
-    """All of a file or of given graphs; ``split`` of a named data set or a folder."""
+    """All of a file, a plain folder or graphs; ``split`` of a data set or folder of splits."""
     if not isinstance(source, str | os.PathLike):
         graphs = source if isinstance(source, Dataset | GraphStore) else list(source)
         unchecked = () if isinstance(graphs, GraphStore) else graphs
         if not len(graphs) or not all(isinstance(data, Data) for data in unchecked):
             raise ValueError("The data must be a name, a file, or graphs as from gtree.from_text.")
         return graphs
-    if _is_named(source):
+    if is_named(source):
         suited, dataset = NAMED[os.fspath(source)]
-        if suited != task.name:
+        if task.name != suited and (task.name, suited) != ("tag", "slots"):
             raise ValueError(f"'{source}' is data for the task {suited}, not {task.name}.")
         return dataset(split, pipeline, processes)
     path = Path(source)
     if not path.exists():
         raise ValueError(f"'{path}' is neither a file nor a data set ({', '.join(NAMED)}).")
-    file = _split_file(path, split) if path.is_dir() and not holds_shards(path) else path
-    if file is None:
-        raise ValueError(f"The folder {path} has no file with '{split}' in its name.")
-    return Shards(file) if file.is_dir() else list(task.stream(file, pipeline, processes))
+    files = files_of(source, split)
+    if any(map(holds_shards, files)):
+        if len(files) > 1:
+            raise ValueError(f"The folder {path} has shards beside other {split} data. Name one.")
+        return Shards(files[0])
+    return [data for file in files for data in task.stream(file, pipeline, processes)]
+
+
+def files_of(source: PathLike, split: str | None = None) -> list[File]:
+    """The files of one split or of all, to be read as ``source`` is; or one folder of shards."""
+    found = [Path(source)]
+    if found[0].is_dir() and not holds_shards(source):
+        own = {name: _split_files(found[0], name) for name in (*_SPLIT_WORDS, split) if name}
+        if any(own.values()):
+            found = own[split] if split else [file for files in own.values() for file in files]
+        if not found:
+            raise ValueError(f"The folder {source} has no file with '{split}' in its name.")
+        if split and len({re.sub("[0-9]", "", file.name) for file in found}) > 1:
+            names = ", ".join(file.name for file in found)
+            raise ValueError(f"The folder {source} has several {split} files: {names}. Name one.")
+    plain = (data_files(p) if p.is_dir() and not holds_shards(p) else [p] for p in found)
+    return [replace(as_file(source), path=file) for files in plain for file in files]
 
 
 def has_split(source: Source, split: str) -> bool:
     """Whether the source brings this split with it."""
     if not isinstance(source, str | os.PathLike):
         return False
-    return _is_named(source) or (Path(source).is_dir() and bool(_split_file(Path(source), split)))
+    return is_named(source) or (Path(source).is_dir() and bool(_split_files(Path(source), split)))
 
 
 def hold_out(graphs: Sequence[Data], share: float, seed: int) -> tuple[Any, list[Data]]:
@@ -99,19 +145,14 @@ class _Rest:
         return (data for i, data in enumerate(self.graphs) if i not in self.held)
 
 
-def _is_named(source: PathLike) -> bool:
+def is_named(source: PathLike) -> bool:
     """A bare name always means the data set; ``./sst`` means a folder."""
     return isinstance(source, str) and source in NAMED
 
 
-def _split_file(folder: Path, split: str) -> Path | None:
+def _split_files(folder: Path, split: str) -> list[Path]:
     def words(file: Path) -> set[str]:
         return set("".join(c if c.isalpha() else " " for c in file.stem.lower()).split())
 
-    visible = (f for f in sorted(folder.iterdir()) if not f.name.startswith("."))
-    named = (file for file in visible if words(file) & _SPLIT_WORDS.get(split, {split}))
-    files = [file for file in named if file.is_file() or holds_shards(file)]
-    if len(files) > 1:
-        names = ", ".join(file.name for file in files)
-        raise ValueError(f"The folder {folder} has several {split} files: {names}. Name one.")
-    return files[0] if files else None
+    visible = (f for f in sorted(folder.iterdir()) if not f.name.startswith((".", "~")))
+    return [file for file in visible if words(file) & _SPLIT_WORDS.get(split, {split})]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -15,27 +16,38 @@ from safetensors.torch import load_file, load_model, save_file, save_model
 from gtree import __version__
 from gtree.io.text import PathLike
 from gtree.io.vectors import WordVectors
+from gtree.nn import PretrainedEncoder
+from gtree.nn.pretrained import MissingPackageError
 from gtree.tasks import TASKS, EncoderConfig, Task
 from gtree.transforms import Vocabulary
 
 FORMAT = "gtree-model"
 VERSION = 1
 
-_FILES = {"model.json", "model.safetensors", "vocabulary.json"}
-_FILES |= {"vectors.json", "vectors.safetensors"}
+CHECKPOINT, LOG = "checkpoint.safetensors", "log.jsonl"
+
+_MODEL = {"model.json", "model.safetensors", "vocabulary.json"}
+_MODEL |= {"vectors.json", "vectors.safetensors", "encoder"}
+_SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
 
 
 def check_target(folder: PathLike, *, overwrite: bool) -> None:
     """Refuse a place where saving would fail, or would destroy something."""
     path = Path(folder).resolve()
-    above = next(parent for parent in (*path.parents, path) if parent.exists())
-    if path.is_file() or not above.is_dir() or not os.access(above, os.W_OK):
+    nearest = next(place for place in (path, *path.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ValueError(f"A model folder cannot be written at {os.fspath(folder)}.")
-    names = set(os.listdir(path)) if path.exists() else set()
-    if names - _FILES:
+    names = {name for name in os.listdir(path) if name[0] != "."} if path.exists() else set()
+    ours = {*_MODEL, CHECKPOINT, LOG} if names & {"model.safetensors", CHECKPOINT} else set()
+    if foreign := names - ours:
         raise ValueError(
-            f"{os.fspath(folder)} holds {min(names - _FILES)}, which is no part of a model. "
+            f"{os.fspath(folder)} holds {min(foreign)}, which is no part of a model. "
             "Choose a new or empty folder."
+        )
+    if CHECKPOINT in names and not overwrite:
+        raise ValueError(
+            f"{os.fspath(folder)} holds a run that stopped early. Go on with --resume, or start "
+            "afresh with --overwrite (resume=True or overwrite=True in Python)."
         )
     if names and not overwrite:
         raise ValueError(
@@ -45,28 +57,35 @@ def check_target(folder: PathLike, *, overwrite: bool) -> None:
 
 
 def save(model: Task, folder: PathLike, *, overwrite: bool = False) -> None:
-    """Write a model beside ``folder``, and rename it into place once it is complete."""
+    """Write a model's files out of sight, and rename them into place once all are complete."""
     check_target(folder, overwrite=overwrite)
-    target = Path(folder).resolve()
-    scratch, old = (target.with_name(f".{target.name}.{uuid4().hex}.{k}") for k in ("part", "old"))
+    target = Path(folder)
+    scratch = target / f".model.{uuid4().hex}.part"
     scratch.mkdir(parents=True)
     try:
         _write(model, scratch)
-        if target.exists():
-            target.rename(old)
-        scratch.rename(target)
+        # model.json goes first and comes last, so that a mixture of two models never loads.
+        for name in ("model.json", *_MODEL - {"model.json", "model.safetensors"}):
+            _remove(target / name)
+        first = {"model.safetensors": -1, "model.json": 1}
+        for name in sorted(os.listdir(scratch), key=lambda name: first.get(name, 0)):
+            (scratch / name).replace(target / name)
     finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        for leftover in (scratch, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+        _remove(scratch)
+
+
+def remove_scratch(folder: Path) -> None:
+    """Clear away what killed runs were writing."""
+    for name in filter(_SCRATCH.fullmatch, os.listdir(folder)):
+        _remove(folder / name)
 
 
 def load(folder: PathLike, *, device: str | torch.device = "cpu") -> Task:
     """Open a model folder. The model's ``predict`` takes raw text."""
     path = Path(folder)
     if not (path / "model.json").is_file():
-        raise ValueError(f"{path} is not a model folder: it has no model.json.")
+        hint = " Its run stopped early: train again with --resume." * (path / CHECKPOINT).exists()
+        raise ValueError(f"{path} is not a model folder: it has no model.json.{hint}")
     try:
         description = _read_json(path / "model.json")
         if description["format"] != FORMAT:
@@ -75,6 +94,8 @@ def load(folder: PathLike, *, device: str | torch.device = "cpu") -> Task:
             with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's seed alone.
                 model = _read(path, description)
             return model.to(device).eval()
+    except MissingPackageError:
+        raise
     except (OSError, LookupError, TypeError, ValueError, SafetensorError, _BadWeights) as error:
         cause = f"the entry {error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"The model folder {path} is damaged: {cause}") from None
@@ -107,7 +128,9 @@ def _write(model: Task, path: Path) -> None:
         _write_json(path / "vectors.json", words.vectors.words)
         tensors = {"table": words.vectors.table.contiguous(), "rows": words.vectors.rows}
         save_file(tensors, path / "vectors.safetensors")
-    for file in path.iterdir():
+    if model.encoder.pretrained is not None:
+        model.encoder.pretrained.describe(path / "encoder")
+    for file in filter(Path.is_file, path.rglob("*")):
         shutil.copymode(path / "model.json", file)  # safetensors ignores the umask.
         with open(file, "rb+") as written:
             os.fsync(written.fileno())
@@ -120,8 +143,11 @@ def _read(path: Path, description: dict[str, Any]) -> Task:
         vectors = WordVectors(words, **load_file(path / "vectors.safetensors"))
     vocabulary = Vocabulary(**_read_json(path / "vocabulary.json"))
     kind = TASKS[description["task"]]
-    encoder = kind.encoder_type(EncoderConfig(**description["encoder"]), vocabulary, vectors)
-    model = kind(encoder, **description["head"])
+    config, parts = EncoderConfig(**description["encoder"]), {}
+    if config.encoder is not None:
+        place = os.fspath((path / "encoder").resolve(strict=True))  # Never a name on the hub.
+        parts["pretrained"] = PretrainedEncoder(place, freeze=not config.fine_tune, weights=False)
+    model = kind(kind.encoder_type(config, vocabulary, vectors, **parts), **description["head"])
     try:
         load_model(model, path / "model.safetensors")
     except RuntimeError:
@@ -139,3 +165,10 @@ def _read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path.name} is not JSON: {error}") from None
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -5,23 +5,26 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim import SGD, Adagrad, Adam, Optimizer
+from torch.optim import SGD, Adagrad, Adam, AdamW, Optimizer
 
 from gtree.training.settings import Settings
 
 
 def make_optimizers(
-    dense: Sequence[Tensor], tables: Sequence[Tensor], settings: Settings
+    dense: Sequence[Tensor],
+    tables: Sequence[Tensor],
+    settings: Settings,
+    pretrained: Sequence[Tensor] = (),
 ) -> list[Optimizer]:
     kind = {"adagrad": Adagrad, "adam": Adam, "sgd": SGD}[settings.optimizer]
-    fused = (
-        kind is not Adagrad or dense[0].is_cpu or None
-    )  # Adagrad has a fused step on a CPU only.
+    fused = kind is not Adagrad or dense[0].is_cpu or None  # Adagrad is fused on a CPU only.
     found: list[Optimizer] = [
         kind(dense, settings.lr, weight_decay=settings.weight_decay, fused=fused)
     ]
     if tables:
         found.append(RowOptimizer(tables, settings.word_lr, settings.word_optimizer == "adagrad"))
+    if pretrained:
+        found.append(AdamW(pretrained, settings.encoder_lr, fused=True))
     return found
 
 

@@ -38,6 +38,17 @@ class Processes:
         for tensor in model.state_dict().values() if self.size > 1 else ():
             dist.broadcast(tensor, 0)
 
+    def collect(self, value: Any) -> list[Any]:
+        """Each process's value."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def share(self, value: Any) -> Any:
+        """The first process's value."""
+        return self.collect(None if self.rank else value)[0]
+
     def sum(self, tensor: Tensor) -> Tensor:
         if self.size > 1:
             dist.all_reduce(tensor)
@@ -68,8 +79,7 @@ class Processes:
         begin, end = (
             SCORING_BATCH * (batches * k // self.size) for k in (self.rank, self.rank + 1)
         )
-        parts: list[Any] = [None] * self.size
-        dist.all_gather_object(parts, [outputs for _, outputs in model.run(encoded[begin:end])])
+        parts = self.collect([outputs for _, outputs in model.run(encoded[begin:end])])
         return model.metrics(join_outputs([outputs for part in parts for outputs in part]))
 
     def _gather(self, rows: Tensor, counts: list[int]) -> list[Tensor]:

@@ -1,9 +1,11 @@
 """A whole run: read the data, build the model, train it, score it and save it."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,14 +17,13 @@ from gtree.io.cache import cache_folder
 from gtree.io.progress import is_first_process, say, track
 from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
-from gtree.io.vectors import read_vectors
-from gtree.tasks import TASKS, EncoderConfig, Task, WordEncoder, task_named
-from gtree.training.data import Source, has_split, hold_out, lasting_name, load_examples
+from gtree.tasks import Task, task_named
+from gtree.training.build import build_encoder, choose_settings, plan_head
+from gtree.training.data import Source, hold_out, load_splits
 from gtree.training.folder import check_target, save
+from gtree.training.journal import Journal
 from gtree.training.loop import fit
 from gtree.training.processes import Processes
-from gtree.training.settings import TASK_DEFAULTS, Settings
-from gtree.transforms import Vocabulary
 
 
 def train(
@@ -33,6 +34,7 @@ def train(
     test: Source | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> Task:
@@ -42,37 +44,30 @@ def train(
     every process returns the same model, and the first one saves it.
 
     Args:
-        task: ``"classify"``, ``"relate"`` or ``"slots"``.
-        data: The name of a data set, a file, a folder of shards or of train, dev and test files,
-            or graphs.
+        task: ``"classify"``, ``"regress"``, ``"relate"``, ``"tag"`` or ``"slots"``.
+        data: The name of a data set, a file, a folder of files or shards, or graphs.
         dev: Picks the best epoch. By default the data's own, or else a seeded share of it.
         test: Scored once, at the end. By default the data's own, if it has one.
         out: Where to save the model. A run that stops early saves its best epoch so far.
         overwrite: Replace a model in ``out``.
+        resume: Go on with the run in ``out``, if there is one, given the same data and settings.
         progress: Report each epoch on standard error.
         **settings: Fields of :class:`gtree.training.Settings`.
     """
-    for key in ("vectors", "pipeline"):
-        if isinstance(settings.get(key), os.PathLike):
-            settings[key] = os.fspath(settings[key])
     kind = task_named(task)
-    chosen = _choose(kind, settings)
-    out = out if is_first_process() else None
+    chosen = choose_settings(kind, settings)
+    if resume and out is None:
+        raise ValueError("A run resumes from its folder: give out=.")
+    kept, out = out is not None, out if is_first_process() else None
     if out is not None:
-        check_target(out, overwrite=overwrite)
+        check_target(out, overwrite=overwrite or resume)
+    journal = Journal(out, chosen.tensorboard if is_first_process() else None)
 
-    splits: dict[str, Any] = {}
-    for split, source in (("train", data), ("dev", dev), ("test", test)):
-        if source is not None or has_split(data, split):
-            source = data if source is None else source
-            splits[split] = graphs = load_examples(
-                kind, source, split, chosen.pipeline, chosen.processes
-            )
-            if split == "train" and isinstance(graphs, Shards) and "pipeline" not in settings:
-                chosen = replace(chosen, pipeline=graphs.info.get("pipeline", chosen.pipeline))
+    splits = load_splits(kind, data, dev, test, chosen)
     on_disk = {split for split, graphs in splits.items() if isinstance(graphs, Shards)}
-    head = kind.plan_head([splits[split] for split in ("train", "dev") if split in splits])
-    head |= {name: getattr(chosen, name) for name in kind.settings}
+    if "train" in on_disk and "pipeline" not in settings:
+        chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
+    head = plan_head(kind, [splits[split] for split in ("train", "dev") if split in splits], chosen)
 
     with ExitStack() as scratch:
         for split, graphs in splits.items():
@@ -84,39 +79,47 @@ def train(
             splits["train"], splits["dev"] = held
 
         set_seed(chosen.seed)
-        model = kind(_build_encoder(kind, splits["train"], chosen), **head)
-        model.record["settings"] = asdict(chosen)
+        processes = Processes(cpu=chosen.cpu)
+        model = kind(build_encoder(kind, splits["train"], chosen), **head).to(processes.device)
         for split, graphs in splits.items():
-            shown = progress and split in on_disk
-            encoded = track(map(model.encode, graphs), "Encoding", len(graphs), show=shown)
+            shown = progress and (split in on_disk or chosen.encoder is not None)
+            encoded = track(model.encode_all(graphs), "Encoding", len(graphs), show=shown)
             splits[split] = _spill(encoded, scratch) if split in on_disk else PackedGraphs(encoded)
 
-        processes = Processes(cpu=chosen.cpu)
+        record = model.record
+        record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
+        record["data"] = _digest(model, splits) if kept else None
+        start = processes.share(journal.recall(record, overwrite=overwrite)) if resume else None
+        if start is not None and start.values["record"].get("finished"):
+            model.load_state_dict(start.tensors)
+            model.record = start.values["record"]
+            if progress:
+                say("This run has finished already.")
+            return model.eval()
         try:
-            fit(model, splits["train"], splits["dev"], chosen, progress=progress)
+            noted = journal if kept or chosen.tensorboard else None
+            examples = splits["train"], splits["dev"]
+            fit(model, *examples, chosen, progress=progress, journal=noted, start=start)
             if "test" in splits:
                 scores = processes.score(model, splits["test"])
-                model.record["metrics"] |= {f"test.{name}": value for name, value in scores.items()}
+                record["metrics"] = record["metrics"] | {f"test.{k}": v for k, v in scores.items()}
+            record["finished"] = True
+            journal.log(record)
         finally:
-            if out is not None and "best_epoch" in model.record:
-                save(model, out, overwrite=overwrite)
+            if out is not None and "best_epoch" in record:
+                save(model, out, overwrite=True)
                 if progress:
-                    epoch = model.record["best_epoch"]
-                    say(f"Saved the model of epoch {epoch} in {os.fspath(out)}.")
+                    say(f"Saved the model of epoch {record['best_epoch']} in {os.fspath(out)}.")
+    journal.finish()
     processes.wait()
     return model
 
 
-def _choose(kind: type[Task], given: dict[str, Any]) -> Settings:
-    """Refuses a change to a setting that only other tasks read."""
-    chosen, own = Settings.choose(**TASK_DEFAULTS.get(kind.name, {}) | given), {}
-    for task in TASKS.values():
-        own[task] = {*task.settings, *task.encoder_type.settings}
-    for name in sorted(set().union(*own.values()) - own[kind]):
-        if getattr(chosen, name) != getattr(Settings, name):
-            tasks = " and ".join(task.name for task in own if name in own[task])
-            raise ValueError(f"The setting '{name}' is for {tasks}, not for {kind.name}.")
-    return chosen
+def _digest(model: Task, splits: dict[str, Any]) -> str:
+    """Tells whether a resumed run has the data that it began with."""
+    parts = [model.head, model.encoder.words.vocabulary.to_dict()]
+    parts.append({split: graphs.digest() for split, graphs in splits.items()})
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def _spill(encoded: Iterable[Data], scratch: ExitStack) -> Shards:
@@ -124,16 +127,3 @@ def _spill(encoded: Iterable[Data], scratch: ExitStack) -> Shards:
     cache_folder().mkdir(parents=True, exist_ok=True)
     folder = scratch.enter_context(TemporaryDirectory(prefix="encoded-", dir=cache_folder()))
     return write_shards(encoded, folder)
-
-
-def _build_encoder(kind: type[Task], graphs: Iterable[Data], settings: Settings) -> WordEncoder:
-    config = {field.name: getattr(settings, field.name) for field in fields(EncoderConfig)}
-    if settings.layer == "auto":
-        config["layer"] = "child-sum" if all(all(data.words) for data in graphs) else "n-ary"
-    config["pipeline"] = lasting_name(settings.pipeline)
-    vectors = None if settings.vectors is None else read_vectors(settings.vectors)
-    if vectors is not None:
-        config["word_size"] = vectors.table.size(1)
-    lowercase = vectors is None if settings.lowercase is None else settings.lowercase
-    vocabulary = Vocabulary.from_graphs(graphs, lowercase=lowercase)
-    return kind.encoder_type(EncoderConfig(**config), vocabulary, vectors)

@@ -9,14 +9,27 @@ _CHOICES = {
     "word_optimizer": ("adagrad", "sgd"),
     "kernel": ("structure", "content", "position", "pointer"),
     "trees": ("parsed", "gold"),
+    "control": ("none", "chain", "balanced", "random"),
 }
 
+READING = ("text_column", "pair_column", "label_column", "encoding")
+"""The settings that say how files are read."""
+
 TASK_DEFAULTS: dict[str, dict[str, Any]] = {
+    "regress": {"optimizer": "adam", "lr": 0.002},
+    "tag": {"bidirectional": True, "word_dropout": 0.1},
     "slots": {"hidden": 100, "optimizer": "adam", "lr": 0.004, "weight_decay": 3e-5}
     | {"word_optimizer": "sgd", "word_lr": 1.0}  # Unlike Adagrad, it leaves rare words near zero.
     | {"average": 0.99, "word_dropout": 0.2, "input_dropout": 0.1, "dropout": 0.2},
 }
 """Where a task's defaults differ from those of :class:`Settings`."""
+
+COMPARE_DEFAULTS: dict[str, Any] = {"optimizer": "adam", "lr": 0.002, "weight_decay": 1e-5}
+COMPARE_DEFAULTS |= {"average": 0.99, "input_dropout": 0.3, "dropout": 0.2}
+"""For every model of a comparison. Adam asks the least tuning of each."""
+
+PER_MODEL = ("layer", "control", "checkpoint_every", "tensorboard")
+"""The settings that a comparison does not take."""
 
 
 def _option(default: Any, description: str) -> Any:
@@ -27,11 +40,21 @@ def _option(default: Any, description: str) -> Any:
 class Settings:
     """The keyword arguments of :func:`gtree.train`."""
 
+    text_column: str | None = _option(None, "The column of texts, if not text or sentence.")
+    pair_column: str | None = _option(None, "relate: the column of each pair's second text.")
+    label_column: str | None = _option(
+        None,
+        "The column of labels or scores, or the CoNLL-U comment that holds them. For tag, a "
+        "CoNLL-U column such as XPOS or FEATS:Number; by default UPOS.",
+    )
+    encoding: str = _option("utf-8", "Of the files, such as cp1252, gb18030, big5 or utf-16.")
+
     layer: str = _option(
         "auto",
-        "child-sum, child-sum-typed, n-ary, trnn, mvrnn, rntn, dag, or a baseline: lstm, bag. "
-        "auto takes n-ary for phrase trees, and else child-sum.",
+        "child-sum, child-sum-typed, n-ary, trnn, mvrnn, rntn, dag, or a baseline: bag, lstm, "
+        "bilstm, cnn, gcn, gat. auto takes n-ary for phrase trees, and else child-sum.",
     )
+    control: str = _option("none", "Put a chain, balanced or random tree in place of the real one.")
     bidirectional: bool = _option(False, "Follow the layer with a Tree-LSTM from the top down.")
     rank: int = _option(3, "The rank of mvrnn's word matrices; 0 for full ones.")
     hidden: int = _option(150, "Size of a node's state; 25 for trnn, mvrnn and rntn.")
@@ -39,7 +62,7 @@ class Settings:
         "structure", "slots: structure, content, position, or the baseline, pointer."
     )
     trees: str = _option(
-        "parsed", "slots: read the pipeline's parse, or with gold the file's own unlabelled tree."
+        "parsed", "tag and slots: read the pipeline's parse, or with gold the file's own tree."
     )
     depth: int = _option(3, "slots: the depth of a heap; 1 has only root, subject and object.")
     pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
@@ -48,6 +71,11 @@ class Settings:
         None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
     )
     freeze: bool = _option(False, "Keep the word vectors as they start.")
+    encoder: str | None = _option(
+        None, "A Hugging Face encoder's name or folder, whose features replace word vectors."
+    )
+    fine_tune: bool = _option(False, "Train that encoder too. Otherwise its features are cached.")
+    encoder_lr: float = _option(2e-5, "Its learning rate, with AdamW.")
     word_size: int = _option(100, "Size of the word vectors, if none are pretrained.")
     lowercase: bool | None = _option(
         None, "Merge letter case in the vocabulary. By default, unless vectors are pretrained."
@@ -84,6 +112,10 @@ class Settings:
     )
     seed: int = _option(0, "Seeds the split, the weights, the order of batches and dropout.")
     cpu: bool = _option(False, "Train on the CPU even if there is a GPU.")
+    checkpoint_every: int = _option(
+        2000, "Steps between checkpoints. Each epoch ends with one too."
+    )
+    tensorboard: str | None = _option(None, "A folder for TensorBoard's logs.")
 
     @classmethod
     def choose(cls, **given: Any) -> Self:
@@ -105,6 +137,8 @@ class Settings:
             "processes",
             "lr",
             "word_lr",
+            "encoder_lr",
+            "checkpoint_every",
             "sentence_weight",
         ):
             self._require(name, 0 < getattr(self, name) < math.inf, "positive")
@@ -118,6 +152,12 @@ class Settings:
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
         self._require("depth", 1 <= self.depth <= 8, "from 1 to 8")
+        self._require("fine_tune", bool(self.encoder) or not self.fine_tune, "used with an encoder")
+        if self.encoder is not None:
+            self._require("vectors", self.vectors is None, "left out with an encoder")
+            self._require(
+                "layer", self.layer != "mvrnn", "one without word matrices for an encoder"
+            )
         for name, (*others, last) in _CHOICES.items():
             rule = f"{', '.join(others)} or {last}"
             self._require(name, getattr(self, name) in _CHOICES[name], rule)

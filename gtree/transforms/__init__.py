@@ -2,10 +2,12 @@
 
 from gtree.transforms.binarize import Binarize
 from gtree.transforms.chain import Chain
+from gtree.transforms.control_tree import ControlTree
 from gtree.transforms.gnn_edges import AddGNNEdges
 from gtree.transforms.join_roots import JoinRoots
 from gtree.transforms.share_subtrees import ShareSubtrees
 from gtree.transforms.shared_arguments import AddSharedArguments
+from gtree.transforms.simplify import SimplifyTreebank
 from gtree.transforms.vocabulary import Vocabulary
 
 __all__ = [
@@ -13,7 +15,9 @@ __all__ = [
     "AddSharedArguments",
     "Binarize",
     "Chain",
+    "ControlTree",
     "JoinRoots",
     "ShareSubtrees",
+    "SimplifyTreebank",
     "Vocabulary",
 ]

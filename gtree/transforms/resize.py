@@ -1,10 +1,13 @@
 """Carrying a graph's own attributes along when a transform adds or removes nodes and edges."""
 
+from collections.abc import Container, Sequence
+
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.graph import NO_LABEL
+from gtree.graph import NO_LABEL, root_mask
+from gtree.graph.spans import upward_edges
 
 _STRUCTURE = ("edge_index", "edge_rank", "root_mask", "y")
 
@@ -36,3 +39,34 @@ def pad(data: Data, keys: list[str], count: int) -> None:
         else:
             blank = value.new_full((count, *value.shape[1:]), NO_LABEL if key == "node_y" else 0)
             data[key] = torch.cat([value, blank])
+
+
+def keep_nodes(data: Data, kept: Sequence[int]) -> Data:
+    """Leave only these nodes, in this order, and the edges between them. Ranks close up."""
+    place = data.edge_index.new_full((data.num_nodes,), -1)
+    place[list(kept)] = torch.arange(len(kept), device=place.device)
+    for key in ("origin", "edge_old_rank", "gnn_edge_index", "gnn_edge_type"):
+        data.pop(key, None)
+    for key in node_keys(data):
+        value = data[key]
+        data[key] = [value[i] for i in kept] if isinstance(value, list) else value[list(kept)]
+    edges = (place[data.edge_index] >= 0).all(0)
+    for key in ("edge_rank", *edge_keys(data)):
+        data[key] = data[key][edges]
+    data.edge_index, data.num_nodes = place[data.edge_index[:, edges]], len(kept)
+
+    parents, ranks, seen = data.edge_index[1].tolist(), data.edge_rank.tolist(), [0] * len(kept)
+    for edge in data.edge_rank.argsort(stable=True).tolist():
+        ranks[edge] = seen[parents[edge]]
+        seen[parents[edge]] += 1
+    data.edge_rank = data.edge_rank.new_tensor(ranks)
+    data.root_mask = root_mask(data.edge_index, len(kept))
+    return data
+
+
+def prune(data: Data, kept: Container[int]) -> Data:
+    """Leave only these nodes, less the phrases that would then hold no word."""
+    alive = [node in kept and bool(word) for node, word in enumerate(data.words)]
+    for child, parent in upward_edges(data):
+        alive[parent] |= alive[child] and parent in kept
+    return keep_nodes(data, [node for node, keep in enumerate(alive) if keep])

@@ -79,6 +79,9 @@ class Vocabulary(BaseTransform):
         data.edge_type = data.word_id.new_tensor(types)
         return data
 
+    def without_words(self) -> Self:
+        return type(self)([], list(self.tag_ids), list(self.relation_ids))
+
     def to_dict(self) -> dict[str, Any]:
         """The arguments that make this vocabulary again, as JSON values."""
         return {

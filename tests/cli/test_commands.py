@@ -6,23 +6,9 @@ from dataclasses import replace
 import pytest
 
 import gtree
-from gtree.cli import main
 from gtree.training import RECIPES
 
 SMALL = ("--epochs", 2, "--hidden", 8)
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["gtree", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        output = capsys.readouterr()
-        assert ended.value.code == status, output.err
-        return output
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +100,7 @@ def test_the_demo_learns_with_or_without_a_pipeline(run, pipeline):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["train", "translate", "sst", "--out", "m"], "classify, relate"),
+        (["train", "translate", "sst", "--out", "m"], "classify, regress"),
         (["train", "classify", "absent.csv", "--out", "m"], "absent.csv"),
         (["train", "relate", "sst", "--out", "m"], "task classify"),
         (["train", "classify", "sst", "--out", "m", "--epochs", 0], "epochs must be"),

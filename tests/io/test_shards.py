@@ -36,7 +36,8 @@ def test_graphs_come_back_whole_by_any_way(trees, tmp_path):
 
 
 def test_version_1_still_opens(trees):
-    assert_identical(Shards(Path(__file__).parent / "stored" / "shards-v1"), trees)
+    stored = Shards(Path(__file__).parent / "stored" / "shards-v1")
+    assert_identical([data.update({"wrapped": False}) for data in stored], trees)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")

@@ -33,7 +33,7 @@ def test_files_as_people_save_them(write, name, text):
         ("a.csv", "text,label\nFine,a\n".encode("utf-16"), ":1: .*UTF-8"),
         ("a.jsonl", '{"text": "a", "label": "b"}\n{"text": "a"}', ":2: 'label'"),
         ("a.conllu", "1\ta\t_\t_\t_\t_\t0\t_\t_\t_\n", ":1: .*# label"),
-        ("a.txt", "(S (A a) (B b))", ":1: .*class numbers"),
+        ("a.txt", "(1 (0 a) (1 b))\n(S (A a) (B b))", ":2: .*class numbers"),
     ],
 )
 def test_faults_are_located(write, name, text, message):
@@ -49,8 +49,7 @@ def test_lines_above_the_header_are_reported(write, capsys):
 def test_a_whole_number_in_json_is_one_label_and_nan_is_none(write):
     rows = read_table(write("a.jsonl", '{"label": 1}\n{"label": 1.0}\n{"label": NaN}'), LABEL)
     assert next(rows)[1] == next(rows)[1] == {"label": "1"}
-    with pytest.raises(ValueError, match=":3: 'label'"):
-        next(rows)
+    assert next(rows)[1] == {"label": ""}
 
 
 def test_a_quoted_cell_of_a_tsv_file_may_hold_tabs_and_line_breaks(write):

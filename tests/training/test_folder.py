@@ -33,7 +33,7 @@ def test_the_folder_holds_all_that_prediction_needs(saved):
     _, pretrained, unknown, other_unknown = (answer["probabilities"] for answer in answers)
     assert unknown == pytest.approx(other_unknown)
     assert unknown != pytest.approx(pretrained)
-    assert {file.suffix for file in path.iterdir()} == {".json", ".safetensors"}
+    assert {file.suffix for file in path.iterdir()} == {".json", ".jsonl", ".safetensors"}
 
 
 @pytest.mark.parametrize("name", ["v1-classify", "v1-relate"])
@@ -43,6 +43,14 @@ def test_stored_folders_still_give_their_answers(name):
     (answer,) = model.predict([tree if model.name == "classify" else (tree, word("good"))])
     expected = json.loads((STORED / "answers.json").read_text())[name]
     assert answer.get("probabilities", answer.get("score")) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["v1-regress", "v1-tag", "v1-slots"])
+def test_stored_folders_of_other_tasks_still_give_their_answers(name):
+    tree = from_heads([1, -1, 1], ["Ada", "pushed", "Ben"], ["PROPN", "VERB", "PROPN"])
+    model = gtree.load(STORED / name)
+    expected = json.loads((STORED / "answers.json").read_text())[name]
+    assert model.describe(model.predict([tree])[0]) == expected
 
 
 def test_a_failed_save_leaves_the_old_model(saved, monkeypatch):

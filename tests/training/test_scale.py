@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import gtree
 from gtree.datasets import load_reviews
 from gtree.io.cache import cache_folder
-from gtree.training.loop import Trainer
+from gtree.training.trainer import Trainer
 from tests.training import launched
 
 SMALL = {"hidden": 8, "word_size": 8, "epochs": 2, "progress": False, "cpu": True}

@@ -97,8 +97,9 @@ class TreeHeap(MessagePassing):
         if not discard and not (exclusive and depth):
             raise ValueError("Without discard, tokens need several exclusive slots to choose from.")
         self.discard, self.exclusive = discard, exclusive
-        self.kernel: Any = ContentKernel(in_channels, 64) if kernel is None else kernel
-        self.address = torch.nn.Linear(self.kernel.out_channels, self.num_slots, bias=False)
+        chosen: Any = ContentKernel(in_channels, 64) if kernel is None else kernel
+        self.kernel = chosen
+        self.address = torch.nn.Linear(chosen.out_channels, self.num_slots, bias=False)
         same = out_channels is None
         self.value = torch.nn.Identity() if same else Linear(in_channels, out_channels, bias=False)
         torch.nn.init.normal_(self.address.weight, std=0.01)

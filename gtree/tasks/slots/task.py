@@ -89,7 +89,7 @@ class Slots(Task):
         return treebank(path)
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Iterable[Data]]) -> dict[str, Any]:
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         return {}
 
     @classmethod

@@ -95,7 +95,7 @@ def run(
         "seq_linear.": _Linear(encoder, ordered=True),
     }
 
-    metrics, train = {}, [heap.encode(data) for data in corpus["train"]]
+    metrics, train = dict[str, float](), [heap.encode(data) for data in corpus["train"]]
     for name, model in models.items():
         if progress:
             say(f"Training {name[:-1] or 'TreeHeap'} for {settings.epochs} epochs.")

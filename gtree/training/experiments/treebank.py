@@ -24,7 +24,7 @@ _MODELS = {
 def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
     """Scores from raw words begin with ``raw``. ``out`` gets that model, since it reads text."""
     load_pipeline(options.get("pipeline", Settings.pipeline))  # Fails now if it is missing.
-    metrics = {}
+    metrics: dict[str, float] = {}
     for prefix, (kernel, trees) in _MODELS.items():
         if options.get("progress", True):
             say(f"Kernel: {kernel}, on {trees} trees")
@@ -38,7 +38,7 @@ def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
 
 def _score_the_rule(model: Task, data: str) -> dict[str, float]:
     """On the model's own parses, and with its groups of sentences."""
-    metrics, pipeline = {}, model.encoder.config.pipeline
+    metrics, pipeline = dict[str, float](), model.encoder.config.pipeline
     for split in ("dev", "test"):
         examples = load_examples(Slots, data, split, pipeline)
         parses = list(model.prepare(examples, model.head, pipeline))

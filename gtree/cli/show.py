@@ -1,0 +1,60 @@
+"""``gtree show``"""
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gtree.cli.common import Encoding, Pipeline, TextColumn, open_model, read_inputs
+from gtree.training import Settings
+
+
+def show(
+    texts: Annotated[
+        list[str] | None, typer.Argument(help="Texts, or one file. By default, standard input.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model folder: show what it makes of each input.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="An .svg, .html or .txt file, in place of the terminal.")
+    ] = None,
+    style: Annotated[str, typer.Option(help="arcs or tree, in a file.")] = "auto",
+    start: Annotated[int, typer.Option(min=1, help="The first input to draw.")] = 1,
+    limit: Annotated[int, typer.Option(min=1, help="The most inputs to draw.")] = 20,
+    enhanced: Annotated[
+        bool, typer.Option("--enhanced", help="Draw the DAGs of a CoNLL-U file's DEPS column.")
+    ] = False,
+    pipeline: Pipeline = Settings.pipeline,
+    text_column: TextColumn = None,
+    encoding: Encoding = Settings.encoding,
+) -> None:
+    """Draw trees, DAGs and heaps."""
+    from gtree.io.conllu import read_conllu
+    from gtree.io.progress import say
+    from gtree.io.text import File
+    from gtree.viz.picture import draw, save
+
+    trained = None if model is None else open_model(model, cpu=True)
+    if enhanced and len(texts or ()) != 1:
+        raise ValueError("--enhanced needs one CoNLL-U file.")
+    dropped: list[Any] = []
+    items = (
+        read_conllu(File(texts[0], encoding), enhanced=True, dropped=dropped)
+        if enhanced and texts
+        else read_inputs(texts, None, trained, encoding, text_column, whole_trees=trained is None)
+    )
+    chosen = list(islice(items, start - 1, start + limit))
+    if not chosen:
+        raise ValueError(f"There is no input number {start:,}.")
+    pictures = [draw(x, model=trained, style=style, pipeline=pipeline) for x in chosen[:limit]]
+    if out is None:
+        print("\n\n".join(picture.text for picture in pictures))
+    else:
+        save(pictures, out)
+    if dropped:
+        lines = ", ".join(str(arc.line) for arc in dropped[-20:])
+        say(f"Note: {len(dropped):,} arcs are left out to break cycles, the last on lines {lines}.")
+    if len(chosen) > limit:
+        say(f"Note: more inputs follow. Draw them with --start {start + limit}, or --limit.")

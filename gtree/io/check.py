@@ -1,0 +1,88 @@
+"""A file's faults, and the shape of its trees."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from statistics import mean, median
+from typing import Any
+
+from torch_geometric.data import Data
+
+from gtree.graph import Schedule
+from gtree.graph.spans import is_projective
+from gtree.io.brackets import salvaged_trees
+from gtree.io.conllu import numbered_sentences
+from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, parsed_rows
+from gtree.io.formats import file_format
+from gtree.io.scores import Scores
+from gtree.io.spacy import DEFAULT_PIPELINE
+from gtree.io.tables import Columns, has_columns
+from gtree.io.text import InputError, PathLike, as_file
+
+
+def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[str, Any]:
+    """Read past each faulty sentence or row. A table's texts are parsed with ``pipeline``.
+
+    Returns:
+        JSON values: the ``faults``; counts of the sound ``trees``, their ``words`` and ``traces``,
+        the ``non_projective`` ones and the ``forests``; a table's ``labels``; and the least,
+        median, mean and most of each tree's ``length``, ``depth`` in levels and ``fan_out``.
+    """
+    faults: list[InputError] = []
+    counts = dict.fromkeys(("trees", "words", "traces", "non_projective", "forests"), 0)
+    sizes: dict[str, list[int]] = {"length": [], "depth": [], "fan_out": []}
+    labels = Counter[str]()
+    for tree in (tree for file in files for tree in _sound(file, pipeline, faults, labels)):
+        traces = tree.tags.count("-NONE-")
+        words = sum(map(bool, tree.words)) - traces
+        found = 1, words, traces, not is_projective(tree), int(tree.root_mask.sum()) > 1
+        counts = {key: old + new for (key, old), new in zip(counts.items(), found, strict=True)}
+        sizes["length"].append(words)
+        sizes["depth"].append(int(Schedule(tree.edge_index, tree.num_nodes).level.max()) + 1)
+        sizes["fan_out"].append(int(tree.edge_index[1].bincount(minlength=1).max()))
+    return {
+        "faults": [{"file": f.path, "line": f.line, "cause": f.cause} for f in faults],
+        **counts,
+        "labels": dict(labels.most_common()),
+        "sizes": {
+            key: {"least": min(own), "median": median(own), "mean": mean(own), "most": max(own)}
+            for key, own in sizes.items()
+            if own
+        },
+    }
+
+
+def _sound(
+    path: PathLike, pipeline: str, faults: list[InputError], labels: Counter[str]
+) -> Iterator[Data]:
+    own: list[InputError] = []
+    tree = None
+    try:
+        if (kind := file_format(path)) == "table":
+            trees = _texts(path, pipeline, own, labels)
+        else:
+            read = numbered_sentences if kind == "conllu" else salvaged_trees
+            trees = (tree for _, tree in read(path, own))
+        for tree in trees:
+            yield tree
+    except InputError as error:
+        own.append(error)
+    if tree is None and not own:
+        own.append(InputError(path, None, "holds no examples."))
+    faults += sorted(own, key=lambda fault: fault.line or 0)
+
+
+def _texts(
+    path: PathLike, pipeline: str, faults: list[InputError], labels: Counter[str]
+) -> Iterator[Data]:
+    texts = PAIR if has_columns(path, PAIR) else TEXT
+    targets: list[Columns] = [SCORE] if texts is PAIR else [LABEL, SCORE]
+    unnamed: Columns = targets[0] if "label" in as_file(path).columns else {}
+    target = next((t for t in targets if has_columns(path, {**texts, **t})), unnamed)
+    score = Scores(path)
+    for line, row, parses in parsed_rows(path, texts, target, pipeline, skipped=faults):
+        if "label" in row:
+            labels[row["label"]] += 1
+        elif "score" in row:
+            score(line, row["score"])
+        yield from parses
+    score.finish()

@@ -1,0 +1,64 @@
+"""The usual rivals of a tree layer, called like one. Their states are max-pooled."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+from torch_geometric.nn import GAT, GCN
+
+from gtree.graph import Schedule
+from gtree.nn import ChildSumTreeLSTM
+
+_WIDTHS = (3, 4, 5)
+
+
+class BiLSTM(torch.nn.Module):
+    """An LSTM in each direction, on a graph from :class:`gtree.transforms.Chain`."""
+
+    def __init__(self, in_channels: int, hidden: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.out_channels = 2 * hidden
+        self.directions = torch.nn.ModuleList(
+            ChildSumTreeLSTM(in_channels, hidden, dropout=dropout, flow=flow)
+            for flow in ("source_to_target", "target_to_source")
+        )
+
+    def forward(
+        self, x: Tensor, edge_index: Tensor, _: Tensor, *, schedule: Schedule | None = None
+    ) -> Tensor:
+        return torch.cat([lstm(x, edge_index, schedule=schedule) for lstm in self.directions], 1)
+
+
+class CNN(torch.nn.Module):
+    """Filters over 3, 4 and 5 words, after Kim (2014), on a graph from ``Chain``."""
+
+    def __init__(self, in_channels: int, filters: int) -> None:
+        super().__init__()
+        self.out_channels = 3 * filters
+        self.filters = torch.nn.ModuleList(
+            torch.nn.Linear(width * in_channels, filters) for width in _WIDTHS
+        )
+
+    def forward(self, x: Tensor, edge_index: Tensor, *_: Any, **__: Any) -> Tensor:
+        (earlier, later), outside = edge_index, edge_index.new_full((len(x) + 1,), len(x))
+        after, before = outside.index_copy(0, earlier, later), outside.index_copy(0, later, earlier)
+        own = torch.arange(len(x), device=x.device)
+        near = torch.stack(
+            [before[:-1], own, after[:-1], after[after[:-1]], before[before[:-1]]], 1
+        )
+        windows = pad(x, (0, 0, 0, 1)).index_select(0, near.flatten()).view(len(x), 5 * x.size(1))
+        sizes = zip(self.filters, _WIDTHS, strict=True)
+        return torch.cat([f(windows[:, : width * x.size(1)]) for f, width in sizes], dim=1).relu()
+
+
+class GNN(torch.nn.Module):
+    """Two layers of PyG's GCN or GAT, along the tree's edges in both directions."""
+
+    def __init__(self, in_channels: int, hidden: int, *, attention: bool = False) -> None:
+        super().__init__()
+        self.out_channels = hidden
+        self.layers = (GAT if attention else GCN)(in_channels, hidden, num_layers=2)
+
+    def forward(self, x: Tensor, edge_index: Tensor, *_: Any, **__: Any) -> Tensor:
+        return self.layers(x, torch.cat([edge_index, edge_index.flip(0)], dim=1)).relu()

@@ -1,0 +1,79 @@
+"""A number for each sentence."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean, pstdev
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from gtree.io.examples import TEXT, scored
+from gtree.io.text import PathLike
+from gtree.tasks.base import Outputs, as_text, where
+from gtree.tasks.encoder import TreeEncoder
+from gtree.tasks.scored import ScoredTask, score_text
+
+
+class Regressor(ScoredTask):
+    """One linear layer on the sentence's state, trained on squared error. An example has ``y``.
+
+    Args:
+        encoder: Gives each node's state.
+        mean, spread: Of the training scores. The layer learns in those units, whatever the scale.
+    """
+
+    name = "regress"
+    inputs = TEXT
+    encoder: TreeEncoder
+
+    def __init__(self, encoder: TreeEncoder, *, mean: float = 0.0, spread: float = 1.0) -> None:
+        super().__init__(encoder, mean=mean, spread=spread)
+        self.output = torch.nn.Linear(encoder.out_channels, 1)
+
+    @classmethod
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        return scored(path, pipeline, processes)
+
+    @classmethod
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
+        scores = [_score(data) for data in splits[0]]
+        if min(scores) == max(scores):
+            raise ValueError(f"Training needs different scores, but all are {scores[0]}.")
+        return {"mean": fmean(scores), "spread": pstdev(scores)}
+
+    def encode(self, data: Data) -> Data:
+        encoded = self.encoder.encode(data).update({"y": torch.tensor(_score(data))})
+        del encoded.node_y
+        return encoded
+
+    def forward(self, batch: Batch) -> Outputs:
+        states = self.encoder.pool(self.encoder(batch), batch)
+        score = self.output(states).squeeze(1).float() * self.head["spread"] + self.head["mean"]
+        return {"score": score} | ({"y": batch.y} if "y" in batch else {})
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        return ((outputs["score"] - outputs["y"]) / self.head["spread"]).square().mean()
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """Score texts, lists of words, or graphs.
+
+        Each answer has ``text`` and ``score``, which is ``None`` for a text without words.
+        """
+        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        trees = self.parse(inputs)
+        runs = self.run([self.encoder.encode(tree, targets=False) for tree in trees])
+        scores = [score for _, outputs in runs for score in outputs["score"].tolist()]
+        return [
+            {"text": as_text(text), "score": score if tree.num_nodes else None}
+            for text, tree, score in zip(inputs, trees, scores, strict=True)
+        ]
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        return [score_text(answer["score"]), answer["text"]]
+
+
+def _score(data: Data) -> float:
+    if "y" not in data:
+        raise ValueError(f"{where(data)}an example needs a score in 'y'.")
+    return float(data.y)

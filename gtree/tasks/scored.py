@@ -1,0 +1,39 @@
+"""The metrics of the tasks whose answer is a number."""
+
+import torch
+from scipy.stats import rankdata
+from torch import Tensor
+
+from gtree.tasks.base import Outputs, Task
+
+
+class ScoredTask(Task):
+    """Its outputs have ``score`` and ``y``."""
+
+    selection = "pearson"
+
+    def metrics(self, outputs: Outputs) -> dict[str, float]:
+        both = self.example_scores(outputs)
+        ranks, once = torch.from_numpy(rankdata(both.numpy(), axis=0)), both.new_ones(1, len(both))
+        return {
+            "pearson": float(self.weighted_score(both, once)),
+            "spearman": float(self.weighted_score(ranks, once)),
+            "mse": float(both.diff().square().mean()),
+        }
+
+    def example_scores(self, outputs: Outputs) -> Tensor:
+        """Each prediction beside its target."""
+        return torch.stack([outputs["score"], outputs["y"]], dim=1).double()
+
+    @staticmethod
+    def weighted_score(rows: Tensor, weights: Tensor) -> Tensor:
+        """Pearson's r, taken as 0 where one side is constant."""
+        shares, rows = weights / weights.sum(1, keepdim=True), rows - rows.mean(0)
+        means, squares = shares @ rows, shares @ rows.square()
+        variances = squares - means.square()
+        r = (shares @ rows.prod(1) - means.prod(1)) / variances.prod(1).sqrt()
+        return torch.where((variances > 1e-12 * squares).all(1), r, 0.0)
+
+
+def score_text(score: float | None) -> str:
+    return "-" if score is None else f"{score:.2f}"

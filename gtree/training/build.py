@@ -1,0 +1,54 @@
+"""From settings and examples to an untrained model."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+from torch_geometric.data import Data
+
+from gtree.io.vectors import read_vectors
+from gtree.nn import PretrainedEncoder
+from gtree.tasks import TASKS, EncoderConfig, Task, TreeEncoder, WordEncoder
+from gtree.training.data import lasting_name
+from gtree.training.settings import READING, TASK_DEFAULTS, Settings
+from gtree.transforms import Vocabulary
+
+
+def choose_settings(kind: type[Task], given: dict[str, Any]) -> Settings:
+    """Refuses a change to a setting that only other tasks read."""
+    given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
+    chosen = Settings.choose(**TASK_DEFAULTS.get(kind.name, {}) | given)
+    own = {task: {*task.settings, *task.encoder_type.settings} for task in TASKS.values()}
+    for name in sorted(set().union(*own.values()) - own[kind] - set(READING)):
+        if getattr(chosen, name) != getattr(Settings, name):
+            tasks = " and ".join(task.name for task in own if name in own[task])
+            raise ValueError(f"The setting '{name}' is for {tasks}, not for {kind.name}.")
+    return chosen
+
+
+def plan_head(kind: type[Task], splits: list[Any], settings: Settings) -> dict[str, Any]:
+    own = {name: getattr(settings, name) for name in kind.settings}
+    return kind.plan_head(splits, **own) | own
+
+
+def default_layer(graphs: Iterable[Data]) -> str:
+    return "child-sum" if all(all(data.words) for data in graphs) else "n-ary"
+
+
+def build_encoder(kind: type[Task], graphs: Iterable[Data], settings: Settings) -> WordEncoder:
+    config = {field.name: getattr(settings, field.name) for field in fields(EncoderConfig)}
+    config["layer"] = default_layer(graphs) if settings.layer == "auto" else settings.layer
+    config["pipeline"] = lasting_name(settings.pipeline)
+    vectors = None if settings.vectors is None else read_vectors(settings.vectors)
+    lowercase = vectors is None if settings.lowercase is None else settings.lowercase
+    vocabulary = Vocabulary.from_graphs(graphs, lowercase=lowercase)
+    if settings.encoder is not None:
+        pretrained = PretrainedEncoder(settings.encoder, freeze=not settings.fine_tune)
+        config |= {"word_size": pretrained.out_channels, "freeze": True}
+        return TreeEncoder(
+            EncoderConfig(**config), vocabulary.without_words(), pretrained=pretrained
+        )
+    if vectors is not None:
+        config["word_size"] = vectors.table.size(1)
+    return kind.encoder_type(EncoderConfig(**config), vocabulary, vectors)

@@ -1,0 +1,94 @@
+"""From the scores of single test examples to means, intervals and groups."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree.graph import Schedule
+from gtree.tasks import Task
+from gtree.tasks.base import tokens
+from gtree.training.comparison.models import kind_of
+
+Runs = Mapping[str, Sequence[Mapping[str, Any]]]
+"""For each model, a record for each seed."""
+
+_RESAMPLES, _AT_ONCE, _GROUPS = 2000, 50, 4
+
+
+def summarize(task: type[Task], runs: Runs, trees: Sequence[Data], layer: str) -> dict[str, Any]:
+    """``trees`` are the test examples, and ``layer`` the one that ran on the controls."""
+    rows = {name: torch.tensor([r["rows"] for r in own]).double() for name, own in runs.items()}
+    groups = {
+        "length": _groups([len(tokens(data)) for data in trees]),
+        "depth": _groups([int(Schedule(d.edge_index, d.num_nodes).level.max()) + 1 for d in trees]),
+    }
+    models: dict[str, dict[str, Any]] = {}
+    for name, own in runs.items():
+        tests = _scores(task, rows[name], torch.ones(1, len(trees)))[:, 0].tolist()
+        models[name] = {key: own[0][key] for key in ("hidden", "parameters")} | {
+            "kind": kind_of(name),
+            "dev": fmean(run["dev"] for run in own),
+            "test": fmean(tests),
+            "spread": stdev(tests) if len(tests) > 1 else None,
+            "by_seed": tests,
+            "epoch_seconds": fmean(run["epoch_seconds"] for run in own),
+        }
+        for key, (_, members) in groups.items():
+            models[name][f"by_{key}"] = _scores(task, rows[name], members).mean(0).tolist()
+
+    def best(kind: str) -> Any:
+        names = (name for name in models if kind_of(name) == kind)
+        return max(names, key=lambda name: models[name]["dev"], default=None)
+
+    def difference(name: str, other: str) -> dict[str, Any]:
+        ends = (samples[name] - samples[other]).quantile(torch.tensor([0.025, 0.975]).double())
+        return {"gain": models[name]["test"] - models[other]["test"], "interval": ends.tolist()}
+
+    samples, baseline, control = bootstrap(task, rows), best("no tree"), best("control")
+    against = None
+    if control is not None and layer in models:
+        against = {"layer": layer, "name": control, **difference(layer, control)}
+    return {
+        "baseline": baseline,
+        "best_tree": best("tree"),
+        "control": against,
+        "models": {name: model | difference(name, baseline) for name, model in models.items()},
+        "groups": {key: names for key, (names, _) in groups.items()},
+    }
+
+
+def bootstrap(task: type[Task], rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Each model's mean score on resamples of the examples and the seeds, the same for all.
+
+    ``rows`` has ``[seeds, examples, 2]`` for each model.
+    """
+    draw, (seeds, count, _) = np.random.default_rng(0), next(iter(rows.values())).shape
+    found: dict[str, list[Tensor]] = {name: [] for name in rows}
+    for _ in range(_RESAMPLES // _AT_ONCE):
+        examples, runs = (
+            torch.from_numpy(draw.multinomial(n, np.full(n, 1 / n), _AT_ONCE))
+            for n in (count, seeds)
+        )
+        for name, own in rows.items():
+            found[name].append((_scores(task, own, examples) * runs.t()).mean(0))
+    return {name: torch.cat(parts) for name, parts in found.items()}
+
+
+def _scores(task: type[Task], rows: Tensor, weights: Tensor) -> Tensor:
+    return torch.stack([task.weighted_score(own, weights.double()) for own in rows])
+
+
+def _groups(sizes: list[int]) -> tuple[list[dict[str, Any]], Tensor]:
+    """Up to four ranges with about as many examples each, and who is in which."""
+    values = np.array(sizes)
+    tops = np.unique(np.quantile(values, np.arange(1, _GROUPS + 1) / _GROUPS, method="lower"))
+    members = tops.searchsorted(values) == np.arange(len(tops))[:, None]
+    names = ["-".join(map(str, sorted({values[m].min(), values[m].max()}))) for m in members]
+    counts = members.sum(1).tolist()
+    described = [{"name": name, "examples": n} for name, n in zip(names, counts, strict=True)]
+    return described, torch.from_numpy(members)

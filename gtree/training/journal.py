@@ -1,0 +1,128 @@
+"""What a run keeps in its model folder as it goes: a checkpoint and a log of metrics."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from gtree.io.text import PathLike, write_whole
+from gtree.training.folder import CHECKPOINT, LOG, load, remove_scratch
+
+FORMAT = "gtree-checkpoint"
+VERSION = 1
+
+_AFRESH = "start afresh with --overwrite"
+
+
+class Checkpoint(NamedTuple):
+    tensors: dict[str, Tensor]
+    values: dict[str, Any]
+    """JSON values. ``record`` is the model's."""
+
+
+class Journal:
+    """Without a folder and TensorBoard, it keeps nothing."""
+
+    def __init__(self, folder: PathLike | None = None, tensorboard: str | None = None) -> None:
+        self.folder = None if folder is None else Path(folder)
+        self._board = None if tensorboard is None else _summary_writer(tensorboard)
+
+    def recall(self, record: dict[str, Any], *, overwrite: bool) -> Checkpoint | None:
+        """Where the run that ``record`` describes left off. If it finished, its model's weights."""
+        try:
+            return None if self.folder is None else _recall(self.folder, record)
+        except ValueError:
+            if overwrite:
+                return None
+            raise
+
+    def keep(self, checkpoint: Checkpoint) -> None:
+        if self.folder is not None:
+            values = json.dumps(checkpoint.values)
+            tensors = {key: t.detach().cpu().contiguous() for key, t in checkpoint.tensors.items()}
+            notes = {"format": FORMAT, "version": str(VERSION), "values": values}
+            notes["sha256"] = _checksum(tensors, values)
+            write_whole(self.folder / CHECKPOINT, save(tensors, notes))
+
+    def log(self, record: dict[str, Any]) -> None:
+        """Bring the log up to date: a line for each epoch, and at the end one for the best."""
+        lines = list(record["history"])
+        if record.get("finished"):
+            lines.append({"best_epoch": record["best_epoch"], **record["metrics"]})
+        if self.folder is not None:
+            write_whole(self.folder / LOG, "".join(f"{json.dumps(x)}\n" for x in lines).encode())
+        if self._board is not None:
+            step = lines[-1].get("epoch", record["best_epoch"])
+            for name, value in lines[-1].items():
+                if name.startswith("test." if record.get("finished") else ("loss", "dev.")):
+                    self._board.add_scalar(name.replace(".", "/", 1), value, step)
+            self._board.close()  # It opens again for the next value.
+
+    def finish(self) -> None:
+        """Once the finished model has been saved."""
+        if self.folder is not None:
+            (self.folder / CHECKPOINT).unlink(missing_ok=True)
+            remove_scratch(self.folder)
+
+
+def _recall(folder: Path, record: dict[str, Any]) -> Checkpoint | None:
+    if (folder / CHECKPOINT).exists():
+        found = _read(folder / CHECKPOINT)
+    elif (folder / "model.json").exists():
+        model = load(folder)
+        found = Checkpoint(model.state_dict(), {"record": model.record})
+    else:
+        return None
+    old = found.values["record"]
+    stopped = (folder / CHECKPOINT).exists() or not old.get("finished")
+    free = {"processes", "checkpoint_every", "tensorboard", *(["epochs"] * stopped)}
+    for name, value in record["settings"].items():
+        if name not in free and (before := old.get("settings", {}).get(name, value)) != value:
+            raise ValueError(
+                f"The {'stopped' if stopped else 'finished'} run in {folder} had {name} = "
+                f"{before!r}, not {value!r}. Give its settings, or {_AFRESH}."
+            )
+    others = {"task": "another task", "data": "other data", "world_size": "more or fewer processes"}
+    for name, what in others.items():
+        if old.get(name) != record[name]:
+            raise ValueError(f"The run in {folder} had {what}. Give the same, or {_AFRESH}.")
+    if len(old["history"]) > record["settings"]["epochs"]:
+        raise ValueError(f"The run in {folder} has done {len(old['history'])} epochs already.")
+    return found if (folder / CHECKPOINT).exists() or old.get("finished") else None
+
+
+def _read(file: Path) -> Checkpoint:
+    try:
+        with safe_open(file, "pt") as stored:
+            notes, names = stored.metadata(), stored.keys()
+            tensors = {name: stored.get_tensor(name).clone() for name in names}
+        if notes["format"] == FORMAT and int(notes["version"]) > VERSION:
+            raise ValueError(
+                f"{file} has format version {notes['version']}, and this gtree reads up to "
+                f"{VERSION}. Upgrade gtree."
+            )
+        if notes["sha256"] == _checksum(tensors, notes["values"]):
+            return Checkpoint(tensors, json.loads(notes["values"]))
+    except (OSError, SafetensorError, KeyError, TypeError):
+        pass
+    raise ValueError(f"{file} is damaged, so the run cannot go on: {_AFRESH}.")
+
+
+def _checksum(tensors: dict[str, Tensor], values: str) -> str:
+    digest = hashlib.sha256(values.encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].numpy().ravel().data)
+    return digest.hexdigest()
+
+
+def _summary_writer(folder: str) -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise ValueError("TensorBoard is missing. Get it with: pip install tensorboard") from None
+    return SummaryWriter(os.fspath(folder))

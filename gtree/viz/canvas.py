@@ -1,0 +1,93 @@
+"""SVG shapes. All text passes through :func:`escape`."""
+
+import html
+
+from rich.cells import cell_len
+
+from gtree.io.progress import printable
+
+MARGIN = 12
+INK, FAINT, STRONG = "#1f2328", "#59636e", "#7a3db8"
+
+
+def escape(text: object) -> str:
+    """Text for HTML or XML, which has no place for control characters."""
+    return html.escape(printable(str(text)))
+
+
+def text_width(text: str, size: float = 14) -> float:
+    """Generous for a sans-serif font; a Chinese character counts double."""
+    shown = printable(text)
+    return size * (0.56 * cell_len(shown) + 0.18 * sum(c.isupper() or c in "mw@%" for c in shown))
+
+
+class Canvas:
+    """It grows to hold what is drawn. Text lies above the lines."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._texts: list[str] = []
+        self.width = self.height = 0.0
+
+    def text(
+        self, x: float, y: float, text: str, *, small: bool = False, halo: bool = False
+    ) -> None:
+        """Centred on ``x``, with its baseline at ``y``."""
+        size = 11 if small else 14
+        style = f' font-size="{size}" fill="{FAINT}"' * small
+        style += ' stroke="#fff" stroke-width="4" paint-order="stroke"' * halo
+        if text:
+            self._texts.append(f'<text x="{x:.1f}" y="{y:.1f}"{style}>{escape(text)}</text>')
+            self._reach(x + text_width(text, size) / 2, y + 4)
+
+    def box(
+        self, x: float, y: float, width: float, height: float, fill: str, tip: str = ""
+    ) -> None:
+        """Centred on ``x``, with its top at ``y``."""
+        place = f'x="{x - width / 2:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height}"'
+        title = f"<title>{escape(tip)}</title>" * bool(tip)
+        self._texts.append(f'<rect {place} rx="5" fill="{fill}">{title}</rect>')
+        self._reach(x + width / 2, y + height)
+
+    def path(self, steps: str, weight: float | None, tip: str = "") -> None:
+        """``weight``, from 0 to 1, makes it thicker and darker."""
+        style = f'stroke="{FAINT}" stroke-width="1.2"'
+        if weight is not None:
+            style = f'stroke="{STRONG}" stroke-width="{1 + 3.5 * weight:.2f}"'
+            style += f' opacity="{0.3 + 0.7 * weight:.2f}"'
+        title = f"<title>{escape(tip)}</title>" * bool(tip)
+        self._lines.append(f'<path d="{steps}" fill="none" {style}>{title}</path>')
+
+    def footer(self, legend: list[tuple[str, str]], caption: str) -> None:
+        x, y, room = float(MARGIN), self.height + 14, max(self.width, 360)
+        for label, fill in legend:
+            width = text_width(label, 11) + 14
+            if x > MARGIN and x + width > room:
+                x, y = MARGIN, y + 24
+            self.box(x + width / 2, y, width, 19, fill)
+            self._start(x + 7, y + 13.5, label, INK)
+            x += width + 6
+        if caption:
+            self._start(MARGIN, self.height + 20, caption, FAINT)
+
+    def svg(self, title: str) -> str:
+        width, height = round(self.width + MARGIN), round(self.height + MARGIN)
+        return "\n".join(
+            [
+                f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
+                f'width="{width}" height="{height}" role="img" aria-label="{escape(title)}" '
+                f'font-family="sans-serif" font-size="14" text-anchor="middle" fill="{INK}">',
+                '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
+                *self._lines,
+                *self._texts,
+                "</svg>\n",
+            ]
+        )
+
+    def _start(self, x: float, y: float, text: str, fill: str) -> None:
+        style = f'font-size="11" text-anchor="start" fill="{fill}"'
+        self._texts.append(f'<text x="{x:.1f}" y="{y:.1f}" {style}>{escape(text)}</text>')
+        self._reach(x + text_width(text, 11), y + 4)
+
+    def _reach(self, x: float, y: float) -> None:
+        self.width, self.height = max(self.width, x), max(self.height, y)

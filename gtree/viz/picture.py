@@ -1,0 +1,166 @@
+"""``gtree.draw``"""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from gtree.graph import NO_LABEL, Schedule, root_mask
+from gtree.graph.convention import STRING_KEYS
+from gtree.io.spacy import DEFAULT_PIPELINE, from_text
+from gtree.io.text import PathLike, write_whole
+from gtree.nn.heap import Heap
+from gtree.tasks import Task
+from gtree.tasks.base import as_text
+from gtree.tasks.slots.answers import decode, named
+from gtree.viz.arcs import draw_arcs
+from gtree.viz.canvas import Canvas
+from gtree.viz.explain import explain, heap_scene
+from gtree.viz.layers import draw_layers
+from gtree.viz.page import page
+from gtree.viz.scene import Label, Scene
+from gtree.viz.terminal import outline
+
+MAX_DRAWN = 2000
+"""Nodes of one picture, which may have five times as many edges."""
+
+_STYLES = {"arcs": draw_arcs, "tree": draw_layers}
+
+
+class Picture(str):
+    """SVG markup that shows itself in a notebook.
+
+    Attributes:
+        text: The same graph as an outline, for a terminal.
+    """
+
+    text: str
+
+    @classmethod
+    def of(cls, scene: Scene) -> Self:
+        canvas, data = Canvas(), scene.data
+        if data.num_nodes:
+            roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
+            fitting = "arcs" if all(data.words[root] for root in roots) else "tree"
+            _STYLES[fitting if scene.style == "auto" else scene.style](scene, canvas)
+        canvas.footer(scene.legend(), scene.caption)
+        picture = cls(canvas.svg(as_text(data)))
+        picture.text = outline(scene)
+        return picture
+
+    @property
+    def html(self) -> str:
+        return as_page([self])
+
+    def save(self, path: PathLike) -> None:
+        """As SVG, HTML or text, by the suffix: ``.svg``, ``.html`` or ``.txt``."""
+        save([self], path)
+
+    def _repr_svg_(self) -> str:
+        return str(self)
+
+
+def draw(
+    data: Any,
+    *,
+    model: Task | None = None,
+    labels: Sequence[Label] | Tensor | None = None,
+    importance: Sequence[float] | Tensor | None = None,
+    words: Sequence[str] | None = None,
+    style: str = "auto",
+    pipeline: str = DEFAULT_PIPELINE,
+) -> Picture:
+    """Draw a dependency tree, a phrase tree, a DAG or a heap.
+
+    Args:
+        data: A graph, a text or its words, a heap from ``TreeHeap``, or a slots model's answer.
+        model: Colours each node by its label for that phrase alone, and weighs each edge by how far
+            the prediction falls without the phrase below it. A tagger colours words, and a slots
+            model gives its heaps.
+        labels: A string or number for each node, to colour it by; ``None`` or -100 for no colour.
+        importance: A number for each edge, such as an explainer's mask.
+        words: The name of each node, or of each token that a heap was written from.
+        style: ``"arcs"`` or ``"tree"``. By default, arcs where the root is a word.
+        pipeline: Parses a text, unless there is a model.
+    """
+    if style not in ("auto", *_STYLES):
+        raise ValueError(f"The styles are auto, {', '.join(_STYLES)}; got {style!r}.")
+    if isinstance(data, Batch):
+        raise ValueError("draw takes one graph. Take it from the batch, as in batch[0].")
+    if isinstance(data, Heap):
+        scene = heap_scene(_filled(data, words))
+    elif isinstance(data, Mapping):
+        scene = heap_scene(data.get("heaps", [data]))
+    elif model is not None:
+        scene = explain(model, data)
+    else:
+        graph = data if isinstance(data, Data) else from_text([data], pipeline)[0]
+        scene = Scene(_completed(graph, words))
+
+    graph = scene.data
+    if graph.num_nodes > MAX_DRAWN or graph.num_edges > 5 * MAX_DRAWN:
+        raise ValueError(
+            f"A picture may have {MAX_DRAWN:,} nodes and {5 * MAX_DRAWN:,} edges, got "
+            f"{graph.num_nodes:,} and {graph.num_edges:,}."
+        )
+    if labels is not None:
+        own = _one_each(labels, graph.num_nodes, "labels", "nodes")
+        scene.labels = [None if label in (NO_LABEL, "") else label for label in own]
+    if importance is not None:
+        scene.importance = _one_each(importance, graph.num_edges, "importance", "edges")
+    return Picture.of(scene if style == "auto" else replace(scene, style=style))
+
+
+def as_page(pictures: Sequence[Picture]) -> str:
+    return page("gtree", "".join(f"<figure>\n{picture}</figure>\n" for picture in pictures))
+
+
+def save(pictures: Sequence[Picture], path: PathLike) -> None:
+    match Path(path).suffix.lower(), len(pictures):
+        case ".svg", 1:
+            content = str(pictures[0])
+        case ".svg", count:
+            raise ValueError(f"An SVG file holds one picture, and there are {count}. Use .html.")
+        case ".html" | ".htm", _:
+            content = as_page(pictures)
+        case ".txt", _:
+            content = "\n\n".join(picture.text for picture in pictures) + "\n"
+        case _:
+            raise ValueError(f"A picture's file ends in .svg, .html or .txt; got {path}.")
+    write_whole(Path(path), content.encode())
+
+
+def _completed(given: Data, words: Sequence[str] | None) -> Data:
+    """A bare PyG graph gets what the layouts read."""
+    data, size = copy.copy(given).cpu(), given.num_nodes
+    Schedule(data.edge_index, size)  # Refuses a cycle.
+    if words is not None:
+        data.words = _one_each(words, size, "words", "nodes")
+    elif "words" not in data:
+        data.words = [str(node) for node in range(size)]
+    missing = {key: [""] * size for key in STRING_KEYS} | {"edge_rank": data.edge_index[0]}
+    return data.update({key: value for key, value in missing.items() if key not in data})
+
+
+def _filled(heap: Heap, words: Sequence[str] | None) -> list[dict[str, Any]]:
+    if not len(heap.tokens):
+        raise ValueError("Only a heap that holds tokens, as from TreeHeap, can be drawn.")
+    numbers = list(range(len(heap.tokens)))
+    names = _one_each(numbers if words is None else words, len(numbers), "words", "tokens")
+    found, probability = (part.tolist() for part in decode(heap))
+    pairs = zip(found, probability, strict=True)
+    return [named(*pair, list(map(str, names)), numbers) for pair in pairs]
+
+
+def _one_each(values: Any, count: int, name: str, what: str) -> list[Any]:
+    own = values.tolist() if hasattr(values, "tolist") else list(values)
+    if len(own) != count:
+        raise ValueError(f"{name} needs a value for each of the {count} {what}, got {len(own)}.")
+    if not torch.tensor([x for x in own if isinstance(x, float)]).isfinite().all():
+        raise ValueError(f"{name} holds a number that is not finite.")
+    return own

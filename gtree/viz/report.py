@@ -1,0 +1,134 @@
+"""The results of a comparison, as a table and as a page with plots."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gtree.viz.canvas import escape
+from gtree.viz.page import page
+
+Results = Mapping[str, Any]
+
+_COLOURS = {"no tree": "#59636e", "tree": "#0969da", "control": "#d97706"}
+
+
+def table(results: Results) -> list[list[str]]:
+    """A header, and a row for each model."""
+    rows = [["Model", "Sees", "Parameters", "Dev", "Test", f"Gain over {results['baseline']}"]]
+    rows[0] += ["95% interval", "Epoch, s"]
+    for name, model in results["models"].items():
+        spread = "" if model["spread"] is None else f" ± {model['spread']:.3f}"
+        low, high = model["interval"]
+        gain = [f"{model['gain']:+.3f}", f"{low:+.3f} to {high:+.3f}"]
+        rows.append(
+            [
+                *(name, model["kind"], f"{model['parameters']:,}", f"{model['dev']:.3f}"),
+                f"{model['test']:.3f}{spread}",
+                *(["", ""] if name == results["baseline"] else gain),
+                f"{model['epoch_seconds']:.1f}",
+            ]
+        )
+    return rows
+
+
+def verdict(results: Results) -> str:
+    """What the intervals allow one to say."""
+    best, baseline = results["best_tree"], results["baseline"]
+    if best is None:
+        return "No model that sees the real trees was run."
+    model, metric = results["models"][best], results["metric"]
+    text = f"By dev {metric}, the best model with trees is {best}, and without them {baseline}. "
+    text += f"On the test data {best} {_stands(model, baseline)}."
+    if control := results["control"]:
+        other = f"itself on its best control, {control['name']} trees"
+        text += f" On the real trees {control['layer']} {_stands(control, other)}."
+    return text
+
+
+def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) -> str:
+    """``pictures`` has, under each heading, captions with their SVG."""
+    title, sizes = f"Does syntax help on {results['data']}?", results["examples"]
+    header, *rows = table(results)
+    parts = [
+        f"<h1>{escape(title)}</h1>",
+        f"<p>{escape(verdict(results))}</p>",
+        f"<figure><table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>",
+        f"<figcaption>{escape(results['metric'])} at the best dev epoch: the mean and standard "
+        f"deviation over {len(results['seeds'])} seeds, with {sizes['train']:,} examples to train "
+        f"on, {sizes['dev']:,} for dev and {sizes['test']:,} for test. An interval is from a "
+        "paired bootstrap over test examples and seeds. Parameters leave out the word vectors."
+        "</figcaption></figure>",
+        f"<figure>{_gains(results)}</figure>",
+        "<h2>By length and depth</h2>",
+        f"<figure>{_groups(results)}</figure>",
+    ]
+    for key in ("length", "depth"):
+        groups = results["groups"][key]
+        parts.append(f"<details><summary>All models by {key}</summary><figure><table>")
+        parts.append(_row([key, *(f"{g['name']} ({g['examples']:,})" for g in groups)], "th"))
+        for name, model in results["models"].items():
+            parts.append(_row([name, *(f"{x:.3f}" for x in model[f"by_{key}"])], "td"))
+        parts.append("</table></figure></details>")
+    for heading, examples in pictures.items():
+        parts += [f"<h2>{escape(heading)}</h2>"] * bool(examples)
+        parts += (f"<figure>{s}<figcaption>{escape(c)}</figcaption></figure>" for c, s in examples)
+    settings = ", ".join(f"{key} = {value}" for key, value in results["settings"].items())
+    parts.append(f"<p><small>Settings, the same for all models: {escape(settings)}</small></p>\n")
+    return page(title, "\n".join(parts))
+
+
+def _stands(difference: Results, other: str) -> str:
+    low, high = difference["interval"]
+    words = "beats" if low > 0 else "loses to" if high < 0 else "cannot be told from"
+    return f"{words} {other} ({difference['gain']:+.3f}, from {low:+.3f} to {high:+.3f})"
+
+
+def _row(cells: Sequence[str], tag: str) -> str:
+    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>\n"
+
+
+def _gains(results: Results) -> str:
+    from matplotlib.figure import Figure
+
+    models = results["models"]
+    figure = Figure(figsize=(8, 1.2 + 0.3 * len(models)), layout="constrained")
+    axes = figure.subplots()
+    axes.axvline(0, color="#d1d9e0")
+    for kind, colour in _COLOURS.items():
+        if own := [(row, m) for row, m in enumerate(models.values()) if m["kind"] == kind]:
+            rows = [row for row, _ in own]
+            axes.hlines(rows, *zip(*(m["interval"] for _, m in own), strict=True), color=colour)
+            axes.plot([m["gain"] for _, m in own], rows, "o", color=colour, label=kind)
+    axes.set_yticks(range(len(models)), list(models))
+    axes.invert_yaxis()
+    axes.set_xlabel(f"Gain in test {results['metric']} over {results['baseline']}, 95% interval")
+    figure.legend(loc="outside right upper", frameon=False)
+    return _svg(figure)
+
+
+def _groups(results: Results) -> str:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    shown = [results["best_tree"], results["baseline"], (results["control"] or {}).get("name")]
+    names = {"length": "Words (examples)", "depth": "Depth of the tree (examples)"}
+    for axes, (key, name) in zip(figure.subplots(1, 2, sharey=True), names.items(), strict=True):
+        ticks = [f"{group['name']}\n({group['examples']:,})" for group in results["groups"][key]]
+        for label in filter(None, shown):
+            model = results["models"][label]
+            axes.plot(ticks, model[f"by_{key}"], "o-", color=_COLOURS[model["kind"]], label=label)
+        axes.set_xlabel(name)
+    figure.axes[0].set_ylabel(results["metric"])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    return _svg(figure)
+
+
+def _svg(figure: Any) -> str:
+    from matplotlib import rc_context
+
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gtree"}), io.StringIO() as out:
+        nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(out, format="svg", metadata=nothing)
+        return "<svg" + out.getvalue().partition("<svg")[2]

@@ -1,0 +1,31 @@
+"""A graph as an indented outline."""
+
+from gtree.graph import root_mask, to_arcs
+from gtree.io.progress import printable
+from gtree.viz.scene import Scene
+
+
+def outline(scene: Scene) -> str:
+    """A node with several parents is spelt out once, and then marked with an arrow."""
+    data, arcs = scene.data, to_arcs(scene.data)
+    below: list[list[int]] = [[] for _ in range(data.num_nodes)]
+    for edge in data.edge_rank.argsort(stable=True).tolist():
+        below[arcs[edge].head].append(edge)
+    roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
+    stack = [(node, -1, "", "") for node in reversed(roots)]
+    lines, seen = [], set()
+    while stack:
+        node, edge, branch, indent = stack.pop()
+        name = " ".join(filter(None, (data.words[node], data.tags[node]))) or "•"
+        if edge >= 0 and arcs[edge].relation:
+            name = f"{arcs[edge].relation}: {name}"
+        if label := scene.label(node):
+            name += f"  [{label}]"
+        if edge >= 0 and scene.importance is not None:
+            name += f"  {scene.importance[edge]:+.2f}"
+        lines.append(branch + printable(name) + " ↑" * (node in seen))
+        for place, own in enumerate(reversed([] if node in seen else below[node])):
+            fork, rail = ("├─ ", "│  ") if place else ("└─ ", "   ")
+            stack.append((arcs[own].dependent, own, indent + fork, indent + rail))
+        seen.add(node)
+    return "\n".join(lines + [printable(scene.caption)] * bool(scene.caption))

@@ -1,0 +1,104 @@
+import shutil
+
+import pytest
+import torch
+from torch.nn.functional import layer_norm
+from torch.testing import assert_close
+
+import gtree
+from gtree.datasets import load_reviews
+from gtree.graph import from_heads, join_pair
+from gtree.nn import PretrainedEncoder
+from gtree.tasks.features import PIECES
+from gtree.transforms import Binarize
+
+SMALL = {"hidden": 8, "epochs": 2, "progress": False, "cpu": True}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """A BERT that spells every word, and reads 12 pieces at a time."""
+    transformers = pytest.importorskip("transformers")
+    folder, letters = tmp_path_factory.mktemp("bert"), "abcdefghijklmnopqrstuvwxyz'[]"
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{x}" for x in letters)]
+    (folder / "vocab.txt").write_text("\n".join(pieces))
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "max_position_embeddings": 16}
+    config = transformers.BertConfig(
+        vocab_size=len(pieces), num_hidden_layers=1, num_attention_heads=2, **sizes
+    )
+    torch.manual_seed(0)
+    transformers.BertModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+def flat(*words):
+    return from_heads([-1] + [0] * (len(words) - 1), words)
+
+
+def features(encoder, *graphs):
+    encoded = list(map(encoder.encode, graphs))
+    return encoder(*(torch.cat([data[key] for data in encoded]) for key in PIECES))
+
+
+def by_the_library(encoder, words):
+    given = encoder.tokenizer(words, is_split_into_words=True, return_tensors="pt")
+    return layer_norm(encoder.model(**given).last_hidden_state[0, 1:-1], [8])
+
+
+def test_pieces_pool_to_the_given_words(tiny):
+    encoder, words = PretrainedEncoder(tiny), ["I", "can't", "pay"]
+    expected = [part.mean(0) for part in by_the_library(encoder, words).split([1, 5, 3])]
+    x = features(encoder, Binarize()(flat(*words)), flat("a"))
+    assert_close(x[:3], torch.stack(expected))
+    assert not x[3:5].any()
+
+
+def test_texts_and_the_sides_of_a_pair_are_read_apart(tiny):
+    encoder, left, right = PretrainedEncoder(tiny), flat("a", "\u200b", "[SEP]"), flat("dog")
+    alone = torch.cat([features(encoder, left), features(encoder, right)])
+    assert alone.any(1).all()
+    assert encoder.tokenizer.sep_token_id not in encoder.encode(left).piece_id
+    assert_close(features(encoder, join_pair(left, right), from_heads([], [])), alone)
+
+
+def test_a_long_text_is_read_in_windows_that_overlap(tiny):
+    encoder, words = PretrainedEncoder(tiny), list("thequickbrownfoxjumps")
+    x = features(encoder, flat(*words))
+    assert_close(x[:6], by_the_library(encoder, words[:12])[:6])
+    assert_close(x[6:12], by_the_library(encoder, words[3:15])[3:9])
+    assert_close(x[12:], by_the_library(encoder, words[9:])[3:])
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_trained_model_holds_its_encoder(tiny, tmp_path, fine_tune):
+    reviews, source = load_reviews(), shutil.copytree(tiny, tmp_path / "bert")
+    options = {"encoder": source, "fine_tune": fine_tune, "out": tmp_path / "model", **SMALL}
+    model = gtree.train("classify", reviews["train"][:30], dev=reviews["dev"][:20], **options)
+    shutil.rmtree(source)
+    loaded = gtree.load(tmp_path / "model")
+    answers = loaded.predict(reviews["dev"][:20])
+    assert answers == model.predict(reviews["dev"][:20])
+    right = sum(a["label"] == d.label for a, d in zip(answers, reviews["dev"], strict=False))
+    assert right / 20 == model.record["metrics"]["dev.root_accuracy"]
+    assert (
+        loaded.encoder.pretrained.fingerprint != PretrainedEncoder(tiny).fingerprint
+    ) == fine_tune
+
+
+def test_frozen_features_are_computed_once_for_all_layers(tiny, monkeypatch):
+    graphs = load_reviews()["train"][:20]
+    model = gtree.train("classify", graphs, encoder=tiny, **SMALL)
+    cached = next(model.run(list(model.encode_all(graphs))))[1]["roots"]
+    assert_close(
+        cached, next(model.run(list(map(model.encode, graphs))))[1]["roots"], atol=1e-3, rtol=0
+    )
+    monkeypatch.setattr(PretrainedEncoder, "forward", None)
+    assert gtree.train("classify", graphs, encoder=tiny, layer="n-ary", **SMALL).record["finished"]
+
+
+def test_pickled_weights_are_not_opened(tiny, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "bert")
+    (folder / "model.safetensors").unlink()
+    torch.save(PretrainedEncoder(tiny).model.state_dict(), folder / "pytorch_model.bin")
+    with pytest.raises(ValueError, match=r"cannot be loaded.*safetensors"):
+        PretrainedEncoder(str(folder))

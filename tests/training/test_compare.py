@@ -1,0 +1,115 @@
+import json
+import random
+
+import pytest
+import torch
+
+import gtree
+from gtree.graph import from_heads
+from gtree.tasks import Classifier
+from gtree.training import Settings
+from gtree.training.comparison import run
+from gtree.training.comparison.splits import fixed_splits, guess_task
+from gtree.training.comparison.summary import bootstrap
+from gtree.viz.report import verdict
+
+SMALL = {"hidden": 16, "word_size": 16, "epochs": 6, "lr": 0.02, "seeds": 2, "progress": False}
+MODELS = ["bag", "cnn", "child-sum", "random"]
+
+
+@pytest.fixture(scope="module")
+def examples():
+    """The label is the root's word, which may stand anywhere: only the tree tells."""
+    draw, graphs = random.Random(0), []
+    for _ in range(240):
+        words = draw.sample(["<b>", "好", "c", "d"], 4) + ["pad"] * draw.randrange(4)
+        root = draw.randrange(4)
+        heads = [-1 if node == root else root for node in range(len(words))]
+        graphs.append(from_heads(heads, words).update({"label": words[root]}))
+    return graphs
+
+
+@pytest.fixture(scope="module")
+def folder(examples, tmp_path_factory):
+    out = tmp_path_factory.mktemp("comparison")
+    gtree.compare(examples, out=out, models=MODELS, **SMALL)
+    return out
+
+
+def test_trees_win_where_only_they_tell(folder):
+    results = json.loads((folder / "report.json").read_text())
+    tree, goal = results["models"]["child-sum"], results["models"]["child-sum"]["parameters"]
+    assert tree["test"] > 0.9 > 0.5 > results["models"]["random"]["test"]
+    assert 0.3 < tree["interval"][0] < tree["gain"] < tree["interval"][1]
+    assert verdict(results).count("child-sum beats") == 2
+    assert all(abs(m["parameters"] / goal - 1) < 0.06 for m in results["models"].values())
+    for key, groups in results["groups"].items():
+        for model in results["models"].values():
+            right = sum(g["examples"] * x for g, x in zip(groups, model[f"by_{key}"], strict=True))
+            assert right / results["examples"]["test"] == pytest.approx(model["test"])
+
+
+def test_the_report_shows_in_a_browser(folder, browser):
+    page = browser(folder / "report.html")
+    assert page.count("<svg") >= 2 + 3
+    assert "&lt;b&gt;" in page
+    assert "</b>" not in page
+    assert "Where child-sum is right" in page
+
+
+def test_an_interrupted_comparison_carries_on(examples, folder, tmp_path, monkeypatch):
+    calls, train = [], run.train
+
+    def counted(*arguments, **options):
+        calls.append(options["seed"])
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return train(*arguments, **options)
+
+    monkeypatch.setattr(run, "train", counted)
+    with pytest.raises(KeyboardInterrupt):
+        gtree.compare(examples, out=tmp_path, models=MODELS, **SMALL)
+    found = gtree.compare(examples, out=tmp_path, models=MODELS, **SMALL)["models"]
+    assert len(calls) == 8 + 1
+    for name, model in json.loads((folder / "report.json").read_text())["models"].items():
+        assert model | {"epoch_seconds": 0} == found[name] | {"epoch_seconds": 0}
+    with pytest.raises(ValueError, match="other data or settings"):
+        gtree.compare(examples[1:], out=tmp_path, models=MODELS, **SMALL)
+
+
+def test_the_bootstrap_is_paired_and_has_the_textbook_width():
+    right = (torch.arange(400) % 2).double()
+    rows = {"a": right, "b": right.clone()}
+    rows["b"][0:80:2] = 1
+    found = bootstrap(
+        Classifier, {k: torch.stack([r, r * 0 + 1], 1)[None] for k, r in rows.items()}
+    )
+    assert float(found["a"].std()) == pytest.approx((0.5 * 0.5 / 400) ** 0.5, rel=0.1)
+    assert float((found["b"] - found["a"]).std()) == pytest.approx(
+        (0.1 * 0.9 / 400) ** 0.5, rel=0.1
+    )
+
+
+def test_the_split_loses_nothing_and_keeps_a_rare_label_for_training(examples):
+    rare = [from_heads([-1], ["x"]).update({"label": str(n)}) for n in range(20)]
+    splits = fixed_splits(Classifier, examples + rare, None, None, Settings())
+    assert sum(map(len, splits.values())) == 260
+    assert sum(data.words == ["x"] for data in splits["train"]) == 20
+
+
+def test_the_task_follows_the_columns(samples, write):
+    files = samples / "reviews.csv", samples / "pairs.tsv", write("a.csv", "Text;Score\nFine;1")
+    tasks = [guess_task(data, Settings()) for data in (*files, "sick", samples / "phrases.txt")]
+    assert tasks == ["classify", "relate", "regress", "relate", "classify"]
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "metric"),
+    [("pairs.tsv", None, "pearson"), ("sentences.conllu", "tag", "accuracy")],
+)
+def test_other_tasks(nlp, samples, tmp_path, name, task, metric):
+    file, options = samples / name, SMALL | {"epochs": 1, "seeds": 1, "out": tmp_path}
+    results = gtree.compare(file, task=task, dev=file, test=file, **options)
+    assert results["metric"] == metric
+    assert results["models"]["chain"]["by_seed"] == results["models"]["lstm"]["by_seed"]
+    assert all(-1 <= model["test"] <= 1 for model in results["models"].values())
