@@ -70,8 +70,9 @@ class PretrainedEncoder(torch.nn.Module):
     def fingerprint(self) -> str:
         """Of a frozen model's weights and windows, for naming caches."""
         digest = hashlib.sha256(ascii([self.window, self._before, self._after]).encode())
-        for weight in self.model.parameters():
-            digest.update(weight.detach().cpu().contiguous().numpy())
+        for name, weight in self.model.named_parameters():
+            if "pooler" not in name:  # It is never read, and often starts at random.
+                digest.update(weight.detach().cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
     def encode(self, data: Data) -> Data:
@@ -135,20 +136,29 @@ class PretrainedEncoder(torch.nn.Module):
 
 def _load(name: str, weights: bool) -> tuple[Any, Any]:
     try:
-        from transformers import AutoConfig, AutoModel, AutoTokenizer
+        from transformers import AutoConfig, AutoModel, AutoTokenizer, logging
     except ImportError:
         raise MissingPackageError(
             "A pretrained encoder needs transformers. Get it with: pip install transformers"
         ) from None
     safe: dict[str, Any] = {"trust_remote_code": False}
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # It would warn of each head that goes unused.
     try:
         config = AutoConfig.from_pretrained(name, **safe)
         tokenizer = AutoTokenizer.from_pretrained(
             name, add_prefix_space=True, split_special_tokens=True, **safe
         )
-        if not weights:
-            return tokenizer, AutoModel.from_config(config, **safe)
-        return tokenizer, AutoModel.from_pretrained(name, use_safetensors=True, **safe)
+        if weights:
+            safe |= {"use_safetensors": True, "output_loading_info": True}
+            model, info = AutoModel.from_pretrained(name, **safe)
+            if missing := [key for key in info["missing_keys"] if "pooler" not in key]:
+                raise ValueError(f"it has no weights for {min(missing)}.")
+        else:
+            model = AutoModel.from_config(config, **safe)
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
         raise ValueError(f"The encoder '{name}' cannot be loaded: {cause}") from None
+    finally:
+        logging.set_verbosity(verbosity)
+    return tokenizer, model

@@ -37,7 +37,7 @@ def draw_arcs(scene: Scene, canvas: Canvas) -> None:
         )
         tip = "" if scene.importance is None else f"{scene.importance[edge]:+.3f}"
         canvas.path(steps, scene.weight(edge), tip)
-        canvas.text((start + end) / 2, top - 4, relation, small=True, halo=True)
+        canvas.text((start + end) / 2, top - 5, relation, small=True, halo=True)
     for node, word in enumerate(words):
         if fill := scene.fill(node):
             canvas.box(x[node], base + 2, widths[node], 24, fill, scene.label(node))

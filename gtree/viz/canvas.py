@@ -50,11 +50,12 @@ class Canvas:
         self._reach(x + width / 2, y + height)
 
     def path(self, steps: str, weight: float | None, tip: str = "") -> None:
-        """``weight``, from 0 to 1, makes it thicker and darker."""
+        """``weight``, from -1 to 1, makes it thicker and darker; below 0 it is dashed."""
         style = f'stroke="{FAINT}" stroke-width="1.2"'
         if weight is not None:
-            style = f'stroke="{STRONG}" stroke-width="{1 + 3.5 * weight:.2f}"'
-            style += f' opacity="{0.3 + 0.7 * weight:.2f}"'
+            style = f'stroke="{STRONG}" stroke-width="{1 + 3.5 * abs(weight):.2f}"'
+            style += f' opacity="{0.3 + 0.7 * abs(weight):.2f}"'
+            style += ' stroke-dasharray="5 3"' * (weight < 0)
         title = f"<title>{escape(tip)}</title>" * bool(tip)
         self._lines.append(f'<path d="{steps}" fill="none" {style}>{title}</path>')
 

@@ -40,9 +40,12 @@ def draw_layers(scene: Scene, canvas: Canvas) -> None:
     for number, (child, parent) in enumerate(data.edge_index.t().tolist()):
         start = y[parent] + (42 if notes[parent] else 22)
         # In a phrase tree a line drops straight past the rows between, where nothing stands.
-        knee = y[parent] + step if phrases else y[child]
+        knee = y[parent] + step
         tip = "" if scene.importance is None else f"{scene.importance[number]:+.3f}"
         steps = f"M{x[parent]:.1f} {start}L{x[child]:.1f} {knee}V{y[child]}"
+        if not phrases and knee < y[child]:  # Elsewhere it bends around them.
+            aside = x[child] + (rooms[child] if x[child] > x[parent] else -rooms[child])
+            steps = f"M{x[parent]:.1f} {start}Q{aside:.1f} {knee} {x[child]:.1f} {y[child]}"
         canvas.path(steps, scene.weight(number), tip)
     for node, name in enumerate(names):
         fill = scene.fill(node) or ("#f0f0f0" if data.words[node] or not name else "#fff")

@@ -141,7 +141,7 @@ def _completed(given: Data, words: Sequence[str] | None) -> Data:
     Schedule(data.edge_index, size)  # Refuses a cycle.
     if words is not None:
         data.words = _one_each(words, size, "words", "nodes")
-    elif "words" not in data:
+    elif not any(data.get("words", [])) and not any(data.get("tags", [])):
         data.words = [str(node) for node in range(size)]
     missing = {key: [""] * size for key in STRING_KEYS} | {"edge_rank": data.edge_index[0]}
     return data.update({key: value for key, value in missing.items() if key not in data})

@@ -34,8 +34,8 @@ class Scene:
         return None if self.labels is None else self._fills.get(self.labels[node])
 
     def weight(self, edge: int) -> float | None:
-        """Importance as a share of the greatest."""
-        return None if self.importance is None else abs(self.importance[edge]) / self._greatest
+        """Importance as a share of the greatest in size, with its sign."""
+        return None if self.importance is None else self.importance[edge] / self._greatest
 
     def legend(self) -> list[tuple[str, str]]:
         """Of numbers, only the least and the greatest."""

@@ -27,7 +27,7 @@ def tiny(tmp_path_factory):
         vocab_size=len(pieces), num_hidden_layers=1, num_attention_heads=2, **sizes
     )
     torch.manual_seed(0)
-    transformers.BertModel(config).save_pretrained(folder)
+    transformers.BertForMaskedLM(config).save_pretrained(folder)
     return str(folder)
 
 
@@ -93,7 +93,9 @@ def test_frozen_features_are_computed_once_for_all_layers(tiny, monkeypatch):
         cached, next(model.run(list(map(model.encode, graphs))))[1]["roots"], atol=1e-3, rtol=0
     )
     monkeypatch.setattr(PretrainedEncoder, "forward", None)
-    assert gtree.train("classify", graphs, encoder=tiny, layer="n-ary", **SMALL).record["finished"]
+    assert gtree.train("classify", graphs, encoder=tiny, layer="n-ary", seed=1, **SMALL).record[
+        "finished"
+    ]
 
 
 def test_pickled_weights_are_not_opened(tiny, tmp_path):
