@@ -40,7 +40,7 @@ def train(folder: Path, dev: Path) -> tuple[float, float, float]:
     gtree.train("classify", dev, dev=dev, epochs=1, progress=False, cpu=True)  # Loads the kernels.
     started = time.perf_counter()
     model = gtree.train("classify", folder, dev=dev, epochs=1, progress=False, cpu=True)
-    seconds, epoch = time.perf_counter() - started, model.record["seconds"]
+    seconds, epoch = time.perf_counter() - started, sum(model.record["seconds"])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, epoch, peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 

@@ -34,6 +34,9 @@ def evaluate(
     from gtree.training.data import is_named, load_examples
 
     model = open_model(folder, cpu=cpu)
+    learned = model.head.get("label_column", label_column) or "UPOS"
+    if label_column and label_column.lower() != learned.lower():
+        raise ValueError(f"This model has learned the column {learned}, not {label_column}.")
     columns = columns_for(model, text_column, pair_column, label_column)
     source = data if is_named(data) else File(data, encoding, columns)
     examples = load_examples(type(model), source, split, model.encoder.config.pipeline)

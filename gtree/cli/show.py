@@ -20,6 +20,7 @@ def show(
     out: Annotated[
         Path | None, typer.Option(help="An .svg, .html or .txt file, in place of the terminal.")
     ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
     style: Annotated[str, typer.Option(help="arcs or tree, in a file.")] = "auto",
     start: Annotated[int, typer.Option(min=1, help="The first input to draw.")] = 1,
     limit: Annotated[int, typer.Option(min=1, help="The most inputs to draw.")] = 20,
@@ -36,6 +37,8 @@ def show(
     from gtree.io.text import File
     from gtree.viz.picture import draw, save
 
+    if out is not None and out.exists() and not overwrite:
+        raise ValueError(f"{out} exists. Choose another file, or replace it with --overwrite.")
     trained = None if model is None else open_model(model, cpu=True)
     if enhanced and len(texts or ()) != 1:
         raise ValueError("--enhanced needs one CoNLL-U file.")

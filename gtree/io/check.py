@@ -13,6 +13,7 @@ from gtree.io.brackets import salvaged_trees
 from gtree.io.conllu import numbered_sentences
 from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, parsed_rows
 from gtree.io.formats import file_format
+from gtree.io.progress import say
 from gtree.io.scores import Scores
 from gtree.io.spacy import DEFAULT_PIPELINE
 from gtree.io.tables import Columns, has_columns
@@ -78,6 +79,8 @@ def _texts(
     targets: list[Columns] = [SCORE] if texts is PAIR else [LABEL, SCORE]
     unnamed: Columns = targets[0] if "label" in as_file(path).columns else {}
     target = next((t for t in targets if has_columns(path, {**texts, **t})), unnamed)
+    if not target:
+        say(f"Note: {path} has no column of labels or scores. Name it with --label-column.")
     score = Scores(path)
     for line, row, parses in parsed_rows(path, texts, target, pipeline, skipped=faults):
         if "label" in row:

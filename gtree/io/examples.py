@@ -15,8 +15,9 @@ from gtree.graph import join_pair
 from gtree.io.brackets import numbered_trees
 from gtree.io.conllu import comments, numbered_sentences
 from gtree.io.formats import file_format
+from gtree.io.progress import say
 from gtree.io.scores import Scores
-from gtree.io.spacy import check_text, from_text
+from gtree.io.spacy import check_text, from_text, load_pipeline
 from gtree.io.tables import Columns, read_table
 from gtree.io.text import InputError, PathLike, as_file, report
 from gtree.transforms import SimplifyTreebank
@@ -142,8 +143,19 @@ def parsed_rows(
     table = (row for row in read_table(path, columns, skipped) if is_sound(*row))
     while rows := list(islice(table, _PART)):
         cells = [row[column] for _, row in rows for column in texts]
+        _note_language(path, cells, pipeline)
         graphs = iter(from_text(cells, pipeline, processes=processes, cache=True))
         yield from ((line, row, [next(graphs) for _ in texts]) for line, row in rows)
+
+
+def _note_language(path: PathLike, texts: list[str], pipeline: str) -> None:
+    sample = "".join(text[:100] for text in texts[:100])
+    chinese = sum("\u4e00" <= letter <= "\u9fff" for letter in sample) > len(sample) / 2
+    if chinese and load_pipeline(pipeline).lang not in ("zh", "ja"):
+        say(
+            f"Note: {path} looks Chinese, and {pipeline} cannot split that into words. "
+            "Pass --pipeline zh_core_web_sm."
+        )
 
 
 def _with_cells(

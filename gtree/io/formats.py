@@ -11,7 +11,7 @@ FORMATS |= dict.fromkeys((".xls", ".ods", ".numbers", ".json"), "table")
 FORMATS |= dict.fromkeys((".conllu", ".conll", ".conllx"), "conllu")
 FORMATS |= dict.fromkeys((".ptb", ".mrg", ".tree", ".trees"), "brackets")
 
-_TREE_START = re.compile(r"\([^\s()]*(\s*\(.*\))?$|\([0-9]+\s+(\(|[^\s()]+\))")
+_TREE_START = re.compile(r"\([^\s()]*(\s*\(.*\))?$|\([0-9]+\s+(\(|[^\s()]+\)$)")
 _CONLLU_START = re.compile(r"1(-[0-9]+)?(\t[^\t]+){9}$|# *(sent_id|newdoc|text *=|global\.)")
 _NOT_DATA = re.compile(r"(readme|licen[cs]e)\b|[.~]", re.IGNORECASE)
 

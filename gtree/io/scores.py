@@ -5,7 +5,7 @@ import re
 
 from gtree.io.text import InputError, PathLike
 
-_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}")
 
 
 class Scores:
@@ -13,7 +13,7 @@ class Scores:
 
     def __init__(self, path: PathLike) -> None:
         self.path, self.decimal_commas = path, False
-        self.doubtful: tuple[int, str] | None = None
+        self.doubtful: dict[str, tuple[int, str]] = {}
 
     def __call__(self, line: int, cell: str) -> float:
         try:
@@ -24,17 +24,18 @@ class Scores:
             cause = f"the score must be a number below 1e9, found {cell[:40]!r}."
             raise InputError(self.path, line, cause)
         if _THOUSANDS.fullmatch(cell):
-            self.doubtful = self.doubtful or (line, cell)
+            self.doubtful.setdefault(cell[-4], (line, cell))
         elif "," in cell:
             self.decimal_commas = True
         return score
 
     def finish(self) -> None:
-        if self.doubtful and not self.decimal_commas:
-            line, cell = self.doubtful
+        mark, name = (".", "point") if self.decimal_commas else (",", "comma")
+        if mark in self.doubtful:
+            line, cell = self.doubtful[mark]
             raise InputError(
                 self.path,
                 line,
-                f"the comma in {cell!r} may mark decimals or thousands. Write the scores with a "
+                f"the {name} in {cell!r} may mark decimals or thousands. Write the scores with a "
                 "decimal point, and nothing between the thousands.",
             )

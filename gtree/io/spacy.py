@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc, Span
 
 DEFAULT_PIPELINE = "en_core_web_sm"
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 _Parse = tuple[list[int], list[str], list[str], list[str]]
 """Heads, words, tags and relations."""
@@ -119,8 +122,10 @@ def check_text(text: object) -> None:
         raise ValueError(f"expected a string or a list of words, got {type(text).__name__}.")
     if not isinstance(text, str) and not all(isinstance(w, str) and w.strip() for w in text):
         raise ValueError("each word of a list must be a string that is not blank.")
-    length = len(text if isinstance(text, str) else " ".join(text))
-    if length > MAX_TEXT_CHARACTERS:
+    joined = text if isinstance(text, str) else " ".join(text)
+    if broken := _SURROGATE.search(joined):
+        raise ValueError(f"the text holds {broken[0]!a}, which is only part of a character.")
+    if (length := len(joined)) > MAX_TEXT_CHARACTERS:
         raise ValueError(
             f"a text may have {MAX_TEXT_CHARACTERS:,} characters, and this has {length:,}. "
             "Split it into shorter texts."

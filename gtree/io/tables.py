@@ -66,7 +66,8 @@ def _separated_rows(path: PathLike, columns: Columns, skipped: Faults) -> Rows:
 
     rest = chain(start[header_line:], lines)
     for number, cells in _rows(path, rest, separator, len(header), skipped):
-        if not any(cell.strip() for cell in cells) or (cells == header and len(header) > 1):
+        blank = not any(cell.strip() for cell in cells) and (len(header) > 1 or cells != [""])
+        if blank or (cells == header and len(header) > 1):
             continue
         if len(cells) <= max(places.values()) or any(c.strip() for c in cells[len(header) :]):
             hint = "Is a cell missing, or is a row broken over two lines?"
@@ -152,7 +153,10 @@ def _rows(
 ) -> Iterator[tuple[int, list[str]]]:
     for number, line in lines:
         # Tab-separated corpora hold bare quotation marks, which must not join whole rows.
-        if separator == "\t" and line.count("\t") == width - 1:
+        goes_on = width == 1 and line.startswith('"') and line.count('"') % 2
+        if separator == "\t" and line.count("\t") == width - 1 and not goes_on:
+            if not line.strip():
+                continue
             yield number, [_unquote(cell) for cell in line.split("\t")]
             continue
         texts = (text + "\n" for _, text in chain([(number, line)], lines))

@@ -1,6 +1,7 @@
 """The cells of an Excel workbook, as text."""
 
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -19,7 +20,7 @@ def read_sheets(path: PathLike) -> Iterator[Sheet]:
     try:
         with warnings.catch_warnings(action="ignore"):  # They are about styles.
             book = load_workbook(path, read_only=True, data_only=True)
-    except (OSError, BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except (OSError, BadZipFile, KeyError, ValueError, SyntaxError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or "it is no workbook, or has a password"
         raise InputError(path, None, f"cannot be read: {cause}.") from None
     with closing(book):
@@ -36,9 +37,12 @@ def cell_text(value: Any) -> str:
 
 
 def _rows(path: PathLike, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    from openpyxl.utils.escape import unescape
+
     number = 0
     try:
         for number, row in enumerate(sheet.rows, 1):
-            yield number, ["" if cell.data_type == "e" else cell_text(cell.value) for cell in row]
-    except (BadZipFile, SyntaxError, LookupError, ValueError) as error:
+            values = (None if cell.data_type == "e" else cell.value for cell in row)
+            yield number, [unescape(cell_text(value)) for value in values]
+    except (BadZipFile, SyntaxError, LookupError, ValueError, zlib.error) as error:
         raise InputError(path, number + 1, f"the sheet is damaged: {error}.") from None

@@ -135,6 +135,8 @@ class PretrainedEncoder(torch.nn.Module):
 
 
 def _load(name: str, weights: bool) -> tuple[Any, Any]:
+    from safetensors import SafetensorError
+
     try:
         from transformers import AutoConfig, AutoModel, AutoTokenizer, logging
     except ImportError:
@@ -149,6 +151,8 @@ def _load(name: str, weights: bool) -> tuple[Any, Any]:
         tokenizer = AutoTokenizer.from_pretrained(
             name, add_prefix_space=True, split_special_tokens=True, **safe
         )
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ValueError("its tokenizer's files are missing.")
         if weights:
             safe |= {"use_safetensors": True, "output_loading_info": True}
             model, info = AutoModel.from_pretrained(name, **safe)
@@ -156,7 +160,7 @@ def _load(name: str, weights: bool) -> tuple[Any, Any]:
                 raise ValueError(f"it has no weights for {min(missing)}.")
         else:
             model = AutoModel.from_config(config, **safe)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0]
         raise ValueError(f"The encoder '{name}' cannot be loaded: {cause}") from None
     finally:

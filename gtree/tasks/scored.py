@@ -36,4 +36,4 @@ class ScoredTask(Task):
 
 
 def score_text(score: float | None) -> str:
-    return "-" if score is None else f"{score:.2f}"
+    return "-" if score is None else format(score, ".2f" if abs(score) >= 0.1 else ".2g")

@@ -13,7 +13,8 @@ from torch_geometric.data import Data, Dataset
 from gtree.datasets import SICK, SST, UD
 from gtree.graph.packed import GraphStore
 from gtree.io.examples import named_columns
-from gtree.io.formats import data_files
+from gtree.io.formats import FORMATS, data_files
+from gtree.io.progress import say
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.text import File, PathLike, as_file
 from gtree.tasks import Task
@@ -31,7 +32,7 @@ NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
     "gsd": ("slots", lambda split, *_: UD(split, treebank="Chinese-GSD-r1.4")),
 }
 
-_MOST_HELD_OUT = 10_000
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
 
 _SPLIT_WORDS = {
     "train": {"train", "training"},
@@ -95,8 +96,15 @@ def files_of(source: PathLike, split: str | None = None) -> list[File]:
     found = [Path(source)]
     if found[0].is_dir() and not holds_shards(source):
         own = {name: _split_files(found[0], name) for name in (*_SPLIT_WORDS, split) if name}
-        if any(own.values()):
-            found = own[split] if split else [file for files in own.values() for file in files]
+        matched = [file for files in own.values() for file in files]
+        if twice := [file for file in matched if matched.count(file) > 1]:
+            raise ValueError(f"{twice[0]} is named like two splits. Rename it, or name each file.")
+        if matched:
+            known = (f for f in sorted(found[0].glob("[!.~]*")) if f.suffix.lower() in FORMATS)
+            others = [file for file in known if file not in matched]
+            if others and split == "train":
+                say(f"Note: {others[0]} is named like no split, and such files are not read.")
+            found = own[split] if split else matched + others
         if not found:
             raise ValueError(f"The folder {source} has no file with '{split}' in its name.")
         if split and len({re.sub("[0-9]", "", file.name) for file in found}) > 1:
@@ -120,7 +128,9 @@ def hold_out(graphs: Sequence[Data], share: float, seed: int) -> tuple[Any, list
     """
     if len(graphs) < 2:
         raise ValueError("Training needs at least two examples, so that one can be held out.")
-    count = min(max(round(share * len(graphs)), 1), len(graphs) - 1)
+    count = min(
+        max(round(share * len(graphs)), min(_FEWEST_HELD_OUT, len(graphs) // 2)), len(graphs) - 1
+    )
     on_disk = isinstance(graphs, Shards)
     count = min(count, _MOST_HELD_OUT) if on_disk else count
     held = set(random.Random(seed).sample(range(len(graphs)), count))

@@ -1,5 +1,6 @@
 """Model folders: safetensors plus versioned JSON. docs/model-folders.md gives the format."""
 
+import hashlib
 import json
 import os
 import re
@@ -31,13 +32,15 @@ _MODEL |= {"vectors.json", "vectors.safetensors", "encoder"}
 _SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
 
 
-def check_target(folder: PathLike, *, overwrite: bool) -> None:
+def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> None:
     """Refuse a place where saving would fail, or would destroy something."""
     path = Path(folder).resolve()
     nearest = next(place for place in (path, *path.parents) if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ValueError(f"A model folder cannot be written at {os.fspath(folder)}.")
-    names = {name for name in os.listdir(path) if name[0] != "."} if path.exists() else set()
+    visible = (entry for entry in path.glob("[!.]*") if not _is_tensorboard(entry))
+    names = {entry.name for entry in visible}
+    overwrite |= resume and bool(names & {"model.json", CHECKPOINT})  # The run then checks those.
     ours = {*_MODEL, CHECKPOINT, LOG} if names & {"model.safetensors", CHECKPOINT} else set()
     if foreign := names - ours:
         raise ValueError(
@@ -57,8 +60,13 @@ def check_target(folder: PathLike, *, overwrite: bool) -> None:
 
 
 def save(model: Task, folder: PathLike, *, overwrite: bool = False) -> None:
-    """Write a model's files out of sight, and rename them into place once all are complete."""
+    """Write a model folder, unless that would destroy something."""
     check_target(folder, overwrite=overwrite)
+    replace_model(model, folder)
+
+
+def replace_model(model: Task, folder: PathLike) -> None:
+    """Write a model's files out of sight, and rename them into place once all are complete."""
     target = Path(folder)
     scratch = target / f".model.{uuid4().hex}.part"
     scratch.mkdir(parents=True)
@@ -111,6 +119,7 @@ class _BadWeights(Exception):
 
 def _write(model: Task, path: Path) -> None:
     words = model.encoder.words
+    save_model(model, str(path / "model.safetensors"))
     description = {
         "format": FORMAT,
         "version": VERSION,
@@ -119,11 +128,11 @@ def _write(model: Task, path: Path) -> None:
         "encoder": asdict(model.encoder.config),
         "head": model.head,
         "vectors": words.vectors is not None,
+        "sha256": _checksum(path / "model.safetensors"),
         "training": model.record,
     }
     _write_json(path / "model.json", description, indent=2)
     _write_json(path / "vocabulary.json", words.vocabulary.to_dict())
-    save_model(model, str(path / "model.safetensors"))
     if words.vectors is not None:
         _write_json(path / "vectors.json", words.vectors.words)
         tensors = {"table": words.vectors.table.contiguous(), "rows": words.vectors.rows}
@@ -137,6 +146,8 @@ def _write(model: Task, path: Path) -> None:
 
 
 def _read(path: Path, description: dict[str, Any]) -> Task:
+    if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
+        raise ValueError("model.safetensors has changed")
     vectors = None
     if description["vectors"]:
         words = _read_json(path / "vectors.json")
@@ -152,7 +163,7 @@ def _read(path: Path, description: dict[str, Any]) -> Task:
         load_model(model, path / "model.safetensors")
     except RuntimeError:
         raise _BadWeights("model.safetensors does not fit model.json") from None
-    model.record = description["training"]
+    model.record = dict(description["training"])
     return model
 
 
@@ -165,6 +176,16 @@ def _read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path.name} is not JSON: {error}") from None
+
+
+def _is_tensorboard(entry: Path) -> bool:
+    files = [file for file in (entry, *entry.rglob("*")) if file.is_file()]
+    return bool(files) and all(file.name.startswith("events.out.tfevents") for file in files)
+
+
+def _checksum(file: Path) -> str:
+    with open(file, "rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def _remove(path: Path) -> None:

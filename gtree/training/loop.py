@@ -33,7 +33,7 @@ def fit(
     """
     trainer, dev = Trainer(model, train, settings), stored(dev)
     processes, record, notes = trainer.processes, model.record, journal or Journal()
-    record |= {"history": [], "seconds": 0.0}
+    record |= {"history": [], "seconds": []}
     if progress:
         place = f"{processes.device}" + f" in {processes.size} processes" * (processes.size > 1)
         say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {place}.")
@@ -65,7 +65,7 @@ def fit(
                     record |= {"best_epoch": epoch, "metrics": scores}
             seconds = time.perf_counter() - started
             record["history"].append({"epoch": epoch, "loss": loss, **scores})
-            record["seconds"] += seconds
+            record["seconds"].append(seconds)
             pause()
             notes.log(record)
             if progress:

@@ -20,7 +20,7 @@ from gtree.io.text import PathLike
 from gtree.tasks import Task, task_named
 from gtree.training.build import build_encoder, choose_settings, plan_head
 from gtree.training.data import Source, hold_out, load_splits
-from gtree.training.folder import check_target, save
+from gtree.training.folder import check_target, replace_model
 from gtree.training.journal import Journal
 from gtree.training.loop import fit
 from gtree.training.processes import Processes
@@ -60,7 +60,7 @@ def train(
         raise ValueError("A run resumes from its folder: give out=.")
     kept, out = out is not None, out if is_first_process() else None
     if out is not None:
-        check_target(out, overwrite=overwrite or resume)
+        check_target(out, overwrite=overwrite, resume=resume)
     journal = Journal(out, chosen.tensorboard if is_first_process() else None)
 
     splits = load_splits(kind, data, dev, test, chosen)
@@ -107,7 +107,7 @@ def train(
             journal.log(record)
         finally:
             if out is not None and "best_epoch" in record:
-                save(model, out, overwrite=True)
+                replace_model(model, out)
                 if progress:
                     say(f"Saved the model of epoch {record['best_epoch']} in {os.fspath(out)}.")
     journal.finish()

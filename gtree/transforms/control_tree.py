@@ -1,12 +1,15 @@
 """Trees that keep the words and their order, and owe nothing to syntax."""
 
 import random
+from itertools import accumulate, groupby
 
 from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import from_heads
+from gtree.graph.spans import upward_edges
 from gtree.transforms.chain import Chain
+from gtree.transforms.require import require
 
 SHAPES = ("chain", "balanced", "random")
 
@@ -14,8 +17,8 @@ SHAPES = ("chain", "balanced", "random")
 class ControlTree(BaseTransform):
     """Replaces the tree by one in which each span of words picks a head, which splits it in two.
 
-    As with :class:`Chain`, only the tokens stay, and the sides of a pair stay apart. Follow it with
-    :class:`Binarize` for a phrase tree of the same shape.
+    As with :class:`Chain`, only the tokens stay, but the trees of a forest stay apart. Follow it
+    with :class:`Binarize` for a phrase tree of the same shape.
 
     Args:
         shape: The head is a span's last word (``"chain"``), its middle one (``"balanced"``) or any
@@ -29,9 +32,14 @@ class ControlTree(BaseTransform):
         self.shape, self.seed = shape, seed
 
     def forward(self, data: Data) -> Data:
+        require(self, data, "words")
+        top = list(range(data.num_nodes))
+        for child, parent in reversed(upward_edges(data)):
+            top[child] = top[parent]
+        sentences = groupby(top[node] for node, word in enumerate(data.words) if word)
+        ends = list(accumulate(len(list(own)) for _, own in sentences))
         data = Chain()(data)
         draw = random.Random(ascii([self.seed, data.words]))
-        ends = [node + 1 for node in data.root_mask.nonzero().flatten().tolist()]
         spans = [(start, end, -1) for start, end in zip([0, *ends], ends, strict=False)]
         heads = [-1] * data.num_nodes
         for start, end, above in spans:  # It grows.

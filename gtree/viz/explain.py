@@ -10,6 +10,7 @@ from gtree.graph import from_heads, make_graph
 from gtree.graph.spans import upward_edges
 from gtree.tasks import Classifier, Regressor, Slots, Tagger, Task
 from gtree.tasks.base import tokens
+from gtree.tasks.scored import score_text
 from gtree.transforms.resize import prune
 from gtree.viz.scene import Scene
 
@@ -25,7 +26,7 @@ def explain(model: Task, given: Any) -> Scene:
         (tree,) = model.parse([tokens(given) if reparsed else given])
         found = model.predict([tree if isinstance(given, Data) else given])[0]["labels"]
         tree = copy.copy(tree).update({"tags": found + tree.tags[len(found) :]})
-        return Scene(tree, found + [None] * (tree.num_nodes - len(found)))
+        return Scene(tree, found + [None] * (tree.num_nodes - len(found)), scale=model.labels)
     if not isinstance(model, Classifier | Regressor):
         raise ValueError(f"A {model.name} model cannot be drawn. Leave it out to see the trees.")
     (tree,) = model.parse([given])
@@ -65,7 +66,11 @@ def _by_parts(model: Classifier | Regressor, given: Data) -> Scene:
     )
     alone, without = others[: tree.num_nodes], others[tree.num_nodes :]
     if "score" in whole:
-        labels, top, caption = [a["score"] for a in alone], whole["score"], f"{whole['score']:.2f}"
+        labels, top, caption = (
+            [a["score"] for a in alone],
+            whole["score"],
+            score_text(whole["score"]),
+        )
         left = [top if a["score"] is None else a["score"] for a in without]
     else:
         label = whole["label"]
@@ -76,7 +81,15 @@ def _by_parts(model: Classifier | Regressor, given: Data) -> Scene:
         )
     if "node_y" in given:
         tree.tags = [""] * tree.num_nodes  # The file's class numbers would pass for the model's.
-    return Scene(tree, labels, [top - rest for rest in left], f"Prediction: {caption}")
+    return Scene(
+        tree, labels, [top - rest for rest in left], f"Prediction: {caption}", _scale(model)
+    )
+
+
+def _scale(model: Classifier | Regressor) -> list[Any]:
+    if isinstance(model, Classifier):
+        return model.labels
+    return [model.head["mean"] + reach * model.head["spread"] for reach in (-2, 2)]
 
 
 def _only(tree: Data, nodes: set[int]) -> Data:

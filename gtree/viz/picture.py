@@ -110,6 +110,7 @@ def draw(
         )
     if labels is not None:
         own = _one_each(labels, graph.num_nodes, "labels", "nodes")
+        scene.scale = ()
         scene.labels = [None if label in (NO_LABEL, "") else label for label in own]
     if importance is not None:
         scene.importance = _one_each(importance, graph.num_edges, "importance", "edges")

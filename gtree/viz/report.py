@@ -42,6 +42,12 @@ def verdict(results: Results) -> str:
     if control := results["control"]:
         other = f"itself on its best control, {control['name']} trees"
         text += f" On the real trees {control['layer']} {_stands(control, other)}."
+    if len(results["seeds"]) == 1:
+        text += (
+            " With one seed the intervals leave out the luck of training, so rely on none of this."
+        )
+    if shared := results["overlap"]:
+        text += f" {shared:,} test examples also occur in the training data."
     return text
 
 
@@ -56,7 +62,8 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
         f"<figcaption>{escape(results['metric'])} at the best dev epoch: the mean and standard "
         f"deviation over {len(results['seeds'])} seeds, with {sizes['train']:,} examples to train "
         f"on, {sizes['dev']:,} for dev and {sizes['test']:,} for test. An interval is from a "
-        "paired bootstrap over test examples and seeds. Parameters leave out the word vectors."
+        "paired bootstrap over test examples, widened by the spread over seeds. Parameters leave "
+        "out the word vectors."
         "</figcaption></figure>",
         f"<figure>{_gains(results)}</figure>",
         "<h2>By length and depth</h2>",

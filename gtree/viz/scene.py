@@ -24,6 +24,8 @@ class Scene:
     labels: Sequence[Label] | None = None
     importance: Sequence[float] | None = None
     caption: str = ""
+    scale: Sequence[Any] = ()
+    """All possible labels, or the range of numbers, so that a model's pictures colour alike."""
     style: str = "auto"
 
     def label(self, node: int) -> str:
@@ -51,16 +53,17 @@ class Scene:
     def _fills(self) -> dict[Any, str]:
         found: list[Any] = list({label for label in self.labels or () if label is not None})
         if not any(isinstance(label, str) for label in found):
-            low, high = min(found, default=0), max(found, default=0)
+            low, high = min(self.scale or found, default=0), max(self.scale or found, default=0)
             span = (high - low) or 1
             return {x: _diverging((2 * x - low - high) / span) for x in sorted(found)}
-        if all(str(label).lower() in _SENTIMENT for label in found):
+        every = sorted({*self.scale, *found}, key=str)
+        if all(str(label).lower() in _SENTIMENT for label in every):
             signs = sorted((_SENTIMENT[label.lower()], label) for label in found)
             return {label: _diverging(sign) for sign, label in signs}
         # Steps of the golden angle keep any number of hues apart.
-        hues = ((0.57 + 0.382 * i) % 1 for i in range(len(found)))
+        hues = ((0.57 + 0.382 * i) % 1 for i in range(len(every)))
         colours = ([255 * x for x in colorsys.hls_to_rgb(hue, 0.8, 0.65)] for hue in hues)
-        return dict(zip(sorted(found, key=str), map(_hex, colours), strict=True))
+        return {label: _hex(c) for label, c in zip(every, colours, strict=True) if label in found}
 
 
 def _named(label: str | float) -> str:
@@ -69,7 +72,9 @@ def _named(label: str | float) -> str:
 
 def _diverging(place: float) -> str:
     end = _LOW if place < 0 else _HIGH
-    return _hex([mid + abs(place) * (far - mid) for mid, far in zip(_MIDDLE, end, strict=True)])
+    return _hex(
+        [mid + min(abs(place), 1) * (far - mid) for mid, far in zip(_MIDDLE, end, strict=True)]
+    )
 
 
 def _hex(colour: Sequence[float]) -> str:

@@ -5,6 +5,8 @@ import pytest
 from openpyxl import Workbook
 
 import gtree
+from gtree.io.examples import TEXT
+from gtree.io.inputs import from_file
 
 SMALL = ("--epochs", 1, "--hidden", 8, "--json")
 ROWS = [("The café is fine", "très bien"), ("A naïve plot", "mal")] * 4
@@ -109,3 +111,20 @@ def test_show_pages_through_a_file(run, samples, tmp_path):
     assert (tmp_path / "one.svg").read_text() == gtree.draw(trees[1])
     assert "Use .html" in run("show", file, "--out", tmp_path / "all.svg", status=1).err
     assert "↑" in run("show", samples / "enhanced.conllu", "--enhanced").out
+
+
+def test_a_one_column_table_gets_a_row_for_each_cell(write):
+    file = write("a.csv", 'text\r\n"Good.\r\nBad."\r\n""\r\n\r\nSo, so\r\n')
+    assert list(from_file(file, TEXT)) == ["Good.\nBad.", "", "So, so"]
+
+
+def test_notes_name_what_would_go_unnoticed(run, nlp, write, tmp_path):
+    write("train.csv", "text,label\n" + "这家饭馆很好,好\n服务太慢了,坏\n" * 3)
+    write("more.csv", "text,lable\nFine,a\n")
+    notes = run("train", "classify", tmp_path, "--out", tmp_path / "m", *SMALL).err
+    assert "more.csv is named like no split" in notes
+    assert "--pipeline zh_core_web_sm" in notes
+    assert "more.csv has no column of labels" in run("check", tmp_path).err
+    write("train_val.csv", "")
+    assert "named like two splits" in run("check", tmp_path, status=1).err
+    assert "--overwrite" in run("show", "Hi", "--out", write("a.txt", "Mine"), status=1).err

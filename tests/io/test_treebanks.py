@@ -58,6 +58,8 @@ def test_a_comma_before_three_digits_needs_a_witness(write, nlp):
     assert scores("1,250", "-0,5") == [1.25, -0.5]
     with pytest.raises(ValueError, match=r"a\.csv:3: the comma in '1,250'"):
         scores("999", "1,250")
+    with pytest.raises(ValueError, match=r"a\.csv:2: the point in '1\.250'"):
+        scores("1.250", "980,5")
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,12 @@ def test_frozen_features_are_computed_once_for_all_layers(tiny, monkeypatch):
     ]
 
 
+def test_a_missing_tokenizer_is_noticed(tiny, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "bert", ignore=shutil.ignore_patterns("vocab.txt"))
+    with pytest.raises(ValueError, match="cannot be loaded"):
+        PretrainedEncoder(str(folder))
+
+
 def test_pickled_weights_are_not_opened(tiny, tmp_path):
     folder = shutil.copytree(tiny, tmp_path / "bert")
     (folder / "model.safetensors").unlink()

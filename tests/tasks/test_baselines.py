@@ -49,12 +49,17 @@ def test_a_control_tree_owes_nothing_to_the_real_one(shape, left, right):
     validate(control)
     assert control.words == pair.words
     assert is_projective(control)
-    assert control.side[control.root_mask].tolist() == [0, 1]
-    assert edge_set(control) == edge_set(ControlTree(shape)(Chain()(pair)))
+    assert control.side[control.edge_index[0]].equal(control.side[control.edge_index[1]])
+    assert edge_set(control) == edge_set(ControlTree(shape)(ControlTree("chain")(pair)))
+
+
+def test_the_sentences_of_a_text_stay_apart():
+    control = ControlTree("chain")(from_heads([-1, 0, 3, -1, 3], "abcde"))
+    assert control.edge_index.t().tolist() == [[0, 1], [2, 3], [3, 4]]
 
 
 def test_the_shapes_of_control_trees():
-    flat = from_heads([-1] * 63, "w" * 63)
+    flat = from_heads([-1] + [0] * 62, "w" * 63)
     trees = [ControlTree(shape)(flat) for shape in ("chain", "balanced", "random")]
     chain, balanced, random = (int(Schedule(t.edge_index, 63).level.max()) for t in trees)
     assert 5 == balanced < random < chain == 62

@@ -9,8 +9,8 @@ from gtree.graph import from_heads
 from gtree.tasks import Classifier
 from gtree.training import Settings
 from gtree.training.comparison import run
-from gtree.training.comparison.splits import fixed_splits, guess_task
-from gtree.training.comparison.summary import bootstrap
+from gtree.training.comparison.splits import fixed_splits, guess_task, overlap
+from gtree.training.comparison.summary import bootstrap, margin
 from gtree.viz.report import verdict
 
 SMALL = {"hidden": 16, "word_size": 16, "epochs": 6, "lr": 0.02, "seeds": 2, "progress": False}
@@ -90,11 +90,18 @@ def test_the_bootstrap_is_paired_and_has_the_textbook_width():
     )
 
 
+def test_equal_models_are_seldom_told_apart_by_the_luck_of_three_seeds():
+    trials = (0.03 * torch.randn(400, 2, 3)).tolist()
+    told = sum(abs(sum(a) - sum(b)) / 3 > margin(torch.zeros(9), a, b) for a, b in trials)
+    assert 4 <= told <= 32
+
+
 def test_the_split_loses_nothing_and_keeps_a_rare_label_for_training(examples):
-    rare = [from_heads([-1], ["x"]).update({"label": str(n)}) for n in range(20)]
+    rare = [from_heads([-1], [f"x{n}"]).update({"label": str(n)}) for n in range(20)]
     splits = fixed_splits(Classifier, examples + rare, None, None, Settings())
     assert sum(map(len, splits.values())) == 260
-    assert sum(data.words == ["x"] for data in splits["train"]) == 20
+    assert sum(data.num_nodes == 1 for data in splits["train"]) == 20
+    assert overlap(splits["train"], splits["test"]) == 0
 
 
 def test_the_task_follows_the_columns(samples, write):
@@ -111,5 +118,6 @@ def test_other_tasks(nlp, samples, tmp_path, name, task, metric):
     file, options = samples / name, SMALL | {"epochs": 1, "seeds": 1, "out": tmp_path}
     results = gtree.compare(file, task=task, dev=file, test=file, **options)
     assert results["metric"] == metric
-    assert results["models"]["chain"]["by_seed"] == results["models"]["lstm"]["by_seed"]
+    assert "one seed" in verdict(results)
+    assert results["overlap"] == results["examples"]["test"]
     assert all(-1 <= model["test"] <= 1 for model in results["models"].values())

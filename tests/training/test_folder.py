@@ -86,6 +86,13 @@ def test_a_cut_file_is_reported(saved, name):
         gtree.load(path)
 
 
+def test_changed_weights_are_reported(saved):
+    file = saved[1] / "model.safetensors"
+    file.write_bytes(file.read_bytes()[:-4] + b"oops")
+    with pytest.raises(ValueError, match=r"damaged: model\.safetensors has changed"):
+        gtree.load(saved[1])
+
+
 def test_a_newer_format_asks_for_an_upgrade(saved):
     _, path = saved
     description = json.loads((path / "model.json").read_text())

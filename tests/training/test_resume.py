@@ -97,6 +97,13 @@ def test_another_run_leaves_a_stopped_one_alone(train, stopped, options, message
     assert train(stopped, overwrite=True, **options).record["finished"]
 
 
+def test_resuming_spares_files_of_the_same_names(train, write, tmp_path):
+    theirs = write("model.safetensors", "Mine")
+    with pytest.raises(ValueError, match="--overwrite"):
+        train(tmp_path, resume=True)
+    assert theirs.read_text() == "Mine"
+
+
 def test_a_damaged_or_newer_checkpoint_is_refused(train, stopped, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ValueError, match="Upgrade"):  # noqa: PT012
         patch.setattr(journal, "VERSION", 0)
@@ -109,7 +116,7 @@ def test_a_damaged_or_newer_checkpoint_is_refused(train, stopped, monkeypatch):
 
 def test_a_stored_checkpoint_still_resumes(train, steps, tmp_path):
     shutil.copytree(Path(__file__).with_name("stored") / "v1-checkpoint", tmp_path / "model")
-    options = {"n": 8, "batch_size": 3, "hidden": 2, "word_size": 2, "average": 0.9, "cpu": True}
+    options = {"n": 11, "batch_size": 3, "hidden": 2, "word_size": 2, "average": 0.9, "cpu": True}
     resumed = train(tmp_path / "model", resume=True, **options)
     assert steps["count"] == 4
     assert_close(resumed.state_dict(), train(None, **options).state_dict(), atol=1e-4, rtol=0)
@@ -125,8 +132,9 @@ def test_a_loss_that_is_not_finite_keeps_the_best_model(train, steps, tmp_path, 
 
 def test_tensorboard_gets_each_epoch(train, tmp_path):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    history = train(None, tensorboard=tmp_path).record["history"]
-    losses = events.EventAccumulator(str(tmp_path)).Reload().Scalars("loss")
+    train(tmp_path, tensorboard=tmp_path / "board")
+    history = train(tmp_path, resume=True).record["history"]
+    losses = events.EventAccumulator(str(tmp_path / "board")).Reload().Scalars("loss")
     assert {x.step: x.value for x in losses} == pytest.approx(
         {h["epoch"]: h["loss"] for h in history}
     )

@@ -128,6 +128,9 @@ class Slots(Task):
         further, in_first = self.further(features).squeeze(1), ids[2] == _FIRST
 
         found, probability = decode(heap)
+        marked = (ids[2] == _PREDICATE).nonzero().flatten()
+        found[reading[marked], 0] = marked
+        probability[reading[marked], 0] = heap.tokens[marked, 0].detach()
         is_root = torch.arange(len(x), device=x.device) == found[reading, 0]
         outputs = {
             "found": torch.where(found < 0, found, found - start),

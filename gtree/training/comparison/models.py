@@ -15,18 +15,20 @@ NO_TREE = ("bag", "lstm", "bilstm", "cnn")
 _WIDEST = 4096
 
 
-def choose_models(names: Sequence[str] | None, layer: str) -> dict[str, dict[str, Any]]:
-    """The settings of each. ``layer`` suits the data's trees, and runs on the controls."""
-    trees = ["n-ary"] if layer == "n-ary" else ["child-sum", "child-sum-typed", "n-ary"]
+def choose_models(
+    names: Sequence[str] | None, layer: str, *, typed: bool = True
+) -> dict[str, dict[str, Any]]:
+    """The settings of each. ``layer`` suits the data's trees, and runs on the controls.
+
+    Without ``typed``, no default model reads the relations.
+    """
+    trees = ["n-ary"] if layer == "n-ary" else ["child-sum", *["child-sum-typed"] * typed, "n-ary"]
     names = [*NO_TREE, "gcn", *trees, *SHAPES] if names is None else names
     if unknown := [name for name in names if name not in (*LAYERS, *SHAPES)]:
         raise ValueError(f"The models are {', '.join([*LAYERS, *SHAPES])}; got {unknown[0]!r}.")
     if not set(names) & set(NO_TREE):
         raise ValueError(f"A comparison needs a model without trees: {', '.join(NO_TREE)}.")
-    models = {n: {"layer": layer, "control": n} if n in SHAPES else {"layer": n} for n in names}
-    if layer == "child-sum" and "chain" in models:
-        models["chain"] = {"layer": "lstm"}  # The same model, so it is trained once.
-    return models
+    return {n: {"layer": layer, "control": n} if n in SHAPES else {"layer": n} for n in names}
 
 
 def kind_of(name: str) -> str:

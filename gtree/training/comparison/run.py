@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from torch_geometric.data import Data
@@ -14,11 +15,11 @@ from torch_geometric.data import Data
 from gtree.graph import PackedGraphs
 from gtree.io.progress import say
 from gtree.io.text import PathLike, write_whole
-from gtree.tasks import Task, TreeEncoder, task_named
+from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.base import join_outputs, tokens
 from gtree.training.build import build_encoder, choose_settings, plan_head
 from gtree.training.comparison.models import Sizer, choose_models
-from gtree.training.comparison.splits import digest, fixed_splits, guess_task
+from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
 from gtree.training.data import Source
 from gtree.training.run import train
@@ -82,28 +83,29 @@ def compare(
     weighty = {
         key: value for key, value in told.items() if key not in READING or kind.name == "tag"
     }
-    identity = _hash([kind.name, digest(splits), weighty])
-    folder = None if out is None else _checked(Path(out), identity, overwrite=overwrite)
 
     head = plan_head(kind, [splits["train"], splits["dev"]], chosen)
     seen = {
         s: list(kind.prepare(g, head, chosen.pipeline, chosen.processes)) for s, g in splits.items()
     }
-    sizer = Sizer(kind, head, build_encoder(kind, seen["train"], chosen))
-    entries, done = choose_models(models, sizer.config.layer), dict[str, Any]()
+    encoder = build_encoder(kind, seen["train"], chosen)
+    identity = _hash([kind.name, digest(seen), weighty, _sources(encoder)])
+    folder = None if out is None else _checked(Path(out), identity, overwrite=overwrite)
+    sizer = Sizer(kind, head, encoder)
+    del encoder  # It may be large.
+    entries = choose_models(models, sizer.config.layer, typed=chosen.trees != "gold")
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     for seed in range(chosen.seed, chosen.seed + seeds):
         for name, entry in entries.items():
             own: dict[str, Any] = entry | {"hidden": sizer.hidden(entry["layer"]), "seed": seed}
             key = _hash([VERSION, identity, own])
             file = None if folder is None else folder / "runs" / f"{key}.json"
-            run = done.get(key) or _read(file)
+            run = _read(file)
             if run is None:
                 run = own | _train(kind, splits, seen["test"], shared | own)
                 run["parameters"] = sizer.count(own["layer"], own["hidden"])
                 if file is not None:
                     write_whole(file, json.dumps(run).encode())
-            done[key] = run
             runs[name].append(run)
             if progress:
                 count = f"{sum(map(len, runs.values()))}/{seeds * len(entries)}"
@@ -117,6 +119,7 @@ def compare(
         "task": kind.name,
         "metric": kind.selection,
         "examples": {split: len(graphs) for split, graphs in splits.items()},
+        "overlap": overlap(splits["train"], splits["test"]),
         "seeds": list(range(chosen.seed, chosen.seed + seeds)),
         "settings": told,
     } | summarize(kind, runs, seen["test"], sizer.config.layer)
@@ -135,9 +138,16 @@ def _train(
     return {
         "dev": model.record["metrics"][f"dev.{kind.selection}"],
         "best_epoch": model.record["best_epoch"],
-        "epoch_seconds": model.record["seconds"] / settings["epochs"],
+        "epoch_seconds": median(model.record["seconds"]),
         "rows": model.example_scores(outputs).tolist(),
     }
+
+
+def _sources(encoder: WordEncoder) -> str | None:
+    """Tells pretrained weights apart that have the same name."""
+    if (vectors := encoder.words.vectors) is not None:
+        return hashlib.sha256(vectors.table.contiguous().numpy().data).hexdigest()
+    return None if encoder.pretrained is None else encoder.pretrained.fingerprint
 
 
 def _disagreements(

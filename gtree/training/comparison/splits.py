@@ -44,7 +44,11 @@ def fixed_splits(
     splits = {split: _without_phrase_labels(graphs) for split, graphs in loaded.items()}
     for split, share in (("test", _TEST_SHARE), ("dev", settings.dev_share)):
         if split not in splits:
-            kept, held = hold_out(splits["train"], share, settings.seed)
+            repeats: dict[tuple[str, ...], list[Data]] = {}
+            for example in splits["train"]:
+                repeats.setdefault(_text(example), []).append(example)
+            parts = hold_out(list(repeats.values()), share, settings.seed)
+            kept, held = ([data for own in part for data in own] for part in parts)
             known = {data.get("label") for data in kept}  # A label stays where it can be learned.
             splits["train"] = kept + [data for data in held if data.get("label") not in known]
             splits[split] = [data for data in held if data.get("label") in known]
@@ -56,6 +60,11 @@ def fixed_splits(
     return splits
 
 
+def overlap(train: list[Data], test: list[Data]) -> int:
+    seen = set(map(_text, train))
+    return sum(_text(data) in seen for data in test)
+
+
 def digest(splits: dict[str, list[Data]]) -> str:
     """Of the examples, wherever their file lies."""
     found = hashlib.sha256()
@@ -64,6 +73,10 @@ def digest(splits: dict[str, list[Data]]) -> str:
             content = [split, data.to_dict() | {"source": None}]
             found.update(json.dumps(content, sort_keys=True, default=lambda t: t.tolist()).encode())
     return found.hexdigest()
+
+
+def _text(data: Data) -> tuple[str, ...]:
+    return tuple(word.casefold() for word in data.words if word)
 
 
 def _without_phrase_labels(graphs: Sequence[Data]) -> list[Data]:

@@ -1,11 +1,13 @@
 """From the scores of single test examples to means, intervals and groups."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean, stdev
+from math import inf
+from statistics import fmean, median, stdev, variance
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.stats import t as student
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -36,7 +38,7 @@ def summarize(task: type[Task], runs: Runs, trees: Sequence[Data], layer: str) -
             "test": fmean(tests),
             "spread": stdev(tests) if len(tests) > 1 else None,
             "by_seed": tests,
-            "epoch_seconds": fmean(run["epoch_seconds"] for run in own),
+            "epoch_seconds": median(run["epoch_seconds"] for run in own),
         }
         for key, (_, members) in groups.items():
             models[name][f"by_{key}"] = _scores(task, rows[name], members).mean(0).tolist()
@@ -46,8 +48,12 @@ def summarize(task: type[Task], runs: Runs, trees: Sequence[Data], layer: str) -
         return max(names, key=lambda name: models[name]["dev"], default=None)
 
     def difference(name: str, other: str) -> dict[str, Any]:
-        ends = (samples[name] - samples[other]).quantile(torch.tensor([0.025, 0.975]).double())
-        return {"gain": models[name]["test"] - models[other]["test"], "interval": ends.tolist()}
+        gain, seeds = (
+            models[name]["test"] - models[other]["test"],
+            (models[n]["by_seed"] for n in (name, other)),
+        )
+        reach = 0.0 if name == other else margin(samples[name] - samples[other], *seeds)
+        return {"gain": gain, "interval": [gain - reach, gain + reach]}
 
     samples, baseline, control = bootstrap(task, rows), best("no tree"), best("control")
     against = None
@@ -63,20 +69,28 @@ def summarize(task: type[Task], runs: Runs, trees: Sequence[Data], layer: str) -
 
 
 def bootstrap(task: type[Task], rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Each model's mean score on resamples of the examples and the seeds, the same for all.
+    """Each model's mean score on resamples of the examples, the same for all.
 
     ``rows`` has ``[seeds, examples, 2]`` for each model.
     """
-    draw, (seeds, count, _) = np.random.default_rng(0), next(iter(rows.values())).shape
+    draw, count = np.random.default_rng(0), next(iter(rows.values())).size(1)
     found: dict[str, list[Tensor]] = {name: [] for name in rows}
     for _ in range(_RESAMPLES // _AT_ONCE):
-        examples, runs = (
-            torch.from_numpy(draw.multinomial(n, np.full(n, 1 / n), _AT_ONCE))
-            for n in (count, seeds)
-        )
+        weights = torch.from_numpy(draw.multinomial(count, np.full(count, 1 / count), _AT_ONCE))
         for name, own in rows.items():
-            found[name].append((_scores(task, own, examples) * runs.t()).mean(0))
+            found[name].append(_scores(task, own, weights).mean(0))
     return {name: torch.cat(parts) for name, parts in found.items()}
+
+
+def margin(resampled: Tensor, *by_seed: Sequence[float]) -> float:
+    """Half the 95% interval of a difference, from its resamples and each side's seeds.
+
+    The seeds add their variance by Welch's rule. Resampling so few would understate it.
+    """
+    parts = [(variance(own) / len(own), len(own) - 1) for own in by_seed if len(own) > 1]
+    total = float(resampled.var()) + sum(part for part, _ in parts)
+    doubt = sum(part**2 / freedom for part, freedom in parts)
+    return float(student.ppf(0.975, total**2 / doubt if doubt else inf)) * total**0.5
 
 
 def _scores(task: type[Task], rows: Tensor, weights: Tensor) -> Tensor:
