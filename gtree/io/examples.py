@@ -135,6 +135,8 @@ def parsed_rows(
             check_texts(path, line, [row[column] for column in texts])
             if "score" in row:
                 Scores(path)(line, row["score"])
+                if row.get("text", "").lower().rstrip(":") in ("total", "sum", "mean", "average"):
+                    say(f"Note: {path}:{line} looks like a summary row, and is read as an example.")
         except InputError as error:
             report(error, skipped)
             return False

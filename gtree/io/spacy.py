@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -68,7 +69,8 @@ def from_text(
 
     Args:
         texts: Each is a string, or the words of one sentence, which are then kept as they are
-            and form one tree. Runs of white space in a string count as one space.
+            and form one tree. In a string, runs of white space count as one space, and accents
+            are composed (NFC).
         pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one.
         batch_size: Texts that spaCy parses at once.
         progress: Show a progress bar for more than one batch.
@@ -136,7 +138,7 @@ def _unparsed(text: str | Sequence[str], nlp: Language) -> Doc:
     from spacy.tokens import Doc
 
     if isinstance(text, str):
-        return nlp.make_doc(" ".join(text.split()))
+        return nlp.make_doc(" ".join(unicodedata.normalize("NFC", text).split()))
     return Doc(nlp.vocab, words=list(text), sent_starts=[i == 0 for i in range(len(text))])
 
 

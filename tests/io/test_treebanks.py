@@ -85,3 +85,9 @@ def test_real_phrase_trees_lose_only_white_space(real_data, pattern, tmp_path):
     for path in sorted(real_data.glob(pattern))[::20]:
         copy = written(gtree.read_brackets(path), tmp_path / "copy")
         assert "".join(copy.split()) == "".join(path.read_text().split())
+
+
+def test_accents_are_composed_and_a_row_of_totals_is_noted(write, nlp, capsys):
+    path = write("a.csv", "text,score\ncafe\u0301,1\nTotal,1\n")
+    assert [data.words for data in scored(path, "en_core_web_sm")] == [["caf\u00e9"], ["Total"]]
+    assert "a.csv:3 looks like a summary row" in capsys.readouterr().err
