@@ -22,7 +22,7 @@ def choose_settings(kind: type[Task], given: dict[str, Any]) -> Settings:
     own = {task: {*task.settings, *task.encoder_type.settings} for task in TASKS.values()}
     for name in sorted(set().union(*own.values()) - own[kind] - set(READING)):
         if getattr(chosen, name) != getattr(Settings, name):
-            tasks = " and ".join(task.name for task in own if name in own[task])
+            tasks = ", ".join(task.name for task in own if name in own[task])
             raise ValueError(f"The setting '{name}' is for {tasks}, not for {kind.name}.")
     return chosen
 

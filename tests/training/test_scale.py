@@ -24,6 +24,10 @@ def test_two_processes_give_the_weights_and_metrics_of_one(repository, tmp_path)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("in 2 processes") == done.stderr.count("Saved the model") == 2
 
+    for rank in (0, 1):
+        unbroken, resumed, steps = torch.load(tmp_path / f"resumed-{rank}.pt")
+        assert_close(resumed, unbroken, rtol=0, atol=0)
+        assert steps == 1
     for task in launched.RUNS:
         first, second = (torch.load(tmp_path / f"{task}-{rank}.pt") for rank in (0, 1))
         weights, record = launched.train(task, progress=False)
@@ -42,7 +46,7 @@ def test_shards_train_the_model_that_memory_trains(tmp_path):
     ours = gtree.train("classify", tmp_path, **SMALL)
     theirs = gtree.train("classify", reviews["train"], test=reviews["test"], **SMALL)
     assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
-    assert ours.record == theirs.record
+    assert ours.record | {"seconds": None} == theirs.record | {"seconds": None}
     assert not list(cache_folder().glob("encoded-*"))
 
 
