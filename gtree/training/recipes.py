@@ -44,6 +44,7 @@ _BIDIRECTIONAL |= {"input_dropout": 0.4, "weight_decay": 3e-5}
 
 _ENCODER = {"encoder": "FacebookAI/roberta-base", "optimizer": "adam", "lr": 0.001, "epochs": 8}
 _ENCODER |= {"average": 0.998, "input_dropout": 0.2, "dropout": 0.2, "sentence_weight": 4.0}
+_BILSTM = {"layer": "bilstm", "hidden": 80, "epochs": 5}
 
 _SICK = _GLOVE | _PARSED | {"freeze": True, "epochs": 15, "average": 0.99}
 _SICK |= {"input_dropout": 0.1, "weight_decay": 2e-4}
@@ -80,6 +81,7 @@ RECIPES = {
     "sst-bag": _sst("Baseline: mean word vectors", _SST | {"layer": "bag"}),
     "sst-encoder": _sst("The binary Tree-LSTM over frozen RoBERTa", _ENCODER),
     "sst-encoder-bag": _sst("Baseline: the mean of its features", _ENCODER | {"layer": "bag"}),
+    "sst-encoder-bilstm": _sst("Baseline: a BiLSTM over them", _ENCODER | _BILSTM),
     "sick-treelstm": _sick("Child-Sum on spaCy's parses", "child-sum"),
     "sick-lstm": _sick("Baseline: an LSTM", "lstm"),
     "sick-bag": _sick("Baseline: mean word vectors", "bag"),
