@@ -80,7 +80,9 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
         parts += [f"<h2>{escape(heading)}</h2>"] * bool(examples)
         parts += (f"<figure>{s}<figcaption>{escape(c)}</figcaption></figure>" for c, s in examples)
     settings = ", ".join(f"{key} = {value}" for key, value in results["settings"].items())
-    parts.append(f"<p><small>Settings, the same for all models: {escape(settings)}</small></p>\n")
+    parts.append(
+        f"<p><small>Settings (hidden is the Tree-LSTM's): {escape(settings)}</small></p>\n"
+    )
     return page(title, "\n".join(parts))
 
 
