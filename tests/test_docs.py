@@ -11,6 +11,7 @@ import pytest
 
 from gtree.cli import main
 from gtree.training import RECIPES
+from gtree.training.data import NAMED
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("datasets/*.md"))]
@@ -44,6 +45,7 @@ def run_command(line, monkeypatch):
     if words[:2] == ["gtree", "reproduce"] and words[2:]:
         assert words[2] in RECIPES  # A whole experiment takes too long for a test.
     elif words[:1] == ["gtree"]:
+        words += ["--help"] * (words[1] == "compare" and words[2] in NAMED)  # Only reads its flags.
         monkeypatch.setattr(sys, "argv", words)
         with pytest.raises(SystemExit) as ended:
             main()
