@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
 from gtree.graph import NO_LABEL
-from gtree.graph.spans import token_spans, upward_edges
+from gtree.graph.spans import token_counts, token_spans
 from gtree.io.brackets import read_brackets
 from gtree.io.spacy import describe_pipeline, from_text
 
@@ -84,9 +84,7 @@ class SST(GraphDataset):
 
 def _with_labels(parse: Data, tree: Data) -> Data:
     label_of = dict(zip(token_spans(tree), tree.node_y.tolist(), strict=True))
-    spans, sizes = token_spans(parse), [1] * parse.num_nodes
-    for child, head in upward_edges(parse):
-        sizes[head] += sizes[child]
+    spans, sizes = token_spans(parse), token_counts(parse)
     # A subtree with a gap covers fewer words than its span.
     labels = [
         label_of.get((start, end), NO_LABEL) if end - start == size else NO_LABEL

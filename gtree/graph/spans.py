@@ -20,10 +20,15 @@ def token_spans(data: Data) -> list[tuple[int, int]]:
     return list(zip(start, end, strict=True))
 
 
-def is_projective(data: Data) -> bool:
-    """Whether the words of every subtree stand together, so that no arcs cross."""
+def token_counts(data: Data) -> list[int]:
+    """For each node of a tree, how many tokens its subtree has."""
     sizes = [int(bool(word)) for word in data.words]
     for child, parent in upward_edges(data):
         sizes[parent] += sizes[child]
-    spans = zip(token_spans(data), sizes, strict=True)
+    return sizes
+
+
+def is_projective(data: Data) -> bool:
+    """Whether the words of every subtree stand together, so that no arcs cross."""
+    spans = zip(token_spans(data), token_counts(data), strict=True)
     return all(end - start <= size for (start, end), size in spans)

@@ -64,10 +64,14 @@ def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data
 
 def scored(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
     """Sentences with a score as ``y``."""
-    score, found = Scores(path), _with_cells(path, SCORE, pipeline, processes)
-    for line, data, cell in found:
+    score = Scores(path)
+
+    def example(line: int, data: Data, cell: str) -> tuple[int, Data]:
         data.pop("node_y", None)
-        yield from _located(path, [(line, data.update({"y": torch.tensor(score(line, cell))}))])
+        return line, data.update({"y": torch.tensor(score(line, cell))})
+
+    rows = _with_cells(path, SCORE, pipeline, processes)
+    yield from _located(path, (example(*row) for row in rows))
     score.finish()
 
 
@@ -164,7 +168,7 @@ def _with_cells(
     path: PathLike, target: Columns, pipeline: str, processes: int
 ) -> Iterator[tuple[int, Data, str]]:
     """Each sentence with its target: a table's cell, a CoNLL-U comment, or a tree's top label."""
-    ((key, names),), kind, line = target.items(), file_format(path), None
+    ((key, names),), kind = target.items(), file_format(path)
     if kind == "table":
         for line, row, (data,) in parsed_rows(path, TEXT, target, pipeline, processes):
             yield line, data, row[key]
@@ -179,8 +183,6 @@ def _with_cells(
             if cell is None:
                 raise InputError(path, line, f"the sentence has no '# {names[0]} = ...' comment.")
             yield line, data, cell
-    if line is None:
-        raise InputError(path, None, "holds no examples.")
 
 
 def _labelled_trees(path: PathLike) -> Iterator[tuple[int, Data]]:

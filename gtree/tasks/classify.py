@@ -165,7 +165,7 @@ class Classifier(Task):
         if phrases and not self.phrases:
             raise ValueError("This model was trained on sentence labels only, not on phrases.")
         inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
-        trees = [self.encoder.reshape(copy.copy(data)) for data in self.parse(inputs)]
+        trees = [self.encoder.reshape(data) for data in self.parse(inputs)]
         logits: list[tuple[Tensor, Tensor]] = []
         for batch, out in self.run([self.encoder.encode(tree, targets=False) for tree in trees]):
             logits += zip(out["roots"], out["nodes"].split(batch.ptr.diff().tolist()), strict=True)

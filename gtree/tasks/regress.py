@@ -43,9 +43,7 @@ class Regressor(ScoredTask):
         return {"mean": fmean(scores), "spread": pstdev(scores)}
 
     def encode(self, data: Data) -> Data:
-        encoded = self.encoder.encode(data).update({"y": torch.tensor(_score(data))})
-        del encoded.node_y
-        return encoded
+        return self.encoder.encode(data, targets=False).update({"y": torch.tensor(_score(data))})
 
     def forward(self, batch: Batch) -> Outputs:
         states = self.encoder.pool(self.encoder(batch), batch)

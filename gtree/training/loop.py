@@ -58,9 +58,8 @@ def fit(
                         f"The weights are not finite in epoch {epoch}. Try a lower lr."
                     )
                 scores = {f"dev.{k}": value for k, value in processes.score(model, dev).items()}
-                if improved := scores[selection] > record.get("metrics", {}).get(
-                    selection, -math.inf
-                ):
+                best = record["metrics"][selection] if trainer.best else -math.inf
+                if improved := scores[selection] > best:
                     trainer.best = copies(trainer.weights)
                     record |= {"best_epoch": epoch, "metrics": scores}
             seconds = time.perf_counter() - started

@@ -11,7 +11,7 @@ from torch_geometric.data import Batch, Data
 from gtree.graph import TreeLoader
 from gtree.io.progress import track
 from gtree.tasks import Task
-from gtree.training.average import Average, assign
+from gtree.training.average import Average, assign, copies
 from gtree.training.journal import Checkpoint
 from gtree.training.optimizers import make_optimizers
 from gtree.training.processes import Processes
@@ -95,7 +95,7 @@ class Trainer:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         tensors, values = checkpoint
-        self.best = [weight.detach().clone() for weight in self.weights if "best.0" in tensors]
+        self.best = copies(self.weights) if "best.0" in tensors else []
         for name, own in self._lists():
             assign(own, [tensors[f"{name}.{i}"] for i in range(len(own))])
         for number, optimizer in enumerate(self.optimizers):

@@ -18,8 +18,7 @@ def draw_layers(scene: Scene, canvas: Canvas) -> None:
     widths = [max(text_width(name) + 14, 20) for name in names]
     rooms = [max(w, text_width(note, 11)) + _GAP for w, note in zip(widths, notes, strict=True)]
 
-    level = schedule.level.tolist()
-    rows = [max(level) - own for own in level] if phrases else schedule.reverse.level.tolist()
+    rows = (schedule.level.max() - schedule.level if phrases else schedule.reverse.level).tolist()
     step = 62 if any(note and own for note, own in zip(notes, children, strict=True)) else 40
     x, edge = [0.0] * data.num_nodes, float(MARGIN)
     leaves = [node for node, own in enumerate(children) if not own]

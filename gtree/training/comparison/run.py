@@ -94,10 +94,11 @@ def compare(
     sizer = Sizer(kind, head, encoder)
     del encoder  # It may be large.
     entries = choose_models(models, sizer.config.layer, typed=chosen.trees != "gold")
+    hidden = {name: sizer.hidden(entry["layer"]) for name, entry in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     for seed in range(chosen.seed, chosen.seed + seeds):
         for name, entry in entries.items():
-            own: dict[str, Any] = entry | {"hidden": sizer.hidden(entry["layer"]), "seed": seed}
+            own: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
             key = _hash([VERSION, identity, own])
             file = None if folder is None else folder / "runs" / f"{key}.json"
             run = _read(file)
