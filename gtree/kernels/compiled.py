@@ -11,7 +11,7 @@ from torch import Tensor
 from gtree.graph.jit import has_numba
 from gtree.graph.links import Links
 from gtree.kernels.sweep import Replay, sweep
-from gtree.kernels.weights import LSTMWeights, TRNNWeights, check_weights
+from gtree.kernels.weights import LSTMWeights, SURNNWeights, TRNNWeights, check_weights
 
 COMPILED = {"triton": "gtree.kernels.gpu", "numba": "gtree.kernels.cpu"}
 """The package of each backend's engines."""
@@ -71,6 +71,25 @@ def trnn_sweep(
     check_weights(weights, leaves, links.arity)
     _check_rows("leaves", leaves, links.num_leaves, len(weights.b))
     return sweep(_engines(backend).TRNN(links), leaves, weights, replay)
+
+
+def surnn_sweep(
+    slots: Tensor,
+    rows: Tensor,
+    leaves: Tensor,
+    weights: SURNNWeights,
+    *,
+    replay: Replay | None = None,
+) -> tuple[Tensor, ...]:
+    """Return ``(h,)`` of :class:`gtree.nn.SURNN`, by numba. All is in the schedule's order.
+
+    ``slots`` is from :meth:`gtree.Schedule.slots`, and ``rows`` has each inner node's row of ``D``.
+    """
+    check_weights(weights, leaves, 2)
+    _check_rows("slots", slots, len(rows), 2)
+    if len(slots) and not 0 <= slots.min() <= slots.max() <= len(leaves) + len(slots):
+        raise ValueError("slots must hold positions of these leaves and inner nodes.")
+    return sweep(_engines("numba").SURNN(slots, rows), leaves, weights, replay)
 
 
 def _check_rows(name: str, tensor: Tensor, *shape: int) -> None:

@@ -39,7 +39,22 @@ class TRNNWeights(NamedTuple):
         return [(in_channels, arity * in_channels), (in_channels,)]
 
 
-def check_weights(weights: LSTMWeights | TRNNWeights, x: Tensor, arity: int) -> None:
+class SURNNWeights(NamedTuple):
+    """The parameters of the untied recursive net."""
+
+    W: Tensor
+    """``[d, 2d]``"""
+    b: Tensor
+    """``[d]``"""
+    D: Tensor
+    """``[pairs + 1, d, 2d + 1]``. Row 0 gets no gradient."""
+
+    def shapes(self, in_channels: int, arity: int) -> list[tuple[int, ...]]:
+        d = in_channels
+        return [(d, arity * d), (d,), (len(self.D), d, arity * d + 1)]
+
+
+def check_weights(weights: LSTMWeights | TRNNWeights | SURNNWeights, x: Tensor, arity: int) -> None:
     """Compiled code checks no bounds, so it must never see a weight that does not fit."""
     shapes, dtype, device = weights.shapes(x.size(1), arity), x.dtype, x.device
     for name, w, shape in zip(weights._fields, weights, shapes, strict=True):

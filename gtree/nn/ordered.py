@@ -7,6 +7,8 @@ from torch import Tensor
 from torch_geometric.nn import Linear
 
 from gtree.graph import Schedule
+from gtree.kernels.sweep import Replay
+from gtree.nn import fusion
 from gtree.nn.tree_conv import TreeConv
 
 
@@ -52,6 +54,17 @@ class RecursiveBase(TreeConv):
 
     def aggregate(self, inputs: Tensor, index: Tensor, edge_rank: Tensor, dim_size: int) -> Tensor:
         return into_slots(inputs, index, edge_rank, dim_size, self.arity)
+
+    def replay_from_leaves(self, schedule: Schedule, **kwargs: Any) -> Replay:
+        """The propagate path as a function of the leaves' h, for a sweep's second derivatives."""
+        propagate = fusion.replay(self, schedule, **kwargs)
+
+        def replay(leaves: Tensor, weights: Any) -> tuple[Tensor, ...]:
+            placed = leaves.new_zeros(schedule.num_nodes, self.out_channels)
+            placed = placed.index_copy(0, schedule.order[: schedule.num_leaves], leaves)
+            return propagate(placed, weights, leaf=torch.nn.Identity())
+
+        return replay
 
 
 @torch.no_grad()

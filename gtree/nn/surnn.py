@@ -9,6 +9,7 @@ from torch.nn.functional import embedding, linear, pad
 from torch_geometric.data import Data
 
 from gtree.graph import Schedule
+from gtree.kernels import SURNNWeights, surnn_sweep
 from gtree.nn.ordered import RecursiveBase, near_mean_
 
 MISSING = -1
@@ -36,6 +37,8 @@ class SURNN(RecursiveBase):
         ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``, ``tag_id [N]``
         -> ``h [N, out_channels]``.
     """
+
+    backends = ("numba", "propagate")
 
     def __init__(
         self,
@@ -106,6 +109,23 @@ class SURNN(RecursiveBase):
         z = inputs.flatten(1)
         own = D[level] @ pad(z, (0, 1), value=1).unsqueeze(2)
         return torch.tanh(linear(z, self.W, self.b) + own.squeeze(2))
+
+    def sweep(
+        self, x: Tensor, schedule: Schedule, *, edge_rank: Tensor, tag_id: Tensor, **_: Any
+    ) -> tuple[Tensor, ...]:
+        arguments = {"edge_rank": edge_rank, "tag_id": tag_id}
+        slots = schedule.slots(edge_rank, 2)
+        if slots is None:
+            return self.propagate_levels(x, schedule, **arguments)
+        propagate = self.replay_from_leaves(schedule, **arguments)
+
+        def replay(leaves: Tensor, weights: SURNNWeights) -> tuple[Tensor, ...]:
+            return (propagate(leaves, weights)[0].index_select(0, schedule.order),)
+
+        rows = self.rows(pad(tag_id[schedule.order].long(), (0, 1), value=MISSING)[slots])
+        leaves = self.leaf(x.index_select(0, schedule.order[: schedule.num_leaves]))
+        (h,) = surnn_sweep(slots, rows, leaves, SURNNWeights(self.W, self.b, self.D), replay=replay)
+        return (h.index_select(0, schedule.position),)
 
 
 def _categories(schedule: Schedule, edge_rank: Tensor, tag_id: Tensor) -> Tensor:

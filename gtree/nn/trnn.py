@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
@@ -48,13 +47,7 @@ class TRNN(RecursiveBase):
         links = schedule.ordered_links(edge_rank, self.arity)
         if links is None:
             return self.propagate_levels(x, schedule, edge_rank=edge_rank)
-        nodes = schedule.order[: schedule.num_leaves]
-        propagate = fusion.replay(self, schedule, edge_rank=edge_rank)
-
-        def replay(leaves: Tensor, weights: TRNNWeights) -> tuple[Tensor, ...]:
-            placed = leaves.new_zeros(schedule.num_nodes, self.out_channels)
-            return propagate(placed.index_copy(0, nodes, leaves), weights, leaf=torch.nn.Identity())
-
-        leaves = self.leaf(x.index_select(0, nodes))
+        replay = self.replay_from_leaves(schedule, edge_rank=edge_rank)
+        leaves = self.leaf(x.index_select(0, schedule.order[: schedule.num_leaves]))
         leaves, weights = fusion.autocast(leaves, TRNNWeights(self.W, self.b))
         return trnn_sweep(backend, links, leaves, weights, replay=replay)

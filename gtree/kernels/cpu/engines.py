@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from gtree.graph.links import Links
-from gtree.kernels.cpu import lstm, trnn
+from gtree.kernels.cpu import lstm, surnn, trnn
 from gtree.kernels.cpu.products import ALL_ROWS, BLOCK, blank, outer_sums, panels, view
 from gtree.kernels.cpu.team import team_size
 from gtree.kernels.sweep import Tensors
-from gtree.kernels.weights import LSTMWeights, TRNNWeights
+from gtree.kernels.weights import LSTMWeights, SURNNWeights, TRNNWeights
 
 
 @dataclass
@@ -108,6 +108,39 @@ class TRNN:
         d_inner = grads[len(x) :]
         (dW,) = outer_sums(threads, [(d_inner.numpy(), h_k.reshape(-1, wide), ALL_ROWS)], [True])
         return grads[: len(x)], dW, d_inner.sum(0)
+
+
+@dataclass
+class SURNN:
+    slots: Tensor
+    rows: Tensor
+
+    def forward(self, x: Tensor, w: SURNNWeights, training: bool) -> tuple[Tensors, Tensors]:
+        is_used = torch.bincount(self.rows, minlength=len(w.D)) > 0
+        used, pair = is_used.nonzero().flatten(), is_used.cumsum(0)[self.rows] - 1
+        M = w.D.index_select(0, used).add_(torch.cat([w.W, w.b.unsqueeze(1)], 1))
+        M, h = M.mT.contiguous(), x.new_empty(len(x) + len(pair) + 1, x.size(1))
+        h[: len(x)], h[-1] = x, 0
+        surnn.forward(view(self.slots), view(pair), view(M.flatten(0, 1)), view(h))
+        return (h[:-1],), (used, pair, M, h)
+
+    def backward(
+        self,
+        x: Tensor,
+        w: SURNNWeights,
+        saved: Tensors,
+        upstream: Tensors,
+        needed: tuple[bool, ...],
+    ) -> Tensors:
+        used, pair, M, h = saved
+        dh, dM = torch.zeros_like(h), torch.zeros_like(M)
+        if upstream[0] is not None:
+            dh[:-1] = upstream[0]
+        arrays = self.slots, pair, M.flatten(0, 1), h, dh, dM.flatten(0, 1)
+        surnn.backward(*map(view, arrays))
+        dD, shared = torch.zeros_like(w.D).index_copy_(0, used, dM.mT), dM.sum(0).T
+        dD[0] = 0
+        return dh[: len(x)], shared[:, :-1], shared[:, -1], dD
 
 
 def _for_links(links: Links, like: Any, d: int) -> Any:

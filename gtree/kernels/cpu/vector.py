@@ -91,6 +91,14 @@ def zeros(typing: Any, like: Any) -> Any:
     return vector(like), lambda context, *_: context.get_constant_null(vector)
 
 
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return a(a, b), lower
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
     """A pointer to ``matrix[row, column]``, and the length of the rest of that row."""
     kind, matrix = signature.args[0], context.make_array(signature.args[0])
