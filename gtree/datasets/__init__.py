@@ -5,7 +5,18 @@ from gtree.datasets.reviews import load_reviews
 from gtree.datasets.sick import SICK
 from gtree.datasets.sst import SST
 from gtree.datasets.svo import load_svo
+from gtree.datasets.treebanks import CRAFT, GUM
 from gtree.datasets.ud import UD
 from gtree.datasets.word_orders import generate_orders
 
-__all__ = ["SICK", "SST", "UD", "GraphDataset", "generate_orders", "load_reviews", "load_svo"]
+__all__ = [
+    "CRAFT",
+    "GUM",
+    "SICK",
+    "SST",
+    "UD",
+    "GraphDataset",
+    "generate_orders",
+    "load_reviews",
+    "load_svo",
+]

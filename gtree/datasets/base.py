@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from torch_geometric.data import Data, Dataset
@@ -23,7 +23,7 @@ class GraphDataset(Dataset):
     It holds the graphs as read; ``pre_transform`` is applied once, after loading.
 
     Args:
-        files: The raw file of each split.
+        files: The raw file of each split, or its several files.
         split: ``"train"``, ``"dev"`` or ``"test"``.
         root: A folder of raw data sets, in place of ``GTREE_DATA``.
         transform: Applied at each access.
@@ -33,7 +33,7 @@ class GraphDataset(Dataset):
 
     def __init__(
         self,
-        files: Mapping[str, RawFile],
+        files: Mapping[str, RawFile | Sequence[RawFile]],
         split: str,
         *,
         root: PathLike | None = None,
@@ -46,17 +46,16 @@ class GraphDataset(Dataset):
         if split not in files:
             raise ValueError(f"{name} has the splits {', '.join(files)}; got {split!r}.")
         self.split, self.processes = split, processes
-        path = fetch(files[split], root)
-        with open(path, "rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        if checksum != files[split].sha256:
-            say(f"Note: {path} differs from the published file, so scores may not be comparable.")
+        own = files[split]
+        raw = [own] if isinstance(own, RawFile) else own
+        paths = [fetch(file, root) for file in raw]
+        checksum = " ".join(map(_checksum, paths, raw))
 
         key = hashlib.sha256(f"{VERSION} {checksum} {self.variant()}".encode()).hexdigest()
         cache = cache_folder() / "graphs" / f"{name.lower()}-{split}-{key[:16]}.safetensors"
         graphs = load_graphs(cache)
         if graphs is None:
-            graphs = self.read(path)
+            graphs = [data for path in paths for data in self.read(path)]
             try:
                 save_graphs(graphs, cache)
             except OSError as error:
@@ -75,3 +74,11 @@ class GraphDataset(Dataset):
 
     def get(self, idx: int) -> Data:
         return copy.copy(self._graphs[idx])
+
+
+def _checksum(path: Path, published: RawFile) -> str:
+    with open(path, "rb") as file:
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    if checksum != published.sha256:
+        say(f"Note: {path} differs from the published file, so scores may not be comparable.")
+    return checksum

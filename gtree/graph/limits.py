@@ -14,3 +14,9 @@ MAX_TEXT_CHARACTERS = 100_000
 
 MAX_LINE_CHARACTERS = 50_000_000
 """Characters on one line of a file."""
+
+MAX_PARSED_WORDS = 200
+"""Words of a sentence that gets a phrase tree. The search is cubic in them."""
+
+MAX_CANDIDATES = 5_000
+"""Trees in a k-best list, or hypotheses in a beam."""

@@ -132,7 +132,7 @@ def write_brackets(graphs: Iterable[Data], path: PathLike) -> None:
     with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
         for number, data in enumerate([graphs] if isinstance(graphs, Data) else graphs, 1):
             try:
-                file.write(_format(data) + "\n")
+                file.write(to_brackets(data) + "\n")
             except ValueError as error:
                 raise ValueError(f"Graph {number} cannot be written in brackets: {error}") from None
 
@@ -164,7 +164,8 @@ def _graph(tree: _Tree) -> Data:
     return data
 
 
-def _format(data: Data) -> str:
+def to_brackets(data: Data) -> str:
+    """One phrase tree on one line."""
     roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
     if len(roots) != 1 or data.num_edges != data.num_nodes - 1:
         raise ValueError("it must be one tree, not a forest or a DAG.")

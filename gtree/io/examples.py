@@ -86,6 +86,14 @@ def treebank(path: PathLike, *, brackets: bool = False) -> Iterator[Data]:
     return _located(path, numbered_sentences(path))
 
 
+def phrase_treebank(path: PathLike) -> Iterator[Data]:
+    """The trees of a bracket file, as they are."""
+    if (kind := file_format(path, otherwise="brackets")) != "brackets":
+        found = "a table" if kind == "table" else "CoNLL-U"
+        raise InputError(path, None, f"this task learns from trees in brackets, not from {found}.")
+    return _located(path, numbered_trees(path))
+
+
 def scored_pairs(
     path: PathLike, pipeline: str, processes: int = 1, extra: Columns | None = None
 ) -> Iterator[Data]:

@@ -3,13 +3,15 @@
 from gtree.tasks.base import Task
 from gtree.tasks.classify import Classifier
 from gtree.tasks.encoder import LAYERS, EncoderConfig, TreeEncoder, WordEncoder
+from gtree.tasks.parse import Bracketer, Parser, PhraseParser
 from gtree.tasks.regress import Regressor
 from gtree.tasks.relate import Relatedness
 from gtree.tasks.slots import Slots
 from gtree.tasks.tag import Tagger
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Classifier, Regressor, Relatedness, Tagger, Slots)
+    task.name: task
+    for task in (Classifier, Regressor, Relatedness, Tagger, Slots, Parser, Bracketer)
 }
 
 
@@ -22,8 +24,11 @@ def task_named(name: str) -> type[Task]:
 __all__ = [
     "LAYERS",
     "TASKS",
+    "Bracketer",
     "Classifier",
     "EncoderConfig",
+    "Parser",
+    "PhraseParser",
     "Regressor",
     "Relatedness",
     "Slots",

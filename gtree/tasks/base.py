@@ -34,6 +34,8 @@ class Task(torch.nn.Module):
     """The texts that make one input."""
     settings: ClassVar[tuple[str, ...]] = ()
     """The training settings that are arguments of its head."""
+    apart: ClassVar[tuple[str, ...]] = ()
+    """The large arguments of its head, each of which gets a file of its own in a model folder."""
     encoder_type: ClassVar[type[WordEncoder]] = TreeEncoder
 
     def __init__(self, encoder: WordEncoder, **head: Any) -> None:
@@ -62,6 +64,11 @@ class Task(torch.nn.Module):
     ) -> Iterable[Data]:
         """Turn examples into the graphs from which the vocabulary is made, and that are encoded."""
         return examples
+
+    @classmethod
+    def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
+        """The part of ``head`` that is counted from the prepared training examples alone."""
+        return {}
 
     def encode(self, data: Data) -> Data:
         """Turn an example into the tensors that ``forward`` and ``loss`` read."""
@@ -101,6 +108,10 @@ class Task(torch.nn.Module):
     def encode_all(self, prepared: Iterable[Data]) -> Iterator[Data]:
         """As :meth:`encode`, and with all that a frozen encoder can compute ahead."""
         return self.encoder.precompute(map(self.encode, prepared))
+
+    def encode_training(self, prepared: Iterable[Data]) -> Iterator[Data]:
+        """As :meth:`encode_all`, for the examples from which the model was built."""
+        return self.encode_all(prepared)
 
     def score(self, encoded: Sequence[Data]) -> dict[str, float]:
         """Score graphs that have been through :meth:`encode`."""

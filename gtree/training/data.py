@@ -10,7 +10,7 @@ from typing import Any
 
 from torch_geometric.data import Data, Dataset
 
-from gtree.datasets import SICK, SST, UD
+from gtree.datasets import CRAFT, GUM, SICK, SST, UD
 from gtree.graph.packed import GraphStore
 from gtree.io.examples import named_columns
 from gtree.io.formats import FORMATS, data_files
@@ -30,7 +30,11 @@ NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
     "sick": ("relate", lambda split, name, n: SICK(split, pipeline=name, processes=n)),
     "ewt": ("slots", lambda split, *_: UD(split)),
     "gsd": ("slots", lambda split, *_: UD(split, treebank="Chinese-GSD-r1.4")),
+    "craft": ("parse", lambda split, *_: CRAFT(split, simplify=True)),
+    "gum": ("parse", lambda split, *_: GUM(split, simplify=True)),
 }
+
+_ALSO_SUITED = {"slots": ("tag",), "parse": ("bracket", "tag")}
 
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
 
@@ -77,7 +81,7 @@ def load_examples(
         return graphs
     if is_named(source):
         suited, dataset = NAMED[os.fspath(source)]
-        if task.name != suited and (task.name, suited) != ("tag", "slots"):
+        if task.name != suited and task.name not in _ALSO_SUITED.get(suited, ()):
             raise ValueError(f"'{source}' is data for the task {suited}, not {task.name}.")
         return dataset(split, pipeline, processes)
     path = Path(source)

@@ -29,6 +29,7 @@ CHECKPOINT, LOG = "checkpoint.safetensors", "log.jsonl"
 
 _MODEL = {"model.json", "model.safetensors", "vocabulary.json"}
 _MODEL |= {"vectors.json", "vectors.safetensors", "encoder"}
+_MODEL |= {f"{name}.json" for task in TASKS.values() for name in task.apart}
 _SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
 
 
@@ -126,13 +127,15 @@ def _write(model: Task, path: Path) -> None:
         "gtree": __version__,
         "task": model.name,
         "encoder": asdict(model.encoder.config),
-        "head": model.head,
+        "head": {key: value for key, value in model.head.items() if key not in model.apart},
         "vectors": words.vectors is not None,
         "sha256": _checksum(path / "model.safetensors"),
         "training": model.record,
     }
     _write_json(path / "model.json", description, indent=2)
     _write_json(path / "vocabulary.json", words.vocabulary.to_dict())
+    for name in model.apart:
+        _write_json(path / f"{name}.json", model.head[name])
     if words.vectors is not None:
         _write_json(path / "vectors.json", words.vectors.words)
         tensors = {"table": words.vectors.table.contiguous(), "rows": words.vectors.rows}
@@ -158,7 +161,8 @@ def _read(path: Path, description: dict[str, Any]) -> Task:
     if config.encoder is not None:
         place = os.fspath((path / "encoder").resolve(strict=True))  # Never a name on the hub.
         parts["pretrained"] = PretrainedEncoder(place, freeze=not config.fine_tune, weights=False)
-    model = kind(kind.encoder_type(config, vocabulary, vectors, **parts), **description["head"])
+    head = description["head"] | {name: _read_json(path / f"{name}.json") for name in kind.apart}
+    model = kind(kind.encoder_type(config, vocabulary, vectors, **parts), **head)
     try:
         load_model(model, path / "model.safetensors")
     except RuntimeError:

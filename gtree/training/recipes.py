@@ -70,6 +70,10 @@ def _heap(description: str, module: str, data: str, settings: Mapping[str, Any])
     return Comparison(description, "slots", data, settings, module)
 
 
+def _cvg(description: str, data: str, *, rivals: bool) -> Recipe:
+    return Comparison(description, "parse", data, {"epochs": 4, "rivals": rivals}, "parsers")
+
+
 RECIPES = {
     "sst-trnn": _sst("The plain recursive net", _RECURSIVE | {"layer": "trnn"}),
     "sst-mvrnn": _sst("The matrix-vector net", _RECURSIVE | {"layer": "mvrnn"}),
@@ -89,4 +93,6 @@ RECIPES = {
     "treeheap-orders": _heap("Each write kernel on varied word order", "orders", "orders", _ORDERS),
     "treeheap-ewt": _heap("Root, subject and object in English EWT", "treebank", "ewt", _EWT),
     "treeheap-gsd": _heap("The same in Chinese GSD", "treebank", "gsd", _GSD),
+    "craft-cvg": _cvg("The parsers on CRAFT, beside a PCFG", "craft", rivals=True),
+    "gum-cvg": _cvg("A parser of general English, from GUM", "gum", rivals=False),
 }

@@ -44,7 +44,7 @@ def train(
     every process returns the same model, and the first one saves it.
 
     Args:
-        task: ``"classify"``, ``"regress"``, ``"relate"``, ``"tag"`` or ``"slots"``.
+        task: A name in ``gtree.tasks.TASKS``, such as ``"classify"``.
         data: The name of a data set, a file, a folder of files or shards, or graphs.
         dev: Picks the best epoch. By default the data's own, or else a seeded share of it.
         test: Scored once, at the end. By default the data's own, if it has one.
@@ -78,12 +78,14 @@ def train(
             held = hold_out(splits["train"], chosen.dev_share, chosen.seed)
             splits["train"], splits["dev"] = held
 
+        head |= kind.estimate(splits["train"])
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
         model = kind(build_encoder(kind, splits["train"], chosen), **head).to(processes.device)
         for split, graphs in splits.items():
             shown = progress and (split in on_disk or chosen.encoder is not None)
-            encoded = track(model.encode_all(graphs), "Encoding", len(graphs), show=shown)
+            encode = model.encode_training if split == "train" else model.encode_all
+            encoded = track(encode(graphs), "Encoding", len(graphs), show=shown)
             splits[split] = _spill(encoded, scratch) if split in on_disk else PackedGraphs(encoded)
 
         record = model.record

@@ -12,8 +12,13 @@ _CHOICES = {
     "control": ("none", "chain", "balanced", "random"),
 }
 
+_COUNTS = {"depth": 8, "candidates": 5_000, "beam": 100, "max_words": 200}
+"""The greatest value of each."""
+
 READING = ("text_column", "pair_column", "label_column", "encoding")
 """The settings that say how files are read."""
+
+_PARSING = {"hidden": 25, "word_size": 25, "batch_size": 20, "average": 0.998, "word_dropout": 0.1}
 
 TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "regress": {"optimizer": "adam", "lr": 0.002},
@@ -21,6 +26,8 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "slots": {"hidden": 100, "optimizer": "adam", "lr": 0.004, "weight_decay": 3e-5}
     | {"word_optimizer": "sgd", "word_lr": 1.0}  # Unlike Adagrad, it leaves rare words near zero.
     | {"average": 0.99, "word_dropout": 0.2, "input_dropout": 0.1, "dropout": 0.2},
+    "parse": _PARSING | {"kappa": 1.0, "dropout": 0.2},
+    "bracket": _PARSING,
 }
 """Where a task's defaults differ from those of :class:`Settings`."""
 
@@ -65,6 +72,11 @@ class Settings:
         "parsed", "tag and slots: read the pipeline's parse, or with gold the file's own tree."
     )
     depth: int = _option(3, "slots: the depth of a heap; 1 has only root, subject and object.")
+    candidates: int = _option(200, "parse: how many trees the grammar proposes for a sentence.")
+    tied: bool = _option(False, "parse: use the same weights for all categories.")
+    beam: int = _option(4, "bracket: the width of the search; 1 is greedy.")
+    kappa: float = _option(0.1, "parse and bracket: the margin for each wrong span.")
+    max_words: int = _option(40, "parse and bracket: the net trains on no longer sentence.")
     pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
     processes: int = _option(1, "How many processes it parses in.")
     vectors: str | None = _option(
@@ -144,14 +156,15 @@ class Settings:
             self._require(name, 0 < getattr(self, name) < math.inf, "positive")
         for name in ("average", "word_dropout", "input_dropout", "recurrent_dropout", "dropout"):
             self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
-        for name in ("weight_decay", "rank"):
+        for name in ("weight_decay", "rank", "kappa"):
             self._require(name, 0 <= getattr(self, name) < math.inf, "at least 0")
         for name in ("hidden", "word_size", "rank"):
             self._require(name, getattr(self, name) <= 4096, "at most 4,096")
+        for name, most in _COUNTS.items():
+            self._require(name, 1 <= getattr(self, name) <= most, f"from 1 to {most:,}")
         self._require("max_nodes", self.max_nodes is None or self.max_nodes > 0, "positive")
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
-        self._require("depth", 1 <= self.depth <= 8, "from 1 to 8")
         self._require("fine_tune", bool(self.encoder) or not self.fine_tune, "used with an encoder")
         if self.encoder is not None:
             self._require("vectors", self.vectors is None, "left out with an encoder")

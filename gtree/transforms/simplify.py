@@ -9,7 +9,7 @@ from gtree.graph.spans import upward_edges
 from gtree.transforms.require import require
 from gtree.transforms.resize import keep_nodes, prune
 
-_WRAPPERS = ("ROOT", "TOP", "S1", "")
+WRAPPERS = ("ROOT", "TOP", "S1", "")
 _FUNCTIONS = re.compile(r"(?<=[^-])[-=].*")
 
 
@@ -32,7 +32,7 @@ class SimplifyTreebank(BaseTransform):
             data = prune(data, {node for node, tag in enumerate(data.tags) if tag != "-NONE-"})
         parents = [parent for _, parent in upward_edges(data)]
         top = parents[-1] if parents else -1
-        bare = top >= 0 and not data.words[top] and data.tags[top].upper() in _WRAPPERS
+        bare = top >= 0 and not data.words[top] and data.tags[top].upper() in WRAPPERS
         if bare and parents.count(top) == 1:
             data = keep_nodes(data, [node for node in range(data.num_nodes) if node != top])
         if "wrapped" in data:

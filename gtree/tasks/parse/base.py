@@ -1,0 +1,230 @@
+"""What both parsers share: the way from raw text to trees and vectors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+from torch_geometric.data import Data
+
+from gtree.graph import make_graph
+from gtree.graph.limits import MAX_CANDIDATES, MAX_PARSED_WORDS
+from gtree.graph.spans import token_spans
+from gtree.io.brackets import to_brackets
+from gtree.io.examples import TEXT, phrase_treebank
+from gtree.io.progress import say
+from gtree.io.spacy import check_text
+from gtree.io.text import PathLike
+from gtree.tasks.base import Outputs, Task, as_text, tokens
+from gtree.tasks.encoder import WordEncoder
+from gtree.tasks.parse.evalb import normal_form
+from gtree.tasks.parse.forest import ROOT, Category, Forest, flat_tree, unpack
+
+_AT_ONCE = 32
+
+
+class Scored(NamedTuple):
+    forest: Forest
+    scores: Tensor
+    h: Tensor
+
+
+class PhraseParser(Task):
+    """A recursive net that scores trees: each is the sum of its phrases' scores.
+
+    A tree that it returns is an ordinary graph, with ``h``, a vector for each node, and with
+    ``score`` and ``fallback``.
+    """
+
+    inputs = TEXT
+    encoder_type = WordEncoder
+    categories: Sequence[Category]
+
+    def __init__(self, encoder: WordEncoder, **head: Any) -> None:
+        super().__init__(encoder, **head)
+        size, hidden = encoder.out_channels, encoder.config.hidden
+        self.leaf = torch.nn.Identity() if size == hidden else torch.nn.Linear(size, hidden)
+        self.v = torch.nn.Parameter(torch.zeros(hidden))
+
+    @classmethod
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        return phrase_treebank(path)
+
+    @classmethod
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def prepare(
+        cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
+    ) -> Iterable[Data]:
+        return map(normal_form, examples)
+
+    def short_enough(self, trees: Iterable[Data]) -> list[Data]:
+        """Those that the net trains on."""
+        limit, trees = self.head["max_words"], list(trees)
+        kept = [tree for tree in trees if len(tokens(tree)) <= limit]
+        if not kept:
+            raise ValueError(f"Every training sentence has over {limit} words. Raise max_words.")
+        if len(kept) < len(trees):
+            say(
+                f"Note: the net does not train on the {len(trees) - len(kept):,} sentences "
+                f"of over {limit} words (--max-words)."
+            )
+        return kept
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        return outputs["loss"]
+
+    def search(self, sentences: Sequence[Sequence[str]], k: int) -> list[Scored | None]:
+        """Each sentence's candidates, or ``None``; at least k, if it has so many trees."""
+        raise NotImplementedError
+
+    def guess_tags(self, words: Sequence[str]) -> list[str]:
+        """For a sentence without a parse."""
+        raise NotImplementedError
+
+    def k_best(self, sentence: str | Sequence[str] | Data, k: int = 10) -> list[Data]:
+        """Up to k trees, the best first. A text is taken as one sentence."""
+        if not 1 <= k <= MAX_CANDIDATES:
+            raise ValueError(f"k must be from 1 to {MAX_CANDIDATES:,}, got {k}.")
+        words = [word for part in self._sentences([sentence])[0] for word in part]
+        return next(self._trees([words], k)) if words else []
+
+    def parse(self, texts: Sequence[Any]) -> list[Data]:
+        """A tree for each text, list of words or graph. All its sentences hang from one root."""
+        split = self._sentences([texts] if isinstance(texts, str | Data) else list(texts))
+        found = self._trees([words for sentences in split for words in sentences], 1)
+        return [self._joined([next(found)[0] for _ in sentences]) for sentences in split]
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """Each answer has ``text``, its ``tree`` in brackets, ``score`` and ``fallback``."""
+        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        return [
+            {
+                "text": as_text(text),
+                "tree": to_brackets(tree) if tree.num_nodes else None,
+                "score": tree.score,
+                "fallback": tree.fallback,
+            }
+            for text, tree in zip(inputs, self.parse(inputs), strict=True)
+        ]
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        return [answer["tree"] or "-"]
+
+    def nearest(self, phrase: Any, texts: Sequence[Any], k: int = 5) -> list[dict[str, Any]]:
+        """The k phrases of these texts whose vectors are the closest to that of ``phrase``.
+
+        Each has ``text``, ``label``, ``similarity`` (the cosine) and ``input``, its text's place.
+        Graphs from :meth:`parse` are not parsed again.
+        """
+        texts = [texts] if isinstance(texts, str | Data) else list(texts)
+        asked = [_phrases(tree) for tree in self.k_best(phrase, 1) if not tree.fallback]
+        if not asked or k < 1:
+            raise ValueError(f"Give a phrase that has a parse, and a positive k; got k = {k}.")
+        query = max(asked[0], key=lambda found: len(found[0]))[2]
+        fresh = iter(self.parse([t for t in texts if not (isinstance(t, Data) and "h" in t)]))
+        known: dict[str, tuple[str, Tensor, int]] = {}
+        for place, text in enumerate(texts):
+            tree = text if isinstance(text, Data) and "h" in text else next(fresh)
+            for words, label, vector in _phrases(tree):
+                known.setdefault(words, (label, vector, place))
+        if not known:
+            return []
+        closeness = cosine_similarity(torch.stack([found[1] for found in known.values()]), query)
+        rows = [
+            {"text": words, "label": label, "similarity": value, "input": place}
+            for (words, (label, _, place)), value in zip(
+                known.items(), closeness.tolist(), strict=True
+            )
+        ]
+        return [rows[i] for i in closeness.argsort(descending=True, stable=True)[:k].tolist()]
+
+    def word_ids(self, words: Iterable[str]) -> Tensor:
+        return torch.tensor(self.encoder.words.number(list(words)), dtype=torch.long)
+
+    def _sentences(self, texts: list[Any]) -> list[list[list[str]]]:
+        """Only a string needs spaCy. A graph has a sentence for each root."""
+        for text in texts:
+            if not isinstance(text, Data):
+                check_text(text)
+        graphs = iter(super().parse([text for text in texts if isinstance(text, str | Data)]))
+        return [
+            _by_root(next(graphs)) if isinstance(text, str | Data) else [list(text)] * bool(text)
+            for text in texts
+        ]
+
+    def _trees(self, sentences: list[list[str]], k: int) -> Iterator[list[Data]]:
+        for first in range(0, len(sentences), _AT_ONCE):
+            some = sentences[first : first + _AT_ONCE]
+            with self._inference():
+                found = iter(self.search([s for s in some if len(s) <= MAX_PARSED_WORDS], k))
+                trees = [
+                    self._ranked(words, next(found) if len(words) <= MAX_PARSED_WORDS else None, k)
+                    for words in some
+                ]
+            yield from trees
+
+    def _ranked(self, words: list[str], found: Scored | None, k: int) -> list[Data]:
+        if found is None:
+            tree = flat_tree(words, self.guess_tags(words))
+            x = self.leaf(self.encoder(Data(word_id=self.word_ids(words).to(self.v.device)))).cpu()
+            h = torch.cat([x, x.mean(0).expand(2, -1)])
+            return [tree.update({"h": h, "score": 0.0, "fallback": True})]
+        trees = []
+        for i in found.scores.argsort(descending=True, stable=True)[:k].tolist():
+            tree, rows = unpack(found.forest, i, words, self.categories)
+            own = {"h": found.h[rows], "score": float(found.scores[i]), "fallback": False}
+            trees.append(tree.update(own))
+        return trees
+
+    def _joined(self, trees: list[Data]) -> Data:
+        """Each tree's last node is its root. They become one, with their mean for its vector."""
+        if len(trees) == 1:
+            return trees[0]
+        nodes = [(t, v) for t, tree in enumerate(trees) for v in range(tree.num_nodes - 1)]
+        nodes.sort(key=lambda node: not trees[node[0]].words[node[1]])
+        place, edges, tops = {node: i for i, node in enumerate(nodes)}, [], 0
+        for t, tree in enumerate(trees):
+            own = zip(*tree.edge_index.tolist(), tree.edge_rank.tolist(), strict=True)
+            for child, parent, rank in own:
+                at_top = (t, parent) not in place
+                edges.append(
+                    (place[t, child], place.get((t, parent), len(nodes)), tops if at_top else rank)
+                )
+                tops += at_top
+        root = [ROOT] * bool(trees)
+        words = [trees[t].words[v] for t, v in nodes] + [""] * len(root)
+        joined = make_graph(edges, words, [trees[t].tags[v] for t, v in nodes] + root)
+        joined.h = torch.zeros(0, len(self.v))
+        if trees:
+            top = torch.stack([tree.h[-1] for tree in trees]).mean(0)
+            joined.h = torch.stack([*(trees[t].h[v] for t, v in nodes), top])
+        joined.score = float(sum(tree.score for tree in trees))
+        return joined.update({"fallback": any(tree.fallback for tree in trees)})
+
+
+def as_edges(children: Tensor) -> tuple[Tensor, Tensor]:
+    """``edge_index`` and ``edge_rank`` from each node's two children, -1 where there is none."""
+    parent, rank = (children >= 0).nonzero().unbind(1)
+    return torch.stack([children[parent, rank], parent]), rank
+
+
+def _by_root(graph: Data) -> list[list[str]]:
+    words, spans = tokens(graph), token_spans(graph)
+    cuts, end = [], 0
+    for start, stop in sorted(spans[root] for root in graph.root_mask.nonzero().flatten().tolist()):
+        cuts += [start] * (end <= start < stop)
+        end = max(end, stop)
+    return [words[a:b] for a, b in zip(cuts, [*cuts[1:], len(words)], strict=False)]
+
+
+def _phrases(tree: Data) -> list[tuple[str, str, Tensor]]:
+    """Words, label and vector; of two nodes over the same words, the lower comes first."""
+    spans = token_spans(tree)
+    return [
+        (" ".join(tree.words[slice(*spans[node])]), tree.tags[node], tree.h[node])
+        for node in range(tree.num_nodes - 1)
+    ]

@@ -1,0 +1,101 @@
+"""Bottom-up search for binary trees: score every adjacent pair, merge, and repeat."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+
+class _Beam(NamedTuple):
+    """``[sentences, beam, ...]``. Each hypothesis is a row of L finished subtrees."""
+
+    h: Tensor
+    node: Tensor
+    start: Tensor
+    """Of each subtree, and then the last one's end."""
+    merges: Tensor
+    """Left node, right node, start and end, in row L - 2 for the merge among L subtrees."""
+    key: Tensor
+    """The sum of a random number for each span: the same in whatever order they were merged."""
+    score: Tensor
+
+
+@torch.no_grad()
+def beam_search(
+    leaves: Sequence[Tensor],
+    merge: Callable[[Tensor], tuple[Tensor, Tensor]],
+    beam: int,
+    bonus: Tensor | None = None,
+) -> list[tuple[Tensor, Tensor]]:
+    """For each sentence, its best trees' merges ``[trees, n - 1, 4]`` and scores, the best first.
+
+    A merge is a left node, a right node, a start and an end. Words are the nodes from 0, and each
+    merge makes the next. A beam of 1 is the greedy parser. Nothing is padded: a sentence joins the
+    search when the longer ones have shrunk to its length.
+
+    Args:
+        leaves: ``[n, d]`` for each sentence.
+        merge: From pairs ``[P, 2, d]`` to the parents' vectors ``[P, d]`` and scores ``[P]``.
+        beam: How many distinct hypotheses survive each step.
+        bonus: ``[sentences, start, end]``, added to a span's score.
+    """
+    order = sorted(range(len(leaves)), key=lambda i: -len(leaves[i]))
+    longest, device = len(leaves[order[0]]), leaves[0].device
+    sizes = torch.tensor([len(leaves[i]) for i in order], device=device)
+    seeded = torch.Generator().manual_seed(0)
+    keys = torch.randint(1 << 54, (longest + 1, longest + 1), generator=seeded).to(device)
+    bonus = None if bonus is None else bonus[order]
+    parts: list[_Beam] = []
+    for width in range(longest, 0, -1):
+        parts += [_first(leaves[i], beam, longest) for i in order if len(leaves[i]) == width]
+        state = _Beam(*map(torch.cat, zip(*parts, strict=True)))
+        if width > 1:
+            parts = [_step(state, merge, keys, bonus, 2 * sizes[: len(state.h)] - width)]
+    found = {
+        i: (merges[score.isfinite(), : len(leaves[i]) - 1].flip(1), score[score.isfinite()])
+        for i, merges, score in zip(order, state.merges, state.score, strict=True)
+    }
+    return [found[i] for i in range(len(leaves))]
+
+
+def _first(x: Tensor, beam: int, longest: int) -> _Beam:
+    places = torch.arange(len(x) + 1, device=x.device)
+    one = x, places[:-1], places, places.new_zeros(longest - 1, 4), places[0]
+    score = pad(x.new_zeros(1, 1), (0, beam - 1), value=-torch.inf)
+    return _Beam._make([*(t.expand(1, beam, *t.shape) for t in one), score])
+
+
+def _step(
+    state: _Beam,
+    merge: Callable[[Tensor], tuple[Tensor, Tensor]],
+    keys: Tensor,
+    bonus: Tensor | None,
+    new_node: Tensor,
+) -> _Beam:
+    count, beam, width, d = state.h.shape
+    rows = torch.arange(count, device=keys.device).unsqueeze(1)
+    parents, gain = merge(torch.stack([state.h[:, :, :-1], state.h[:, :, 1:]], 3).view(-1, 2, d))
+    starts, ends = state.start[..., :-2], state.start[..., 2:]
+    score = state.score.unsqueeze(2) + gain.view(count, beam, -1)
+    if bonus is not None:
+        score = score + bonus[rows.unsqueeze(2), starts, ends]
+    score, key = score.flatten(1), (state.key.unsqueeze(2) + keys[starts, ends]).flatten(1)
+    if beam > 1:  # Of equal hypotheses, keep the first.
+        ranked, place = key.masked_fill(score.isneginf(), -1).sort(stable=True)
+        repeated = pad(ranked[:, 1:] == ranked[:, :-1], (1, 0))
+        score = score.masked_fill(repeated.scatter(1, place, repeated), -torch.inf)
+    score, chosen = score.topk(beam)
+    source, at = chosen // (width - 1), chosen % (width - 1)
+
+    places = torch.arange(width, device=keys.device)
+    kept = rows.unsqueeze(2), source.unsqueeze(2), places + (places > at.unsqueeze(2))
+    subtrees = *kept[:2], kept[2][..., :-1]
+    h, node, merges = state.h[subtrees], state.node[subtrees], state.merges[rows, source]
+    here = rows, torch.arange(beam, device=keys.device), at
+    h[here] = parents.view(count, -1, d)[rows, chosen].to(h)
+    node[here] = new_node.unsqueeze(1).expand(-1, beam)
+    made = state.node[..., :-1], state.node[..., 1:], starts, ends
+    merges[:, :, width - 2] = torch.stack([values[rows, source, at] for values in made], 2)
+    return _Beam(h, node, state.start[kept], merges, key[rows, chosen], score)
