@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from gtree import datasets, graph, io, kernels, nn, tasks, training, transforms, viz
+    from gtree import (
+        datasets,
+        expressions,
+        graph,
+        io,
+        kernels,
+        nn,
+        tasks,
+        training,
+        transforms,
+        viz,
+    )
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
     from gtree.io.brackets import read_brackets, write_brackets
     from gtree.io.conllu import read_conllu, write_conllu
@@ -54,6 +65,7 @@ __all__ = [
     "compare",
     "datasets",
     "draw",
+    "expressions",
     "from_networkx",
     "from_spacy",
     "from_text",

@@ -63,3 +63,30 @@ def test_the_chart_gives_each_peer_as_a_ratio(benchmark_module, tmp_path):
     times = {25: {"gtree": 2.0, "DGL": 15.0, "floor": 1.0}}
     import_module("chart").draw(times, "A title", tmp_path / "chart.svg")
     assert "7.5x" in (tmp_path / "chart.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("script", "task", "data", "flags", "expected"),
+    [
+        ("parsing", "parse", "treebank.ptb", ["--words", "8"], "x fewer nodes"),
+        ("solving", "solve", "problems.csv", [], "problems a second"),
+    ],
+)
+def test_the_benchmarks_of_trained_models_run(
+    benchmark_module,
+    repository,
+    samples,
+    nlp,
+    monkeypatch,
+    capsys,
+    script,
+    task,
+    data,
+    flags,
+    expected,
+):
+    model = repository / "tests" / "training" / "stored" / f"v1-{task}"
+    arguments = [script, model, "--data", samples / data, "--rounds", 1, *flags]
+    monkeypatch.setattr("sys.argv", list(map(str, arguments)))
+    import_module(script).main()
+    assert expected in capsys.readouterr().out

@@ -20,6 +20,7 @@ every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.re
 EXAMPLES = {
     "between_gat_layers.py": r"Test accuracy: 0\.[7-9]",
     "explain_arcs.py": r"negative\n(.*\n)?0\.[5-9]\d  terrible -> ",
+    "label_phrases.py": r"\d +the actors are wonderful\n",
     "own_cell.py": r"Last loss: 0\.0",
     "python_syntax_trees.py": r"Accuracy on new expressions: (0\.9|1\.0)",
     "with_lightning.py": r"Test accuracy: 0\.[7-9]",
@@ -56,7 +57,7 @@ def run_command(line, monkeypatch):
 def test_the_code_runs_and_prints_what_its_comments_say(page, nlp, request, monkeypatch, capsys):
     names = {"__name__": "__main__"}
     for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.M | re.S):
-        if re.search(r"\b(SST|SICK|UD)\(", code):
+        if re.search(r"\b(SST|SICK|UD|CRAFT|GUM|Math23K)\(", code):
             request.getfixturevalue("real_data")
         if language == "sh":
             for line in code.replace("\\\n", " ").splitlines():

@@ -6,6 +6,7 @@ import gtree
 
 RANKS = [
     {"graph"},
+    {"expressions"},
     {"kernels", "io", "transforms"},
     {"nn", "datasets"},
     {"tasks"},

@@ -21,14 +21,14 @@ DataName = Annotated[
     str,
     typer.Argument(
         help="A table, CoNLL-U or bracket file; a folder of such files or of shards; or sst, "
-        "sst-binary, sst-dependency, sick, ewt or gsd."
+        "sst-binary, sst-dependency, sick, ewt, gsd, craft, gum, math23k, mawps, asdiv-a or svamp."
     ),
 ]
 Dev = Annotated[str | None, typer.Option(help="Data that picks the best epoch.")]
 Test = Annotated[str | None, typer.Option(help="Data that is scored at the end.")]
 TextColumn = Annotated[str | None, typer.Option(help="The column of texts.")]
 PairColumn = Annotated[str | None, typer.Option(help="The column of each pair's second text.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The column of labels or scores.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The column of labels, scores or equations.")]
 Encoding = Annotated[str, typer.Option(help="Such as cp1252, gb18030, big5 or utf-16.")]
 
 
@@ -112,5 +112,5 @@ def print_answer(model: "Task", answer: dict[str, Any]) -> None:
     from gtree.io.progress import printable
 
     print("\t".join(map(printable, model.describe(answer))))
-    for phrase in answer.get("phrases", ()):
-        print("", *map(printable, model.describe(phrase)), sep="\t")
+    for part in answer.get("phrases", answer.get("steps", ())):
+        print("", *map(printable, model.describe(part)), sep="\t")

@@ -30,21 +30,27 @@ def predict(
         Path | None, typer.Option(help="A file: a text on each line, a table, CoNLL-U or brackets.")
     ] = None,
     phrases: Annotated[bool, typer.Option("--phrases", help="Label every phrase too.")] = False,
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Show a solver's stack after each step.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an input.")] = False,
     cpu: Cpu = False,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Label new text with a trained model."""
+    """Label, parse or solve new text with a trained model."""
     model = open_model(folder, cpu=cpu)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")
+    if trace and model.name != "solve":
+        raise ValueError("--trace needs a model of the task solve.")
+    wanted = {name: True for name, on in (("phrases", phrases), ("trace", trace)) if on}
     items = read_inputs(texts, file, model, encoding, text_column, pair_column)
     typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()
     chunk_size = 1 if typed else 256
     while chunk := list(islice(items, chunk_size)):
-        for answer in model.predict(chunk, **({"phrases": True} if phrases else {})):
+        for answer in model.predict(chunk, **wanted):
             if as_json:
                 print(json.dumps(answer))
             else:

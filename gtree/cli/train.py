@@ -11,7 +11,9 @@ from gtree.cli.flags import given, with_settings
 
 @with_settings()
 def train(
-    task: Annotated[str, typer.Argument(help="classify, regress, relate, tag or slots.")],
+    task: Annotated[
+        str, typer.Argument(help="classify, regress, relate, tag, slots, parse, bracket or solve.")
+    ],
     data: DataName,
     out: Annotated[Path, typer.Option(help="The folder for the model.")],
     dev: Dev = None,

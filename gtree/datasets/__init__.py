@@ -1,6 +1,7 @@
 """PyG datasets: download, check, cache."""
 
 from gtree.datasets.base import GraphDataset
+from gtree.datasets.problems import EnglishProblems, Math23K
 from gtree.datasets.reviews import load_reviews
 from gtree.datasets.sick import SICK
 from gtree.datasets.sst import SST
@@ -15,7 +16,9 @@ __all__ = [
     "SICK",
     "SST",
     "UD",
+    "EnglishProblems",
     "GraphDataset",
+    "Math23K",
     "generate_orders",
     "load_reviews",
     "load_svo",

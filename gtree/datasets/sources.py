@@ -15,14 +15,14 @@ class RawFile:
 
     Attributes:
         path: Its place below ``GTREE_DATA`` or the download folder.
-        sha256: Its checksum.
+        sha256: Its checksum, unless its reader checks the content.
         url: A pinned address of the file, or of a zip archive that holds it.
         member: Its name in the archive.
         archive_sha256: The archive's checksum.
     """
 
     path: str
-    sha256: str
+    sha256: str | None
     url: str
     member: str | None = None
     archive_sha256: str | None = None
@@ -50,7 +50,7 @@ def fetch(file: RawFile, root: PathLike | None = None) -> Path:
     try:
         found = pooch.retrieve(
             file.url,
-            known_hash=f"sha256:{file.archive_sha256 or file.sha256}",
+            known_hash=file.sha256 and f"sha256:{file.archive_sha256 or file.sha256}",
             fname=name,
             path=target.parent,
             processor=pooch.Unzip([file.member]) if file.member else None,

@@ -29,6 +29,7 @@ PAIR: Columns = {
     "right": ("text_b", "sentence_b", "text2", "sentence2"),
 }
 SCORE: Columns = {"score": ("score", "relatedness_score", "label")}
+EQUATION: Columns = {"equation": ("equation", "expression", "formula")}
 
 _PART = 20_000
 """Rows that are checked, and then parsed, together."""
@@ -46,8 +47,8 @@ def named_columns(
 ) -> Columns:
     """The ``columns`` of a :class:`File`. With ``or_usual``, the usual names serve as well."""
     given = {"text": text_column, "left": text_column, "right": pair_column}
-    given |= {"label": label_column, "score": label_column}
-    usual = {**TEXT, **PAIR, **LABEL, **SCORE}
+    given |= {"label": label_column, "score": label_column, "equation": label_column}
+    usual = {**TEXT, **PAIR, **LABEL, **SCORE, **EQUATION}
     return {key: (name, *(usual[key] if or_usual else ())) for key, name in given.items() if name}
 
 
@@ -157,12 +158,12 @@ def parsed_rows(
     table = (row for row in read_table(path, columns, skipped) if is_sound(*row))
     while rows := list(islice(table, _PART)):
         cells = [row[column] for _, row in rows for column in texts]
-        _note_language(path, cells, pipeline)
+        note_language(path, cells, pipeline)
         graphs = iter(from_text(cells, pipeline, processes=processes, cache=True))
         yield from ((line, row, [next(graphs) for _ in texts]) for line, row in rows)
 
 
-def _note_language(path: PathLike, texts: list[str], pipeline: str) -> None:
+def note_language(path: PathLike, texts: list[str], pipeline: str) -> None:
     sample = "".join(text[:100] for text in texts[:100])
     chinese = sum("\u4e00" <= letter <= "\u9fff" for letter in sample) > len(sample) / 2
     if chinese and load_pipeline(pipeline).lang not in ("zh", "ja"):

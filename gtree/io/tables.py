@@ -1,4 +1,4 @@
-"""Named columns from a CSV, TSV, JSON Lines or xlsx file."""
+"""Named columns from a CSV, TSV, JSON, JSON Lines or xlsx file."""
 
 import csv
 import json
@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from gtree.io.progress import say
-from gtree.io.text import InputError, PathLike, as_file, read_lines, report
+from gtree.io.text import InputError, PathLike, as_file, first_line, read_lines, report
 from gtree.io.xlsx import cell_text, read_sheets
 
 Columns = Mapping[str, Sequence[str]]
@@ -22,6 +22,8 @@ Faults = list[InputError] | None
 _SEPARATORS = "\t,;|"
 _HEADER_WITHIN = 50
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_JSON = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is a missing value.
+_NEXT_RECORD = re.compile(r"[^\s,]")
 
 
 class MissingColumnError(InputError):
@@ -37,7 +39,9 @@ def read_table(path: PathLike, columns: Columns, skipped: Faults = None) -> Rows
     """
     columns = {key: as_file(path).columns.get(key, names) for key, names in columns.items()}
     match Path(path).suffix.lower():
-        case ".jsonl" | ".ndjson" | ".json":
+        case ".json":
+            return _json_records(path, columns, skipped)
+        case ".jsonl" | ".ndjson":
             return _json_rows(path, columns, skipped)
         case ".xlsx" | ".xlsm":
             return _sheet_rows(path, columns)
@@ -109,6 +113,7 @@ def _no_header(path: PathLike, columns: Columns, lines: Iterable[str]) -> InputE
 
 def _name_them(columns: Columns) -> str:
     flags = {"right": "--pair-column", "label": "--label-column", "score": "--label-column"}
+    flags["equation"] = "--label-column"
     return f"Name yours with {', '.join(flags.get(key, '--text-column') for key in columns)}."
 
 
@@ -185,14 +190,39 @@ def _json_rows(path: PathLike, columns: Columns, skipped: Faults) -> Rows:
             first = False
 
 
+def _json_records(path: PathLike, columns: Columns, skipped: Faults) -> Rows:
+    """An array of objects, or objects one after another, on any number of lines each."""
+    if first_line(path).startswith("{") and first_line(path).endswith("}"):
+        yield from _json_rows(path, columns, skipped)
+        return
+    text, number, seen = "\n".join(line for _, line in read_lines(path)), 1, 0
+    inside = re.fullmatch(r"\s*\[(.*)\]\s*", text, re.DOTALL)
+    end, stop = inside.span(1) if inside else (0, len(text))
+    while found := _NEXT_RECORD.search(text, end, stop):
+        number, seen = number + text.count("\n", seen, found.start()), found.start()
+        try:
+            record, end = _JSON.raw_decode(text, seen)
+        except (ValueError, RecursionError) as error:
+            cause = f"expected JSON objects: {getattr(error, 'msg', error)}."
+            raise InputError(path, getattr(error, "lineno", number), cause) from None
+        try:
+            yield number, _record_row(path, number, record, columns)
+        except InputError as error:
+            report(error, None if isinstance(error, MissingColumnError) else skipped)
+
+
 def _json_row(path: PathLike, number: int, line: str, columns: Columns) -> dict[str, str]:
     try:
-        record = json.loads(line, parse_constant=lambda _: None)  # NaN is a missing value.
+        record = _JSON.decode(line)
     except (ValueError, RecursionError) as error:
         cause = f"expected one JSON object a line: {getattr(error, 'msg', error)}."
         raise InputError(path, number, cause) from None
+    return _record_row(path, number, record, columns)
+
+
+def _record_row(path: PathLike, number: int, record: object, columns: Columns) -> dict[str, str]:
     if not isinstance(record, dict):
-        raise InputError(path, number, "expected one JSON object a line.")
+        raise InputError(path, number, "expected one JSON object for each row.")
     places, values, row = _locate(path, number, list(record), columns), list(record.values()), {}
     for column, names in columns.items():
         if column not in places:

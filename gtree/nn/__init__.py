@@ -4,6 +4,7 @@ from gtree.nn.bag_of_vectors import BagOfVectors
 from gtree.nn.bidirectional import Bidirectional
 from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
 from gtree.nn.dag_conv import DAGConv
+from gtree.nn.decoders import Context, Decoded, Decoder, SequenceDecoder, StackMachine, TreeDecoder
 from gtree.nn.heap import (
     ContentKernel,
     Heap,
@@ -33,16 +34,22 @@ __all__ = [
     "Bidirectional",
     "ChildSumTreeLSTM",
     "ContentKernel",
+    "Context",
     "DAGConv",
+    "Decoded",
+    "Decoder",
     "Heap",
     "HeapCompose",
     "HeapReadout",
     "NaryTreeLSTM",
     "PositionKernel",
     "PretrainedEncoder",
+    "SequenceDecoder",
     "SequenceKernel",
+    "StackMachine",
     "StructureKernel",
     "TreeConv",
+    "TreeDecoder",
     "TreeHeap",
     "WordEmbedding",
     "root_pool",

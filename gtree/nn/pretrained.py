@@ -38,11 +38,14 @@ class PretrainedEncoder(torch.nn.Module):
         name: A model on the Hugging Face hub, or its folder. It needs safetensors weights.
         freeze: Keep its weights, and run it without dropout.
         weights: Read the weights too. Without them it is ready for ``load_state_dict``.
+        layers: Keep only so many of its first layers, which saves time in proportion.
     """
 
-    def __init__(self, name: str, *, freeze: bool = True, weights: bool = True) -> None:
+    def __init__(
+        self, name: str, *, freeze: bool = True, weights: bool = True, layers: int | None = None
+    ) -> None:
         super().__init__()
-        self.tokenizer, self.model = _load(name, weights)
+        self.tokenizer, self.model = _load(name, weights, layers)
         self.freeze, self.out_channels = freeze, self.model.config.hidden_size
         self.model.float().requires_grad_(not freeze)
 
@@ -134,7 +137,7 @@ class PretrainedEncoder(torch.nn.Module):
         )
 
 
-def _load(name: str, weights: bool) -> tuple[Any, Any]:
+def _load(name: str, weights: bool, layers: int | None) -> tuple[Any, Any]:
     from safetensors import SafetensorError
 
     try:
@@ -148,6 +151,10 @@ def _load(name: str, weights: bool) -> tuple[Any, Any]:
     logging.set_verbosity_error()  # It would warn of each head that goes unused.
     try:
         config = AutoConfig.from_pretrained(name, **safe)
+        if layers is not None:
+            if not 1 <= layers <= config.num_hidden_layers:
+                raise ValueError(f"it has {config.num_hidden_layers} layers, not {layers}.")
+            config.num_hidden_layers = layers
         tokenizer = AutoTokenizer.from_pretrained(
             name, add_prefix_space=True, split_special_tokens=True, **safe
         )
@@ -155,7 +162,7 @@ def _load(name: str, weights: bool) -> tuple[Any, Any]:
             raise ValueError("its tokenizer's files are missing.")
         if weights:
             safe |= {"use_safetensors": True, "output_loading_info": True}
-            model, info = AutoModel.from_pretrained(name, **safe)
+            model, info = AutoModel.from_pretrained(name, config=config, **safe)
             if missing := [key for key in info["missing_keys"] if "pooler" not in key]:
                 raise ValueError(f"it has no weights for {min(missing)}.")
         else:

@@ -7,11 +7,12 @@ from gtree.tasks.parse import Bracketer, Parser, PhraseParser
 from gtree.tasks.regress import Regressor
 from gtree.tasks.relate import Relatedness
 from gtree.tasks.slots import Slots
+from gtree.tasks.solve import Solver
 from gtree.tasks.tag import Tagger
 
 TASKS: dict[str, type[Task]] = {
     task.name: task
-    for task in (Classifier, Regressor, Relatedness, Tagger, Slots, Parser, Bracketer)
+    for task in (Classifier, Regressor, Relatedness, Tagger, Slots, Parser, Bracketer, Solver)
 }
 
 
@@ -32,6 +33,7 @@ __all__ = [
     "Regressor",
     "Relatedness",
     "Slots",
+    "Solver",
     "Tagger",
     "Task",
     "TreeEncoder",

@@ -124,12 +124,51 @@ class WordEncoder(torch.nn.Module):
         return word_id, dropout(self.words(word_id), self.config.input_dropout, self.training)
 
 
-class TreeEncoder(WordEncoder):
+class PretrainedWords(WordEncoder):
+    """Word vectors, or in their place a pretrained encoder's features."""
+
+    settings: ClassVar[tuple[str, ...]] = ("encoder", "encoder_layers", "fine_tune", "encoder_lr")
+
+    def __init__(
+        self,
+        config: EncoderConfig,
+        vocabulary: Vocabulary,
+        vectors: WordVectors | None = None,
+        pretrained: nn.PretrainedEncoder | None = None,
+    ) -> None:
+        super().__init__(config, vocabulary, vectors)
+        self.pretrained = pretrained
+
+    def read_words(self, data: Data) -> dict[str, Tensor]:
+        """What ``forward`` needs of a graph."""
+        found = {
+            "word_id": data.edge_index.new_tensor(self.words.number(data.words), dtype=torch.long)
+        }
+        if self.pretrained is not None:
+            pieces = self.pretrained.encode(copy.copy(data))
+            found |= {key: pieces[key] for key in PIECES}
+        return found
+
+    def forward(self, batch: Data) -> Tensor:
+        return super().forward(batch) if self.pretrained is None else self._features(batch)
+
+    def _features(self, batch: Data) -> Tensor:
+        encoder, is_word = self.get_submodule("pretrained"), batch.piece_count > 0
+        if "token_x" in batch:
+            words = batch.token_x
+        else:
+            words = encoder(batch.piece_id, batch.piece_count[is_word], batch.text_size)
+            words = words.half() if encoder.freeze else words  # As in the cache.
+        words = dropout(words.float(), self.config.input_dropout, self.training)
+        return words.new_zeros(len(is_word), words.size(1)).index_put((is_word,), words)
+
+
+class TreeEncoder(PretrainedWords):
     """Word vectors or a pretrained encoder's features, then one of ``LAYERS``."""
 
     settings = (
         *("layer", "bidirectional", "rank", "recurrent_dropout", "control"),
-        *("encoder", "fine_tune", "encoder_lr"),
+        *PretrainedWords.settings,
     )
 
     def __init__(
@@ -141,8 +180,8 @@ class TreeEncoder(WordEncoder):
     ) -> None:
         if config.layer not in LAYERS:
             raise ValueError(f"The layers are {', '.join(LAYERS)}; got {config.layer!r}.")
-        super().__init__(config, vocabulary, vectors)
-        self.pretrained, layer = pretrained, LAYERS[config.layer].build(config, vocabulary)
+        super().__init__(config, vocabulary, vectors, pretrained)
+        layer = LAYERS[config.layer].build(config, vocabulary)
         self.rooted = isinstance(layer, nn.TreeConv)  # The others see both ways already.
         self.layer = nn.Bidirectional(layer) if config.bidirectional and self.rooted else layer
         self.out_channels = self.layer.out_channels
@@ -159,13 +198,8 @@ class TreeEncoder(WordEncoder):
         require(self.words.vocabulary, data, "words", "tags", "relations")
         kept = _KEPT + LAYERS[self.config.layer].arguments + ("y", "node_y") * targets
         data = self.reshape(data)
-        if self.pretrained is not None:
-            data, kept = self.pretrained.encode(copy.copy(data)), kept + PIECES
         given = (self.words.vocabulary(data) if "edge_type" in kept else data).to_dict()
-        given["word_id"] = given["edge_index"].new_tensor(
-            self.words.number(given["words"]), dtype=torch.long
-        )
-        return Data(**{key: given[key] for key in kept if key in given})
+        return Data(**{key: given[key] for key in kept if key in given} | self.read_words(data))
 
     def forward(self, batch: Data) -> Tensor:
         config, own = self.config, self.pretrained is None
@@ -184,13 +218,3 @@ class TreeEncoder(WordEncoder):
         if self.rooted:
             return nn.root_pool(h, batch.edge_index, text, size)
         return scatter(h, text, 0, size, "max")
-
-    def _features(self, batch: Data) -> Tensor:
-        encoder, is_word = self.get_submodule("pretrained"), batch.piece_count > 0
-        if "token_x" in batch:
-            words = batch.token_x
-        else:
-            words = encoder(batch.piece_id, batch.piece_count[is_word], batch.text_size)
-            words = words.half() if encoder.freeze else words  # As in the cache.
-        words = dropout(words.float(), self.config.input_dropout, self.training)
-        return words.new_zeros(len(is_word), words.size(1)).index_put((is_word,), words)

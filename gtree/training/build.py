@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 
 from gtree.io.vectors import read_vectors
 from gtree.nn import PretrainedEncoder
-from gtree.tasks import TASKS, EncoderConfig, Task, TreeEncoder, WordEncoder
+from gtree.tasks import TASKS, EncoderConfig, Task, WordEncoder
 from gtree.training.data import lasting_name
 from gtree.training.settings import READING, TASK_DEFAULTS, Settings
 from gtree.transforms import Vocabulary
@@ -44,11 +44,12 @@ def build_encoder(kind: type[Task], graphs: Iterable[Data], settings: Settings) 
     lowercase = vectors is None if settings.lowercase is None else settings.lowercase
     vocabulary = Vocabulary.from_graphs(graphs, lowercase=lowercase)
     if settings.encoder is not None:
-        pretrained = PretrainedEncoder(settings.encoder, freeze=not settings.fine_tune)
-        config |= {"word_size": pretrained.out_channels, "freeze": True}
-        return TreeEncoder(
-            EncoderConfig(**config), vocabulary.without_words(), pretrained=pretrained
+        pretrained = PretrainedEncoder(
+            settings.encoder, freeze=not settings.fine_tune, layers=settings.encoder_layers
         )
+        config |= {"word_size": pretrained.out_channels, "freeze": True}
+        parts: dict[str, Any] = {"pretrained": pretrained}
+        return kind.encoder_type(EncoderConfig(**config), vocabulary.without_words(), **parts)
     if vectors is not None:
         config["word_size"] = vectors.table.size(1)
     return kind.encoder_type(EncoderConfig(**config), vocabulary, vectors)

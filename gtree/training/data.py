@@ -10,7 +10,7 @@ from typing import Any
 
 from torch_geometric.data import Data, Dataset
 
-from gtree.datasets import CRAFT, GUM, SICK, SST, UD
+from gtree.datasets import CRAFT, GUM, SICK, SST, UD, EnglishProblems, Math23K
 from gtree.graph.packed import GraphStore
 from gtree.io.examples import named_columns
 from gtree.io.formats import FORMATS, data_files
@@ -32,7 +32,14 @@ NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
     "gsd": ("slots", lambda split, *_: UD(split, treebank="Chinese-GSD-r1.4")),
     "craft": ("parse", lambda split, *_: CRAFT(split, simplify=True)),
     "gum": ("parse", lambda split, *_: GUM(split, simplify=True)),
+    "math23k": ("solve", lambda split, *_: Math23K(split)),
+    "mawps": ("solve", lambda split, *_: EnglishProblems(split, name="mawps")),
+    "asdiv-a": ("solve", lambda split, *_: EnglishProblems(split, name="asdiv-a")),
+    "svamp": ("solve", lambda split, *_: EnglishProblems(split, name="svamp")),
 }
+
+NAMED_DEFAULTS: dict[Any, dict[str, Any]] = {"math23k": {"pipeline": "zh_core_web_sm"}}
+"""Settings that a data set needs."""
 
 _ALSO_SUITED = {"slots": ("tag",), "parse": ("bracket", "tag")}
 

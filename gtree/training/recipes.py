@@ -57,6 +57,14 @@ _EWT = {"epochs": 8}
 _GSD = {"pipeline": "zh_core_web_sm", "epochs": 14, "weight_decay": 1e-4, "average": 0.997}
 _GSD |= {"word_dropout": 0.3, "input_dropout": 0.3}
 
+_BERT = {"encoder": "google-bert/bert-base-chinese", "encoder_layers": 6, "input_dropout": 0.1}
+_ROBERTA = {"encoder": "FacebookAI/roberta-base", "input_dropout": 0.1}
+_SVAMP = {"batch_size": 32, "average": 0.99, "epochs": 20}
+
+
+def _solver(description: str, data: str, **settings: Any) -> Recipe:
+    return Recipe(description, "solve", data, settings)
+
 
 def _sst(description: str, settings: Mapping[str, Any], data: str = "sst") -> Recipe:
     return Recipe(description, "classify", data, settings)
@@ -95,4 +103,15 @@ RECIPES = {
     "treeheap-gsd": _heap("The same in Chinese GSD", "treebank", "gsd", _GSD),
     "craft-cvg": _cvg("The parsers on CRAFT, beside a PCFG", "craft", rivals=True),
     "gum-cvg": _cvg("A parser of general English, from GUM", "gum", rivals=False),
+    "math23k-tree": _solver("Liu et al.'s tree decoder", "math23k", decoder="tree", epochs=30),
+    "math23k-decoders": Comparison(
+        "It and four rivals, trained briefly",
+        "solve",
+        "math23k",
+        {"epochs": 4},
+        "decoders",
+    ),
+    "math23k-best": _solver("The subtree solver over frozen BERT", "math23k", **_BERT, epochs=30),
+    "svamp": _solver("The subtree solver, from MAWPS and ASDiv-A", "svamp", **_SVAMP),
+    "svamp-encoder": _solver("The same over frozen RoBERTa", "svamp", **_SVAMP, **_ROBERTA),
 }

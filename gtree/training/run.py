@@ -19,7 +19,7 @@ from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
 from gtree.tasks import Task, task_named
 from gtree.training.build import build_encoder, choose_settings, plan_head
-from gtree.training.data import Source, hold_out, load_splits
+from gtree.training.data import NAMED_DEFAULTS, Source, hold_out, load_splits
 from gtree.training.folder import check_target, replace_model
 from gtree.training.journal import Journal
 from gtree.training.loop import fit
@@ -55,6 +55,7 @@ def train(
         **settings: Fields of :class:`gtree.training.Settings`.
     """
     kind = task_named(task)
+    settings = NAMED_DEFAULTS.get(data if isinstance(data, str) else None, {}) | settings
     chosen = choose_settings(kind, settings)
     if resume and out is None:
         raise ValueError("A run resumes from its folder: give out=.")

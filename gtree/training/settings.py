@@ -8,6 +8,7 @@ _CHOICES = {
     "optimizer": ("adagrad", "adam", "sgd"),
     "word_optimizer": ("adagrad", "sgd"),
     "kernel": ("structure", "content", "position", "pointer"),
+    "decoder": ("subtree", "tree", "no-parent", "no-sibling", "sequence", "stack"),
     "trees": ("parsed", "gold"),
     "control": ("none", "chain", "balanced", "random"),
 }
@@ -28,6 +29,9 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     | {"average": 0.99, "word_dropout": 0.2, "input_dropout": 0.1, "dropout": 0.2},
     "parse": _PARSING | {"kappa": 1.0, "dropout": 0.2},
     "bracket": _PARSING,
+    "solve": {"hidden": 256, "word_size": 128, "batch_size": 64, "optimizer": "adam", "lr": 0.002}
+    | {"weight_decay": 1e-5, "average": 0.997, "word_dropout": 0.03, "input_dropout": 0.0}
+    | {"dropout": 0.25, "beam": 5, "epochs": 30},
 }
 """Where a task's defaults differ from those of :class:`Settings`."""
 
@@ -51,8 +55,8 @@ class Settings:
     pair_column: str | None = _option(None, "relate: the column of each pair's second text.")
     label_column: str | None = _option(
         None,
-        "The column of labels or scores, or the CoNLL-U comment that holds them. For tag, a "
-        "CoNLL-U column such as XPOS or FEATS:Number; by default UPOS.",
+        "The column of labels, scores or equations, or the CoNLL-U comment that holds them. For "
+        "tag, a CoNLL-U column such as XPOS or FEATS:Number; by default UPOS.",
     )
     encoding: str = _option("utf-8", "Of the files, such as cp1252, gb18030, big5 or utf-16.")
 
@@ -74,7 +78,12 @@ class Settings:
     depth: int = _option(3, "slots: the depth of a heap; 1 has only root, subject and object.")
     candidates: int = _option(200, "parse: how many trees the grammar proposes for a sentence.")
     tied: bool = _option(False, "parse: use the same weights for all categories.")
-    beam: int = _option(4, "bracket: the width of the search; 1 is greedy.")
+    decoder: str = _option(
+        "subtree",
+        "solve: subtree, the strongest; tree, Liu et al.'s; that with no-parent or no-sibling; "
+        "sequence; or stack.",
+    )
+    beam: int = _option(4, "bracket and solve: the width of the search; 1 is greedy.")
     kappa: float = _option(0.1, "parse and bracket: the margin for each wrong span.")
     max_words: int = _option(40, "parse and bracket: the net trains on no longer sentence.")
     pipeline: str = _option("en_core_web_sm", "The spaCy pipeline that parses raw text.")
@@ -86,6 +95,7 @@ class Settings:
     encoder: str | None = _option(
         None, "A Hugging Face encoder's name or folder, whose features replace word vectors."
     )
+    encoder_layers: int | None = _option(None, "Use only so many of that encoder's first layers.")
     fine_tune: bool = _option(False, "Train that encoder too. Otherwise its features are cached.")
     encoder_lr: float = _option(2e-5, "Its learning rate, with AdamW.")
     word_size: int = _option(100, "Size of the word vectors, if none are pretrained.")
@@ -165,7 +175,10 @@ class Settings:
         self._require("max_nodes", self.max_nodes is None or self.max_nodes > 0, "positive")
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
-        self._require("fine_tune", bool(self.encoder) or not self.fine_tune, "used with an encoder")
+        for name in ("fine_tune", "encoder_layers"):
+            self._require(
+                name, bool(self.encoder) or not getattr(self, name), "used with an encoder"
+            )
         if self.encoder is not None:
             self._require("vectors", self.vectors is None, "left out with an encoder")
             self._require(

@@ -2,6 +2,7 @@
 
 from gtree.transforms.binarize import Binarize
 from gtree.transforms.chain import Chain
+from gtree.transforms.collapse import CollapseUnaries
 from gtree.transforms.control_tree import ControlTree
 from gtree.transforms.gnn_edges import AddGNNEdges
 from gtree.transforms.join_roots import JoinRoots
@@ -15,6 +16,7 @@ __all__ = [
     "AddSharedArguments",
     "Binarize",
     "Chain",
+    "CollapseUnaries",
     "ControlTree",
     "JoinRoots",
     "ShareSubtrees",

@@ -6,9 +6,10 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree import expressions
 from gtree.graph import from_heads, make_graph
 from gtree.graph.spans import upward_edges
-from gtree.tasks import Classifier, Regressor, Slots, Tagger, Task
+from gtree.tasks import Classifier, PhraseParser, Regressor, Slots, Solver, Tagger, Task
 from gtree.tasks.base import tokens
 from gtree.tasks.scored import score_text
 from gtree.transforms.resize import prune
@@ -21,6 +22,15 @@ MAX_EXPLAINED = 500
 def explain(model: Task, given: Any) -> Scene:
     if isinstance(model, Slots):
         return heap_scene(model.predict([given])[0]["heaps"])
+    if isinstance(model, PhraseParser):
+        (tree,) = model.parse([given])
+        return Scene(tree, caption="No parse: this is a fallback tree." * tree.fallback)
+    if isinstance(model, Solver):
+        (answer,) = model.predict([given])
+        if answer["prefix"] is None:
+            return Scene(make_graph([], []))
+        tree = expressions.parse(answer["prefix"], "prefix")
+        return Scene(tree, caption=model.describe(answer)[0])
     if isinstance(model, Tagger):
         reparsed = isinstance(given, Data) and model.head["trees"] == "parsed"
         (tree,) = model.parse([tokens(given) if reparsed else given])

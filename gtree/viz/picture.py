@@ -80,8 +80,8 @@ def draw(
     Args:
         data: A graph, a text or its words, a heap from ``TreeHeap``, or a slots model's answer.
         model: Colours each node by its label for that phrase alone, and weighs each edge by how far
-            the prediction falls without the phrase below it. A tagger colours words, and a slots
-            model gives its heaps.
+            the prediction falls without the phrase below it. A tagger colours words, a slots
+            model gives its heaps, a parser its tree, and a solver its equation.
         labels: A string or number for each node, to colour it by; ``None`` or -100 for no colour.
         importance: A number for each edge, such as an explainer's mask.
         words: The name of each node, or of each token that a heap was written from.

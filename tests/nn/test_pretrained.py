@@ -110,3 +110,14 @@ def test_pickled_weights_are_not_opened(tiny, tmp_path):
     torch.save(PretrainedEncoder(tiny).model.state_dict(), folder / "pytorch_model.bin")
     with pytest.raises(ValueError, match=r"cannot be loaded.*safetensors"):
         PretrainedEncoder(str(folder))
+
+
+def test_a_solver_reads_only_the_first_layers_and_keeps_them(tiny, tmp_path, samples, nlp):
+    settings = {"encoder": tiny, "hidden": 4, "epochs": 1, "progress": False, "cpu": True}
+    data, text = samples / "problems.csv", "Add 2 and 3."
+    model = gtree.train("solve", data, encoder_layers=1, out=tmp_path / "model", **settings)
+    loaded = gtree.load(tmp_path / "model")
+    assert len(loaded.encoder.pretrained.model.encoder.layer) == 1
+    assert loaded.predict([text]) == model.predict([text])
+    with pytest.raises(ValueError, match="layers, not 99"):
+        gtree.train("solve", data, encoder_layers=99, **settings)

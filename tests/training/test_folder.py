@@ -53,6 +53,14 @@ def test_stored_folders_of_other_tasks_still_give_their_answers(name):
     assert model.describe(model.predict([tree])[0]) == expected
 
 
+@pytest.mark.parametrize("name", ["v1-parse", "v1-bracket", "v1-solve"])
+def test_stored_parsers_and_solvers_still_give_their_answers(name, nlp):
+    model = gtree.load(STORED / name)
+    expected = json.loads((STORED / "answers.json").read_text())[name]
+    (answer,) = model.predict(["We saw 9 birds with 4 hats."])
+    assert answer == pytest.approx(expected, abs=1e-4)
+
+
 def test_a_failed_save_leaves_the_old_model(saved, monkeypatch):
     model, path = saved
     before = {file: file.read_bytes() for file in path.iterdir()}

@@ -8,13 +8,11 @@ A chart has a row for each symbol. In it the spans of one width stand side by si
 operation applies a rule to many of them.
 """
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gtree.graph.jit import compiled
-from gtree.kernels.cpu.vector import OPTIONS, helper, lanes, load, maximum, store, zeros
+from gtree.kernels.cpu.vector import helper, kernel, lanes, load, maximum, store, zeros
 
 END = np.iinfo(np.int32).min
 """Fills a derivation's row after its last step."""
@@ -33,7 +31,7 @@ def _left_widths(reach: Any, left: int, right: int, width: int) -> tuple[int, in
     return low, min(reach[left, 1], width - reach[right, 0]) + 1
 
 
-@partial(compiled, **OPTIONS)
+@kernel
 def fill(rules: Any, words: Any, chart: Any, reach: Any) -> None:
     """From each tag's score at each word, ``[tags, n]``, the best score of each symbol and span.
 
@@ -93,7 +91,7 @@ def _add_edge(
     return edges[new, 3] >= 0
 
 
-@partial(compiled, **OPTIONS)
+@kernel
 def best_derivations(
     rules: Any, chart: Any, reach: Any, n: int, steps: Any, totals: Any, scratch: Any
 ) -> int:

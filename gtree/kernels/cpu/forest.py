@@ -4,15 +4,13 @@ A node is a row: category, left child, right child, start, end. A missing child 
 come before their parents.
 """
 
-from functools import partial
 from typing import Any
 
-from gtree.graph.jit import compiled
 from gtree.kernels.cpu.chart import END
-from gtree.kernels.cpu.vector import OPTIONS
+from gtree.kernels.cpu.vector import kernel
 
 
-@partial(compiled, **OPTIONS)
+@kernel
 def share(steps: Any, n: int, tables: Any, nodes: Any, roots: Any, scratch: Any) -> int:
     """Turn derivations over n words into ``nodes``, each distinct subtree once; return how many.
 
@@ -57,7 +55,7 @@ def share(steps: Any, n: int, tables: Any, nodes: Any, roots: Any, scratch: Any)
     return count
 
 
-@partial(compiled, **OPTIONS)
+@kernel
 def count_nodes(children: Any, sizes: Any) -> None:
     """``sizes``, all ones, gets the number of nodes in each subtree."""
     for node in range(len(children)):
@@ -66,7 +64,7 @@ def count_nodes(children: Any, sizes: Any) -> None:
                 sizes[node] += sizes[children[node, side]]
 
 
-@partial(compiled, **OPTIONS)
+@kernel
 def list_nodes(children: Any, roots: Any, found: Any) -> None:
     """``found`` gets the nodes of each root's tree in turn, parents before children."""
     done = end = 0

@@ -4,14 +4,12 @@
 ``h`` has a last row of zeros, at which ``slots`` points for a missing child.
 """
 
-from functools import partial
 from typing import Any
 
-from gtree.graph.jit import compiled
-from gtree.kernels.cpu.vector import OPTIONS, element, lanes, load, store, tanh
+from gtree.kernels.cpu.vector import element, kernel, lanes, load, store, tanh
 
 
-@partial(compiled, **OPTIONS)
+@kernel
 def forward(slots: Any, pair: Any, M: Any, h: Any) -> None:
     d, leaves = h.shape[1], len(h) - 1 - len(slots)
     for node in range(len(slots)):
@@ -24,7 +22,7 @@ def forward(slots: Any, pair: Any, M: Any, h: Any) -> None:
             store(h, leaves + node, j, tanh(first + second))
 
 
-@partial(compiled, **OPTIONS)
+@kernel
 def backward(slots: Any, pair: Any, M: Any, h: Any, dh: Any, dM: Any) -> None:
     """``dh`` starts as the upstream gradient. A node that gets none costs next to nothing."""
     d, leaves = h.shape[1], len(h) - 1 - len(slots)

@@ -18,6 +18,8 @@ from numba.core import cgutils, types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from gtree.graph.jit import compiled
+
 # The features that numba compiles for are part of its cache key.
 BYTES = 128 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 64
 """The size of a vector: two registers of AVX2 or AVX-512, or four of NEON."""
@@ -27,6 +29,9 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 helper: Callable[[Any], Any] = partial(numba.njit, no_cpython_wrapper=True, **OPTIONS)
 """Compiles a function that only compiled code calls."""
+
+kernel: Callable[[Any], Any] = partial(compiled, **OPTIONS)
+"""Compiles a function that Python calls, and that runs on one thread."""
 
 _INT = ir.IntType(32)
 

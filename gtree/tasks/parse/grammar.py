@@ -73,7 +73,7 @@ class Grammar:
         return self.forest(steps, len(words), log_prob)
 
     def forest(self, steps: Any, num_words: int, log_prob: Any) -> Forest:
-        """From derivations: rows of places in ``rules``, with ``~place`` in ``symbols`` at a tag."""
+        """From derivations: rows of places in ``rules``, or at a tag ``~place`` in ``symbols``."""
         from gtree.kernels.cpu.forest import share
 
         most = int((steps < 0).sum() + np.diff(self._tables[2])[steps[steps >= 0]].sum())

@@ -76,7 +76,7 @@ class Bracketer(PhraseParser):
         return {
             name: torch.tensor(
                 [
-                    gold.count((LABEL, *span) for span in own)
+                    gold.count((LABEL, start, end) for start, end in own)
                     for gold, own in zip(scorers, found, strict=True)
                 ]
             )

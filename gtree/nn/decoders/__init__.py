@@ -1,0 +1,7 @@
+"""Decoders that write a tree over symbols of known arity, attending to a text."""
+
+from gtree.nn.decoders.base import Context, Decoded, Decoder
+from gtree.nn.decoders.stack_machine import StackMachine
+from gtree.nn.decoders.tree import SequenceDecoder, TreeDecoder
+
+__all__ = ["Context", "Decoded", "Decoder", "SequenceDecoder", "StackMachine", "TreeDecoder"]

@@ -1,0 +1,62 @@
+"""From a problem's words to the context of a decoder."""
+
+import torch
+from torch import Tensor
+from torch.nn import Embedding, LayerNorm, Linear
+from torch_geometric.data import Batch
+from torch_geometric.utils import scatter, to_dense_batch
+
+from gtree import nn
+from gtree.graph import Schedule
+from gtree.tasks.baselines import BiLSTM
+from gtree.tasks.dropout import dropout
+
+FEATURES = 4
+"""Of a number: its kind, its place in the text, its rank by size, and its order of magnitude."""
+FEATURE_VALUES = 16
+
+
+class ProblemReader(torch.nn.Module):
+    """Two BiLSTM layers; then, with ``num_relations``, a Tree-LSTM up and down the parse."""
+
+    def __init__(
+        self, in_channels: int, channels: int, p: float, num_relations: int | None
+    ) -> None:
+        super().__init__()
+        half, self.p, size = channels // 2, p, min(in_channels, channels)
+        self.project = Linear(in_channels, size) if size < in_channels else torch.nn.Identity()
+        self.features = Embedding(FEATURES * FEATURE_VALUES, size)
+        torch.nn.init.normal_(self.features.weight, std=0.3)
+        self.lower, self.upper = BiLSTM(size, half), BiLSTM(channels, half)
+        self.norms = torch.nn.ModuleList(LayerNorm(n) for n in (size, channels, channels))
+        self.tree = None
+        if num_relations is not None:
+            self.relations = Embedding(num_relations, channels)
+            torch.nn.init.normal_(self.relations.weight, std=0.1)
+            self.tree = nn.Bidirectional(nn.ChildSumTreeLSTM(channels, half))
+
+    def forward(self, words: Tensor, batch: Batch) -> nn.Context:
+        """The context's own symbols are the numbers, and ``allowed`` covers only those."""
+        owner = torch.repeat_interleave(batch.num_numbers)
+        numbers = batch.places + batch.ptr[owner]
+        offsets = FEATURE_VALUES * torch.arange(FEATURES, device=words.device)
+        x = self.norms[0](self.project(words))
+        x = x.index_add(0, numbers, self.features(batch.features + offsets).sum(1).to(x))
+        before = (batch.batch[1:] == batch.batch[:-1]).nonzero().flatten()
+        chain = torch.stack([before, before + 1])
+        order = Schedule(chain, len(x))
+        h = self.norms[1](self.lower(self._drop(x), chain, before, schedule=order))
+        h = self.norms[2](0.3 * h + self.upper(self._drop(h), chain, before, schedule=order))
+        if self.tree is not None:
+            x = self._drop(h) + self.relations(batch.relation_id)
+            h = h + 2 * self.tree(x, batch.edge_index, schedule=getattr(batch, "schedule", None))
+        h, count = self._drop(h / 2), batch.num_graphs
+        states, mask = to_dense_batch(h, batch.batch, batch_size=count)
+        own, allowed = to_dense_batch(h[numbers], owner, batch_size=count)
+        last = h[batch.ptr[1:] - 1]
+        return nn.Context(
+            states, mask, last + scatter(h, batch.batch, 0, count, "mean"), own, allowed
+        )
+
+    def _drop(self, x: Tensor) -> Tensor:
+        return dropout(x, self.p, self.training)

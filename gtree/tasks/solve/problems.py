@@ -1,0 +1,129 @@
+"""A problem as the solver reads it: a parse in which each number is one word."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+
+from torch_geometric.data import Data
+
+from gtree.expressions import OPERATORS, Number, find_numbers, format_value
+from gtree.expressions.arithmetic import fold
+from gtree.expressions.notation import read
+from gtree.expressions.numbers import literal_value, narrow
+from gtree.io.spacy import check_text, from_text
+
+MARK = "88"
+"""Stands for each number. Parsers and pretrained encoders know it for one, and keep it whole."""
+
+KINDS = ("integer", "decimal", "percentage", "fraction")
+
+MAX_NUMBERS = 100
+"""In one problem."""
+
+
+def quantities(text: str) -> list[Number]:
+    """The numbers that an equation may use.
+
+    "One" is seldom a quantity, and the constant 1 serves. Chinese numerals are mostly parts of
+    phrases, so they count only in a text with fewer than two numbers in digits.
+    """
+    found = find_numbers(text, words=False)
+    few = len(found) < 2
+    for number in find_numbers(text):
+        written = text[number.start : number.end]
+        is_spelled = all(c.isalpha() or c in " -" for c in written)
+        if is_spelled and number.value != 1 and (few or written.isascii()):
+            found.append(number)
+    if len(found) > MAX_NUMBERS:
+        raise ValueError(f"a problem may have {MAX_NUMBERS} numbers, and this has {len(found):,}.")
+    return sorted(found, key=lambda number: number.start)
+
+
+def parse_problems(
+    texts: Sequence[str], pipeline: str, processes: int = 1, *, cache: bool = False
+) -> list[Data]:
+    """Each graph has ``text``, and for its numbers ``literals``, ``kinds`` and ``places``."""
+    found, masked = [], []
+    for text in texts:
+        if not isinstance(text, str):
+            raise ValueError(f"A problem is a string, got {type(text).__name__}.")
+        check_text(text)
+        found.append(numbers := quantities(text))
+        ends = [0, *(number.end for number in numbers)]
+        pieces = (text[a:b] for a, b in zip(ends, [*(n.start for n in numbers), None], strict=True))
+        masked.append(f" {MARK} ".join(pieces))
+    graphs = from_text(masked, pipeline, processes=processes, cache=cache)
+    for text, numbers, data in zip(texts, found, graphs, strict=True):
+        written = [narrow(text[number.start : number.end]) for number in numbers]
+        data.text, data.places = (
+            text,
+            [i for i, word in enumerate(data.words) for _ in range(word.count(MARK))],
+        )
+        if len(data.places) != len(numbers):
+            raise ValueError(
+                f"The pipeline {pipeline} splits the number {MARK}, so it cannot serve."
+            )
+        data.kinds = [
+            _kind(own, number.value) for own, number in zip(written, numbers, strict=True)
+        ]
+        data.literals = list(map(_literal, written, numbers, data.kinds))
+    return graphs
+
+
+def template(equation: str, literals: Sequence[str]) -> list[int | str]:
+    """In prefix order: operators, the places of the text's numbers, and other values as strings.
+
+    A division of two integers is one number if the text has that very fraction.
+    """
+    values = list(map(literal_value, literals))
+
+    def leaf(token: str) -> tuple[list[int | str], str]:
+        value = literal_value(token)
+        return [values.index(value) if value in values else format_value(value)], token
+
+    def join(symbol: str, *sides: tuple[list[int | str], str]) -> tuple[list[int | str], str]:
+        (left, a), (right, b) = sides
+        if symbol == "/" and f"({a}/{b})" in literals:
+            return [literals.index(f"({a}/{b})")], ""
+        return [symbol, *left, *right], ""
+
+    return fold(read(equation), leaf, join)[0] if equation else []
+
+
+def constants_in(tokens: Sequence[int | str]) -> list[str]:
+    return [token for token in tokens if isinstance(token, str) and token not in OPERATORS]
+
+
+@cache
+def problem_types() -> dict[str, re.Pattern[str]]:
+    """The keywords of types.tsv. A problem has the first type that matches, or else ``other``."""
+    patterns = {}
+    for line in Path(__file__).with_name("types.tsv").read_text(encoding="utf-8").splitlines():
+        name, words = line.split("\t")
+        own = (rf"\b{w}\b" if w.isascii() and w.isalpha() else re.escape(w) for w in words.split())
+        patterns[name] = re.compile("|".join(own), re.IGNORECASE)
+    return patterns | {"other": re.compile("")}
+
+
+def type_of(text: str) -> int:
+    return next(i for i, pattern in enumerate(problem_types().values()) if pattern.search(text))
+
+
+def _kind(written: str, value: Fraction) -> int:
+    if re.search("%|cent|百分", written):
+        return KINDS.index("percentage")
+    if "/" in written or (value.denominator > 1 and "." not in written):
+        return KINDS.index("fraction")
+    return KINDS.index("decimal" if value.denominator > 1 else "integer")
+
+
+def _literal(written: str, number: Number, kind: int) -> str:
+    """The number as it stands in an equation."""
+    if plain := re.fullmatch(r"[()]*([0-9]+)\)?/\(?([0-9]+)[()]*", written):
+        return f"({plain[1]}/{plain[2]})"
+    if KINDS[kind] == "percentage" and "/" not in (hundredths := format_value(100 * number.value)):
+        return f"{hundredths}%"
+    text = format_value(number.value)
+    return f"({text})" if "/" in text and number.value > 0 else text

@@ -1,0 +1,70 @@
+"""Which tree of a beam is the answer, whether it is right, and the scores by length and type."""
+
+import math
+from collections import defaultdict
+from fractions import Fraction
+from typing import Any
+
+from torch_geometric.data import Data
+
+from gtree.expressions import OPERATORS, Value
+from gtree.expressions.arithmetic import apply, fold
+from gtree.expressions.numbers import literal_value
+from gtree.nn import Decoded
+from gtree.tasks.base import Outputs, share
+from gtree.tasks.solve.problems import problem_types, type_of
+
+TOLERANCE = 1e-4
+
+_LENGTHS = ("1", "2", "3", "4", "5_or_more")
+
+
+def value_of(prefix: list[str]) -> Value:
+    return fold(prefix, literal_value, apply) if is_tree(prefix) else None
+
+
+def is_tree(prefix: list[str]) -> bool:
+    wanted = 1
+    for token in prefix:
+        wanted += (1 if token in OPERATORS else -1) if wanted else len(prefix)
+    return wanted == 0
+
+
+def agree(value: Value, answer: str) -> bool:
+    return value is not None and abs(Fraction(value) - Fraction(answer)) <= TOLERANCE
+
+
+def choose(trees: list[Decoded], values: list[Value], *, negative: bool) -> Decoded:
+    """Trees of one value pool their probability. Odd values are taken only if all are odd."""
+    mass: dict[Value, float] = defaultdict(float)
+    for tree, value in zip(trees, values, strict=True):
+        mass[value] += math.exp(tree.log_prob - trees[0].log_prob)
+
+    def merit(value: Value) -> tuple[bool, bool, float]:
+        return value is not None, (value or 0) >= 0 or negative, mass[value]
+
+    return trees[values.index(max(values, key=merit))]
+
+
+def groups_of(problem: Data) -> list[int]:
+    """By length, or -1 for an equation that cannot be read, and by type."""
+    operators = sum(token in OPERATORS for token in problem.template)
+    length = min(max(operators, 1), len(_LENGTHS)) - 1
+    return [length if problem.template else -1, type_of(problem.text)]
+
+
+def summarise(outputs: Outputs) -> dict[str, float]:
+    def accuracies(prefix: str, chosen: Any) -> dict[str, float]:
+        return {f"{prefix}{k}_accuracy": share(outputs[k][chosen]) for k in ("answer", "equation")}
+
+    scores = accuracies("", slice(None)) | {
+        k: share(outputs[k]) for k in ("invalid", "expressible")
+    }
+    for column, (title, names) in enumerate(
+        [("operators", _LENGTHS), ("type", (*problem_types(),))]
+    ):
+        for group, name in enumerate(names):
+            if (chosen := outputs["groups"][:, column] == group).any():
+                scores |= accuracies(f"{title}.{name}.", chosen)
+                scores[f"{title}.{name}.share"] = share(chosen)
+    return scores

@@ -1,0 +1,285 @@
+"""The solver: its symbols, its loss, its answers and its scores."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import torch
+from torch.nn.functional import pad
+from torch_geometric.data import Batch, Data
+from torch_geometric.utils import to_dense_batch
+
+from gtree import nn
+from gtree.expressions import OPERATORS, format_value
+from gtree.expressions.notation import infix
+from gtree.expressions.numbers import literal_value
+from gtree.io.examples import note_language
+from gtree.io.problems import PROBLEM, read_problems
+from gtree.io.progress import say
+from gtree.io.text import PathLike
+from gtree.tasks.base import Outputs, Task, where
+from gtree.tasks.encoder import PretrainedWords
+from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
+from gtree.tasks.solve.problems import (
+    constants_in,
+    parse_problems,
+    quantities,
+    template,
+)
+from gtree.tasks.solve.scoring import agree, choose, groups_of, is_tree, summarise, value_of
+from gtree.tasks.solve.trace import stack_trace
+
+DECODERS: dict[str, Callable[..., nn.Decoder]] = {
+    "subtree": partial(nn.TreeDecoder, compose=True),
+    "tree": nn.TreeDecoder,
+    "no-parent": partial(nn.TreeDecoder, parent=False),
+    "no-sibling": partial(nn.TreeDecoder, sibling=False),
+    "sequence": nn.SequenceDecoder,
+    "stack": nn.StackMachine,
+}
+_POINTING = ("subtree", "stack")
+"""The others have a symbol for the first number, one for the second, and so on."""
+
+MAX_NODES = 63
+"""Of an equation that is learned or written."""
+
+_PART = 20_000
+
+
+class Solver(Task):
+    """Reads a problem, and writes an expression tree over its numbers and some constants.
+
+    Args:
+        encoder: Gives the word vectors.
+        decoder: One of ``DECODERS``. ``subtree`` also reads the parse.
+        beam: The width of the search.
+        constants, slots, size, negative: From :meth:`estimate`.
+    """
+
+    name = "solve"
+    selection = "answer_accuracy"
+    inputs = PROBLEM
+    settings = ("decoder", "beam")
+    encoder_type = PretrainedWords
+    encoder: PretrainedWords
+
+    def __init__(self, encoder: PretrainedWords, **head: Any) -> None:
+        super().__init__(encoder, **head)
+        config, kind = encoder.config, head["decoder"]
+        if config.hidden % 2:
+            raise ValueError(f"hidden must be even, as it has two directions; got {config.hidden}.")
+        self.fixed, self.points = [*OPERATORS, *head["constants"]], kind in _POINTING
+        relations = encoder.words.vocabulary.num_relations if kind == "subtree" else None
+        self.reader = ProblemReader(encoder.out_channels, config.hidden, config.dropout, relations)
+        leaves = len(head["constants"]) + (0 if self.points else head["slots"])
+        arities = [2] * len(OPERATORS) + [0] * leaves
+        self.decoder = DECODERS[kind](config.hidden, arities, dropout=config.dropout)
+
+    @classmethod
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        return read_problems(path)
+
+    @classmethod
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def prepare(
+        cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
+    ) -> Iterable[Data]:
+        remaining = iter(examples)
+        while given := list(islice(remaining, _PART)):
+            texts = list(map(_checked_text, given))
+            note_language("the text", texts, pipeline)
+            parses = parse_problems(texts, pipeline, processes, cache=True)
+            for problem, data in zip(given, parses, strict=True):
+                data.template, data.answer = (
+                    template(problem.equation, data.literals),
+                    problem.answer,
+                )
+                yield data.update({"source": problem.get("source", repr(problem.text[:30]))})
+
+    @classmethod
+    def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
+        """A constant is 1, or a value that five equations use; fewer, below 1,000 problems."""
+        used: Counter[str] = Counter()
+        count = slots = size = negative = 0
+        for data in training:
+            used.update(set(constants_in(data.template)))
+            slots, size = max(slots, len(data.literals)), max(size, len(data.template))
+            count, negative = count + 1, negative + data.answer.startswith("-")
+        common = {value for value, seen in used.items() if seen >= min(5, count // 200)}
+        return {
+            "constants": sorted(common | {"1"}),
+            "slots": slots,
+            "size": min(max(size, 3), MAX_NODES),
+            "negative": negative > count / 100,
+        }
+
+    def encode(self, data: Data) -> Data:
+        values = list(map(literal_value, data.literals))[
+            : None if self.points else self.head["slots"]
+        ]
+        features = [
+            [kind, place, sum(other > value for other in values), _magnitude(value)]
+            for place, (kind, value) in enumerate(zip(data.kinds, values, strict=False))
+        ]
+        known, same = self.encoder.words.vocabulary.relation_ids, self._constant_values() + values
+        encoded = Data(
+            num_nodes=data.num_nodes,
+            edge_index=data.edge_index,
+            relation_id=_longs([known.get(relation, 0) for relation in data.relations]),
+            places=_longs(data.places[: len(values)]),
+            features=_longs(features).view(-1, FEATURES).clamp(max=FEATURE_VALUES - 1),
+            alike=_longs([len(OPERATORS) + same.index(value) for value in values]),
+            num_numbers=torch.tensor(len(values)),
+            literals=data.literals,
+        ).update(self.encoder.read_words(data))
+        if "template" in data:
+            encoded.target = _longs(self._target(data.template, len(values)))
+            encoded.target_size = torch.tensor(len(encoded.target))
+            encoded.groups, encoded.answer = _longs([groups_of(data)]), data.answer
+        return encoded
+
+    def encode_all(self, prepared: Iterable[Data]) -> Iterator[Data]:
+        return self.encoder.precompute(self._noting(prepared, training=False))
+
+    def encode_training(self, prepared: Iterable[Data]) -> Iterator[Data]:
+        return self.encoder.precompute(self._noting(prepared, training=True))
+
+    def forward(self, batch: Batch) -> Outputs:
+        context, count = self._context(batch), batch.num_graphs
+        if "target" not in batch:
+            return {"found": self._search(context, batch)}
+        owner = torch.repeat_interleave(batch.target_size)
+        targets = to_dense_batch(batch.target, owner, -1, MAX_NODES, count)[0]
+        alike = torch.arange(len(self.decoder.arity(context)), device=owner.device).repeat(count, 1)
+        alike[:, len(self.fixed) :][context.allowed[:, len(self.fixed) :]] = batch.alike
+        if self.training:
+            return {"loss": self.decoder.loss(context, targets, alike).mean()}
+        found = self._search(context, batch)
+        written = list(map(self._tokens, found.tolist(), batch.literals))
+        found, targets = (
+            alike.gather(1, t.clamp(min=0)).where(t >= 0, -1) for t in (found, targets)
+        )
+        right = [
+            agree(value_of(own), answer) for own, answer in zip(written, batch.answer, strict=True)
+        ]
+        return {
+            "answer": torch.tensor(right),
+            "equation": (found == targets).all(1),
+            "invalid": torch.tensor([not is_tree(own) for own in written]),
+            "expressible": batch.target_size > 0,
+            "groups": batch.groups,
+        }
+
+    def loss(self, outputs: Outputs) -> torch.Tensor:
+        return outputs["loss"]
+
+    def metrics(self, outputs: Outputs) -> dict[str, float]:
+        return summarise(outputs)
+
+    def predict(self, inputs: Any, *, trace: bool = False) -> list[dict[str, Any]]:
+        """Solve raw problems.
+
+        Each answer has ``text``, the ``equation`` and its ``prefix`` form, and the ``answer`` as a
+        float and ``exact`` as a string. All four are ``None`` for a text without words, and the
+        last two for an equation without a value. ``trace`` adds the decoder's ``steps``.
+        """
+        texts = [inputs] if isinstance(inputs, str) else list(inputs)
+        parses = parse_problems(texts, self.encoder.config.pipeline)
+        encoded = [self.encode(data) for data in parses if data.num_nodes]
+        if any(len(data.literals) > data.num_numbers for data in encoded):
+            say(f"Note: this model can use only the first {self.head['slots']} numbers of a text.")
+        found = (row for _, out in self.run(encoded) for row in out["found"].tolist())
+        answers = []
+        for data in parses:
+            prefix = self._tokens(next(found), data.literals) if data.num_nodes else []
+            value = value_of(prefix) if prefix else None
+            answer = {
+                "text": data.text,
+                "equation": infix(prefix) if prefix else None,
+                "prefix": " ".join(prefix) or None,
+                "answer": None if value is None or not -1e300 < value < 1e300 else float(value),
+                "exact": None if value is None else format_value(value),
+            }
+            if trace:
+                answer["steps"] = stack_trace(prefix, postfix=self.head["decoder"] == "stack")
+            answers.append(answer)
+        return answers
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        if "stack" in answer:
+            return [answer["symbol"], " | ".join(answer["stack"])]
+        return [
+            f"{answer['equation']} = {answer['exact'] or 'no value'}" if answer["equation"] else "-"
+        ]
+
+    def _context(self, batch: Batch) -> Any:
+        context = self.reader(self.encoder(batch), batch)
+        allowed = pad(context.allowed, (len(self.fixed), 0), value=True)
+        if self.points:
+            return context._replace(allowed=allowed)
+        unused = len(self.decoder.arities) - allowed.size(1)
+        return context._replace(own=None, allowed=pad(allowed, (0, unused), value=False))
+
+    def _search(self, context: nn.Context, batch: Batch) -> torch.Tensor:
+        beams = self.decoder.search(context, self.head["beam"], self.head["size"])
+        best = []
+        for trees, literals in zip(beams, batch.literals, strict=True):
+            values = [value_of(self._tokens(tree.symbols, literals)) for tree in trees]
+            best.append(choose(trees, values, negative=self.head["negative"]).symbols)
+        return batch.ptr.new_tensor([row + [-1] * (MAX_NODES - len(row)) for row in best])
+
+    def _tokens(self, symbols: list[int], literals: list[str]) -> list[str]:
+        names = self.fixed + literals
+        return [names[symbol] for symbol in symbols if symbol >= 0]
+
+    def _constant_values(self) -> list[Any]:
+        return list(map(literal_value, self.head["constants"]))
+
+    def _target(self, tokens: list[int | str], numbers: int) -> list[int]:
+        """Empty if the decoder cannot write it."""
+        ids: dict[int | str, int] = {s: i for i, s in enumerate([*self.fixed, *range(numbers)])}
+        fits = len(tokens) <= self.head["size"] and all(token in ids for token in tokens)
+        return [ids[token] for token in tokens] if fits else []
+
+    def _noting(self, prepared: Iterable[Data], *, training: bool) -> Iterator[Data]:
+        beyond, count = [], 0
+        for data in prepared:
+            encoded, count = self.encode(data), count + 1
+            beyond += [] if len(encoded.target) else [data.source]
+            if len(encoded.target) or not training:
+                yield encoded
+        if training and len(beyond) == count:
+            raise ValueError("No training equation can be written with its text's numbers.")
+        if beyond:
+            fate = "are not trained on" if training else "are scored all the same"
+            say(
+                f"Note: the decoder cannot write the equations of {len(beyond):,} problems, which "
+                f"{fate}: {', '.join(beyond)}."
+            )
+
+
+def _checked_text(problem: Data) -> str:
+    try:
+        if not all(isinstance(problem.get(key), str) for key in ("text", "equation", "answer")):
+            raise ValueError("an example must be as from gtree.io.problems.make_problem.")
+        quantities(problem.text)
+    except ValueError as error:
+        raise ValueError(f"{where(problem)}{error}") from None
+    return problem.text
+
+
+def _magnitude(value: Any) -> int:
+    """Below 0, 0, below 1, 1, and then each power of ten."""
+    if value <= 1:
+        return (value >= 0) + (value > 0) + (value == 1)
+    return 4 + int(math.log10(min(value, 10**4)))
+
+
+def _longs(values: Any) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.long)

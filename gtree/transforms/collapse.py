@@ -1,0 +1,28 @@
+"""Phrase trees without unary phrases."""
+
+from collections import Counter
+
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+
+from gtree.graph.spans import upward_edges
+from gtree.transforms.require import require
+from gtree.transforms.resize import keep_nodes
+
+
+class CollapseUnaries(BaseTransform):
+    """Puts the child of each phrase that has only one in that phrase's place.
+
+    A model that was trained on binary trees, as in SST, has never seen such a phrase.
+    """
+
+    def forward(self, data: Data) -> Data:
+        require(self, data, "words", "edge_rank")
+        edges, stand_in = upward_edges(data), list(range(data.num_nodes))
+        fan_out = Counter(parent for _, parent in edges)
+        for child, parent in edges:
+            if fan_out[parent] == 1 and not data.words[parent]:
+                stand_in[parent] = stand_in[child]
+        data.edge_index = data.edge_index.clone()
+        data.edge_index[0] = data.edge_index.new_tensor(stand_in)[data.edge_index[0]]
+        return keep_nodes(data, [node for node, other in enumerate(stand_in) if node == other])

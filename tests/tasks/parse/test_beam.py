@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+from gtree.tasks.parse.beam import beam_search
+
+
+@pytest.fixture
+def merge(device):
+    W, v = (torch.randn(n, dtype=torch.float64, device=device) for n in ((6, 3), (3,)))
+    return lambda pairs: ((h := (pairs.flatten(1) @ W).tanh()), h @ v)
+
+
+def every_tree(x, merge, bonus, start, end):
+    if end == start + 1:
+        return [(frozenset(), x[start], 0.0)]
+    found = []
+    for split in range(start + 1, end):
+        for left, a, s in every_tree(x, merge, bonus, start, split):
+            for right, b, t in every_tree(x, merge, bonus, split, end):
+                h, own = merge(torch.stack([a, b])[None])
+                total = s + t + float(own + bonus[start, end])
+                found.append((left | right | {(start, end)}, h[0], total))
+    return found
+
+
+def spans(merges):
+    return frozenset(map(tuple, merges[:, 2:].tolist()))
+
+
+def test_an_exhaustive_beam_equals_enumeration(merge, device):
+    leaves = [torch.randn(n, 3, dtype=torch.float64, device=device) for n in (3, 6, 1, 5, 2, 6)]
+    bonus = torch.rand(6, 7, 7, dtype=torch.float64, device=device)
+    found = beam_search(leaves, merge, 100, bonus)
+    for x, own, (trees, scores) in zip(leaves, bonus, found, strict=True):
+        expected = sorted(every_tree(x, merge, own, 0, len(x)), key=lambda tree: -tree[2])
+        assert list(map(spans, trees)) == [tree[0] for tree in expected]
+        assert scores.tolist() == pytest.approx([tree[2] for tree in expected])
+
+
+def test_a_beam_of_one_merges_the_best_pair_each_time(merge, device):
+    leaves = [torch.randn(n, 3, dtype=torch.float64, device=device) for n in (9, 4, 12)]
+    for x, (trees, _) in zip(leaves, beam_search(leaves, merge, 1), strict=True):
+        row, expected = [(i, i, i + 1, h) for i, h in enumerate(x)], []
+        while len(row) > 1:
+            vectors = torch.stack([h for *_, h in row])
+            parents, scores = merge(torch.stack([vectors[:-1], vectors[1:]], 1))
+            i = int(scores.argmax())
+            expected.append([row[i][0], row[i + 1][0], row[i][1], row[i + 1][2]])
+            row[i : i + 2] = [(len(x) + len(expected) - 1, *expected[-1][2:], parents[i])]
+        assert trees.tolist() == [expected]

@@ -1,0 +1,126 @@
+import math
+from fractions import Fraction
+
+import pytest
+
+import gtree
+from gtree.expressions import evaluate
+from gtree.io.problems import make_problem
+from gtree.nn import Decoded
+from gtree.tasks.solve.problems import parse_problems, problem_types, quantities, template, type_of
+from gtree.tasks.solve.scoring import choose, is_tree
+from gtree.tasks.solve.task import DECODERS
+from gtree.tasks.solve.trace import stack_trace
+
+SMALL = {"hidden": 32, "word_size": 16, "progress": False}
+FORMS = {
+    "Add {0} and {1}.": "{0} + {1}",
+    "Take {0} from {1}.": "{1} - {0}",
+    "What is left of {0} after {1}% is gone?": "{0} * (1 - {1}%)",
+}
+
+
+def problems(pairs):
+    return [make_problem(t.format(*p), e.format(*p)) for p in pairs for t, e in FORMS.items()]
+
+
+def trained(**settings):
+    data = problems([(2, 9), (30, 40), (5, 12), (70, 80)])
+    options = SMALL | {"epochs": 12, "batch_size": 4, "lr": 0.01, "average": 0.0, "dropout": 0.0}
+    return gtree.train("solve", data, dev=data, **options | settings)
+
+
+@pytest.fixture(scope="module")
+def model(nlp):
+    return trained(cpu=True)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_each_decoder_learns_and_carries_over_to_other_numbers(nlp, decoder, device):
+    scores = trained(decoder=decoder, cpu=device == "cpu").evaluate(problems([(3, 8), (20, 50)]))
+    assert (scores["answer_accuracy"], scores["equation_accuracy"], scores["invalid"]) == (1, 1, 0)
+
+
+def test_answers_traces_and_pictures(model, tmp_path):
+    text = "What is left of 60 after 25% is gone?"
+    answer, blank, bare = model.predict([text, " ", "No number at all"], trace=True)
+    assert (answer["equation"], answer["prefix"]) == ("60 * (1 - 25%)", "* 60 - 1 25%")
+    assert (answer["answer"], model.describe(answer)) == (45.0, ["60 * (1 - 25%) = 45"])
+    assert answer["steps"][3:] == [
+        {"symbol": "1", "stack": ["*", "60", "-", "1"]},
+        {"symbol": "25%", "stack": ["60 * (1 - 25%)"]},
+    ]
+    assert (blank["equation"], model.describe(blank)) == (None, ["-"])
+    assert set(bare["prefix"].split()) <= {*"+-*/^", "1"}
+    assert "= 45" in gtree.draw(text, model=model).text
+    gtree.training.folder.save(model, tmp_path / "model")
+    assert gtree.load(tmp_path / "model").predict([text], trace=True) == [answer]
+
+
+def test_what_cannot_be_written_is_listed_and_counted(model, capsys):
+    odd = make_problem("The area of a circle of radius 2?", "3.14 * 2 * 2").update(
+        {"source": "odd:7"}
+    )
+    scores = model.evaluate([*problems([(3, 8)]), odd])
+    assert "odd:7" in capsys.readouterr().err
+    assert scores["answer_accuracy"] == scores["expressible"] == 0.75
+    assert (scores["type.geometry.answer_accuracy"], scores["type.geometry.share"]) == (0, 0.25)
+    assert (scores["operators.1.answer_accuracy"], scores["operators.2.answer_accuracy"]) == (
+        1,
+        0.5,
+    )
+
+
+def test_equal_numbers_make_equal_equations(model):
+    assert model.evaluate([make_problem("Add 4 and 4.", "4 + 4")])["equation_accuracy"] == 1
+
+
+def test_too_many_numbers_are_refused_or_noted(model, capsys):
+    with pytest.raises(ValueError, match="may have 100 numbers"):
+        model.predict(["7, " * 101])
+    (answer,) = trained(decoder="tree", epochs=1).predict(["Add 4 and 5 and 6."])
+    assert "6" not in answer["prefix"]
+    assert "only the first 2 numbers" in capsys.readouterr().err
+
+
+def test_a_parse_has_one_word_for_each_number(nlp):
+    (data,) = parse_problems(
+        ["One cat eats two thirds of 1,200g, 88 or 12.5% (3/4)."], "en_core_web_sm"
+    )
+    assert data.literals == ["(2/3)", "1200", "88", "12.5%", "(3/4)"]
+    assert {data.words[place] for place in data.places} == {"88"}
+    assert evaluate(" + ".join(data.literals)) == 1288 + Fraction(37, 24)
+
+
+def test_chinese_numerals_count_only_where_digits_are_few():
+    assert [n.value for n in quantities("两地相距120千米，行了3小时")] == [120, 3]
+    assert [n.value for n in quantities("有十二个苹果，吃了两个")] == [12, 2]
+
+
+def test_templates_point_at_numbers_and_fractions():
+    assert template("80*(1-(1/4))/3.14", ["(1/4)", "80"]) == ["/", "*", 1, "-", "1", 0, "3.14"]
+    assert template("8/2+0.5", ["8", "2", "50%"]) == ["+", "/", 0, 1, 2]
+
+
+def test_types_go_by_keywords():
+    texts = "圆柱的体积是多少", "What is its Area?", "每本5元", "In some areas"
+    assert [list(problem_types())[type_of(t)] for t in texts] == [
+        "geometry",
+        "geometry",
+        "money",
+        "other",
+    ]
+
+
+def test_a_stack_machines_trace_is_in_postfix_order():
+    steps = stack_trace(["-", "+", "47", "40", "25"], postfix=True)
+    assert [step["symbol"] for step in steps] == ["47", "40", "+", "25", "-"]
+    assert [step["stack"] for step in steps[3:]] == [["47 + 40", "25"], ["47 + 40 - 25"]]
+
+
+def test_trees_of_one_value_pool_their_probability_and_odd_values_come_last():
+    trees = [Decoded([i], math.log(p)) for i, p in enumerate((0.4, 0.35, 0.25))]
+    assert choose(trees, [1, 2, 2], negative=False) == trees[1]
+    assert choose(trees, [None, -2, 2], negative=False) == trees[2]
+    assert choose(trees, [None, -2, 2], negative=True) == trees[1]
+    assert [is_tree(list(t)) for t in ("+12", "+1", "12", "1+2", "")] == [True] + [False] * 4
