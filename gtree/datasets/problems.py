@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, fetch, github
-from gtree.io.problems import read_problems
+from gtree.io.problems import make_problem, read_problems
 from gtree.io.tables import read_table
 from gtree.io.text import PathLike, read_lines
 
@@ -69,12 +69,10 @@ class Math23K(GraphDataset):
 
     def read(self, path: Path) -> list[Data]:
         held = set() if self.split == "test" else _dev_ids(fetch(_DEV_IDS, self._root))
-        ids = (row["id"] for _, row in read_table(path, {"id": ("id",)}))
-        return [
-            data.update({"source": f"Math23K {number}"})
-            for number, data in zip(ids, read_problems(path), strict=True)
-            if (number in held) == (self.split == "dev")
-        ]
+        names = {"id": "id", "text": "original_text", "equation": "equation", "answer": "ans"}
+        rows = (row for _, row in read_table(path, {key: [name] for key, name in names.items()}))
+        chosen = ((row.pop("id"), row) for row in rows if (row["id"] in held) == (self.split == "dev"))
+        return [make_problem(**row).update({"source": f"Math23K {i}"}) for i, row in chosen]
 
 
 class EnglishProblems(GraphDataset):

@@ -10,7 +10,7 @@ from gtree.expressions.numbers import LITERAL, literal_value, narrow
 MAX_CHARACTERS = 10_000
 """Of an expression."""
 
-_SIGNS = str.maketrans("×·÷–", "**/-")
+_SIGNS = str.maketrans("×·÷", "**/")
 _CLOSERS = dict(zip("([{", ")]}", strict=True))
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "negative": 3, "^": 4}
 _ATOM = 5

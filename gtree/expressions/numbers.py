@@ -12,23 +12,29 @@ MAX_DIGITS = 300
 """In one run. A longer one is refused."""
 
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "，．"}
-_NARROW |= {ord("−"): ord("-"), ord("⁄"): ord("/")}
+_NARROW |= {ord("−"): ord("-"), ord("–"): ord("-"), ord("⁄"): ord("/")}
 _VULGAR = "[¼-¾⅐-⅞]"
-_DECIMAL = r"(?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++)(?:[.．][0-9]++)?|(?<![\w.)%])\.[0-9]++"
+_DECIMAL = (
+    r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,100}+(?![0-9])|[0-9]++)(?:[.．][0-9]++)?|(?<![\w.)%])\.[0-9]++"
+)
 _BELOW = "0*+[1-9][0-9]*+"
 _BRACKETED = rf"\((?:[0-9]++/{_BELOW}|\([0-9]++\)/\({_BELOW}\))\)"
 _BARE = rf"(?<!/)[0-9]++/{_BELOW}(?![./][0-9])"
 
 LITERAL = re.compile(
-    rf"(?:[0-9]++(?:{_BRACKETED}|[ 又]{_BARE}|又{_BRACKETED})|[0-9]*+{_VULGAR}|{_DECIMAL})(?: ?%)?"
+    rf"(?:[0-9]++又?{_BRACKETED}|[0-9]{{1,3}}+[ 又]{_BARE}|(?:[0-9]++ ?)?{_VULGAR}|{_DECIMAL})"
+    "(?: ?%)?"
 )
 """A number in an expression, where a plain fraction is a division."""
 
+_MINUS = r"(?<![\w)%\]-])-[$€£¥]?|(?<=[是为])-"
 _IN_TEXT = re.compile(
-    rf"(?:(?<![\w)%\]-])-|(?<=[是为])-)?(?:(?:{_BRACKETED}|{_BARE})%?|{LITERAL.pattern})"
+    rf"(?:{_MINUS})?(?:(?P<below>{_BELOW})分之(?P<above>[0-9]++)|(?:{_BRACKETED}|{_BARE})%?"
+    rf"|[0-9]{{1,3}}+ and {_BARE}(?! of)|{LITERAL.pattern}(?P<half> and a half\b)?)"
 )
 _SCALE = re.compile(
-    r"[百千]?[万亿]|[百千](?![米克瓦卡帕焦])| (?:hundred|thousand|[mb]illion|dozen)\b"
+    r"[百千]?[万亿]|[百千](?![米克瓦卡帕焦])|(?: (?:hundred|thousand|[mb]illion|dozen)\b){1,2}",
+    re.IGNORECASE | re.ASCII,
 )
 _PERCENT = re.compile(r" per ?cent\b", re.IGNORECASE)
 
@@ -83,12 +89,16 @@ def literal_value(written: str) -> Fraction:
 def _in_digits(text: str, *, words: bool) -> Iterator[Number]:
     for match in _IN_TEXT.finditer(text):
         value, (start, end) = literal_value(match[0]), match.span()
+        if match["below"]:
+            value = literal_value(f"{match['above']}/{match['below']}")
+        if match["half"]:
+            value += Fraction(-1 if value < 0 else 1, 2)
         if percent := _PERCENT.match(text, end):
             value, end = value / 100, percent.end()
         elif text.endswith("百分之", 0, start):
             value, start = value / 100, start - 3
         elif words and (scale := _SCALE.match(text, end)):
-            for name in scale[0].split() if scale[0][0] == " " else scale[0]:
+            for name in scale[0].lower().split() if scale[0][0] == " " else scale[0]:
                 value *= SCALES[name]
             end = scale.end()
         yield Number(value, start, end)

@@ -28,14 +28,16 @@ def _any(words: list[str]) -> str:
 _UNDER_100 = (
     rf"(?:{_any(_TENS.split())}(?:[- ]{_any(_SMALL.split()[1:10])})?|{_any(_SMALL.split())})"
 )
-_UNDER_1000 = rf"(?:(?:{_UNDER_100}|a) hundred\b(?:(?: and)? {_UNDER_100})?|{_UNDER_100})"
+_UNDER_1000 = (
+    rf"(?:(?:{_UNDER_100}|a) hundred\b(?:(?: and)? (?>{_UNDER_100})(?! hundred))?|{_UNDER_100})"
+)
 _LARGE = rf"(?:{_UNDER_1000}|a) (?:thousand|[mb]illion)\b"
 _WHOLE = rf"(?:{_LARGE}(?: {_LARGE}){{0,2}}(?:(?: and)? {_UNDER_1000})?|{_UNDER_1000})"
 # "Three quarters" are as often coins, and "a third" an ordinal, unless "of" follows.
 _PART = rf"(?:(?:{_UNDER_100}|an?)[- ](?:half\b|{_any([f'{w}s?' for w in _BELOW])}(?= of\b))"
 _PART += rf"|{_UNDER_100}[- ]{_any([f'{w}s?' for w in _PARTS.split()])}(?![- ]grade))"
 _ENGLISH = re.compile(
-    rf"\b(?:(?:(?P<before>{_WHOLE}) and )?(?P<part>{_PART})"
+    rf"\b(?:(?:(?P<before>{_WHOLE}) and )?(?P<part>{_PART})(?: (?P<scale>{_any(list(SCALES)[:5])}))?"
     rf"|(?P<whole>{_WHOLE}|(?:half )?a(?= dozen))(?P<unit> dozen\b| per ?cent\b)?"
     rf"|(?P<times>{_any(list(_TIMES))}))",
     re.IGNORECASE | re.ASCII,
@@ -49,9 +51,9 @@ _MEASURES = "个只本张条头匹辆支枝块棵朵件位名人次天岁倍米�
 _MEASURES += "页道把台箱盒袋筐包瓶杯桶份颗粒根片双对层排行组套间周年秒"
 _CHINESE = re.compile(
     rf"(?:(?P<before>{_NUMERAL})又)?(?P<below>{_NUMERAL}|[百千万])分之(?P<above>{_NUMERAL})"
-    rf"|(?P<half>一半)|(?P<ordinal>第|星期|周)?(?P<whole>{_NUMERAL})(?P<tenths>[折成])?"
+    rf"|(?P<half>一半)|(?P<ordinal>第|星期|周)?(?P<whole>{_NUMERAL})(?P<tenths>折|成{_DIGIT}?)?"
 )
-_COUNTED = re.compile(rf"(?!角[形板尺]|年级|分之)[{_MEASURES}]")
+_COUNTED = re.compile(rf"(?!角[形板尺]|年级|分之|(?<=十)分(?!钟))[{_MEASURES}]")
 
 
 def spelled_numbers(text: str) -> Iterator[Found]:
@@ -67,10 +69,9 @@ def _english(match: re.Match[str]) -> Fraction:
         return _TIMES[match["times"].lower()]
     if match["part"]:
         above, below = match["part"].lower().replace("-", " ").rsplit(" ", 1)
-        return (
-            _english_whole(match["before"] or "zero")
-            + _english_whole(above) / _BELOW[below.removesuffix("s")]
-        )
+        part = _english_whole(above) / _BELOW[below.removesuffix("s")]
+        scale = SCALES.get((match["scale"] or "").lower(), 1)
+        return (_english_whole(match["before"] or "zero") + part) * scale
     unit = match["unit"] and (12 if match["unit"].lower() == " dozen" else Fraction(1, 100))
     return _english_whole(match["whole"]) * (unit or 1)
 
@@ -99,6 +100,7 @@ def _chinese(match: re.Match[str]) -> Fraction | None:
     if match["ordinal"]:
         return None
     if match["tenths"]:
+        numeral += match["tenths"][1:]
         return _chinese_whole(numeral) / 10 ** (2 if re.fullmatch(f"{_DIGIT}{{2}}", numeral) else 1)
     counted = _COUNTED.match(match.string, match.end())
     return _chinese_whole(numeral) if counted or re.search(".[十百千万亿点]|十.", numeral) else None

@@ -11,11 +11,12 @@ from gtree.graph import Schedule
 from gtree.graph.spans import is_projective
 from gtree.io.brackets import salvaged_trees
 from gtree.io.conllu import numbered_sentences
-from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, parsed_rows
+from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, parsed_rows
 from gtree.io.formats import file_format
+from gtree.io.problems import PROBLEM, read_problems
 from gtree.io.progress import say
 from gtree.io.scores import Scores
-from gtree.io.spacy import DEFAULT_PIPELINE
+from gtree.io.spacy import DEFAULT_PIPELINE, from_text
 from gtree.io.tables import Columns, has_columns
 from gtree.io.text import InputError, PathLike, as_file
 
@@ -58,7 +59,11 @@ def _sound(
     own: list[InputError] = []
     tree = None
     try:
-        if (kind := file_format(path)) == "table":
+        if (kind := file_format(path)) == "table" and _holds_problems(path):
+            trees = iter(
+                from_text([p.text for p in read_problems(path, own)], pipeline, cache=True)
+            )
+        elif kind == "table":
             trees = _texts(path, pipeline, own, labels)
         else:
             read = numbered_sentences if kind == "conllu" else salvaged_trees
@@ -70,6 +75,11 @@ def _sound(
     if tree is None and not own:
         own.append(InputError(path, None, "holds no examples."))
     faults += sorted(own, key=lambda fault: fault.line or 0)
+
+
+def _holds_problems(path: PathLike) -> bool:
+    """By the usual name of the equations' column, since ``--label-column`` may name any."""
+    return has_columns(path, {**PROBLEM, "usual": EQUATION["equation"]})
 
 
 def _texts(

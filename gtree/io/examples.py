@@ -5,7 +5,7 @@ read a part at a time, and the parses of raw text are cached.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 import torch
@@ -119,11 +119,13 @@ def phrase_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
     return ((line, simplify(data)) for line, data in numbered_trees(path))
 
 
-def check_texts(path: PathLike, line: int, texts: Sequence[str]) -> None:
+def check_texts(
+    path: PathLike, line: int, texts: Sequence[str], check: Callable[[str], None] = check_text
+) -> None:
     """Refuse the texts of one row, with their place, if a parser cannot take them."""
     try:
         for text in texts:
-            check_text(text)
+            check(text)
     except ValueError as error:
         raise InputError(path, line, str(error)) from None
 

@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from gtree.io.brackets import read_brackets
 from gtree.io.conllu import read_conllu
 from gtree.io.examples import check_texts, phrase_trees
 from gtree.io.formats import FORMATS, file_format
+from gtree.io.problems import PROBLEM, check_problem, problem_rows
+from gtree.io.spacy import check_text
 from gtree.io.tables import Columns, read_table
 from gtree.io.text import File, InputError, PathLike, number_lines, read_lines
 
@@ -46,6 +48,8 @@ def from_file(
         whole_trees: Keep the traces and wrappers of phrase trees.
     """
     match file_format(path, otherwise="table" if table else "lines"):
+        case "table" if columns is PROBLEM:
+            return (row["text"] for _, row in problem_rows(path, {}))
         case "table":
             rows = read_table(path, columns)
             return (_input(path, line, list(row.values())) for line, row in rows)
@@ -64,9 +68,11 @@ def _from_lines(
         texts = [line] * width if width == 1 or not line.strip() else line.split("\t")
         if len(texts) != width:
             raise InputError(name, number, f"expected {width} texts with a tab between them.")
-        yield _input(name, number, texts)
+        yield _input(name, number, texts, check_problem if columns is PROBLEM else check_text)
 
 
-def _input(name: PathLike, line: int, texts: list[str]) -> str | tuple[str, ...]:
-    check_texts(name, line, texts)
+def _input(
+    name: PathLike, line: int, texts: list[str], check: Callable[[str], None] = check_text
+) -> str | tuple[str, ...]:
+    check_texts(name, line, texts, check)
     return texts[0] if len(texts) == 1 else tuple(texts)

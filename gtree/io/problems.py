@@ -3,53 +3,94 @@
 import os
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 
 from torch_geometric.data import Data
 
-from gtree.expressions import ExpressionError, Value, evaluate, format_value
+from gtree.expressions import ExpressionError, Value, evaluate, find_numbers, format_value
 from gtree.expressions.notation import infix, read
-from gtree.expressions.numbers import find_numbers, narrow
-from gtree.io.examples import EQUATION, check_texts
+from gtree.expressions.numbers import narrow
+from gtree.io.examples import EQUATION
 from gtree.io.formats import file_format
-from gtree.io.tables import Columns, has_columns, read_table
-from gtree.io.text import InputError, PathLike
+from gtree.io.progress import say
+from gtree.io.spacy import check_text
+from gtree.io.tables import Columns, Faults, Rows, has_columns, read_table
+from gtree.io.text import InputError, PathLike, as_file, report
 
-PROBLEM: Columns = {"text": ("text", "original_text", "problem", "question")}
-_OPTIONAL: Columns = {"answer": ("answer", "ans"), "numbers": ("numbers",), "body": ("body",)}
+PROBLEM: Columns = {"text": ("text", "original_text", "question", "problem")}
+
+TOLERANCE = 1e-4
+"""Two answers that differ by no more are the same."""
+MAX_CHARACTERS, MAX_NUMBERS = 3_000, 100
+"""Of one problem."""
 
 _MASK = re.compile(r"\bnumber([0-9]{1,3})\b")
-_UNKNOWN = re.compile(r"\s*[A-Za-z?]\s*")
+_UNKNOWN = re.compile(r"\s*[A-Za-z?]?\s*")
+_FLOAT = re.compile(r"-?[0-9]{1,20}(\.[0-9]{0,20})?e[-+]?[0-9]{1,2}", re.IGNORECASE)
 
 
-def read_problems(path: PathLike) -> Iterator[Data]:
+def read_problems(path: PathLike, skipped: Faults = None) -> Iterator[Data]:
     """Graphs without nodes, with ``text``, ``equation``, ``answer`` and ``source`` as strings.
 
-    An equation that cannot be read is left empty if its row has an answer, and is else an error.
+    An equation that cannot be read is an error, unless its row has an answer: it is then left
+    empty, with a note. If ``skipped`` is a list, it gets each faulty row's error.
     """
-    if file_format(path) != "table":
-        raise InputError(path, None, "this task learns from a table of texts and equations.")
-    columns = {**PROBLEM, **EQUATION}
-    columns |= {
-        k: names for k, names in _OPTIONAL.items() if has_columns(path, {**columns, k: names})
-    }
-    data = None
-    for line, row in read_table(path, columns):
+    data, odd = None, dict[str, list[str]]()
+    for line, row in problem_rows(path, EQUATION, skipped):
         try:
-            data = make_problem(**_unmasked(row))
+            data = make_problem(**row)
         except ValueError as error:
-            raise InputError(path, line, str(error)) from None
-        check_texts(path, line, [data.text])
+            report(InputError(path, line, str(error)), skipped)
+            continue
+        if not data.equation:
+            odd.setdefault("cannot be read", []).append(str(line))
+        elif not agree(evaluate(data.equation), data.answer):
+            odd.setdefault("do not give their rows' answers", []).append(str(line))
         data.source = f"{os.fspath(path)}:{line}"
         yield data
-    if data is None:
+    if data is None and not skipped:
         raise InputError(path, None, "holds no examples.")
+    for fault, lines in odd.items():
+        shown = ", ".join(lines[:10]) + f" and {len(lines) - 10:,} more" * (len(lines) > 10)
+        say(f"Note: {path} has equations that {fault}, on the lines {shown}.")
+
+
+def problem_rows(path: PathLike, others: Columns, skipped: Faults = None) -> Rows:
+    """Rows with their whole ``text``, the ``others``, and with those any ``answer``.
+
+    As in SVAMP's files, a ``question`` may have a ``body`` before it, and ``number0`` stands for
+    the first of the row's ``numbers``.
+    """
+    if file_format(path) != "table":
+        raise InputError(path, None, "word problems come in a table, not in a treebank.")
+    columns = {**PROBLEM, **others}
+
+    def has(*names: str) -> bool:
+        return has_columns(path, {**columns, "other": names})
+
+    optional = {"numbers": ("numbers",), **({"answer": ("answer", "ans")} if others else {})}
+    wanted = as_file(path).columns.get("text", PROBLEM["text"])
+    if next((name for name in wanted if has(name)), "").lower() == "question":
+        if "text" not in as_file(path).columns and has("problem"):
+            cause = "has both a 'problem' and a 'question'. Name the text with --text-column."
+            raise InputError(path, None, cause)
+        optional["body"] = ("body",)
+    columns |= {key: names for key, names in optional.items() if has(*names)}
+    for line, row in read_table(path, columns, skipped):
+        try:
+            row = _unmasked(row)
+            check_problem(row["text"])
+        except ValueError as error:
+            report(InputError(path, line, str(error)), skipped)
+        else:
+            yield line, row
 
 
 def make_problem(text: str, equation: str, answer: str = "") -> Data:
     """One example for the task ``solve``. By default the answer is the equation's value."""
+    check_problem(text)
     if not text.strip():
         raise ValueError("the text is empty.")
-    find_numbers(text, words=False)  # Refuses one that is too long.
     try:
         equation = _expression(equation)
     except ExpressionError:
@@ -62,35 +103,53 @@ def make_problem(text: str, equation: str, answer: str = "") -> Data:
     return Data(num_nodes=0, text=text, equation=equation, answer=format_value(value))
 
 
+def check_problem(text: object) -> None:
+    """Refuse what a solver cannot take."""
+    if not isinstance(text, str):
+        raise ValueError(f"a word problem is a string, not a {type(text).__name__}.")
+    check_text(text)
+    if len(text) > MAX_CHARACTERS or len(find_numbers(text)) > MAX_NUMBERS:
+        raise ValueError(
+            f"a problem may have {MAX_CHARACTERS:,} characters and {MAX_NUMBERS} numbers, and "
+            f"{text[:30]!r}... has more."
+        )
+
+
+def agree(value: Value, answer: str) -> bool:
+    return value is not None and abs(Fraction(value) - Fraction(answer)) <= TOLERANCE
+
+
 def _expression(equation: str) -> str:
     """From ``x = 1 + 2``, ``1 + 2 = 3`` or a bare expression, infix or prefix."""
-    sides = [side for side in narrow(equation).split("=") if not _UNKNOWN.fullmatch(side)]
-    longest = max(sides, key=len, default="").strip()
-    for side in sides:
-        if side.strip() not in (longest, ""):
-            read(side)
-    if re.match(r"[-+*/^] ", longest):
+    sides = [_infix(s.strip()) for s in narrow(equation).split("=") if not _UNKNOWN.fullmatch(s)]
+    chosen = max(sides, key=lambda side: len(read(side)), default="")
+    value = evaluate(chosen)
+    for other in map(evaluate, sides if len(sides) > 1 and value is not None else ()):
+        if other is None or abs(Fraction(other) - Fraction(value or 0)) >= Fraction(1, 100):
+            raise ExpressionError(f"the sides of {equation[:60]!r} are not equal.")
+    return chosen
+
+
+def _infix(side: str) -> str:
+    if re.match(r"[-+*/^] ", side):
         try:
-            return infix(read(longest, "prefix"))
+            return infix(read(side, "prefix"))
         except ExpressionError:
-            if longest[0] != "-":
+            if side[0] != "-":
                 raise
-    read(longest)
-    return longest
+    return side
 
 
 def _answer(cell: str) -> Value:
     try:
-        return float(cell) if re.fullmatch(r"-?[0-9.]+e[-+]?[0-9]{1,2}", cell) else evaluate(cell)
-    except ValueError:
-        found = find_numbers(cell, words=False)  # Such as "9 (apples)".
-        if len(found) != 1 or re.search("[0-9],[0-9]", cell):
+        return Fraction(cell) if _FLOAT.fullmatch(cell) else evaluate(cell)
+    except ExpressionError:
+        if len(found := find_numbers(cell)) != 1:  # Such as "9 (apples)".
             raise ValueError(f"the answer {cell[:40]!r} is not one number.") from None
         return found[0].value
 
 
 def _unmasked(row: dict[str, str]) -> dict[str, str]:
-    """SVAMP's tables have ``number0`` for each number, and its JSON the question apart."""
     body, text = row.pop("body", ""), row["text"]
     if len(text) < len(body) or body[:20].lower() not in text.lower():
         row["text"] = f"{body} {text}"

@@ -113,8 +113,9 @@ def _no_header(path: PathLike, columns: Columns, lines: Iterable[str]) -> InputE
 
 def _name_them(columns: Columns) -> str:
     flags = {"right": "--pair-column", "label": "--label-column", "score": "--label-column"}
-    flags["equation"] = "--label-column"
-    return f"Name yours with {', '.join(flags.get(key, '--text-column') for key in columns)}."
+    flags |= {"equation": "--label-column", "text": "--text-column", "left": "--text-column"}
+    named = ", ".join(flags[key] for key in columns if key in flags)
+    return f"Name yours with {named}." if named else ""
 
 
 def _note_title(path: PathLike, header_line: int, lines: Sequence[str]) -> None:

@@ -42,7 +42,7 @@ def build_encoder(kind: type[Task], graphs: Iterable[Data], settings: Settings) 
     config["pipeline"] = lasting_name(settings.pipeline)
     vectors = None if settings.vectors is None else read_vectors(settings.vectors)
     lowercase = vectors is None if settings.lowercase is None else settings.lowercase
-    vocabulary = Vocabulary.from_graphs(graphs, lowercase=lowercase)
+    vocabulary = Vocabulary.from_graphs(graphs, lowercase=lowercase, min_count=settings.min_count)
     if settings.encoder is not None:
         pretrained = PretrainedEncoder(
             settings.encoder, freeze=not settings.fine_tune, layers=settings.encoder_layers

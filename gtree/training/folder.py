@@ -121,6 +121,8 @@ class _BadWeights(Exception):
 def _write(model: Task, path: Path) -> None:
     words = model.encoder.words
     save_model(model, str(path / "model.safetensors"))
+    for name in model.apart:
+        _write_json(path / f"{name}.json", model.head[name])
     description = {
         "format": FORMAT,
         "version": VERSION,
@@ -130,12 +132,11 @@ def _write(model: Task, path: Path) -> None:
         "head": {key: value for key, value in model.head.items() if key not in model.apart},
         "vectors": words.vectors is not None,
         "sha256": _checksum(path / "model.safetensors"),
+        **{f"{name}_sha256": _checksum(path / f"{name}.json") for name in model.apart},
         "training": model.record,
     }
     _write_json(path / "model.json", description, indent=2)
     _write_json(path / "vocabulary.json", words.vocabulary.to_dict())
-    for name in model.apart:
-        _write_json(path / f"{name}.json", model.head[name])
     if words.vectors is not None:
         _write_json(path / "vectors.json", words.vectors.words)
         tensors = {"table": words.vectors.table.contiguous(), "rows": words.vectors.rows}
@@ -161,7 +162,11 @@ def _read(path: Path, description: dict[str, Any]) -> Task:
     if config.encoder is not None:
         place = os.fspath((path / "encoder").resolve(strict=True))  # Never a name on the hub.
         parts["pretrained"] = PretrainedEncoder(place, freeze=not config.fine_tune, weights=False)
-    head = description["head"] | {name: _read_json(path / f"{name}.json") for name in kind.apart}
+    head = description["head"]
+    for name in kind.apart:
+        if description[f"{name}_sha256"] != _checksum(path / f"{name}.json"):
+            raise ValueError(f"{name}.json has changed")
+        head[name] = _read_json(path / f"{name}.json")
     model = kind(kind.encoder_type(config, vocabulary, vectors, **parts), **head)
     try:
         load_model(model, path / "model.safetensors")

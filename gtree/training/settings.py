@@ -31,7 +31,8 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "bracket": _PARSING,
     "solve": {"hidden": 256, "word_size": 128, "batch_size": 64, "optimizer": "adam", "lr": 0.002}
     | {"weight_decay": 1e-5, "average": 0.997, "word_dropout": 0.03, "input_dropout": 0.0}
-    | {"dropout": 0.25, "beam": 5, "epochs": 30},
+    | {"dropout": 0.3, "min_count": 4, "beam": 5, "clip": 5.0}
+    | {"epochs": 24, "steady_epochs": 14, "lr_decay": 0.8},
 }
 """Where a task's defaults differ from those of :class:`Settings`."""
 
@@ -99,6 +100,7 @@ class Settings:
     fine_tune: bool = _option(False, "Train that encoder too. Otherwise its features are cached.")
     encoder_lr: float = _option(2e-5, "Its learning rate, with AdamW.")
     word_size: int = _option(100, "Size of the word vectors, if none are pretrained.")
+    min_count: int = _option(1, "A word that is rarer in training gets no vector of its own.")
     lowercase: bool | None = _option(
         None, "Merge letter case in the vocabulary. By default, unless vectors are pretrained."
     )
@@ -113,6 +115,9 @@ class Settings:
         "adagrad, adam or sgd, for all but the word vectors; adam for trnn, mvrnn and rntn.",
     )
     lr: float = _option(0.05, "Its learning rate; 0.001 for adam.")
+    lr_decay: float = _option(1.0, "Multiplies that rate for each epoch past the steady ones.")
+    steady_epochs: int = _option(1, "Epochs at the full rate.")
+    clip: float = _option(0.0, "The greatest norm of the gradient, word vectors aside; 0 for any.")
     weight_decay: float = _option(1e-4, "L2 penalty, on all but the word vectors.")
     word_optimizer: str = _option("adagrad", "adagrad or sgd, for the word vectors.")
     word_lr: float = _option(0.05, "Their learning rate.")
@@ -154,6 +159,7 @@ class Settings:
         for name in (
             "hidden",
             "word_size",
+            "min_count",
             "epochs",
             "batch_size",
             "processes",
@@ -166,13 +172,14 @@ class Settings:
             self._require(name, 0 < getattr(self, name) < math.inf, "positive")
         for name in ("average", "word_dropout", "input_dropout", "recurrent_dropout", "dropout"):
             self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
-        for name in ("weight_decay", "rank", "kappa"):
+        for name in ("weight_decay", "rank", "kappa", "clip", "steady_epochs"):
             self._require(name, 0 <= getattr(self, name) < math.inf, "at least 0")
         for name in ("hidden", "word_size", "rank"):
             self._require(name, getattr(self, name) <= 4096, "at most 4,096")
         for name, most in _COUNTS.items():
             self._require(name, 1 <= getattr(self, name) <= most, f"from 1 to {most:,}")
         self._require("max_nodes", self.max_nodes is None or self.max_nodes > 0, "positive")
+        self._require("lr_decay", 0 < self.lr_decay <= 1, "above 0 and at most 1")
         self._require("dev_share", 0 < self.dev_share < 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**32, f"from 0 to {2**32 - 1}")
         for name in ("fine_tune", "encoder_layers"):

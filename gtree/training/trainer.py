@@ -62,6 +62,8 @@ class Trainer:
         ``pause`` is called every ``checkpoint_every`` steps.
         """
         self.model.train()
+        late = max(self.epochs + 1 - self.settings.steady_epochs, 0)
+        self.optimizers[0].param_groups[0]["lr"] = self.settings.lr * self.settings.lr_decay**late
         self.batches.epoch, count = self.epochs, len(self.batches.dataset)
         own = max(count - self.steps * self.settings.batch_size, 0) // self.processes.size
         remaining = self.batches.skip(self.steps)
@@ -132,6 +134,8 @@ class Trainer:
                 loss = self.model.loss(self.model(batch.to(processes.device, non_blocking=True)))
             processes.accelerator.backward(loss if batch.share == 1 else loss * batch.share)
         processes.sum_gradients(self.dense, self.tables)
+        if self.settings.clip:
+            processes.accelerator.clip_grad_norm_(self.dense, self.settings.clip)
         with self.average.following():
             for optimizer in self.optimizers:
                 optimizer.step()

@@ -52,3 +52,17 @@ def test_the_experiments_run(run, samples, monkeypatch, nlp, recipe, data, sampl
     assert expected <= set(
         json.loads(run("reproduce", recipe, "--epochs", 1, "--json").out)["metrics"]
     )
+
+
+def test_a_table_to_predict_is_read_as_one_to_train_on(run, stored, write, nlp):
+    table = write("a.csv", "Body,Question,Numbers\nAda has number0 figs.,How many?,7.0")
+    answer = json.loads(run("predict", stored / "v1-solve", table, "--json").out)
+    assert answer["text"] == "Ada has 7 figs. How many?"
+    long = write("a.txt", "Add 1 and 2.\n" + "7, " * 101)
+    assert "a.txt:2: a problem may" in run("predict", stored / "v1-solve", long, status=1).err
+
+
+def test_check_lists_every_faulty_problem(run, write, nlp):
+    table = write("a.csv", "question,equation\na,5 +* 3\nb,1+1\nc,1/0")
+    found = json.loads(run("check", table, "--json", status=1).out)
+    assert ([fault["line"] for fault in found["faults"]], found["trees"]) == ([2, 4], 1)

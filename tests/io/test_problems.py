@@ -3,7 +3,7 @@ import json
 import pytest
 
 import gtree
-from gtree.io.problems import read_problems
+from gtree.io.problems import make_problem, read_problems
 
 RECORD = {"id": "1", "original_text": "Add 5 and 3.", "equation": "x=5+3", "ans": "8"}
 
@@ -53,15 +53,38 @@ def test_columns_may_be_named(write):
     [
         ("a.csv", "text,equation\na,1+1\nb,2*x=6", r"a.csv:3: .* not an expression"),
         ("a.csv", "text,equation\na,1/0", r":2: .* has no value"),
+        ("a.csv", "text,equation\na,1+2=9", ":2: the sides .* are not equal"),
+        ("a.csv", "problem,question,equation\n1,a,1", "both a 'problem' and a 'question'"),
         ("a.csv", "text,equation\n,1", ":2: the text is empty"),
         ("a.csv", "text;equation;answer\na;1;2,5", ":2: the answer '2,5' is not one number"),
         ("a.csv", "text,numbers,equation\nnumber1,4,4", ":2: number1 is not among the 1"),
         ("a.csv", "text,label\na,1", "'equation'.*--label-column"),
         ("a.csv", "text,equation\n", "holds no examples"),
         ("a.json", '[\n{"text": "a",\n"equation": }]', ":3: expected JSON objects"),
-        ("a.ptb", "(N a)", "from a table"),
+        ("a.ptb", "(N a)", "come in a table"),
     ],
 )
 def test_faults_are_named(write, name, content, message):
     with pytest.raises(ValueError, match=message):
         list(read_problems(write(name, content)))
+
+
+@pytest.mark.parametrize(
+    ("answer", "value"),
+    [("3 million", "3000000"), ("-$5", "-5"), ("$1,200", "1200"), ("1E-05", "0.00001")],
+)
+def test_answers_as_people_write_them(answer, value):
+    assert make_problem("a", "1", answer).answer == value
+
+
+def test_the_side_with_operators_is_the_equation():
+    assert make_problem("a", "1/3=0.333").equation == "1/3"
+
+
+def test_odd_rows_are_noted(write, capsys):
+    assert (
+        len(list(read_problems(write("a.csv", "text,equation,answer\na,5+3,9\nb,5 x 3,15")))) == 2
+    )
+    first, second = capsys.readouterr().err.splitlines()
+    assert first.endswith("do not give their rows' answers, on the lines 2.")
+    assert second.endswith("cannot be read, on the lines 3.")

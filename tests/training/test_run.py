@@ -9,6 +9,7 @@ from gtree.nn import ChildSumTreeLSTM
 from gtree.tasks import LAYERS, Classifier
 from gtree.training import RECIPES, Settings
 from gtree.training.data import NAMED, hold_out
+from gtree.training.trainer import Trainer
 
 SMALL = {"hidden": 16, "word_size": 16, "progress": False}
 
@@ -105,3 +106,18 @@ def test_a_recipe_fits_its_data_and_has_valid_settings(recipe):
     generated = getattr(recipe, "module", None) == recipe.data
     assert generated or NAMED[recipe.data][0] == recipe.task
     assert Settings.choose(**recipe.settings).layer in ("auto", *LAYERS)
+
+
+def test_the_rate_decays_after_the_steady_epochs_and_gradients_are_clipped(samples):
+    def step_sizes(epochs, **options):
+        settings = {"optimizer": "sgd", "lr": 1.0, "weight_decay": 0.0, "hidden": 4} | options
+        graphs = list(gtree.read_brackets(samples / "phrases.txt"))
+        model = gtree.train("classify", graphs, epochs=1, lr=1e-30, hidden=4, progress=False)
+        trainer = Trainer(model, list(model.encode_all(graphs)), Settings(**settings))
+        for _ in range(epochs):
+            before = torch.cat([weight.detach().flatten() for weight in trainer.dense])
+            trainer.epoch()
+            yield float((torch.cat([w.detach().flatten() for w in trainer.dense]) - before).norm())
+
+    steps = list(step_sizes(4, clip=0.01, steady_epochs=2, lr_decay=0.5))
+    assert steps == pytest.approx([0.01, 0.01, 0.005, 0.0025], rel=1e-3)

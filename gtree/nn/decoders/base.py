@@ -156,10 +156,11 @@ class Decoder(torch.nn.Module):
         return steps
 
     def _inputs(self, context: Context) -> State:
+        context = context._replace(mask=context.mask.bool())
         states, arity = context.states, self.arity(context)
         if states.dim() != 3 or states.size(2) != self.channels or not context.mask.any(1).all():
             raise ValueError(f"states must be [B, L, {self.channels}], with a token in each row.")
-        own, allowed = context.own, context.allowed
+        own, allowed = context.own, None if context.allowed is None else context.allowed.bool()
         if allowed is None:
             allowed = context.mask.new_ones(len(states), len(arity))
         if allowed.shape != (len(states), len(arity)) or not allowed[:, arity == 0].any(1).all():

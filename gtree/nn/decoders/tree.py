@@ -77,7 +77,7 @@ class TreeDecoder(Decoder):
         return empty_stack(len(states), size, states.device) | {
             **{key: inputs[key] for key in ("states", "mask", "allowed")},
             "table": torch.cat([fixed, self.own_embedding(own)], 1),
-            "keys": self.own_key(own),
+            "keys": self.own_key(own) / self.channels**0.25,
             "h": h.tanh(),
             "c": h,
             "o": summary.unsqueeze(1),

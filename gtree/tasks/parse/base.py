@@ -1,5 +1,6 @@
 """What both parsers share: the way from raw text to trees and vectors."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from gtree.tasks.base import Outputs, Task, as_text, tokens
 from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.parse.evalb import normal_form
 from gtree.tasks.parse.forest import ROOT, Category, Forest, flat_tree, unpack
+from gtree.transforms import SimplifyTreebank
 
 _AT_ONCE = 32
 
@@ -87,7 +89,7 @@ class PhraseParser(Task):
 
     def k_best(self, sentence: str | Sequence[str] | Data, k: int = 10) -> list[Data]:
         """Up to k trees, the best first. A text is taken as one sentence."""
-        if not 1 <= k <= MAX_CANDIDATES:
+        if not isinstance(k, int) or not 1 <= k <= MAX_CANDIDATES:
             raise ValueError(f"k must be from 1 to {MAX_CANDIDATES:,}, got {k}.")
         words = [word for part in self._sentences([sentence])[0] for word in part]
         return next(self._trees([words], k)) if words else []
@@ -104,7 +106,7 @@ class PhraseParser(Task):
         return [
             {
                 "text": as_text(text),
-                "tree": to_brackets(tree) if tree.num_nodes else None,
+                "tree": to_brackets(_unspaced(tree)) if tree.num_nodes else None,
                 "score": tree.score,
                 "fallback": tree.fallback,
             }
@@ -212,7 +214,14 @@ def as_edges(children: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack([children[parent, rank], parent]), rank
 
 
+def _unspaced(tree: Data) -> Data:
+    """In brackets a space would end the word, so it becomes a no-break one."""
+    return tree.update({"words": [re.sub(r"\s", "\u00a0", w, flags=re.ASCII) for w in tree.words]})
+
+
 def _by_root(graph: Data) -> list[list[str]]:
+    if "-NONE-" in graph.get("tags", ()):
+        graph = SimplifyTreebank()(graph)
     words, spans = tokens(graph), token_spans(graph)
     cuts, end = [], 0
     for start, stop in sorted(spans[root] for root in graph.root_mask.nonzero().flatten().tolist()):

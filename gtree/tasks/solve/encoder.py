@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn import Embedding, LayerNorm, Linear
+from torch.nn import Embedding, EmbeddingBag, LayerNorm, Linear
 from torch_geometric.data import Batch
 from torch_geometric.utils import scatter, to_dense_batch
 
@@ -17,16 +17,22 @@ FEATURE_VALUES = 16
 
 
 class ProblemReader(torch.nn.Module):
-    """Two BiLSTM layers; then, with ``num_relations``, a Tree-LSTM up and down the parse."""
+    """Two BiLSTM layers; then, with ``num_relations``, a Tree-LSTM up and down the parse.
+
+    A word also gets the mean vector of its ``letters``, which helps with rare Chinese words. A
+    number's features go in with its word, and again straight to the decoder.
+    """
 
     def __init__(
-        self, in_channels: int, channels: int, p: float, num_relations: int | None
+        self, in_channels: int, channels: int, p: float, letters: int, num_relations: int | None
     ) -> None:
         super().__init__()
         half, self.p, size = channels // 2, p, min(in_channels, channels)
         self.project = Linear(in_channels, size) if size < in_channels else torch.nn.Identity()
-        self.features = Embedding(FEATURES * FEATURE_VALUES, size)
-        torch.nn.init.normal_(self.features.weight, std=0.3)
+        self.letters = EmbeddingBag(max(letters, 1), size)
+        self.features = Embedding(FEATURES * FEATURE_VALUES, size + channels)
+        for table in (self.letters, self.features):
+            torch.nn.init.normal_(table.weight, std=0.3)
         self.lower, self.upper = BiLSTM(size, half), BiLSTM(channels, half)
         self.norms = torch.nn.ModuleList(LayerNorm(n) for n in (size, channels, channels))
         self.tree = None
@@ -40,19 +46,25 @@ class ProblemReader(torch.nn.Module):
         owner = torch.repeat_interleave(batch.num_numbers)
         numbers = batch.places + batch.ptr[owner]
         offsets = FEATURE_VALUES * torch.arange(FEATURES, device=words.device)
-        x = self.norms[0](self.project(words))
-        x = x.index_add(0, numbers, self.features(batch.features + offsets).sum(1).to(x))
+        starts = batch.num_letters.cumsum(0) - batch.num_letters
+        x = self.norms[0](self.project(words)) + self.letters(batch.letters, starts)
+        features = self.features(batch.features + offsets).sum(1)
+        x = x.index_add(0, numbers, features[:, : x.size(1)].to(x))
         before = (batch.batch[1:] == batch.batch[:-1]).nonzero().flatten()
         chain = torch.stack([before, before + 1])
         order = Schedule(chain, len(x))
         h = self.norms[1](self.lower(self._drop(x), chain, before, schedule=order))
         h = self.norms[2](0.3 * h + self.upper(self._drop(h), chain, before, schedule=order))
         if self.tree is not None:
-            x = self._drop(h) + self.relations(batch.relation_id)
-            h = h + 2 * self.tree(x, batch.edge_index, schedule=getattr(batch, "schedule", None))
+            typed = self._drop(h) + self.relations(batch.relation_id)
+            h = h + 2 * self.tree(
+                typed, batch.edge_index, schedule=getattr(batch, "schedule", None)
+            )
         h, count = self._drop(h / 2), batch.num_graphs
         states, mask = to_dense_batch(h, batch.batch, batch_size=count)
-        own, allowed = to_dense_batch(h[numbers], owner, batch_size=count)
+        own, allowed = to_dense_batch(
+            h[numbers] + features[:, x.size(1) :], owner, batch_size=count
+        )
         last = h[batch.ptr[1:] - 1]
         return nn.Context(
             states, mask, last + scatter(h, batch.batch, 0, count, "mean"), own, allowed

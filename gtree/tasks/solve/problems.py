@@ -12,22 +12,24 @@ from gtree.expressions import OPERATORS, Number, find_numbers, format_value
 from gtree.expressions.arithmetic import fold
 from gtree.expressions.notation import read
 from gtree.expressions.numbers import literal_value, narrow
-from gtree.io.spacy import check_text, from_text
+from gtree.io.problems import check_problem
+from gtree.io.spacy import from_text
 
 MARK = "88"
 """Stands for each number. Parsers and pretrained encoders know it for one, and keep it whole."""
 
 KINDS = ("integer", "decimal", "percentage", "fraction")
 
-MAX_NUMBERS = 100
-"""In one problem."""
+_Part = tuple[list[int | str], str]
+"""A subtree's template, and how its last factor is written if that is a number."""
 
 
 def quantities(text: str) -> list[Number]:
     """The numbers that an equation may use.
 
     "One" is seldom a quantity, and the constant 1 serves. Chinese numerals are mostly parts of
-    phrases, so they count only in a text with fewer than two numbers in digits.
+    phrases, so they count only in a text with fewer than two numbers in digits. A word
+    after digits, as in "3 million", is taken for a unit, as the data sets' equations take it.
     """
     found = find_numbers(text, words=False)
     few = len(found) < 2
@@ -36,8 +38,6 @@ def quantities(text: str) -> list[Number]:
         is_spelled = all(c.isalpha() or c in " -" for c in written)
         if is_spelled and number.value != 1 and (few or written.isascii()):
             found.append(number)
-    if len(found) > MAX_NUMBERS:
-        raise ValueError(f"a problem may have {MAX_NUMBERS} numbers, and this has {len(found):,}.")
     return sorted(found, key=lambda number: number.start)
 
 
@@ -47,9 +47,7 @@ def parse_problems(
     """Each graph has ``text``, and for its numbers ``literals``, ``kinds`` and ``places``."""
     found, masked = [], []
     for text in texts:
-        if not isinstance(text, str):
-            raise ValueError(f"A problem is a string, got {type(text).__name__}.")
-        check_text(text)
+        check_problem(text)
         found.append(numbers := quantities(text))
         ends = [0, *(number.end for number in numbers)]
         pieces = (text[a:b] for a, b in zip(ends, [*(n.start for n in numbers), None], strict=True))
@@ -79,15 +77,15 @@ def template(equation: str, literals: Sequence[str]) -> list[int | str]:
     """
     values = list(map(literal_value, literals))
 
-    def leaf(token: str) -> tuple[list[int | str], str]:
+    def leaf(token: str) -> _Part:
         value = literal_value(token)
         return [values.index(value) if value in values else format_value(value)], token
 
-    def join(symbol: str, *sides: tuple[list[int | str], str]) -> tuple[list[int | str], str]:
+    def join(symbol: str, *sides: _Part) -> _Part:
         (left, a), (right, b) = sides
-        if symbol == "/" and f"({a}/{b})" in literals:
-            return [literals.index(f"({a}/{b})")], ""
-        return [symbol, *left, *right], ""
+        if symbol == "/" and len(right) == 1 and f"({a}/{b})" in literals:
+            return [*left[:-1], literals.index(f"({a}/{b})")], ""
+        return [symbol, *left, *right], b if symbol == "*" and len(right) == 1 else ""
 
     return fold(read(equation), leaf, join)[0] if equation else []
 

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from fractions import Fraction
 from typing import Any
 
 from torch_geometric.data import Data
@@ -13,8 +12,6 @@ from gtree.expressions.numbers import literal_value
 from gtree.nn import Decoded
 from gtree.tasks.base import Outputs, share
 from gtree.tasks.solve.problems import problem_types, type_of
-
-TOLERANCE = 1e-4
 
 _LENGTHS = ("1", "2", "3", "4", "5_or_more")
 
@@ -28,10 +25,6 @@ def is_tree(prefix: list[str]) -> bool:
     for token in prefix:
         wanted += (1 if token in OPERATORS else -1) if wanted else len(prefix)
     return wanted == 0
-
-
-def agree(value: Value, answer: str) -> bool:
-    return value is not None and abs(Fraction(value) - Fraction(answer)) <= TOLERANCE
 
 
 def choose(trees: list[Decoded], values: list[Value], *, negative: bool) -> Decoded:

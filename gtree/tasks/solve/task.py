@@ -17,19 +17,18 @@ from gtree.expressions import OPERATORS, format_value
 from gtree.expressions.notation import infix
 from gtree.expressions.numbers import literal_value
 from gtree.io.examples import note_language
-from gtree.io.problems import PROBLEM, read_problems
+from gtree.io.problems import PROBLEM, agree, read_problems
 from gtree.io.progress import say
 from gtree.io.text import PathLike
-from gtree.tasks.base import Outputs, Task, where
+from gtree.tasks.base import Outputs, Task
 from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
 from gtree.tasks.solve.problems import (
     constants_in,
     parse_problems,
-    quantities,
     template,
 )
-from gtree.tasks.solve.scoring import agree, choose, groups_of, is_tree, summarise, value_of
+from gtree.tasks.solve.scoring import choose, groups_of, is_tree, summarise, value_of
 from gtree.tasks.solve.trace import stack_trace
 
 DECODERS: dict[str, Callable[..., nn.Decoder]] = {
@@ -40,8 +39,6 @@ DECODERS: dict[str, Callable[..., nn.Decoder]] = {
     "sequence": nn.SequenceDecoder,
     "stack": nn.StackMachine,
 }
-_POINTING = ("subtree", "stack")
-"""The others have a symbol for the first number, one for the second, and so on."""
 
 MAX_NODES = 63
 """Of an equation that is learned or written."""
@@ -56,7 +53,7 @@ class Solver(Task):
         encoder: Gives the word vectors.
         decoder: One of ``DECODERS``. ``subtree`` also reads the parse.
         beam: The width of the search.
-        constants, slots, size, negative: From :meth:`estimate`.
+        constants, letters, size, negative: From :meth:`estimate`.
     """
 
     name = "solve"
@@ -71,11 +68,13 @@ class Solver(Task):
         config, kind = encoder.config, head["decoder"]
         if config.hidden % 2:
             raise ValueError(f"hidden must be even, as it has two directions; got {config.hidden}.")
-        self.fixed, self.points = [*OPERATORS, *head["constants"]], kind in _POINTING
+        self.fixed = [*OPERATORS, *head["constants"]]
+        self._letters = {letter: i for i, letter in enumerate(head["letters"])}
         relations = encoder.words.vocabulary.num_relations if kind == "subtree" else None
-        self.reader = ProblemReader(encoder.out_channels, config.hidden, config.dropout, relations)
-        leaves = len(head["constants"]) + (0 if self.points else head["slots"])
-        arities = [2] * len(OPERATORS) + [0] * leaves
+        self.reader = ProblemReader(
+            encoder.out_channels, config.hidden, config.dropout, len(self._letters), relations
+        )
+        arities = [2] * len(OPERATORS) + [0] * len(head["constants"])
         self.decoder = DECODERS[kind](config.hidden, arities, dropout=config.dropout)
 
     @classmethod
@@ -106,33 +105,36 @@ class Solver(Task):
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
         """A constant is 1, or a value that five equations use; fewer, below 1,000 problems."""
         used: Counter[str] = Counter()
-        count = slots = size = negative = 0
+        letters: Counter[str] = Counter()
+        count = size = negative = 0
         for data in training:
             used.update(set(constants_in(data.template)))
-            slots, size = max(slots, len(data.literals)), max(size, len(data.template))
+            letters.update(letter for letter in data.text if not letter.isascii())
+            size = max(size, len(data.template))
             count, negative = count + 1, negative + data.answer.startswith("-")
         common = {value for value, seen in used.items() if seen >= min(5, count // 200)}
         return {
             "constants": sorted(common | {"1"}),
-            "slots": slots,
+            "letters": "".join(sorted(letter for letter, seen in letters.items() if seen >= 5)),
             "size": min(max(size, 3), MAX_NODES),
             "negative": negative > count / 100,
         }
 
     def encode(self, data: Data) -> Data:
-        values = list(map(literal_value, data.literals))[
-            : None if self.points else self.head["slots"]
-        ]
+        values = list(map(literal_value, data.literals))
+        letters = [[self._letters[c] for c in word if c in self._letters] for word in data.words]
         features = [
             [kind, place, sum(other > value for other in values), _magnitude(value)]
-            for place, (kind, value) in enumerate(zip(data.kinds, values, strict=False))
+            for place, (kind, value) in enumerate(zip(data.kinds, values, strict=True))
         ]
         known, same = self.encoder.words.vocabulary.relation_ids, self._constant_values() + values
         encoded = Data(
             num_nodes=data.num_nodes,
             edge_index=data.edge_index,
             relation_id=_longs([known.get(relation, 0) for relation in data.relations]),
-            places=_longs(data.places[: len(values)]),
+            places=_longs(data.places),
+            letters=_longs([letter for word in letters for letter in word]),
+            num_letters=_longs(list(map(len, letters))),
             features=_longs(features).view(-1, FEATURES).clamp(max=FEATURE_VALUES - 1),
             alike=_longs([len(OPERATORS) + same.index(value) for value in values]),
             num_numbers=torch.tensor(len(values)),
@@ -191,9 +193,8 @@ class Solver(Task):
         """
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         parses = parse_problems(texts, self.encoder.config.pipeline)
+        note_language("the text", texts, self.encoder.config.pipeline)
         encoded = [self.encode(data) for data in parses if data.num_nodes]
-        if any(len(data.literals) > data.num_numbers for data in encoded):
-            say(f"Note: this model can use only the first {self.head['slots']} numbers of a text.")
         found = (row for _, out in self.run(encoded) for row in out["found"].tolist())
         answers = []
         for data in parses:
@@ -220,11 +221,7 @@ class Solver(Task):
 
     def _context(self, batch: Batch) -> Any:
         context = self.reader(self.encoder(batch), batch)
-        allowed = pad(context.allowed, (len(self.fixed), 0), value=True)
-        if self.points:
-            return context._replace(allowed=allowed)
-        unused = len(self.decoder.arities) - allowed.size(1)
-        return context._replace(own=None, allowed=pad(allowed, (0, unused), value=False))
+        return context._replace(allowed=pad(context.allowed, (len(self.fixed), 0), value=True))
 
     def _search(self, context: nn.Context, batch: Batch) -> torch.Tensor:
         beams = self.decoder.search(context, self.head["beam"], self.head["size"])
@@ -257,20 +254,18 @@ class Solver(Task):
         if training and len(beyond) == count:
             raise ValueError("No training equation can be written with its text's numbers.")
         if beyond:
+            shown = beyond[:20] if training else beyond
+            listed = ", ".join(shown)
             fate = "are not trained on" if training else "are scored all the same"
             say(
                 f"Note: the decoder cannot write the equations of {len(beyond):,} problems, which "
-                f"{fate}: {', '.join(beyond)}."
+                f"{fate}: {listed}{' and others' * (len(shown) < len(beyond))}."
             )
 
 
 def _checked_text(problem: Data) -> str:
-    try:
-        if not all(isinstance(problem.get(key), str) for key in ("text", "equation", "answer")):
-            raise ValueError("an example must be as from gtree.io.problems.make_problem.")
-        quantities(problem.text)
-    except ValueError as error:
-        raise ValueError(f"{where(problem)}{error}") from None
+    if not all(isinstance(getattr(problem, k, None), str) for k in ("text", "equation", "answer")):
+        raise ValueError("An example must be as from gtree.io.problems.make_problem.")
     return problem.text
 
 

@@ -90,6 +90,12 @@ def test_raw_text_gives_one_tree_that_reads_back(model, nlp, write):
     assert "rained" in gtree.draw("It rained.", model=model).text
 
 
+def test_traces_are_no_words_and_a_spaced_word_stays_one(model, write):
+    gold = list(gtree.read_brackets(write("a.ptb", "(S (NP (-NONE- *)) (VP (VB Go) (RB on)))")))
+    assert tokens(model.parse(gold)[0]) == ["Go", "on"]
+    assert " New\u00a0York)" in model.predict([["We", "like", "New York"]])[0]["tree"]
+
+
 def test_the_nearest_phrase_to_one_that_occurs_is_itself(model):
     trees = model.parse([WORDS, ["the", "old", "dog"]])
     first, second = model.nearest(["the", "old", "dog"], trees, k=2)
@@ -103,6 +109,10 @@ def test_a_saved_model_parses_alike(model, tmp_path):
     gtree.training.folder.save(model, tmp_path / "model", overwrite=True)
     assert "grammar" not in json.loads((tmp_path / "model" / "model.json").read_text())["head"]
     assert gtree.load(tmp_path / "model").predict([WORDS]) == model.cpu().predict([WORDS])
+    for file in (tmp_path / "model").glob("grammar.json"):
+        file.write_text(file.read_text().replace('"dog"', '"cow"'))
+        with pytest.raises(ValueError, match=r"grammar\.json has changed"):
+            gtree.load(tmp_path / "model")
 
 
 @pytest.fixture

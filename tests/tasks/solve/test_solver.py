@@ -75,12 +75,9 @@ def test_equal_numbers_make_equal_equations(model):
     assert model.evaluate([make_problem("Add 4 and 4.", "4 + 4")])["equation_accuracy"] == 1
 
 
-def test_too_many_numbers_are_refused_or_noted(model, capsys):
-    with pytest.raises(ValueError, match="may have 100 numbers"):
+def test_too_many_numbers_are_refused(model):
+    with pytest.raises(ValueError, match="characters and 100 numbers"):
         model.predict(["7, " * 101])
-    (answer,) = trained(decoder="tree", epochs=1).predict(["Add 4 and 5 and 6."])
-    assert "6" not in answer["prefix"]
-    assert "only the first 2 numbers" in capsys.readouterr().err
 
 
 def test_a_parse_has_one_word_for_each_number(nlp):
@@ -99,6 +96,7 @@ def test_chinese_numerals_count_only_where_digits_are_few():
 
 def test_templates_point_at_numbers_and_fractions():
     assert template("80*(1-(1/4))/3.14", ["(1/4)", "80"]) == ["/", "*", 1, "-", "1", 0, "3.14"]
+    assert template("(1+80)*1/4", ["(1/4)", "80"]) == ["*", "+", "1", 1, 0]
     assert template("8/2+0.5", ["8", "2", "50%"]) == ["+", "/", 0, 1, 2]
 
 
