@@ -12,7 +12,7 @@ demo: setup
 	$(BIN)/gtree demo
 
 test: setup
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

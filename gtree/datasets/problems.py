@@ -71,7 +71,9 @@ class Math23K(GraphDataset):
         held = set() if self.split == "test" else _dev_ids(fetch(_DEV_IDS, self._root))
         names = {"id": "id", "text": "original_text", "equation": "equation", "answer": "ans"}
         rows = (row for _, row in read_table(path, {key: [name] for key, name in names.items()}))
-        chosen = ((row.pop("id"), row) for row in rows if (row["id"] in held) == (self.split == "dev"))
+        chosen = (
+            (row.pop("id"), row) for row in rows if (row["id"] in held) == (self.split == "dev")
+        )
         return [make_problem(**row).update({"source": f"Math23K {i}"}) for i, row in chosen]
 
 

@@ -37,7 +37,8 @@ _WHOLE = rf"(?:{_LARGE}(?: {_LARGE}){{0,2}}(?:(?: and)? {_UNDER_1000})?|{_UNDER_
 _PART = rf"(?:(?:{_UNDER_100}|an?)[- ](?:half\b|{_any([f'{w}s?' for w in _BELOW])}(?= of\b))"
 _PART += rf"|{_UNDER_100}[- ]{_any([f'{w}s?' for w in _PARTS.split()])}(?![- ]grade))"
 _ENGLISH = re.compile(
-    rf"\b(?:(?:(?P<before>{_WHOLE}) and )?(?P<part>{_PART})(?: (?P<scale>{_any(list(SCALES)[:5])}))?"
+    rf"\b(?:(?:(?P<before>{_WHOLE}) and )?(?P<part>{_PART})"
+    rf"(?: (?P<scale>{_any(list(SCALES)[:5])}))?"
     rf"|(?P<whole>{_WHOLE}|(?:half )?a(?= dozen))(?P<unit> dozen\b| per ?cent\b)?"
     rf"|(?P<times>{_any(list(_TIMES))}))",
     re.IGNORECASE | re.ASCII,

@@ -58,8 +58,9 @@ _GSD = {"pipeline": "zh_core_web_sm", "epochs": 14, "weight_decay": 1e-4, "avera
 _GSD |= {"word_dropout": 0.3, "input_dropout": 0.3}
 
 _BERT = {"encoder": "google-bert/bert-base-chinese", "encoder_layers": 6, "input_dropout": 0.1}
+_BERT |= {"lr": 0.0015, "steady_epochs": 11, "epochs": 20}
 _ROBERTA = {"encoder": "FacebookAI/roberta-base", "input_dropout": 0.1}
-_SVAMP = {"batch_size": 32, "average": 0.99, "epochs": 20}
+_SVAMP = {"batch_size": 32, "average": 0.99, "steady_epochs": 10, "epochs": 16}
 
 
 def _solver(description: str, data: str, **settings: Any) -> Recipe:
@@ -78,8 +79,8 @@ def _heap(description: str, module: str, data: str, settings: Mapping[str, Any])
     return Comparison(description, "slots", data, settings, module)
 
 
-def _cvg(description: str, data: str, *, rivals: bool) -> Recipe:
-    return Comparison(description, "parse", data, {"epochs": 4, "rivals": rivals}, "parsers")
+def _cvg(description: str, data: str) -> Recipe:
+    return Comparison(description, "parse", data, {"epochs": 4}, "parsers")
 
 
 RECIPES = {
@@ -101,17 +102,17 @@ RECIPES = {
     "treeheap-orders": _heap("Each write kernel on varied word order", "orders", "orders", _ORDERS),
     "treeheap-ewt": _heap("Root, subject and object in English EWT", "treebank", "ewt", _EWT),
     "treeheap-gsd": _heap("The same in Chinese GSD", "treebank", "gsd", _GSD),
-    "craft-cvg": _cvg("The parsers on CRAFT, beside a PCFG", "craft", rivals=True),
-    "gum-cvg": _cvg("A parser of general English, from GUM", "gum", rivals=False),
-    "math23k-tree": _solver("Liu et al.'s tree decoder", "math23k", decoder="tree", epochs=30),
+    "craft-cvg": _cvg("The parsers on CRAFT, beside a PCFG", "craft"),
+    "gum-cvg": _cvg("A parser of general English, from GUM", "gum"),
+    "math23k-tree": _solver("Liu et al.'s tree decoder", "math23k", decoder="tree", epochs=18),
     "math23k-decoders": Comparison(
         "It and four rivals, trained briefly",
         "solve",
         "math23k",
-        {"epochs": 4},
+        {"epochs": 3},
         "decoders",
     ),
-    "math23k-best": _solver("The subtree solver over frozen BERT", "math23k", **_BERT, epochs=30),
+    "math23k-best": _solver("The subtree solver over frozen BERT", "math23k", **_BERT),
     "svamp": _solver("The subtree solver, from MAWPS and ASDiv-A", "svamp", **_SVAMP),
     "svamp-encoder": _solver("The same over frozen RoBERTa", "svamp", **_SVAMP, **_ROBERTA),
 }

@@ -66,7 +66,8 @@ def test_ud_reads_and_writes_back_byte_for_byte(
     assert (tmp_path / "copy.conllu").read_bytes() == original.read_bytes()
 
 
-def test_enhanced_ewt_keeps_one_root_for_each_sentence(real_data):
+def test_enhanced_ewt_keeps_one_root_for_each_sentence(real_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("GTREE_CACHE", str(tmp_path))  # Only a first reading warns.
     need(real_data, ud.TREEBANKS["English-EWT"]["dev"])
     with pytest.warns(UserWarning, match="247 enhanced arcs"):
         graphs = UD("dev", enhanced=True)

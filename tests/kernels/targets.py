@@ -11,7 +11,7 @@ from gtree.nn import ChildSumTreeLSTM
 from tests.graphs import bare
 from tests.nn.cases import CELLS, gradients
 
-NAMES = [name for name, case in CELLS.items() if "numba" in case.backends()]
+NAMES = [name for name, case in CELLS.items() if "numba" in case.backends() and not case.needs]
 every_compiled_cell = pytest.mark.parametrize("case", [CELLS[name] for name in NAMES], ids=NAMES)
 
 _interpreted = pytest.mark.skipif(

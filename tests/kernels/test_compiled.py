@@ -85,6 +85,14 @@ def test_sizes_across_many_tiles(case, backend, device, size, inputs, d):
         assert all(map(torch.equal, got, results(layer, x.to(device), data)))
 
 
+@pytest.mark.parametrize("d", [25, 70])
+def test_the_untied_sweep_across_several_vectors(d):
+    case, x, tag_id = CELLS["surnn"], torch.randn(200, 5), torch.randint(3, (200,))
+    data, layer = random_dag(case, 200), build(case, "numba", 5, d)
+    expected = results(definition(layer), x.double(), data, tag_id=tag_id)
+    assert_near(results(layer, x, data, tag_id=tag_id), expected, 1e-5)
+
+
 @on(INTERPRETER)
 def test_several_tiles_of_units_in_the_interpreter(backend, device):
     case = CELLS["2-ary-leaves"]

@@ -23,14 +23,14 @@ _RIVALS: list[tuple[str, str, dict[str, Any], dict[str, str]]] = [
 """A title, a task, its settings, and the names that its scores get."""
 
 
-def run(data: str, *, rivals: bool, out: Any = None, **options: Any) -> dict[str, float]:
-    """``out`` gets the untied parser."""
+def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
+    """``out`` gets the untied parser. The rivals run on CRAFT, whose trees are manual."""
     trees = load_examples(Parser, data, "train", "")
     for split in ("dev", "test"):
         every = load_examples(Parser, data, split, "")
         options[split] = [tree for tree in every if len(tokens(tree)) <= _LONGEST]
     metrics = dict(train("parse", trees, out=out, **options).record["metrics"])
-    for title, task, settings, names in _RIVALS if rivals else ():
+    for title, task, settings, names in _RIVALS if data == "craft" else ():
         if options.get("progress", True):
             say(title)
         scores = train(task, trees, **settings, **options).record["metrics"]
