@@ -39,5 +39,5 @@ def evaluate(
         raise ValueError(f"This model has learned the column {learned}, not {label_column}.")
     columns = columns_for(model, text_column, pair_column, label_column)
     source = data if is_named(data) else File(data, encoding, columns)
-    examples = load_examples(type(model), source, split, model.encoder.config.pipeline)
+    examples = load_examples(type(model), source, split, model.encoder.pipeline)
     print_metrics(model.evaluate(examples), as_json=as_json, examples=len(examples))

@@ -2,6 +2,7 @@
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.problems import EnglishProblems, Math23K
+from gtree.datasets.relations_game import RelationsGame, official_relations_game
 from gtree.datasets.reviews import load_reviews
 from gtree.datasets.sick import SICK
 from gtree.datasets.sst import SST
@@ -19,7 +20,9 @@ __all__ = [
     "EnglishProblems",
     "GraphDataset",
     "Math23K",
+    "RelationsGame",
     "generate_orders",
     "load_reviews",
     "load_svo",
+    "official_relations_game",
 ]

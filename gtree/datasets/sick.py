@@ -27,7 +27,8 @@ FILES = {
 class SICK(GraphDataset):
     """Pairs of sentences, parsed by spaCy, each pair as one graph with ``side``.
 
-    ``y`` is the relatedness, from 1 to 5, and ``entailment`` a place in ``entailment_labels``.
+    ``y`` is the relatedness, from 1 to 5. ``label`` is the entailment judgment, and ``entailment``
+    its place in ``entailment_labels``.
 
     Args:
         split: ``"train"``, ``"dev"`` or ``"test"``.
@@ -42,6 +43,10 @@ class SICK(GraphDataset):
     ) -> None:
         self.pipeline = pipeline
         super().__init__(FILES, split, **options)
+
+    def get(self, idx: int) -> Data:
+        pair = super().get(idx)
+        return pair.update({"label": self.entailment_labels[int(pair.entailment)]})
 
     def variant(self) -> str:
         return describe_pipeline(self.pipeline)

@@ -20,3 +20,9 @@ MAX_PARSED_WORDS = 200
 
 MAX_CANDIDATES = 5_000
 """Trees in a k-best list, or hypotheses in a beam."""
+
+MAX_PAIRS = 100_000_000
+"""Pairs of nodes in one call of a Relation Network."""
+
+MAX_IMAGES = 2_000_000
+"""Images of the Relations Game in one file or generated set."""

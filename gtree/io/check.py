@@ -11,7 +11,7 @@ from gtree.graph import Schedule
 from gtree.graph.spans import is_projective
 from gtree.io.brackets import salvaged_trees
 from gtree.io.conllu import numbered_sentences
-from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, parsed_rows
+from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
 from gtree.io.formats import file_format
 from gtree.io.problems import PROBLEM, read_problems
 from gtree.io.progress import say
@@ -86,7 +86,7 @@ def _texts(
     path: PathLike, pipeline: str, faults: list[InputError], labels: Counter[str]
 ) -> Iterator[Data]:
     texts = PAIR if has_columns(path, PAIR) else TEXT
-    targets: list[Columns] = [SCORE] if texts is PAIR else [LABEL, SCORE]
+    targets: list[Columns] = [pair_target(path)] if texts is PAIR else [LABEL, SCORE]
     unnamed: Columns = targets[0] if "label" in as_file(path).columns else {}
     target = next((t for t in targets if has_columns(path, {**texts, **t})), unnamed)
     if not target:

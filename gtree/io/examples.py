@@ -6,6 +6,8 @@ read a part at a time, and the parses of raw text are cached.
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stderr
+from io import StringIO
 from itertools import islice
 
 import torch
@@ -18,16 +20,17 @@ from gtree.io.formats import file_format
 from gtree.io.progress import say
 from gtree.io.scores import Scores
 from gtree.io.spacy import check_text, from_text, load_pipeline
-from gtree.io.tables import Columns, read_table
+from gtree.io.tables import Columns, has_columns, read_table
 from gtree.io.text import InputError, PathLike, as_file, report
 from gtree.transforms import SimplifyTreebank
 
 TEXT: Columns = {"text": ("text", "sentence")}
 LABEL: Columns = {"label": ("label",)}
 PAIR: Columns = {
-    "left": ("text_a", "sentence_a", "text1", "sentence1"),
-    "right": ("text_b", "sentence_b", "text2", "sentence2"),
+    "left": ("text_a", "sentence_a", "text1", "sentence1", "premise"),
+    "right": ("text_b", "sentence_b", "text2", "sentence2", "hypothesis"),
 }
+PAIR_LABEL: Columns = {"label": ("label", "gold_label", "entailment_judgment")}
 SCORE: Columns = {"score": ("score", "relatedness_score", "label")}
 EQUATION: Columns = {"equation": ("equation", "expression", "formula")}
 
@@ -48,8 +51,18 @@ def named_columns(
     """The ``columns`` of a :class:`File`. With ``or_usual``, the usual names serve as well."""
     given = {"text": text_column, "left": text_column, "right": pair_column}
     given |= {"label": label_column, "score": label_column, "equation": label_column}
-    usual = {**TEXT, **PAIR, **LABEL, **SCORE, **EQUATION}
+    usual = {**TEXT, **PAIR, **PAIR_LABEL, **SCORE, **EQUATION}
     return {key: (name, *(usual[key] if or_usual else ())) for key, name in given.items() if name}
+
+
+def pair_target(path: PathLike) -> Columns:
+    """``PAIR_LABEL`` or ``SCORE``, by the columns and the first rows of a table of pairs."""
+    if not has_columns(path, {**PAIR, **SCORE}):
+        return PAIR_LABEL if has_columns(path, {**PAIR, **PAIR_LABEL}) else SCORE
+    with redirect_stderr(StringIO()):  # Its notes come when the table is read.
+        cells = [row["score"] for _, row in islice(read_table(path, {**PAIR, **SCORE}, []), 100)]
+    worded = sum(cell[:1].isalpha() for cell in cells)
+    return PAIR_LABEL if worded > len(cells) / 2 else SCORE
 
 
 def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
@@ -111,6 +124,13 @@ def scored_pairs(
     rows = parsed_rows(path, PAIR, {**SCORE, **(extra or {})}, pipeline, processes)
     yield from _located(path, (pair(*row) for row in rows))
     score.finish()
+
+
+def labelled_pairs(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+    """Pairs as from :func:`gtree.graph.join_pair`, with a ``label`` string."""
+    rows = parsed_rows(path, PAIR, PAIR_LABEL, pipeline, processes)
+    pairs = ((line, join_pair(*sides).update({"label": row["label"]})) for line, row, sides in rows)
+    return _located(path, pairs)
 
 
 def phrase_trees(path: PathLike) -> Iterator[tuple[int, Data]]:

@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 
 from gtree.io.progress import say
-from gtree.io.text import PathLike, first_line
+from gtree.io.text import InputError, PathLike, first_line
 
 FORMATS = dict.fromkeys((".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm"), "table")
 FORMATS |= dict.fromkeys((".xls", ".ods", ".numbers", ".json"), "table")
 FORMATS |= dict.fromkeys((".conllu", ".conll", ".conllx"), "conllu")
 FORMATS |= dict.fromkeys((".ptb", ".mrg", ".tree", ".trees"), "brackets")
+FORMATS |= {".npz": "images"}
 
 _TREE_START = re.compile(r"\([^\s()]*(\s*\(.*\))?$|\([0-9]+\s+(\(|[^\s()]+\)$)")
 _CONLLU_START = re.compile(r"1(-[0-9]+)?(\t[^\t]+){9}$|# *(sent_id|newdoc|text *=|global\.)")
@@ -18,7 +19,9 @@ _NOT_DATA = re.compile(r"(readme|licen[cs]e)\b|[.~]", re.IGNORECASE)
 
 def file_format(path: PathLike, otherwise: str = "table") -> str:
     """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first line."""
-    if (suffix := Path(path).suffix.lower()) in FORMATS:
+    if (suffix := Path(path).suffix.lower()) == ".npz":
+        raise InputError(path, None, "a file of images is for the task game and its models.")
+    if suffix in FORMATS:
         return FORMATS[suffix]
     first = first_line(path) if Path(path).is_file() else ""  # A pipe can be read only once.
     if _TREE_START.match(first):

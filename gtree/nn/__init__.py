@@ -19,6 +19,13 @@ from gtree.nn.mvrnn import MVRNN
 from gtree.nn.nary_tree_lstm import NaryTreeLSTM
 from gtree.nn.pretrained import PretrainedEncoder
 from gtree.nn.readout import root_pool
+from gtree.nn.relational import (
+    AttentionReadout,
+    MLPReadout,
+    PrediNet,
+    Propositions,
+    RelationNetwork,
+)
 from gtree.nn.rntn import RNTN
 from gtree.nn.surnn import SURNN
 from gtree.nn.tree_conv import TreeConv
@@ -30,6 +37,7 @@ __all__ = [
     "RNTN",
     "SURNN",
     "TRNN",
+    "AttentionReadout",
     "BagOfVectors",
     "Bidirectional",
     "ChildSumTreeLSTM",
@@ -41,9 +49,13 @@ __all__ = [
     "Heap",
     "HeapCompose",
     "HeapReadout",
+    "MLPReadout",
     "NaryTreeLSTM",
     "PositionKernel",
+    "PrediNet",
     "PretrainedEncoder",
+    "Propositions",
+    "RelationNetwork",
     "SequenceDecoder",
     "SequenceKernel",
     "StackMachine",

@@ -2,7 +2,9 @@
 
 from gtree.tasks.base import Task
 from gtree.tasks.classify import Classifier
-from gtree.tasks.encoder import LAYERS, EncoderConfig, TreeEncoder, WordEncoder
+from gtree.tasks.encoder import LAYERS, Encoder, EncoderConfig, TreeEncoder, WordEncoder
+from gtree.tasks.entail import Entailment
+from gtree.tasks.game import ImageConfig, ImageEncoder, Player
 from gtree.tasks.parse import Bracketer, Parser, PhraseParser
 from gtree.tasks.regress import Regressor
 from gtree.tasks.relate import Relatedness
@@ -12,7 +14,10 @@ from gtree.tasks.tag import Tagger
 
 TASKS: dict[str, type[Task]] = {
     task.name: task
-    for task in (Classifier, Regressor, Relatedness, Tagger, Slots, Parser, Bracketer, Solver)
+    for task in (
+        *(Classifier, Regressor, Relatedness, Entailment, Tagger),
+        *(Slots, Parser, Bracketer, Solver, Player),
+    )
 }
 
 
@@ -27,9 +32,14 @@ __all__ = [
     "TASKS",
     "Bracketer",
     "Classifier",
+    "Encoder",
     "EncoderConfig",
+    "Entailment",
+    "ImageConfig",
+    "ImageEncoder",
     "Parser",
     "PhraseParser",
+    "Player",
     "Regressor",
     "Relatedness",
     "Slots",

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from gtree.graph import PackedGraphs, TreeLoader
+from gtree.graph import TreeLoader
+from gtree.graph.packed import stored
 from gtree.io.spacy import from_text
 from gtree.io.tables import Columns
 from gtree.io.text import PathLike
-from gtree.tasks.encoder import TreeEncoder, WordEncoder
+from gtree.tasks.encoder import Encoder, TreeEncoder
 
 Outputs = dict[str, Tensor]
 
@@ -36,9 +37,11 @@ class Task(torch.nn.Module):
     """The training settings that are arguments of its head."""
     apart: ClassVar[tuple[str, ...]] = ()
     """The large arguments of its head, each of which gets a file of its own in a model folder."""
-    encoder_type: ClassVar[type[WordEncoder]] = TreeEncoder
+    encoder_type: ClassVar[type[Encoder]] = TreeEncoder
+    pools: ClassVar[bool] = False
+    """Whether it reads one row for each sentence, and so has a choice of readouts."""
 
-    def __init__(self, encoder: WordEncoder, **head: Any) -> None:
+    def __init__(self, encoder: Encoder, **head: Any) -> None:
         super().__init__()
         self.encoder, self.head = encoder, head
         self.record: dict[str, Any] = {}
@@ -56,7 +59,7 @@ class Task(torch.nn.Module):
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         """Choose the rest of ``head`` from the training and dev examples, and its ``settings``."""
-        raise NotImplementedError
+        return {}
 
     @classmethod
     def prepare(
@@ -102,14 +105,14 @@ class Task(torch.nn.Module):
 
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
         """Score labelled graphs."""
-        prepared = self.prepare(examples, self.head, self.encoder.config.pipeline)
-        return self.score(PackedGraphs(self.encode_all(prepared)))
+        prepared = self.prepare(examples, self.head, self.encoder.pipeline)
+        return self.score(stored(self.encode_all(prepared)))
 
-    def encode_all(self, prepared: Iterable[Data]) -> Iterator[Data]:
+    def encode_all(self, prepared: Iterable[Data]) -> Iterable[Data]:
         """As :meth:`encode`, and with all that a frozen encoder can compute ahead."""
         return self.encoder.precompute(map(self.encode, prepared))
 
-    def encode_training(self, prepared: Iterable[Data]) -> Iterator[Data]:
+    def encode_training(self, prepared: Iterable[Data]) -> Iterable[Data]:
         """As :meth:`encode_all`, for the examples from which the model was built."""
         return self.encode_all(prepared)
 
@@ -130,7 +133,7 @@ class Task(torch.nn.Module):
     def parse(self, texts: Sequence[Any]) -> list[Data]:
         """Parse strings and lists of words with the model's pipeline; graphs pass through."""
         raw = [text for text in texts if not isinstance(text, Data)]
-        parsed = iter(from_text(raw, self.encoder.config.pipeline))
+        parsed = iter(from_text(raw, self.encoder.pipeline))
         return [text if isinstance(text, Data) else next(parsed) for text in texts]
 
     @contextmanager

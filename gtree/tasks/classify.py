@@ -4,7 +4,7 @@ import copy
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -40,7 +40,8 @@ class Classifier(Task):
     name = "classify"
     selection = "root_accuracy"
     inputs = TEXT
-    settings = ("sentence_weight",)
+    pools = True
+    settings: ClassVar[tuple[str, ...]] = ("sentence_weight",)
     encoder: TreeEncoder
 
     def __init__(
@@ -109,7 +110,7 @@ class Classifier(Task):
         return super().evaluate(examples)
 
     def encode(self, data: Data) -> Data:
-        y = torch.tensor(self._id(_sentence_label(data), data))
+        y = self._class_of(data)
         if given := _phrase_labels(data):
             ids = {label: self._id(label, data) if label else NO_LABEL for label in set(given)}
             data = copy.copy(data).update({"node_y": torch.tensor([ids[label] for label in given])})
@@ -125,7 +126,7 @@ class Classifier(Task):
     def forward(self, batch: Batch) -> Outputs:
         h = self.encoder(batch)
         nodes, pool = self.output(h), self.encoder.pool
-        roots = pool(nodes, batch) if self.encoder.rooted else self.output(pool(h, batch))
+        roots = pool(nodes, batch) if self.encoder.reads_roots else self.output(pool(h, batch))
         targets = {key: batch[key] for key in ("y", "node_y") if key in batch}
         return {"roots": roots, "nodes": nodes, **targets}
 
@@ -194,6 +195,9 @@ class Classifier(Task):
         shares = logits[ids].softmax(0)
         probabilities = {self.labels[i]: p for i, p in zip(ids, shares.tolist(), strict=True)}
         return {"label": self.labels[ids[int(shares.argmax())]], "probabilities": probabilities}
+
+    def _class_of(self, data: Data) -> Tensor:
+        return torch.tensor(self._id(_sentence_label(data), data))
 
     def _id(self, label: str, data: Data) -> int:
         if _key(label) not in self._ids:

@@ -1,4 +1,4 @@
-"""Words and a tree in, a state for each node out: the part that all tasks share."""
+"""Words and a tree in, a state for each node out: the part that the tasks share."""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,8 @@ from gtree.io.vectors import WordVectors
 from gtree.tasks.baselines import CNN, GNN, BiLSTM
 from gtree.tasks.dropout import dropout
 from gtree.tasks.features import PIECES, with_features
-from gtree.transforms import Binarize, Chain, ControlTree, Vocabulary
+from gtree.tasks.readouts import build_readout
+from gtree.transforms import AddCoordinates, Binarize, Chain, ControlTree, Vocabulary
 from gtree.transforms.require import require
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN
 
@@ -39,6 +40,9 @@ class EncoderConfig:
     control: str = "none"
     encoder: str | None = None
     fine_tune: bool = False
+    readout: str = "root"
+    heads: int = 8
+    relations: int = 16
 
 
 @dataclass(frozen=True)
@@ -85,22 +89,23 @@ LAYERS = {
 _KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side")
 
 
-class WordEncoder(torch.nn.Module):
-    """Word vectors with their dropout, for a task that brings its own layers."""
+class Encoder(torch.nn.Module):
+    """What the training loop and a model folder ask of a task's first part.
+
+    Attributes:
+        config: A dataclass of JSON values that builds it again.
+        pipeline: The spaCy pipeline that parses its input, if that is text.
+    """
 
     settings: ClassVar[tuple[str, ...]] = ()
-    """The training settings that other encoders do not read."""
-    pretrained: nn.PretrainedEncoder | None
+    """The training settings that some other encoders do not read."""
+    config: Any
+    out_channels: int
 
-    def __init__(
-        self, config: EncoderConfig, vocabulary: Vocabulary, vectors: WordVectors | None = None
-    ) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.config, self.out_channels = config, config.word_size
-        self.pretrained = None
-        self.words = nn.WordEmbedding(
-            vocabulary, config.word_size, vectors=vectors, freeze=config.freeze, sparse=True
-        )
+        self.pretrained: nn.PretrainedEncoder | None = None
+        self.pipeline = ""
 
     def word_tables(self) -> list[Tensor]:
         """The parameters that have a row for each word, and so sparse gradients."""
@@ -112,6 +117,26 @@ class WordEncoder(torch.nn.Module):
         if self.pretrained is None or not self.pretrained.freeze:
             return iter(encoded)
         return with_features(self.pretrained, encoded)
+
+
+class WordEncoder(Encoder):
+    """Word vectors with their dropout, for a task that brings its own layers."""
+
+    settings: ClassVar[tuple[str, ...]] = (
+        *("hidden", "pipeline", "vectors", "freeze", "word_size", "min_count", "lowercase"),
+        *("word_optimizer", "word_lr", "word_dropout", "input_dropout", "dropout"),
+    )
+    config: EncoderConfig
+
+    def __init__(
+        self, config: EncoderConfig, vocabulary: Vocabulary, vectors: WordVectors | None = None
+    ) -> None:
+        super().__init__()
+        self.config, self.out_channels = config, config.word_size
+        self.pipeline = config.pipeline
+        self.words = nn.WordEmbedding(
+            vocabulary, config.word_size, vectors=vectors, freeze=config.freeze, sparse=True
+        )
 
     def forward(self, batch: Data) -> Tensor:
         return self._embed(batch.word_id)[1]
@@ -127,7 +152,10 @@ class WordEncoder(torch.nn.Module):
 class PretrainedWords(WordEncoder):
     """Word vectors, or in their place a pretrained encoder's features."""
 
-    settings: ClassVar[tuple[str, ...]] = ("encoder", "encoder_layers", "fine_tune", "encoder_lr")
+    settings: ClassVar[tuple[str, ...]] = (
+        *("encoder", "encoder_layers", "fine_tune", "encoder_lr"),
+        *WordEncoder.settings,
+    )
 
     def __init__(
         self,
@@ -164,7 +192,7 @@ class PretrainedWords(WordEncoder):
 
 
 class TreeEncoder(PretrainedWords):
-    """Word vectors or a pretrained encoder's features, then one of ``LAYERS``."""
+    """Word vectors or a pretrained encoder's features, then one of ``LAYERS``, and a readout."""
 
     settings = (
         *("layer", "bidirectional", "rank", "recurrent_dropout", "control"),
@@ -184,7 +212,12 @@ class TreeEncoder(PretrainedWords):
         layer = LAYERS[config.layer].build(config, vocabulary)
         self.rooted = isinstance(layer, nn.TreeConv)  # The others see both ways already.
         self.layer = nn.Bidirectional(layer) if config.bidirectional and self.rooted else layer
-        self.out_channels = self.layer.out_channels
+        self.out_channels = size = self.layer.out_channels
+        self.readout = None
+        if config.readout != "root":
+            self.readout = build_readout(config.readout, size, config.heads, config.relations)
+            self.readout_output = torch.nn.Linear(self.readout.out_channels, size)
+        self.reads_roots = self.rooted and self.readout is None
 
     def reshape(self, data: Data) -> Data:
         """The tree over which the layer runs."""
@@ -198,6 +231,8 @@ class TreeEncoder(PretrainedWords):
         require(self.words.vocabulary, data, "words", "tags", "relations")
         kept = _KEPT + LAYERS[self.config.layer].arguments + ("y", "node_y") * targets
         data = self.reshape(data)
+        if self.readout is not None:
+            data, kept = AddCoordinates()(data), (*kept, "pos")
         given = (self.words.vocabulary(data) if "edge_type" in kept else data).to_dict()
         return Data(**{key: given[key] for key in kept if key in given} | self.read_words(data))
 
@@ -212,9 +247,11 @@ class TreeEncoder(PretrainedWords):
         return dropout(h, config.dropout, self.training)
 
     def pool(self, h: Tensor, batch: Data, *, sides: bool = False) -> Tensor:
-        """A state for each graph, or each side of a pair: the root's, or else the maximum."""
+        """A state for each graph, or each side of a pair: the readout's, root's or maximum."""
         text = 2 * batch.batch + batch.side if sides else batch.batch
         size = batch.num_graphs * (2 if sides else 1)
+        if self.readout is not None:
+            return self.readout_output(self.readout(h, batch.pos, text, size)).tanh()
         if self.rooted:
             return nn.root_pool(h, batch.edge_index, text, size)
         return scatter(h, text, 0, size, "max")

@@ -25,6 +25,7 @@ class Regressor(ScoredTask):
 
     name = "regress"
     inputs = TEXT
+    pools = True
     encoder: TreeEncoder
 
     def __init__(self, encoder: TreeEncoder, *, mean: float = 0.0, spread: float = 1.0) -> None:

@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn.functional import kl_div
 from torch_geometric.data import Batch, Data
 
-from gtree.graph import join_pair
 from gtree.io.examples import PAIR, scored_pairs
 from gtree.io.text import PathLike
-from gtree.tasks.base import Outputs, as_text, where
+from gtree.tasks.base import Outputs, where
 from gtree.tasks.encoder import TreeEncoder
+from gtree.tasks.pairs import has_both, parse_pairs
 from gtree.tasks.scored import ScoredTask, score_text
 
 
@@ -36,6 +36,7 @@ class Relatedness(ScoredTask):
 
     name = "relate"
     inputs = PAIR
+    pools = True
     encoder: TreeEncoder
 
     def __init__(
@@ -89,20 +90,12 @@ class Relatedness(ScoredTask):
         Each answer has ``text_a``, ``text_b`` and ``score``, which is ``None`` if a side has no
         words.
         """
-        pairs = list(inputs)
-        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-            raise ValueError("This model takes a list of pairs, such as [('A dog', 'A pet')].")
-        trees = self.parse([text for pair in pairs for text in pair])
-        joined = [join_pair(a, b) for a, b in zip(trees[0::2], trees[1::2], strict=True)]
-        runs = self.run([self.encoder.encode(pair) for pair in joined])
+        texts, pairs = parse_pairs(self, inputs)
+        runs = self.run([self.encoder.encode(pair) for pair in pairs])
         scores = [score for _, outputs in runs for score in outputs["score"].tolist()]
         return [
-            {
-                "text_a": as_text(a),
-                "text_b": as_text(b),
-                "score": score if len(pair.side.unique()) == 2 else None,
-            }
-            for (a, b), pair, score in zip(pairs, joined, scores, strict=True)
+            shown | {"score": score if has_both(pair) else None}
+            for shown, pair, score in zip(texts, pairs, scores, strict=True)
         ]
 
     def describe(self, answer: dict[str, Any]) -> list[str]:

@@ -5,12 +5,14 @@ import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from torch_geometric.data import Data, Dataset
 
 from gtree.datasets import CRAFT, GUM, SICK, SST, UD, EnglishProblems, Math23K
+from gtree.datasets.relations_game import GAMES, game_split
 from gtree.graph.packed import GraphStore
 from gtree.io.examples import named_columns
 from gtree.io.formats import FORMATS, data_files
@@ -22,6 +24,11 @@ from gtree.training.settings import Settings
 
 Source = PathLike | Iterable[Data]
 """The name of a data set, a file, a folder of files or shards, or graphs."""
+
+
+def _of_game(game: str, split: str, *_: Any) -> Sequence[Data]:
+    return game_split(game, split)
+
 
 NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
     "sst": ("classify", lambda split, *_: SST(split)),
@@ -37,11 +44,14 @@ NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
     "asdiv-a": ("solve", lambda split, *_: EnglishProblems(split, name="asdiv-a")),
     "svamp": ("solve", lambda split, *_: EnglishProblems(split, name="svamp")),
 }
+NAMED |= {f"relations-{game}": ("game", partial(_of_game, game)) for game in GAMES}
 
-NAMED_DEFAULTS: dict[Any, dict[str, Any]] = {"math23k": {"pipeline": "zh_core_web_sm"}}
-"""Settings that a data set needs."""
+NAMED_DEFAULTS: dict[Any, dict[str, Any]] = {
+    "math23k": {"pipeline": "zh_core_web_sm", "batch_size": 64}
+}
+"""Where a data set's defaults differ from its task's."""
 
-_ALSO_SUITED = {"slots": ("tag",), "parse": ("bracket", "tag")}
+_ALSO_SUITED = {"relate": ("entail",), "slots": ("tag",), "parse": ("bracket", "tag")}
 
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
 

@@ -19,7 +19,7 @@ from gtree.io.text import PathLike
 from gtree.io.vectors import WordVectors
 from gtree.nn import PretrainedEncoder
 from gtree.nn.pretrained import MissingPackageError
-from gtree.tasks import TASKS, EncoderConfig, Task
+from gtree.tasks import TASKS, Encoder, EncoderConfig, ImageConfig, ImageEncoder, Task, WordEncoder
 from gtree.transforms import Vocabulary
 
 FORMAT = "gtree-model"
@@ -119,7 +119,7 @@ class _BadWeights(Exception):
 
 
 def _write(model: Task, path: Path) -> None:
-    words = model.encoder.words
+    words = model.encoder.words if isinstance(model.encoder, WordEncoder) else None
     save_model(model, str(path / "model.safetensors"))
     for name in model.apart:
         _write_json(path / f"{name}.json", model.head[name])
@@ -130,14 +130,15 @@ def _write(model: Task, path: Path) -> None:
         "task": model.name,
         "encoder": asdict(model.encoder.config),
         "head": {key: value for key, value in model.head.items() if key not in model.apart},
-        "vectors": words.vectors is not None,
+        "vectors": words is not None and words.vectors is not None,
         "sha256": _checksum(path / "model.safetensors"),
         **{f"{name}_sha256": _checksum(path / f"{name}.json") for name in model.apart},
         "training": model.record,
     }
     _write_json(path / "model.json", description, indent=2)
-    _write_json(path / "vocabulary.json", words.vocabulary.to_dict())
-    if words.vectors is not None:
+    if words is not None:
+        _write_json(path / "vocabulary.json", words.vocabulary.to_dict())
+    if words is not None and words.vectors is not None:
         _write_json(path / "vectors.json", words.vectors.words)
         tensors = {"table": words.vectors.table.contiguous(), "rows": words.vectors.rows}
         save_file(tensors, path / "vectors.safetensors")
@@ -152,28 +153,33 @@ def _write(model: Task, path: Path) -> None:
 def _read(path: Path, description: dict[str, Any]) -> Task:
     if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
         raise ValueError("model.safetensors has changed")
-    vectors = None
-    if description["vectors"]:
-        words = _read_json(path / "vectors.json")
-        vectors = WordVectors(words, **load_file(path / "vectors.safetensors"))
-    vocabulary = Vocabulary(**_read_json(path / "vocabulary.json"))
-    kind = TASKS[description["task"]]
-    config, parts = EncoderConfig(**description["encoder"]), {}
-    if config.encoder is not None:
-        place = os.fspath((path / "encoder").resolve(strict=True))  # Never a name on the hub.
-        parts["pretrained"] = PretrainedEncoder(place, freeze=not config.fine_tune, weights=False)
-    head = description["head"]
+    kind, head = TASKS[description["task"]], description["head"]
     for name in kind.apart:
         if description[f"{name}_sha256"] != _checksum(path / f"{name}.json"):
             raise ValueError(f"{name}.json has changed")
         head[name] = _read_json(path / f"{name}.json")
-    model = kind(kind.encoder_type(config, vocabulary, vectors, **parts), **head)
+    model = kind(_read_encoder(kind.encoder_type, path, description), **head)
     try:
         load_model(model, path / "model.safetensors")
     except RuntimeError:
         raise _BadWeights("model.safetensors does not fit model.json") from None
     model.record = dict(description["training"])
     return model
+
+
+def _read_encoder(kind: type[Encoder], path: Path, description: dict[str, Any]) -> Encoder:
+    if not issubclass(kind, WordEncoder):
+        return ImageEncoder(ImageConfig(**description["encoder"]))
+    vectors = None
+    if description["vectors"]:
+        words = _read_json(path / "vectors.json")
+        vectors = WordVectors(words, **load_file(path / "vectors.safetensors"))
+    vocabulary = Vocabulary(**_read_json(path / "vocabulary.json"))
+    config, parts = EncoderConfig(**description["encoder"]), {}
+    if config.encoder is not None:
+        place = os.fspath((path / "encoder").resolve(strict=True))  # Never a name on the hub.
+        parts["pretrained"] = PretrainedEncoder(place, freeze=not config.fine_tune, weights=False)
+    return kind(config, vocabulary, vectors, **parts)
 
 
 def _write_json(path: Path, value: Any, indent: int | None = None) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torch_geometric.data import Data
 
@@ -24,12 +24,14 @@ def fit(
     progress: bool = True,
     journal: Journal | None = None,
     start: Checkpoint | None = None,
+    watch: Callable[[Task, int], None] | None = None,
 ) -> None:
     """Train on encoded graphs, and leave the model with the weights of its best dev epoch.
 
     That holds too if an error or Ctrl-C ends the run. ``model.record`` gets ``history`` and
     ``seconds``, and ``best_epoch`` and ``metrics`` as soon as an epoch has been scored.
-    ``journal`` gets checkpoints, and ``start`` is one to go on from.
+    ``journal`` gets checkpoints, and ``start`` is one to go on from. ``watch`` is as for
+    :func:`gtree.train`.
     """
     trainer, dev = Trainer(model, train, settings), stored(dev)
     processes, record, notes = trainer.processes, model.record, journal or Journal()
@@ -47,11 +49,17 @@ def fit(
         if journal is not None:
             journal.keep(trainer.checkpoint())
 
+    def within_epoch() -> None:
+        pause()
+        if watch is not None:
+            with trainer.average.applied():
+                watch(model, trainer.steps)
+
     selection = f"dev.{model.selection}"
     try:
         for epoch in range(trainer.epochs + 1, settings.epochs + 1):
             started, label = time.perf_counter(), f"Epoch {epoch}/{settings.epochs}"
-            loss = trainer.epoch(label, progress=progress, pause=pause)
+            loss = trainer.epoch(label, progress=progress, pause=within_epoch)
             with trainer.average.applied():
                 if not all(weight.isfinite().all() for weight in trainer.weights):
                     raise ValueError(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from tempfile import TemporaryDirectory
@@ -12,12 +12,12 @@ from typing import Any
 from accelerate.utils import set_seed
 from torch_geometric.data import Data
 
-from gtree.graph import PackedGraphs
+from gtree.graph.packed import GraphStore, stored
 from gtree.io.cache import cache_folder
 from gtree.io.progress import is_first_process, say, track
 from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
-from gtree.tasks import Task, task_named
+from gtree.tasks import Task, WordEncoder, task_named
 from gtree.training.build import build_encoder, choose_settings, plan_head
 from gtree.training.data import NAMED_DEFAULTS, Source, hold_out, load_splits
 from gtree.training.folder import check_target, replace_model
@@ -36,6 +36,7 @@ def train(
     overwrite: bool = False,
     resume: bool = False,
     progress: bool = True,
+    watch: Callable[[Task, int], None] | None = None,
     **settings: Any,
 ) -> Task:
     """Train a model and return it as it was at its best dev epoch.
@@ -52,6 +53,8 @@ def train(
         overwrite: Replace a model in ``out``.
         resume: Go on with the run in ``out``, if there is one, given the same data and settings.
         progress: Report each epoch on standard error.
+        watch: Called every ``checkpoint_every`` steps, with the model as it would be scored and
+            the steps of the epoch so far.
         **settings: Fields of :class:`gtree.training.Settings`.
     """
     kind = task_named(task)
@@ -86,8 +89,9 @@ def train(
         for split, graphs in splits.items():
             shown = progress and (split in on_disk or chosen.encoder is not None)
             encode = model.encode_training if split == "train" else model.encode_all
-            encoded = track(encode(graphs), "Encoding", len(graphs), show=shown)
-            splits[split] = _spill(encoded, scratch) if split in on_disk else PackedGraphs(encoded)
+            if not isinstance(encoded := encode(graphs), GraphStore):
+                encoded = track(encoded, "Encoding", len(graphs), show=shown)
+            splits[split] = _spill(encoded, scratch) if split in on_disk else stored(encoded)
 
         record = model.record
         record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
@@ -102,7 +106,9 @@ def train(
         try:
             noted = journal if kept or chosen.tensorboard else None
             examples = splits["train"], splits["dev"]
-            fit(model, *examples, chosen, progress=progress, journal=noted, start=start)
+            fit(
+                model, *examples, chosen, progress=progress, journal=noted, start=start, watch=watch
+            )
             if "test" in splits:
                 scores = processes.score(model, splits["test"])
                 record["metrics"] = record["metrics"] | {f"test.{k}": v for k, v in scores.items()}
@@ -120,7 +126,9 @@ def train(
 
 def _digest(model: Task, splits: dict[str, Any]) -> str:
     """Tells whether a resumed run has the data that it began with."""
-    parts = [model.head, model.encoder.words.vocabulary.to_dict()]
+    parts = [model.head]
+    if isinstance(model.encoder, WordEncoder):
+        parts.append(model.encoder.words.vocabulary.to_dict())
     parts.append({split: graphs.digest() for split, graphs in splits.items()})
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 

@@ -9,11 +9,14 @@ _CHOICES = {
     "word_optimizer": ("adagrad", "sgd"),
     "kernel": ("structure", "content", "position", "pointer"),
     "decoder": ("subtree", "tree", "no-parent", "no-sibling", "sequence", "stack"),
+    "readout": ("root", "predinet", "relation-network", "attention", "mlp1", "mlp2"),
+    "reuse_parts": ("all", "cnn"),
     "trees": ("parsed", "gold"),
     "control": ("none", "chain", "balanced", "random"),
 }
 
 _COUNTS = {"depth": 8, "candidates": 5_000, "beam": 100, "max_words": 200}
+_COUNTS |= {"heads": 256, "relations": 256}
 """The greatest value of each."""
 
 READING = ("text_column", "pair_column", "label_column", "encoding")
@@ -29,10 +32,12 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     | {"average": 0.99, "word_dropout": 0.2, "input_dropout": 0.1, "dropout": 0.2},
     "parse": _PARSING | {"kappa": 1.0, "dropout": 0.2},
     "bracket": _PARSING,
-    "solve": {"hidden": 256, "word_size": 128, "batch_size": 64, "optimizer": "adam", "lr": 0.002}
+    "solve": {"hidden": 256, "word_size": 128, "batch_size": 16, "optimizer": "adam", "lr": 0.002}
     | {"weight_decay": 1e-5, "average": 0.997, "word_dropout": 0.03, "input_dropout": 0.0}
     | {"dropout": 0.3, "min_count": 4, "beam": 5, "clip": 5.0}
     | {"epochs": 24, "steady_epochs": 14, "lr_decay": 0.8},
+    "game": {"readout": "predinet", "heads": 32, "optimizer": "adam", "lr": 0.0007, "epochs": 2}
+    | {"batch_size": 32, "weight_decay": 0.0, "average": 0.995},
 }
 """Where a task's defaults differ from those of :class:`Settings`."""
 
@@ -53,7 +58,7 @@ class Settings:
     """The keyword arguments of :func:`gtree.train`."""
 
     text_column: str | None = _option(None, "The column of texts, if not text or sentence.")
-    pair_column: str | None = _option(None, "relate: the column of each pair's second text.")
+    pair_column: str | None = _option(None, "The column of each pair's second text.")
     label_column: str | None = _option(
         None,
         "The column of labels, scores or equations, or the CoNLL-U comment that holds them. For "
@@ -70,6 +75,16 @@ class Settings:
     bidirectional: bool = _option(False, "Follow the layer with a Tree-LSTM from the top down.")
     rank: int = _option(3, "The rank of mvrnn's word matrices; 0 for full ones.")
     hidden: int = _option(150, "Size of a node's state; 25 for trnn, mvrnn and rntn.")
+    readout: str = _option(
+        "root",
+        "From nodes to one row: root, predinet or relation-network. game has no root, but also "
+        "attention, mlp1 and mlp2.",
+    )
+    heads: int = _option(8, "Of PrediNet. The other readouts are made as wide.")
+    relations: int = _option(16, "How many relations each head evaluates.")
+    paper_init: bool = _option(False, "game: start from the paper's larger weights, as suits sgd.")
+    reuse: str | None = _option(None, "game: a model folder whose parts are reused, frozen.")
+    reuse_parts: str = _option("all", "Of that model: all but the output MLP, or only the cnn.")
     kernel: str = _option(
         "structure", "slots: structure, content, position, or the baseline, pointer."
     )
@@ -186,6 +201,9 @@ class Settings:
             self._require(
                 name, bool(self.encoder) or not getattr(self, name), "used with an encoder"
             )
+        self._require(
+            "reuse_parts", bool(self.reuse) or self.reuse_parts == "all", "used with reuse"
+        )
         if self.encoder is not None:
             self._require("vectors", self.vectors is None, "left out with an encoder")
             self._require(

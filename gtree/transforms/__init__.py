@@ -4,6 +4,7 @@ from gtree.transforms.binarize import Binarize
 from gtree.transforms.chain import Chain
 from gtree.transforms.collapse import CollapseUnaries
 from gtree.transforms.control_tree import ControlTree
+from gtree.transforms.coordinates import AddCoordinates
 from gtree.transforms.gnn_edges import AddGNNEdges
 from gtree.transforms.join_roots import JoinRoots
 from gtree.transforms.share_subtrees import ShareSubtrees
@@ -12,6 +13,7 @@ from gtree.transforms.simplify import SimplifyTreebank
 from gtree.transforms.vocabulary import Vocabulary
 
 __all__ = [
+    "AddCoordinates",
     "AddGNNEdges",
     "AddSharedArguments",
     "Binarize",

@@ -41,6 +41,7 @@ class PhraseParser(Task):
 
     inputs = TEXT
     encoder_type = WordEncoder
+    encoder: WordEncoder
     categories: Sequence[Category]
 
     def __init__(self, encoder: WordEncoder, **head: Any) -> None:
@@ -52,10 +53,6 @@ class PhraseParser(Task):
     @classmethod
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
         return phrase_treebank(path)
-
-    @classmethod
-    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        return {}
 
     @classmethod
     def prepare(

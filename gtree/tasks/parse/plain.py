@@ -53,7 +53,7 @@ class Bracketer(PhraseParser):
             gold=[data.tags[: len(words)], phrase_spans(data)],
         )
 
-    def encode_training(self, prepared: Iterable[Data]) -> Iterator[Data]:
+    def encode_training(self, prepared: Iterable[Data]) -> Iterable[Data]:
         return self.encode_all(self.short_enough(prepared))
 
     def forward(self, batch: Batch) -> Outputs:

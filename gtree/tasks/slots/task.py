@@ -60,6 +60,7 @@ class Slots(Task):
     inputs = TEXT
     settings = ("kernel", "trees", "depth")
     encoder_type = WordEncoder
+    encoder: WordEncoder
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -80,10 +80,6 @@ class Solver(Task):
     @classmethod
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
         return read_problems(path)
-
-    @classmethod
-    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        return {}
 
     @classmethod
     def prepare(

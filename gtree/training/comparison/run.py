@@ -17,7 +17,7 @@ from gtree.io.progress import say
 from gtree.io.text import PathLike, write_whole
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.base import join_outputs, tokens
-from gtree.training.build import build_encoder, choose_settings, plan_head
+from gtree.training.build import choose_settings, plan_head, word_encoder
 from gtree.training.comparison.models import Sizer, choose_models
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
@@ -53,7 +53,8 @@ def compare(
         data, dev, test: As for :func:`gtree.train`. Without test data, a fifth is held out.
         task: By default ``classify``, or as a data set's name or a table's columns suggest.
         out: Gets ``report.json``, ``report.html`` and each finished run, which is never repeated.
-        models: Names of layers, and of the controls ``chain``, ``balanced`` and ``random``.
+        models: Names of layers, of the controls ``chain``, ``balanced`` and ``random``, and of the
+            readouts ``predinet`` and ``relation-network``.
         seeds: How many runs each model gets.
         examples: How many sentences the report draws on which two models disagree, each way.
         overwrite: Replace a report of other data or settings in ``out``.
@@ -74,6 +75,8 @@ def compare(
             f"The task {kind.name} has no layers to compare. Name another with --task."
         )
     chosen = choose_settings(kind, COMPARE_DEFAULTS | settings)
+    for entry in choose_models(models, "n-ary").values():
+        choose_settings(kind, entry)  # Refuses a readout that the task has no use for.
     splits = fixed_splits(kind, data, dev, test, chosen)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
     told = {key: value for key, value in shared.items() if value != getattr(Settings, key)}
@@ -88,13 +91,14 @@ def compare(
     seen = {
         s: list(kind.prepare(g, head, chosen.pipeline, chosen.processes)) for s, g in splits.items()
     }
-    encoder = build_encoder(kind, seen["train"], chosen)
+    encoder = word_encoder(TreeEncoder, seen["train"], chosen)
     identity = _hash([kind.name, digest(seen), weighty, _sources(encoder)])
     folder = None if out is None else _checked(Path(out), identity, overwrite=overwrite)
     sizer = Sizer(kind, head, encoder)
     del encoder  # It may be large.
-    entries = choose_models(models, sizer.config.layer, typed=chosen.trees != "gold")
-    hidden = {name: sizer.hidden(entry["layer"]) for name, entry in entries.items()}
+    typed = chosen.trees != "gold"
+    entries = choose_models(models, sizer.config.layer, typed=typed, readout=chosen.readout)
+    hidden = {name: sizer.hidden(e["layer"], e.get("readout")) for name, e in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     for seed in range(chosen.seed, chosen.seed + seeds):
         for name, entry in entries.items():
@@ -104,7 +108,7 @@ def compare(
             run = _read(file)
             if run is None:
                 run = own | _train(kind, splits, seen["test"], shared | own)
-                run["parameters"] = sizer.count(own["layer"], own["hidden"])
+                run["parameters"] = sizer.count(own["layer"], own["hidden"], own.get("readout"))
                 if file is not None:
                     write_whole(file, json.dumps(run).encode())
             runs[name].append(run)
@@ -155,7 +159,7 @@ def _disagreements(
     results: dict[str, Any], runs: Runs, trees: list[Data], most: int
 ) -> dict[str, list[tuple[str, str]]]:
     """Short sentences that one of the two best models always gets right, and the other never."""
-    if results["task"] != "classify" or results["best_tree"] is None:
+    if results["task"] not in ("classify", "entail") or results["best_tree"] is None:
         return {}
     pair = results["best_tree"], results["baseline"]
     pictures = {}

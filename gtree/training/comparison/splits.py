@@ -8,7 +8,7 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.io.examples import LABEL, PAIR, SCORE, TEXT
+from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, pair_target
 from gtree.io.formats import file_format
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.tables import has_columns
@@ -29,7 +29,7 @@ def guess_task(data: Any, settings: Settings) -> str:
     if file_format(file) != "table":
         return "classify"
     if has_columns(file, PAIR):
-        return "relate"
+        return "relate" if pair_target(file) is SCORE else "entail"
     labelled, scored = (has_columns(file, {**TEXT, **target}) for target in (LABEL, SCORE))
     return "regress" if scored and not labelled else "classify"
 

@@ -26,6 +26,7 @@ class _Shallow(Task):
     """Names a word for each of three slots. There is no dev set: the lowest loss is kept."""
 
     selection = "log_mass"
+    encoder: WordEncoder
 
     def encode(self, data: Data) -> Data:
         word_id = torch.tensor(self.encoder.words.number(data.words))

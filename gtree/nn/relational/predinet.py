@@ -1,0 +1,102 @@
+"""PrediNet (Shanahan, Nikiforou, Creswell, Kaplanis, Barrett and Garnelo 2020)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import Linear
+from torch_geometric.utils import scatter, softmax
+
+from gtree.nn.relational.sets import SetReadout
+
+
+class Propositions(NamedTuple):
+    """What each head says: relation i holds to the degree ``values[i]`` between two objects."""
+
+    masks: Tensor
+    """``[N, heads, 2]``: each object's attention, which sums to 1 over a graph's nodes."""
+    values: Tensor
+    """``[graphs, heads, relations]``"""
+    positions: Tensor
+    """``[graphs, heads, 2, coordinates]``"""
+
+
+class PrediNet(SetReadout):
+    """Each head attends to two objects, and compares them along relations that all heads share.
+
+    ::
+
+        L   = [x, pos]                            a row for each node of one graph
+        K   = L W_K
+        Q1  = flatten(L) W_Q1,h                   or mean(L) W_Q1,h;  Q2 likewise
+        E1  = softmax(Q1 K^T) L                   unscaled;  E2 likewise
+        D_h = E1 W_S - E2 W_S
+        out = concat over h of [D_h, pos(E1), pos(E2)]
+
+    With two coordinates, k heads and j relations, that is k (j + 4) numbers. There are no biases.
+    A graph without nodes gets zeros.
+
+    Args:
+        in_channels: The size of ``x``.
+        heads, relations: k and j.
+        key_size: The size of keys and queries.
+        coordinates: The size of ``pos``.
+        num_nodes: The nodes of every graph, for the paper's queries from the flattened input.
+            Without it they come from the mean, so graphs may have any size and node order.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        *,
+        heads: int = 32,
+        relations: int = 16,
+        key_size: int = 16,
+        coordinates: int = 2,
+        num_nodes: int | None = None,
+    ) -> None:
+        if min(heads, relations, key_size) < 1:
+            raise ValueError(
+                f"heads, relations and key_size must be positive, got {heads}, {relations} and "
+                f"{key_size}."
+            )
+        super().__init__(in_channels, heads * (relations + 2 * coordinates), coordinates, num_nodes)
+        self.heads, self.relations, self.key_size = heads, relations, key_size
+        self.key = Linear(self.width, key_size, bias=False)
+        self.query = Linear((num_nodes or 1) * self.width, heads * 2 * key_size, bias=False)
+        self.relate = Linear(self.width, relations, bias=False)
+
+    def propositions(
+        self,
+        x: Tensor,
+        pos: Tensor | None = None,
+        batch: Tensor | None = None,
+        size: int | None = None,
+    ) -> Propositions:
+        """The parts of :meth:`forward`'s result, with the masks."""
+        return self._propositions(*self._sets(x, pos, batch, size))
+
+    def _read(self, nodes: Tensor, batch: Tensor, size: int) -> Tensor:
+        _, values, positions = self._propositions(nodes, batch, size)
+        return torch.cat([values, positions.flatten(2)], dim=2).flatten(1)
+
+    def _propositions(self, nodes: Tensor, batch: Tensor, size: int) -> Propositions:
+        # W_S is linear, so the masks may weigh L W_S, which is narrower than L.
+        keys = self.key(nodes)
+        carried = torch.cat([self.relate(nodes), nodes[:, self.in_channels :]], dim=1)
+        shape = size, 2 * self.heads, self.key_size
+        if self.num_nodes is None:
+            queries = self.query(scatter(nodes, batch, 0, size, "mean")).view(shape)
+            scores = (queries.index_select(0, batch) * keys.unsqueeze(1)).sum(2)
+            masks = softmax(scores, batch, num_nodes=size)
+            objects = scatter(masks.unsqueeze(2) * carried.unsqueeze(1), batch, 0, size, "sum")
+        else:
+            queries = self.query(self._grids(nodes, batch, size).flatten(1)).view(shape)
+            grid = size, self.num_nodes
+            weights = (queries @ keys.unflatten(0, grid).mT).softmax(2)
+            masks, objects = weights.mT.flatten(0, 1), weights @ carried.unflatten(0, grid)
+        projected, positions = objects.unflatten(1, (self.heads, 2)).split(
+            [self.relations, self.coordinates], dim=3
+        )
+        first, second = projected.unbind(2)
+        return Propositions(masks.unflatten(1, (self.heads, 2)), first - second, positions)

@@ -1,0 +1,112 @@
+"""A class for each image, given the number of the question that is asked of it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Linear
+from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.init import constant_, trunc_normal_
+from torch_geometric.data import Batch, Data
+
+from gtree.io.images import IMAGE, TASK_IDS, Images, as_images, read_images
+from gtree.io.text import InputError, PathLike
+from gtree.tasks.base import Outputs, Task, share
+from gtree.tasks.game.encoder import ImageEncoder
+
+
+class Player(Task):
+    """The paper's output MLP: the readout and the one-hot task id, 8 ReLU units, the classes.
+
+    Args:
+        encoder: Gives each image's row.
+        classes: How many labels there are.
+        tasks: The task ids that training had.
+        paper_init: Start all that is not frozen as the paper does, and not as torch does: weights
+            from a normal with deviation 0.1, cut off at twice that, and biases at 0.1.
+    """
+
+    name = "game"
+    selection = "accuracy"
+    inputs = IMAGE
+    settings = ("paper_init",)
+    encoder_type = ImageEncoder
+    encoder: ImageEncoder
+
+    def __init__(
+        self, encoder: ImageEncoder, *, classes: int = 2, tasks: Sequence[int] = (0,), paper_init: bool = False
+    ) -> None:
+        super().__init__(encoder, classes=classes, tasks=list(tasks), paper_init=paper_init)
+        self.output = torch.nn.Sequential(
+            Linear(encoder.out_channels + TASK_IDS, 8), torch.nn.ReLU(), Linear(8, classes)
+        )
+        for name, weight in self.named_parameters() if paper_init else ():
+            if weight.requires_grad and name.endswith("bias"):
+                constant_(weight, 0.1)
+            elif weight.requires_grad:
+                trunc_normal_(weight, std=0.1, a=-0.2, b=0.2)
+
+    @classmethod
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        if (images := read_images(path)).y is None:
+            raise InputError(path, None, "has no array 'labels'.")
+        return iter(images)
+
+    @classmethod
+    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
+        sets = list(map(as_images, splits))
+        labels = {int(y) for images in sets for y in set(_labels(images))}
+        if len(labels) < 2:
+            raise ValueError(f"Training needs two or more labels, found only {sorted(labels)}.")
+        tasks = {task for images in sets for task in images.tasks.tolist()}
+        return {"classes": max(labels) + 1, "tasks": sorted(tasks)}
+
+    def encode(self, data: Data) -> Data:
+        return self.encode_all([data])[0]
+
+    def encode_all(self, prepared: Iterable[Data]) -> Images:
+        images = self._askable(prepared)
+        if (highest := max(_labels(images))) >= (classes := self.head["classes"]):
+            raise ValueError(f"The model's labels are 0 to {classes - 1}; the data has {highest}.")
+        return images
+
+    def forward(self, batch: Batch) -> Outputs:
+        rows = self.encoder(batch)
+        logits = self.output(torch.cat([rows, one_hot(batch.task, TASK_IDS).to(rows.dtype)], dim=1))
+        return {"logits": logits} | ({"y": batch.y} if "y" in batch else {})
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        return cross_entropy(outputs["logits"], outputs["y"])
+
+    def metrics(self, outputs: Outputs) -> dict[str, float]:
+        return {"accuracy": share(outputs["logits"].argmax(1) == outputs["y"])}
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """Label images: arrays of ``[36, 36, 3]`` bytes, which get task id 0, or examples.
+
+        Each answer has ``task``, ``label``, and ``probabilities`` in the order of the labels.
+        """
+        if isinstance(inputs, list | tuple) and not inputs:
+            return []
+        images = self._askable(inputs)
+        shares = torch.cat([outputs["logits"] for _, outputs in self.run(images)]).softmax(1)
+        return [
+            {"task": task, "label": row.index(max(row)), "probabilities": row}
+            for task, row in zip(images.tasks.tolist(), shares.tolist(), strict=True)
+        ]
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        return [str(answer["label"]), f"{max(answer['probabilities']):.3f}"]
+
+    def _askable(self, inputs: Any) -> Images:
+        images = as_images(inputs)
+        if new := set(images.tasks.tolist()) - set(known := self.head["tasks"]):
+            raise ValueError(f"The model has learned the task ids {known}, not {min(new)}.")
+        return images
+
+
+def _labels(images: Images) -> list[int]:
+    if images.y is None:
+        raise ValueError("Every image needs a label, as 'y'.")
+    return images.y.tolist()

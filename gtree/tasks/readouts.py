@@ -1,0 +1,30 @@
+"""The readouts that a model may choose by name."""
+
+from gtree import nn
+from gtree.nn.relational.sets import SetReadout
+
+SET_READOUTS = ("predinet", "relation-network")
+GRID_READOUTS = (*SET_READOUTS, "attention", "mlp1", "mlp2")
+
+READOUT_SETTINGS = ("readout", "heads", "relations")
+
+
+def build_readout(
+    name: str, in_channels: int, heads: int, relations: int, num_nodes: int | None = None
+) -> SetReadout:
+    """All are as wide as PrediNet. At 32 heads and 16 relations their sizes are the paper's."""
+    width = heads * (relations + 4)
+    if name == "predinet":
+        return nn.PrediNet(in_channels, heads=heads, relations=relations, num_nodes=num_nodes)
+    if name == "relation-network":
+        return nn.RelationNetwork(in_channels, width, hidden=8 * heads)
+    if num_nodes is None or name not in GRID_READOUTS:
+        known = GRID_READOUTS if num_nodes else ("root", *SET_READOUTS)
+        what = "images" if num_nodes else "sentences"
+        raise ValueError(f"The readouts of {what} are {', '.join(known)}; got {name!r}.")
+    if name == "attention":
+        return nn.AttentionReadout(
+            in_channels, num_nodes=num_nodes, heads=heads, value_size=relations + 4
+        )
+    hidden = [32 * heads] * (name == "mlp2")
+    return nn.MLPReadout(in_channels, width, num_nodes=num_nodes, hidden=hidden)
