@@ -6,23 +6,18 @@ Each finished run is added to a JSON Lines file, and a later call carries on fro
 """
 
 import argparse
-import json
+from functools import partial
 from pathlib import Path
 from statistics import mean, stdev
+
+from runs import logged
 
 from gtree.training import RECIPES
 
 
 def scores(recipe: str, seed: int, log: Path) -> dict[str, float]:
     key = {"recipe": recipe, "settings": RECIPES[recipe].settings, "seed": seed}
-    for line in log.read_text().splitlines() if log.exists() else ():
-        run = json.loads(line)
-        if key.items() <= run.items():
-            return run["metrics"]
-    metrics = RECIPES[recipe].run(seed=seed)
-    with log.open("a") as file:
-        print(json.dumps(key | {"metrics": metrics}), file=file)
-    return metrics
+    return logged(key, log, partial(RECIPES[recipe].run, seed=seed))
 
 
 def main() -> None:

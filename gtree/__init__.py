@@ -24,11 +24,14 @@ if TYPE_CHECKING:
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
     from gtree.io.brackets import read_brackets, write_brackets
     from gtree.io.conllu import read_conllu, write_conllu
+    from gtree.io.images import read_images
     from gtree.io.networkx import from_networkx, to_networkx
+    from gtree.io.prolog import to_prolog
     from gtree.io.shards import Shards, write_shards
     from gtree.io.spacy import from_spacy, from_text
     from gtree.io.text import File
     from gtree.io.vectors import read_vectors
+    from gtree.tasks.propositions import propositions
     from gtree.training.comparison import compare
     from gtree.training.folder import load
     from gtree.training.run import train
@@ -46,10 +49,13 @@ _HOMES = {
     "from_spacy": "io.spacy",
     "from_text": "io.spacy",
     "load": "training.folder",
+    "propositions": "tasks.propositions",
     "read_brackets": "io.brackets",
     "read_conllu": "io.conllu",
+    "read_images": "io.images",
     "read_vectors": "io.vectors",
     "to_networkx": "io.networkx",
+    "to_prolog": "io.prolog",
     "train": "training.run",
     "write_brackets": "io.brackets",
     "write_conllu": "io.conllu",
@@ -74,11 +80,14 @@ __all__ = [
     "kernels",
     "load",
     "nn",
+    "propositions",
     "read_brackets",
     "read_conllu",
+    "read_images",
     "read_vectors",
     "tasks",
     "to_networkx",
+    "to_prolog",
     "train",
     "training",
     "transforms",

@@ -11,6 +11,7 @@ from gtree.cli.check import check
 from gtree.cli.compare import compare
 from gtree.cli.demo import demo
 from gtree.cli.evaluate import evaluate
+from gtree.cli.facts import facts
 from gtree.cli.predict import predict
 from gtree.cli.reproduce import reproduce
 from gtree.cli.shard import shard
@@ -18,7 +19,7 @@ from gtree.cli.show import show
 from gtree.cli.train import train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, check, train, evaluate, predict, compare, show, reproduce, shard):
+for _command in (demo, check, train, evaluate, predict, compare, show, facts, reproduce, shard):
     app.command()(_command)
 
 

@@ -20,9 +20,18 @@ Pipeline = Annotated[str, typer.Option(help="The spaCy pipeline that parses raw 
 DataName = Annotated[
     str,
     typer.Argument(
-        help="A table, CoNLL-U or bracket file; a folder of such files or of shards; or sst, "
-        "sst-binary, sst-dependency, sick, ewt, gsd, craft, gum, math23k, mawps, asdiv-a or svamp."
+        help="A table, CoNLL-U, bracket or .npz file; a folder of such files or of shards; or sst, "
+        "sst-binary, sst-dependency, sick, ewt, gsd, craft, gum, math23k, mawps, asdiv-a, svamp, "
+        "or a game such as relations-between."
     ),
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Argument(help="Texts, two for each pair; or one file. By default, standard input."),
+]
+InputFile = Annotated[
+    Path | None,
+    typer.Option(help="A text on each line, a table, CoNLL-U, brackets, or images as .npz."),
 ]
 Dev = Annotated[str | None, typer.Option(help="Data that picks the best epoch.")]
 Test = Annotated[str | None, typer.Option(help="Data that is scored at the end.")]
@@ -60,11 +69,19 @@ def read_inputs(
     """From the arguments, a file, or standard input."""
     from gtree.io import inputs
     from gtree.io.examples import TEXT
+    from gtree.io.images import IMAGE, read_images
     from gtree.io.text import File
+    from gtree.training.data import NAMED
 
     wanted, texts = TEXT if model is None else model.inputs, texts or []
     if texts and file:
         raise ValueError("Give either texts or --file, not both.")
+    first = os.fspath(file or next(iter(texts), ""))
+    game = NAMED.get(first, ("",))[0] == "game"
+    if wanted is IMAGE or (model is None and (game or first.lower().endswith(".npz"))):
+        if not first or len(texts) > 1:
+            raise ValueError("Give one .npz file of images, or a game such as relations-between.")
+        return iter(NAMED[first][1]("test", "", 1) if game else read_images(first))
     if len(texts) == 1 and inputs.names_a_file(texts[0]):
         file, texts = Path(texts[0]), []
     if named := [text for text in texts if inputs.names_a_file(text) and os.path.exists(text)]:

@@ -10,8 +10,20 @@ from gtree.cli.common import DataName, Dev, Json, Test, print_table
 from gtree.cli.flags import given, with_settings
 from gtree.training.settings import COMPARE_DEFAULTS, PER_MODEL
 
+_OF_OTHER_TASKS: tuple[str, ...] = (
+    "kernel",
+    "depth",
+    "candidates",
+    "tied",
+    "decoder",
+    "beam",
+    "kappa",
+    "max_words",
+)
+_OF_OTHER_TASKS += ("paper_init", "reuse", "reuse_parts")
 
-@with_settings(but=(*PER_MODEL, "kernel", "depth"), defaults=COMPARE_DEFAULTS)
+
+@with_settings(but=(*PER_MODEL, *_OF_OTHER_TASKS), defaults=COMPARE_DEFAULTS)
 def compare(
     data: DataName,
     out: Annotated[
@@ -19,12 +31,17 @@ def compare(
     ] = Path("comparison"),
     task: Annotated[
         str | None,
-        typer.Option(help="classify, regress, relate or tag. By default, as the columns suggest."),
+        typer.Option(
+            help="classify, regress, relate, entail or tag. By default, as the columns suggest."
+        ),
     ] = None,
     dev: Dev = None,
     test: Test = None,
     models: Annotated[
-        str | None, typer.Option(help="Layers and controls, such as bilstm,gat,child-sum,random.")
+        str | None,
+        typer.Option(
+            help="Layers, controls and readouts, such as bilstm,child-sum,random,predinet."
+        ),
     ] = None,
     seeds: Annotated[int, typer.Option(help="Runs of each model.")] = 3,
     examples: Annotated[int, typer.Option(help="Sentences to draw where two models differ.")] = 3,

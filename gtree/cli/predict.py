@@ -3,7 +3,6 @@
 import json
 import sys
 from itertools import islice
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,6 +11,8 @@ from gtree.cli.common import (
     Cpu,
     Encoding,
     Folder,
+    InputFile,
+    Inputs,
     PairColumn,
     TextColumn,
     open_model,
@@ -22,13 +23,8 @@ from gtree.cli.common import (
 
 def predict(
     folder: Folder,
-    texts: Annotated[
-        list[str] | None,
-        typer.Argument(help="Texts, two for each pair; or one file. By default, standard input."),
-    ] = None,
-    file: Annotated[
-        Path | None, typer.Option(help="A file: a text on each line, a table, CoNLL-U or brackets.")
-    ] = None,
+    texts: Inputs = None,
+    file: InputFile = None,
     phrases: Annotated[bool, typer.Option("--phrases", help="Label every phrase too.")] = False,
     trace: Annotated[
         bool, typer.Option("--trace", help="Show a solver's stack after each step.")
@@ -39,7 +35,7 @@ def predict(
     pair_column: PairColumn = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Label, parse or solve new text with a trained model."""
+    """Label, parse or solve new input with a trained model."""
     model = open_model(folder, cpu=cpu)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")

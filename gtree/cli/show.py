@@ -27,11 +27,14 @@ def show(
     enhanced: Annotated[
         bool, typer.Option("--enhanced", help="Draw the DAGs of a CoNLL-U file's DEPS column.")
     ] = False,
+    masks: Annotated[
+        bool, typer.Option("--masks", help="Draw where each head of the model's PrediNet attends.")
+    ] = False,
     pipeline: Pipeline = Settings.pipeline,
     text_column: TextColumn = None,
     encoding: Encoding = Settings.encoding,
 ) -> None:
-    """Draw trees, DAGs and heaps."""
+    """Draw trees, DAGs, heaps, and images of the Relations Game."""
     from gtree.io.conllu import read_conllu
     from gtree.io.progress import say
     from gtree.io.text import File
@@ -51,7 +54,11 @@ def show(
     chosen = list(islice(items, start - 1, start + limit))
     if not chosen:
         raise ValueError(f"There is no input number {start:,}.")
-    pictures = [draw(x, model=trained, style=style, pipeline=pipeline) for x in chosen[:limit]]
+    pictures = [
+        draw(x, model=trained, style=style, pipeline=pipeline, masks=masks) for x in chosen[:limit]
+    ]
+    if out is None and not masks and any("image" in x for x in chosen if hasattr(x, "keys")):
+        raise ValueError("A terminal cannot show images. Name an .svg or .html file with --out.")
     if out is None:
         print("\n\n".join(picture.text for picture in pictures))
     else:

@@ -12,7 +12,10 @@ from gtree.cli.flags import given, with_settings
 @with_settings()
 def train(
     task: Annotated[
-        str, typer.Argument(help="classify, regress, relate, tag, slots, parse, bracket or solve.")
+        str,
+        typer.Argument(
+            help="classify, regress, relate, entail, tag, slots, parse, bracket, solve or game."
+        ),
     ],
     data: DataName,
     out: Annotated[Path, typer.Option(help="The folder for the model.")],

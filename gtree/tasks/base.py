@@ -126,7 +126,7 @@ class Task(torch.nn.Module):
         """Yield each batch with its outputs on the host, without dropout or gradients."""
         device = next(self.parameters()).device
         for batch in TreeLoader(encoded, SCORING_BATCH):
-            with self._inference():
+            with self.inference():
                 outputs = self(batch.to(device))
             yield batch, {key: value.cpu() for key, value in outputs.items()}
 
@@ -137,7 +137,8 @@ class Task(torch.nn.Module):
         return [text if isinstance(text, Data) else next(parsed) for text in texts]
 
     @contextmanager
-    def _inference(self) -> Iterator[None]:
+    def inference(self) -> Iterator[None]:
+        """No dropout and no gradients, for a while."""
         training = self.training
         try:
             with torch.no_grad():

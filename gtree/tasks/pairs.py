@@ -8,11 +8,16 @@ from gtree.graph import join_pair
 from gtree.tasks.base import Task, as_text
 
 
-def parse_pairs(model: Task, inputs: Any) -> tuple[list[dict[str, Any]], list[Data]]:
-    """The two texts with which each answer begins, and each pair as one graph."""
+def checked_pairs(inputs: Any) -> list[Any]:
     pairs = list(inputs)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise ValueError("This model takes a list of pairs, such as [('A dog', 'A pet')].")
+    return pairs
+
+
+def parse_pairs(model: Task, inputs: Any) -> tuple[list[dict[str, Any]], list[Data]]:
+    """The two texts with which each answer begins, and each pair as one graph."""
+    pairs = checked_pairs(inputs)
     trees = model.parse([text for pair in pairs for text in pair])
     joined = [join_pair(a, b) for a, b in zip(trees[0::2], trees[1::2], strict=True)]
     return [{"text_a": as_text(a), "text_b": as_text(b)} for a, b in pairs], joined

@@ -22,7 +22,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Comparison(Recipe):
-    """Several models side by side. ``module`` names the file in ``experiments`` that runs them."""
+    """Several models or test sets. ``module`` names the file in ``experiments`` that runs it."""
 
     module: str
 
@@ -61,6 +61,18 @@ _BERT = {"encoder": "google-bert/bert-base-chinese", "encoder_layers": 6, "input
 _BERT |= {"lr": 0.0015, "steady_epochs": 11, "epochs": 20}
 _ROBERTA = {"encoder": "FacebookAI/roberta-base", "input_dropout": 0.1}
 _SVAMP = {"batch_size": 32, "average": 0.99, "steady_epochs": 10, "epochs": 16}
+
+_PAPER_SGD = {"optimizer": "sgd", "lr": 0.01, "batch_size": 10, "epochs": 4}
+_PAPER_SGD |= {"paper_init": True, "average": 0.0}
+_ENTAIL = _SICK | {"optimizer": "adam", "lr": 0.001, "weight_decay": 1e-5, "epochs": 10}
+
+
+def _between(description: str, settings: Mapping[str, Any]) -> Recipe:
+    return Comparison(description, "game", "relations-between", settings, "games")
+
+
+def _entail(description: str, readout: str) -> Recipe:
+    return Recipe(description, "entail", "sick", _ENTAIL | {"readout": readout})
 
 
 def _solver(description: str, data: str, **settings: Any) -> Recipe:
@@ -115,4 +127,9 @@ RECIPES = {
     "math23k-best": _solver("The subtree solver over frozen BERT", "math23k", **_BERT),
     "svamp": _solver("The subtree solver, from MAWPS and ASDiv-A", "svamp", **_SVAMP),
     "svamp-encoder": _solver("The same over frozen RoBERTa", "svamp", **_SVAMP, **_ROBERTA),
+    "relations-between": _between("PrediNet, tested on the official images", {"epochs": 3}),
+    "relations-between-sgd": _between("The same with the paper's optimiser", _PAPER_SGD),
+    "sick-entail": _entail("Entailment, read at Child-Sum's root", "root"),
+    "sick-entail-predinet": _entail("The same, read by PrediNet", "predinet"),
+    "sick-entail-rn": _entail("The same, read by a Relation Network", "relation-network"),
 }

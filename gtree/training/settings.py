@@ -36,7 +36,7 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     | {"weight_decay": 1e-5, "average": 0.997, "word_dropout": 0.03, "input_dropout": 0.0}
     | {"dropout": 0.3, "min_count": 4, "beam": 5, "clip": 5.0}
     | {"epochs": 24, "steady_epochs": 14, "lr_decay": 0.8},
-    "game": {"readout": "predinet", "heads": 32, "optimizer": "adam", "lr": 0.0007, "epochs": 2}
+    "game": {"readout": "predinet", "heads": 32, "optimizer": "adam", "lr": 0.0004, "epochs": 2}
     | {"batch_size": 32, "weight_decay": 0.0, "average": 0.995},
 }
 """Where a task's defaults differ from those of :class:`Settings`."""

@@ -59,6 +59,14 @@ class Canvas:
         title = f"<title>{escape(tip)}</title>" * bool(tip)
         self._lines.append(f'<path d="{steps}" fill="none" {style}>{title}</path>')
 
+    def place(self, x: float, y: float, width: float, height: float, markup: str) -> None:
+        """A finished drawing, with its top left corner at ``x`` and ``y``."""
+        self._texts.append(f'<g transform="translate({x:.1f} {y:.1f})">{markup}</g>')
+        self._reach(x + width, y + height)
+
+    def shapes(self) -> str:
+        return "\n".join([*self._lines, *self._texts])
+
     def footer(self, legend: list[tuple[str, str]], caption: str) -> None:
         x, y, room = float(MARGIN), self.height + 14, max(self.width, 360)
         for label, fill in legend:

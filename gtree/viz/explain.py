@@ -37,8 +37,10 @@ def explain(model: Task, given: Any) -> Scene:
         found = model.predict([tree if isinstance(given, Data) else given])[0]["labels"]
         tree = copy.copy(tree).update({"tags": found + tree.tags[len(found) :]})
         return Scene(tree, found + [None] * (tree.num_nodes - len(found)), scale=model.labels)
-    if not isinstance(model, Classifier | Regressor):
-        raise ValueError(f"A {model.name} model cannot be drawn. Leave it out to see the trees.")
+    if not isinstance(model, Classifier | Regressor) or len(model.inputs) > 1:
+        raise ValueError(
+            f"A model of the task {model.name} cannot be drawn. Leave it out to see the trees."
+        )
     (tree,) = model.parse([given])
     if tree.num_nodes > MAX_EXPLAINED:
         raise ValueError(f"A model explains up to {MAX_EXPLAINED} nodes, got {tree.num_nodes:,}.")

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,16 +13,20 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import NO_LABEL, Schedule, root_mask
 from gtree.graph.convention import STRING_KEYS
+from gtree.io.images import as_images
+from gtree.io.progress import printable
 from gtree.io.spacy import DEFAULT_PIPELINE, from_text
 from gtree.io.text import PathLike, write_whole
 from gtree.nn.heap import Heap
-from gtree.tasks import Task
+from gtree.tasks import Player, Task
 from gtree.tasks.base import as_text
+from gtree.tasks.propositions import readings
 from gtree.tasks.slots.answers import decode, named
 from gtree.viz.arcs import draw_arcs
 from gtree.viz.canvas import Canvas
 from gtree.viz.explain import explain, heap_scene
 from gtree.viz.layers import draw_layers
+from gtree.viz.masks import draw_image, draw_masks, mask_lines
 from gtree.viz.page import page
 from gtree.viz.scene import Label, Scene
 from gtree.viz.terminal import outline
@@ -43,14 +48,15 @@ class Picture(str):
 
     @classmethod
     def of(cls, scene: Scene) -> Self:
-        canvas, data = Canvas(), scene.data
-        if data.num_nodes:
-            roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
-            fitting = "arcs" if all(data.words[root] for root in roots) else "tree"
-            _STYLES[fitting if scene.style == "auto" else scene.style](scene, canvas)
+        canvas = Canvas()
+        _lay_out(scene, canvas)
         canvas.footer(scene.legend(), scene.caption)
-        picture = cls(canvas.svg(as_text(data)))
-        picture.text = outline(scene)
+        return cls.from_canvas(canvas, as_text(scene.data), outline(scene))
+
+    @classmethod
+    def from_canvas(cls, canvas: Canvas, title: str, text: str) -> Self:
+        picture = cls(canvas.svg(title))
+        picture.text = text
         return picture
 
     @property
@@ -74,11 +80,13 @@ def draw(
     words: Sequence[str] | None = None,
     style: str = "auto",
     pipeline: str = DEFAULT_PIPELINE,
+    masks: bool = False,
 ) -> Picture:
-    """Draw a dependency tree, a phrase tree, a DAG or a heap.
+    """Draw a dependency tree, a phrase tree, a DAG, a heap or an image of the Relations Game.
 
     Args:
-        data: A graph, a text or its words, a heap from ``TreeHeap``, or a slots model's answer.
+        data: A graph, a text or its words, a heap from ``TreeHeap``, a slots model's answer,
+            or an image.
         model: Colours each node by its label for that phrase alone, and weighs each edge by how far
             the prediction falls without the phrase below it. A tagger colours words, a slots
             model gives its heaps, a parser its tree, and a solver its equation.
@@ -87,11 +95,20 @@ def draw(
         words: The name of each node, or of each token that a heap was written from.
         style: ``"arcs"`` or ``"tree"``. By default, arcs where the root is a word.
         pipeline: Parses a text, unless there is a model.
+        masks: Draw the two masks of each head of the model's PrediNet, over the image or tree.
     """
     if style not in ("auto", *_STYLES):
         raise ValueError(f"The styles are auto, {', '.join(_STYLES)}; got {style!r}.")
     if isinstance(data, Batch):
         raise ValueError("draw takes one graph. Take it from the batch, as in batch[0].")
+    if masks:
+        return _with_masks(data, model, style)
+    if (
+        isinstance(model, Player)
+        or (isinstance(data, Data) and "image" in data)
+        or getattr(data, "ndim", 0) > 2
+    ):
+        return _image(data, model)
     if isinstance(data, Heap):
         scene = heap_scene(_filled(data, words))
     elif isinstance(data, Mapping):
@@ -103,11 +120,7 @@ def draw(
         scene = Scene(_completed(graph, words))
 
     graph = scene.data
-    if graph.num_nodes > MAX_DRAWN or graph.num_edges > 5 * MAX_DRAWN:
-        raise ValueError(
-            f"A picture may have {MAX_DRAWN:,} nodes and {5 * MAX_DRAWN:,} edges, got "
-            f"{graph.num_nodes:,} and {graph.num_edges:,}."
-        )
+    _check_size(graph.num_nodes, graph.num_edges)
     if labels is not None:
         own = _one_each(labels, graph.num_nodes, "labels", "nodes")
         scene.scale = ()
@@ -134,6 +147,53 @@ def save(pictures: Sequence[Picture], path: PathLike) -> None:
         case _:
             raise ValueError(f"A picture's file ends in .svg, .html or .txt; got {path}.")
     write_whole(Path(path), content.encode())
+
+
+def _check_size(nodes: int, edges: int) -> None:
+    if nodes > MAX_DRAWN or edges > 5 * MAX_DRAWN:
+        raise ValueError(
+            f"A picture may have {MAX_DRAWN:,} nodes and {5 * MAX_DRAWN:,} edges, got "
+            f"{nodes:,} and {edges:,}."
+        )
+
+
+def _lay_out(scene: Scene, canvas: Canvas, style: str = "auto") -> None:
+    data, style = scene.data, scene.style if style == "auto" else style
+    if data.num_nodes:
+        roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
+        fitting = "arcs" if all(data.words[root] for root in roots) else "tree"
+        _STYLES[fitting if style == "auto" else style](scene, canvas)
+
+
+def _image(given: Any, model: Task | None) -> Picture:
+    if len(images := as_images(given)) != 1:
+        raise ValueError(f"draw takes one image, got {len(images):,}.")
+    image, canvas = images[0], Canvas()
+    draw_image(image.image, canvas)
+    notes = [f"Label: {int(image.y)}."] if "y" in image else []
+    caption = " ".join(notes + ([] if model is None else [_prediction(model, image)]))
+    canvas.footer([], caption)
+    return Picture.from_canvas(canvas, "An image", caption)
+
+
+def _with_masks(given: Any, model: Task | None, style: str) -> Picture:
+    if model is None:
+        raise ValueError("Masks are those of a model. Give one with the readout predinet.")
+    canvas, lines = Canvas(), list[str]()
+    for reading in readings(model, [given]):
+        if "words" in (subject := reading.subject):
+            _check_size(subject.num_nodes, subject.num_edges)
+            lines.append(printable(as_text(subject)))
+        draw_masks(reading, canvas, partial(_lay_out, style=style))
+        lines += mask_lines(reading)
+    canvas.footer([], caption := _prediction(model, given))
+    return Picture.from_canvas(canvas, "The masks of each head", "\n".join([*lines, caption]))
+
+
+def _prediction(model: Task, given: Any) -> str:
+    (answer,) = model.predict([given])
+    first, *rest = model.describe(answer)
+    return printable(f"Prediction: {first}" + (f" ({rest[0]})" if "label" in answer else ""))
 
 
 def _completed(given: Data, words: Sequence[str] | None) -> Data:

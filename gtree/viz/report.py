@@ -1,11 +1,11 @@
 """The results of a comparison, as a table and as a page with plots."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gtree.viz.canvas import escape
 from gtree.viz.page import page
+from gtree.viz.plots import as_svg
 
 Results = Mapping[str, Any]
 
@@ -112,7 +112,7 @@ def _gains(results: Results) -> str:
     axes.invert_yaxis()
     axes.set_xlabel(f"Gain in test {results['metric']} over {results['baseline']}, 95% interval")
     figure.legend(loc="outside right upper", frameon=False)
-    return _svg(figure)
+    return as_svg(figure)
 
 
 def _groups(results: Results) -> str:
@@ -129,15 +129,4 @@ def _groups(results: Results) -> str:
         axes.set_xlabel(name)
     figure.axes[0].set_ylabel(results["metric"])
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False)
-    return _svg(figure)
-
-
-def _svg(figure: Any) -> str:
-    from matplotlib import rc_context
-
-    for axes in figure.axes:
-        axes.spines[["top", "right"]].set_visible(False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gtree"}), io.StringIO() as out:
-        nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(out, format="svg", metadata=nothing)
-        return "<svg" + out.getvalue().partition("<svg")[2]
+    return as_svg(figure)

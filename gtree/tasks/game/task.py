@@ -35,7 +35,12 @@ class Player(Task):
     encoder: ImageEncoder
 
     def __init__(
-        self, encoder: ImageEncoder, *, classes: int = 2, tasks: Sequence[int] = (0,), paper_init: bool = False
+        self,
+        encoder: ImageEncoder,
+        *,
+        classes: int = 2,
+        tasks: Sequence[int] = (0,),
+        paper_init: bool = False,
     ) -> None:
         super().__init__(encoder, classes=classes, tasks=list(tasks), paper_init=paper_init)
         self.output = torch.nn.Sequential(

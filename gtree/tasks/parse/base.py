@@ -158,7 +158,7 @@ class PhraseParser(Task):
     def _trees(self, sentences: list[list[str]], k: int) -> Iterator[list[Data]]:
         for first in range(0, len(sentences), _AT_ONCE):
             some = sentences[first : first + _AT_ONCE]
-            with self._inference():
+            with self.inference():
                 found = iter(self.search([s for s in some if len(s) <= MAX_PARSED_WORDS], k))
                 trees = [
                     self._ranked(words, next(found) if len(words) <= MAX_PARSED_WORDS else None, k)

@@ -1,6 +1,6 @@
 """The parser without a grammar: one recursive net decides which neighbours to merge."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np

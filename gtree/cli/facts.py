@@ -1,0 +1,49 @@
+"""``gtree facts``"""
+
+import json
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from gtree.cli.common import (
+    Cpu,
+    Encoding,
+    Folder,
+    InputFile,
+    Inputs,
+    PairColumn,
+    TextColumn,
+    open_model,
+    read_inputs,
+)
+
+
+def facts(
+    folder: Folder,
+    texts: Inputs = None,
+    file: InputFile = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an input.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="The most inputs to read.")] = None,
+    radius: Annotated[float, typer.Option(help="Masks this near are one object.")] = 0.3,
+    cpu: Cpu = False,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Print what a model's PrediNet says of texts or images, as Prolog facts."""
+    from gtree.io.prolog import prolog_lines
+    from gtree.tasks.propositions import find_layer, propositions
+
+    model = open_model(folder, cpu=cpu)
+    find_layer(model)
+    items = islice(read_inputs(texts, file, model, encoding, text_column, pair_column), limit)
+
+    def entries() -> Iterator[dict[str, Any]]:
+        while chunk := list(islice(items, 64)):
+            yield from propositions(model, chunk, radius=radius)
+
+    for line in map(json.dumps, entries()) if as_json else prolog_lines(entries()):
+        sys.stdout.buffer.write(f"{line}\n".encode())
