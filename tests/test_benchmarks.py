@@ -90,3 +90,23 @@ def test_the_benchmarks_of_trained_models_run(
     monkeypatch.setattr("sys.argv", list(map(str, arguments)))
     import_module(script).main()
     assert expected in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("script", "flags", "expected"),
+    [
+        ("relations_game", "--models mlp1 --games same", "| same | stripes | "),
+        ("transfer", "--sources same --chart chart.svg", "same, From scratch: "),
+    ],
+)
+def test_the_experiments_on_images_run_and_carry_on_from_their_log(
+    benchmark_module, monkeypatch, capsys, tmp_path, script, flags, expected
+):
+    module, few = import_module(script), gtree.datasets.RelationsGame("same", count=8)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(getattr(module, "games", module), "game_split", lambda *_: few)
+    monkeypatch.setattr("sys.argv", [script, "--images", "512", "--seeds", "0", *flags.split()])
+    module.main()
+    module.main()
+    assert capsys.readouterr().out.count(expected) == 2
+    assert len((tmp_path / "runs.jsonl").read_text().splitlines()) == 1

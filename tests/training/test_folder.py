@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 import gtree
 from gtree.graph import from_heads
@@ -36,7 +37,7 @@ def test_the_folder_holds_all_that_prediction_needs(saved):
     assert {file.suffix for file in path.iterdir()} == {".json", ".jsonl", ".safetensors"}
 
 
-@pytest.mark.parametrize("name", ["v1-classify", "v1-relate"])
+@pytest.mark.parametrize("name", ["v1-classify", "v1-relate", "v1-entail"])
 def test_stored_folders_still_give_their_answers(name):
     tree = from_heads([2, 2, -1], ["not", "splendid", "film"])
     model = gtree.load(STORED / name)
@@ -59,6 +60,12 @@ def test_stored_parsers_and_solvers_still_give_their_answers(name, nlp):
     expected = json.loads((STORED / "answers.json").read_text())[name]
     (answer,) = model.predict(["We saw 9 birds with 4 hats."])
     assert answer == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_stored_model_of_a_game_still_gives_its_answer():
+    (answer,) = gtree.load(STORED / "v1-game").predict(torch.arange(3888).view(36, 36, 3) % 256)
+    expected = json.loads((STORED / "answers.json").read_text())["v1-game"]
+    assert answer["probabilities"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_failed_save_leaves_the_old_model(saved, monkeypatch):
