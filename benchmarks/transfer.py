@@ -20,7 +20,7 @@ from gtree.viz.plots import as_svg
 READINGS = 16
 
 STAGES: dict[str, dict[str, Any]] = {
-    "CNN and PrediNet frozen": {"reuse_parts": "all", "lr": 0.01},
+    "CNN and PrediNet frozen": {"reuse_parts": "all", "lr": 0.002},
     "Only the CNN frozen": {"reuse_parts": "cnn"},
     "From scratch": {"reuse": None},
 }
@@ -51,7 +51,7 @@ def curves(source: str, images: int, seed: int) -> dict[str, list[float]]:
 
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__)
-    flags.add_argument("--sources", nargs="+", default=["between", "between-hard"])
+    flags.add_argument("--sources", nargs="+", default=["between"])
     flags.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     flags.add_argument("--images", type=int, default=128_000, help="for each stage")
     flags.add_argument("--log", type=Path, default=Path("runs.jsonl"))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import layer_norm
 from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
@@ -88,6 +89,9 @@ LAYERS = {
 
 _KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side")
 
+_DEVIATION = 0.3
+"""Of the states that a relational readout gets; chosen on SICK's dev data."""
+
 
 class Encoder(torch.nn.Module):
     """What the training loop and a model folder ask of a task's first part.
@@ -117,6 +121,11 @@ class Encoder(torch.nn.Module):
         if self.pretrained is None or not self.pretrained.freeze:
             return iter(encoded)
         return with_features(self.pretrained, encoded)
+
+
+def standardized(h: Tensor) -> Tensor:
+    """States as a relational readout gets them. Unscaled, they leave attention nearly even."""
+    return _DEVIATION * layer_norm(h, h.shape[1:])
 
 
 class WordEncoder(Encoder):
@@ -251,7 +260,7 @@ class TreeEncoder(PretrainedWords):
         text = 2 * batch.batch + batch.side if sides else batch.batch
         size = batch.num_graphs * (2 if sides else 1)
         if self.readout is not None:
-            return self.readout_output(self.readout(h, batch.pos, text, size)).tanh()
+            return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
         if self.rooted:
             return nn.root_pool(h, batch.edge_index, text, size)
         return scatter(h, text, 0, size, "max")

@@ -10,7 +10,7 @@ from gtree import nn
 from gtree.graph.spans import token_spans
 from gtree.io.images import as_images
 from gtree.tasks.base import Task, as_text
-from gtree.tasks.encoder import TreeEncoder
+from gtree.tasks.encoder import TreeEncoder, standardized
 from gtree.tasks.game.encoder import SIDE, ImageEncoder
 from gtree.tasks.pairs import checked_pairs
 
@@ -89,7 +89,7 @@ def readings(model: Task, inputs: Any) -> list[Reading]:
             for tree in _sentences(model, inputs):
                 batch = Batch.from_data_list([encoder.encode(tree, targets=False)]).to(device)
                 subject = Data.from_dict(encoder.reshape(tree).to_dict() | {"pos": batch.pos.cpu()})
-                found.append(Reading(subject, layer.propositions(encoder(batch), batch.pos)))
+                found.append(Reading(subject, layer.propositions(standardized(encoder(batch)), batch.pos)))
     return [Reading(data, nn.Propositions(*(t.cpu() for t in own))) for data, own in found]
 
 

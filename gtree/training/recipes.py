@@ -72,7 +72,7 @@ def _between(description: str, settings: Mapping[str, Any]) -> Recipe:
 
 
 def _entail(description: str, readout: str) -> Recipe:
-    return Recipe(description, "entail", "sick", _ENTAIL | {"readout": readout})
+    return Recipe(description, "entail", "sick", _ENTAIL | {"readout": readout, "heads": 16})
 
 
 def _solver(description: str, data: str, **settings: Any) -> Recipe:

@@ -12,7 +12,7 @@ from gtree.tasks.propositions import Reading, places
 from gtree.viz.canvas import MARGIN, Canvas
 from gtree.viz.scene import Scene
 
-_ZOOM, _GAP, _WIDTH = 3, 6, 1000
+_ZOOM, _GAP, _WIDTH = 3, 6, 960
 _ORDER = ("first", "second")
 
 

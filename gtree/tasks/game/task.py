@@ -46,6 +46,8 @@ class Player(Task):
         self.output = torch.nn.Sequential(
             Linear(encoder.out_channels + TASK_IDS, 8), torch.nn.ReLU(), Linear(8, classes)
         )
+        # From near 0, Adam often shuts all eight units before the readout has learned anything.
+        constant_(self.output.get_parameter("0.bias"), 0.3)
         for name, weight in self.named_parameters() if paper_init else ():
             if weight.requires_grad and name.endswith("bias"):
                 constant_(weight, 0.1)
