@@ -13,8 +13,9 @@ COLOURS = {
 
 def draw(times: Mapping[int, Mapping[str, float]], title: str, path: Path) -> None:
     """A panel for each batch size, with a bar for each contender's milliseconds."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
+
+    from gtree.viz.plots import as_svg
 
     figure = Figure(figsize=(10, 2.7), layout="constrained")
     panels = figure.subplots(1, len(times), sharey=True, squeeze=False)[0]
@@ -26,9 +27,7 @@ def draw(times: Mapping[int, Mapping[str, float]], title: str, path: Path) -> No
         panel.bar_label(bars, ratios, padding=3)
         line = panel.axvline(own["floor"], color="black", linestyle=":", linewidth=1)
         panel.set(title=f"Batch of {size}", xlabel="ms a batch", xlim=(0, 1.22 * max(values)))
-        panel.spines[["top", "right"]].set_visible(False)
     panels[0].invert_yaxis()
     panels[-1].legend([line], ["floor"], loc="upper right", frameon=False)
     figure.suptitle(title)
-    with rc_context({"svg.hashsalt": "gtree"}):
-        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+    path.write_text(as_svg(figure), encoding="utf-8")

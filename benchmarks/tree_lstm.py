@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dtype", default="float32", choices=["float32", "bfloat16"])
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--chart", type=Path, help="Draw the first table into this file.")
+    parser.add_argument("--chart", type=Path, help="Draw the first table into this SVG file.")
     options = parser.parse_args()
     torch.manual_seed(0)
     dtype, machine = getattr(torch, options.dtype), hardware(options.device)

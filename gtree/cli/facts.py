@@ -34,6 +34,7 @@ def facts(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print what a model's PrediNet says of texts or images, as Prolog facts."""
+    from gtree.io.chunks import chunks
     from gtree.io.prolog import prolog_lines
     from gtree.tasks.propositions import find_layer, propositions
 
@@ -42,7 +43,7 @@ def facts(
     items = islice(read_inputs(texts, file, model, encoding, text_column, pair_column), limit)
 
     def entries() -> Iterator[dict[str, Any]]:
-        while chunk := list(islice(items, 64)):
+        for chunk in chunks(items, 64):
             yield from propositions(model, chunk, radius=radius)
 
     for line in map(json.dumps, entries()) if as_json else prolog_lines(entries()):

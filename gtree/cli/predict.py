@@ -2,7 +2,6 @@
 
 import json
 import sys
-from itertools import islice
 from typing import Annotated
 
 import typer
@@ -36,6 +35,8 @@ def predict(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Label, parse or solve new input with a trained model."""
+    from gtree.io.chunks import chunks
+
     model = open_model(folder, cpu=cpu)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")
@@ -44,8 +45,7 @@ def predict(
     wanted = {name: True for name, on in (("phrases", phrases), ("trace", trace)) if on}
     items = read_inputs(texts, file, model, encoding, text_column, pair_column)
     typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()
-    chunk_size = 1 if typed else 256
-    while chunk := list(islice(items, chunk_size)):
+    for chunk in chunks(items, 1 if typed else 256):
         for answer in model.predict(chunk, **wanted):
             if as_json:
                 print(json.dumps(answer))

@@ -15,6 +15,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import join_pair
 from gtree.io.brackets import numbered_trees
+from gtree.io.chunks import chunks
 from gtree.io.conllu import comments, numbered_sentences
 from gtree.io.formats import file_format
 from gtree.io.progress import say
@@ -178,7 +179,7 @@ def parsed_rows(
         return True
 
     table = (row for row in read_table(path, columns, skipped) if is_sound(*row))
-    while rows := list(islice(table, _PART)):
+    for rows in chunks(table, _PART):
         cells = [row[column] for _, row in rows for column in texts]
         note_language(path, cells, pipeline)
         graphs = iter(from_text(cells, pipeline, processes=processes, cache=True))

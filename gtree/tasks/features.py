@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
 from gtree.io.cache import cached
+from gtree.io.chunks import chunks
 from gtree.nn import PretrainedEncoder
 
 PIECES = ("piece_id", "piece_count", "text_size")
@@ -18,8 +18,7 @@ _AT_ONCE = 256
 
 def with_features(encoder: PretrainedEncoder, graphs: Iterable[Data]) -> Iterator[Data]:
     """Give each encoded graph ``token_x``, a float16 row for each word, in place of its pieces."""
-    remaining = iter(graphs)
-    while some := list(islice(remaining, _AT_ONCE)):
+    for some in chunks(graphs, _AT_ONCE):
         keys = [_key(encoder, data) for data in some]
         found = cached("feature", keys, lambda missing: _compute(encoder, missing), some)
         for data, content in zip(some, found, strict=True):

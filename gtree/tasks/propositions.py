@@ -89,7 +89,9 @@ def readings(model: Task, inputs: Any) -> list[Reading]:
             for tree in _sentences(model, inputs):
                 batch = Batch.from_data_list([encoder.encode(tree, targets=False)]).to(device)
                 subject = Data.from_dict(encoder.reshape(tree).to_dict() | {"pos": batch.pos.cpu()})
-                found.append(Reading(subject, layer.propositions(standardized(encoder(batch)), batch.pos)))
+                found.append(
+                    Reading(subject, layer.propositions(standardized(encoder(batch)), batch.pos))
+                )
     return [Reading(data, nn.Propositions(*(t.cpu() for t in own))) for data, own in found]
 
 

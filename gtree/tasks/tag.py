@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter
 
 from gtree.graph import NO_LABEL
+from gtree.io.chunks import chunks
 from gtree.io.conllu import column
 from gtree.io.examples import TEXT, treebank
 from gtree.io.spacy import from_text
@@ -73,8 +73,7 @@ class Tagger(Task):
     def prepare(
         cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
     ) -> Iterable[Data]:
-        remaining = iter(examples)
-        while given := list(islice(remaining, _PART)):
+        for given in chunks(examples, _PART):
             seen: Iterable[Data] = map(copy.copy, given)
             if head["trees"] == "parsed":
                 seen = from_text(map(tokens, given), pipeline, processes=processes, cache=True)

@@ -1,7 +1,7 @@
 """The Compositional Vector Grammar of Socher, Bauer, Manning and Ng (2013)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch.nn.functional import embedding, pad
 from torch_geometric.data import Batch, Data
 
 from gtree.graph import PackedGraphs
+from gtree.io.chunks import chunks
 from gtree.io.progress import say
 from gtree.nn import SURNN, TRNN
 from gtree.tasks.base import Outputs, tokens
@@ -173,8 +174,7 @@ class Parser(PhraseParser):
         )
 
     def _with_lists(self, trees: Iterable[Data], grammar: Grammar) -> Iterator[Data]:
-        remaining = iter(trees)
-        while some := list(islice(remaining, _PART)):
+        for some in chunks(trees, _PART):
             sentences = list(map(tokens, some))
             forests = grammar.lists(sentences, self.head["candidates"], cache=True)
             for tree, words, forest in zip(some, sentences, forests, strict=True):

@@ -1,12 +1,12 @@
 """Sentences as a slots model may see them: without a treebank's relation labels."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 import torch
 from torch_geometric.data import Data
 
 from gtree.graph import Schedule, from_heads
+from gtree.io.chunks import chunks
 from gtree.io.spacy import check_text, from_text
 from gtree.tasks.base import where
 from gtree.tasks.slots.gold import gold_heaps, is_passive
@@ -22,8 +22,7 @@ def with_gold(
 
     With a pipeline the words are parsed anew, and else the tree is kept, unlabelled.
     """
-    remaining = iter(examples)
-    while trees := [_checked(tree) for tree in islice(remaining, _PART)]:
+    for trees in chunks(map(_checked, examples), _PART):
         seen: Iterable[Data] = map(unlabelled, trees)
         if pipeline is not None:
             seen = from_text([t.words for t in trees], pipeline, processes=processes, cache=True)

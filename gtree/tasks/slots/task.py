@@ -90,10 +90,6 @@ class Slots(Task):
         return treebank(path)
 
     @classmethod
-    def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        return {}
-
-    @classmethod
     def prepare(
         cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
     ) -> Iterable[Data]:

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import torch
@@ -16,6 +15,7 @@ from gtree import nn
 from gtree.expressions import OPERATORS, format_value
 from gtree.expressions.notation import infix
 from gtree.expressions.numbers import literal_value
+from gtree.io.chunks import chunks
 from gtree.io.examples import note_language
 from gtree.io.problems import PROBLEM, agree, read_problems
 from gtree.io.progress import say
@@ -85,8 +85,7 @@ class Solver(Task):
     def prepare(
         cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
     ) -> Iterable[Data]:
-        remaining = iter(examples)
-        while given := list(islice(remaining, _PART)):
+        for given in chunks(examples, _PART):
             texts = list(map(_checked_text, given))
             note_language("the text", texts, pipeline)
             parses = parse_problems(texts, pipeline, processes, cache=True)
