@@ -127,7 +127,8 @@ class Settings:
     )
     optimizer: str = _option(
         "adagrad",
-        "adagrad, adam or sgd, for all but the word vectors; adam for trnn, mvrnn and rntn.",
+        "adagrad, adam or sgd, for all but the word vectors; adam for trnn, mvrnn and rntn, and "
+        "for any readout but root.",
     )
     lr: float = _option(0.05, "Its learning rate; 0.001 for adam.")
     lr_decay: float = _option(1.0, "Multiplies that rate for each epoch past the steady ones.")
@@ -161,9 +162,11 @@ class Settings:
 
     @classmethod
     def choose(cls, **given: Any) -> Self:
-        """Fill in what is not given with defaults that suit the layer and the optimiser."""
+        """Fill in what is not given with defaults that suit the model and the optimiser."""
         if given.get("layer") in ("trnn", "mvrnn", "rntn"):
             given = {"hidden": 25, "optimizer": "adam"} | given
+        if given.get("readout", "root") != "root":
+            given.setdefault("optimizer", "adam")  # At Adagrad's rate they stay at chance.
         if given.get("optimizer") == "adam":
             given.setdefault("lr", 0.001)
         if (given.get("max_nodes") or 0) > 0:

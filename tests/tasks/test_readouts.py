@@ -45,6 +45,13 @@ def test_the_readout_decides_and_a_batch_changes_nothing(samples, readout, layer
     assert model.predict(trees[2])[0]["probabilities"] != pytest.approx(alone, abs=1e-5)
 
 
+@pytest.mark.parametrize("readout", SET_READOUTS)
+def test_the_default_settings_learn(readout):
+    splits = gtree.datasets.load_reviews()
+    model = gtree.train("classify", splits["train"], dev=splits["dev"], readout=readout, epochs=4)
+    assert model.record["metrics"]["dev.root_accuracy"] > 0.75
+
+
 def test_readouts_are_compared_at_one_size():
     names = ["bag", "child-sum", *SET_READOUTS]
     settings = {"hidden": 40, "word_size": 8, "heads": 2, "epochs": 1, "progress": False}
