@@ -22,7 +22,7 @@ _LABELS_SHOWN = 20
 
 
 def check(
-    file: Annotated[Path, typer.Argument(help="A table, CoNLL-U or bracket file, or a folder.")],
+    file: Annotated[Path, typer.Argument(help="A table, treebank or .npz file, or a folder.")],
     pipeline: Pipeline = Settings.pipeline,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
@@ -13,12 +14,15 @@ from gtree.io.brackets import salvaged_trees
 from gtree.io.conllu import numbered_sentences
 from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
 from gtree.io.formats import file_format
+from gtree.io.images import read_images
 from gtree.io.problems import PROBLEM, read_problems
 from gtree.io.progress import say
 from gtree.io.scores import Scores
 from gtree.io.spacy import DEFAULT_PIPELINE, from_text
 from gtree.io.tables import Columns, has_columns
 from gtree.io.text import InputError, PathLike, as_file
+
+_COUNTED = ("trees", "words", "traces", "non_projective", "forests")
 
 
 def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[str, Any]:
@@ -28,16 +32,21 @@ def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[s
         JSON values: the ``faults``; counts of the sound ``trees``, their ``words`` and ``traces``,
         the ``non_projective`` ones and the ``forests``; a table's ``labels``; and the least,
         median, mean and most of each tree's ``length``, ``depth`` in levels and ``fan_out``.
+        An ``.npz`` file adds to ``images`` and to the labels.
     """
     faults: list[InputError] = []
-    counts = dict.fromkeys(("trees", "words", "traces", "non_projective", "forests"), 0)
+    counts = dict.fromkeys(_COUNTED, 0)
     sizes: dict[str, list[int]] = {"length": [], "depth": [], "fan_out": []}
     labels = Counter[str]()
     for tree in (tree for file in files for tree in _sound(file, pipeline, faults, labels)):
+        if "image" in tree:
+            counts["images"] = counts.get("images", 0) + 1
+            labels.update([str(int(tree.y))] if "y" in tree else [])
+            continue
         traces = tree.tags.count("-NONE-")
         words = sum(map(bool, tree.words)) - traces
         found = 1, words, traces, not is_projective(tree), int(tree.root_mask.sum()) > 1
-        counts = {key: old + new for (key, old), new in zip(counts.items(), found, strict=True)}
+        counts |= {key: counts[key] + new for key, new in zip(_COUNTED, found, strict=True)}
         sizes["length"].append(words)
         sizes["depth"].append(int(Schedule(tree.edge_index, tree.num_nodes).level.max()) + 1)
         sizes["fan_out"].append(int(tree.edge_index[1].bincount(minlength=1).max()))
@@ -59,7 +68,9 @@ def _sound(
     own: list[InputError] = []
     tree = None
     try:
-        if (kind := file_format(path)) == "table" and _holds_problems(path):
+        if Path(path).suffix.lower() == ".npz":
+            trees = iter(read_images(path))
+        elif (kind := file_format(path)) == "table" and _holds_problems(path):
             trees = iter(
                 from_text([p.text for p in read_problems(path, own)], pipeline, cache=True)
             )

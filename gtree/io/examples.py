@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr
 from io import StringIO
 from itertools import islice
+from pathlib import Path
 
 import torch
 from torch_geometric.data import Data
@@ -31,7 +32,7 @@ PAIR: Columns = {
     "left": ("text_a", "sentence_a", "text1", "sentence1", "premise"),
     "right": ("text_b", "sentence_b", "text2", "sentence2", "hypothesis"),
 }
-PAIR_LABEL: Columns = {"label": ("label", "gold_label", "entailment_judgment")}
+PAIR_LABEL: Columns = {"label": ("label", "gold_label", "entailment_judgment", "entailment_label")}
 SCORE: Columns = {"score": ("score", "relatedness_score", "label")}
 EQUATION: Columns = {"equation": ("equation", "expression", "formula")}
 
@@ -62,8 +63,14 @@ def pair_target(path: PathLike) -> Columns:
         return PAIR_LABEL if has_columns(path, {**PAIR, **PAIR_LABEL}) else SCORE
     with redirect_stderr(StringIO()):  # Its notes come when the table is read.
         cells = [row["score"] for _, row in islice(read_table(path, {**PAIR, **SCORE}, []), 100)]
+    if all(cell.lstrip("-").isdigit() for cell in cells) and _has(path, "premise", "label"):
+        return PAIR_LABEL
     worded = sum(cell[:1].isalpha() for cell in cells)
     return PAIR_LABEL if worded > len(cells) / 2 else SCORE
+
+
+def _has(path: PathLike, *names: str) -> bool:
+    return has_columns(path, {f"usual {name}": (name,) for name in names})
 
 
 def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
@@ -128,10 +135,26 @@ def scored_pairs(
 
 
 def labelled_pairs(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    """Pairs as from :func:`gtree.graph.join_pair`, with a ``label`` string."""
-    rows = parsed_rows(path, PAIR, PAIR_LABEL, pipeline, processes)
-    pairs = ((line, join_pair(*sides).update({"label": row["label"]})) for line, row, sides in rows)
-    return _located(path, pairs)
+    """Pairs as from :func:`gtree.graph.join_pair`, with a ``label`` string.
+
+    In SNLI's column ``gold_label``, a dash means that the labellers did not agree.
+    """
+
+    def pairs() -> _Numbered:
+        undecided = []
+        dash_is_none = Path(path).is_file() and _has(path, "gold_label")
+        for line, row, sides in parsed_rows(path, PAIR, PAIR_LABEL, pipeline, processes):
+            if dash_is_none and row["label"] == "-":
+                undecided.append(line)
+            else:
+                yield line, join_pair(*sides).update({"label": row["label"]})
+        if undecided:
+            say(
+                f"Note: rows whose gold_label is '-' have no label, and are left out: "
+                f"{len(undecided):,}, from {path}:{undecided[0]} on."
+            )
+
+    return _located(path, pairs())
 
 
 def phrase_trees(path: PathLike) -> Iterator[tuple[int, Data]]:

@@ -12,6 +12,8 @@ FORMATS |= dict.fromkeys((".conllu", ".conll", ".conllx"), "conllu")
 FORMATS |= dict.fromkeys((".ptb", ".mrg", ".tree", ".trees"), "brackets")
 FORMATS |= {".npz": "images"}
 
+ONLY_FOR_GAMES = "a file of images is for the task game and its models."
+
 _TREE_START = re.compile(r"\([^\s()]*(\s*\(.*\))?$|\([0-9]+\s+(\(|[^\s()]+\)$)")
 _CONLLU_START = re.compile(r"1(-[0-9]+)?(\t[^\t]+){9}$|# *(sent_id|newdoc|text *=|global\.)")
 _NOT_DATA = re.compile(r"(readme|licen[cs]e)\b|[.~]", re.IGNORECASE)
@@ -20,7 +22,7 @@ _NOT_DATA = re.compile(r"(readme|licen[cs]e)\b|[.~]", re.IGNORECASE)
 def file_format(path: PathLike, otherwise: str = "table") -> str:
     """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first line."""
     if (suffix := Path(path).suffix.lower()) == ".npz":
-        raise InputError(path, None, "a file of images is for the task game and its models.")
+        raise InputError(path, None, ONLY_FOR_GAMES)
     if suffix in FORMATS:
         return FORMATS[suffix]
     first = first_line(path) if Path(path).is_file() else ""  # A pipe can be read only once.

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -109,18 +110,18 @@ class Images(GraphStore):
 
 
 def as_images(given: Any) -> Images:
-    """From an array of one image or many, an example, or a list of either."""
+    """From an array of one image or many, an example or a batch, or a list of either."""
     if isinstance(given, Images):
         return given
     if isinstance(given, np.ndarray | Tensor):
         return Images(given[None] if given.ndim == 3 else given)
     items: list[Any] = [given] if isinstance(given, Data | str) else list(given)
-    if all(isinstance(item, np.ndarray | Tensor) for item in items):
-        return Images(np.array([np.asarray(item) for item in items]))
-    if not all(isinstance(item, Data) and "image" in item for item in items):
+    if items and all(isinstance(item, np.ndarray | Tensor) for item in items):
+        return Images(np.concatenate([np.array(item, ndmin=4) for item in map(np.asarray, items)]))
+    if not items or not all(isinstance(item, Data) and "image" in item for item in items):
         raise ValueError("Give images: arrays of [36, 36, 3], or examples as from RelationsGame.")
-    y = [int(data.y) for data in items] if all("y" in data for data in items) else None
-    tasks = [int(data.get("task", 0)) for data in items]
+    y = np.hstack([data.y for data in items]) if all("y" in data for data in items) else None
+    tasks = np.hstack([data.get("task", [0] * len(data.image)) for data in items])
     return Images(np.concatenate([np.asarray(data.image) for data in items]), y, tasks)
 
 
@@ -149,8 +150,11 @@ def _faults_of(path: PathLike) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(path, None, f"cannot be read: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, TokenError, SyntaxError):
         raise InputError(path, None, "this is no .npz file of images, or is damaged.") from None
+    except RuntimeError:
+        cause = "it needs a password, or its compression is unknown. Save it with numpy.savez."
+        raise InputError(path, None, cause) from None
     except ValueError as error:
         raise InputError(path, None, str(error)) from None
 

@@ -9,6 +9,7 @@ from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 
+from gtree.io.formats import ONLY_FOR_GAMES
 from gtree.io.progress import say
 from gtree.io.text import InputError, PathLike, as_file, first_line, read_lines, report
 from gtree.io.xlsx import cell_text, read_sheets
@@ -47,6 +48,8 @@ def read_table(path: PathLike, columns: Columns, skipped: Faults = None) -> Rows
             return _sheet_rows(path, columns)
         case ".xls" | ".ods" | ".numbers":
             raise InputError(path, None, "save this spreadsheet as xlsx or CSV.")
+        case ".npz":
+            raise InputError(path, None, ONLY_FOR_GAMES)
     return _separated_rows(path, columns, skipped)
 
 

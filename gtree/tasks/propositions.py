@@ -79,6 +79,8 @@ def find_layer(model: Task) -> nn.PrediNet:
 def readings(model: Task, inputs: Any) -> list[Reading]:
     encoder, layer = model.encoder, find_layer(model)
     device, found = next(model.parameters()).device, []
+    if isinstance(inputs, list | tuple) and not inputs:
+        return []
     with model.inference():
         if isinstance(encoder, ImageEncoder):
             for image in as_images(inputs):
@@ -86,24 +88,26 @@ def readings(model: Task, inputs: Any) -> list[Reading]:
                 subject = Data(image=image.image, pos=encoder.pos.cpu())
                 found.append(Reading(subject, layer.propositions(*sets)))
         elif isinstance(encoder, TreeEncoder):
-            for tree in _sentences(model, inputs):
+            texts = _texts(model, inputs)
+            for text, tree in zip(texts, model.parse(texts), strict=True):
                 batch = Batch.from_data_list([encoder.encode(tree, targets=False)]).to(device)
-                subject = Data.from_dict(encoder.reshape(tree).to_dict() | {"pos": batch.pos.cpu()})
+                added = {"pos": batch.pos.cpu(), "text": as_text(text)}
+                subject = Data.from_dict(encoder.reshape(tree).to_dict() | added)
                 found.append(
                     Reading(subject, layer.propositions(standardized(encoder(batch)), batch.pos))
                 )
     return [Reading(data, nn.Propositions(*(t.cpu() for t in own))) for data, own in found]
 
 
-def _sentences(model: Task, inputs: Any) -> list[Data]:
+def _texts(model: Task, inputs: Any) -> list[Any]:
     if len(model.inputs) == 2:
         inputs = [text for pair in checked_pairs(inputs) for text in pair]
-    return model.parse([inputs] if isinstance(inputs, str | Data) else list(inputs))
+    return [inputs] if isinstance(inputs, str | Data) else list(inputs)
 
 
 def _facts(reading: Reading, radius: float) -> dict[str, Any]:
     subject, (masks, values, _) = reading
-    entry: dict[str, Any] = {} if "image" in subject else {"text": as_text(subject)}
+    entry: dict[str, Any] = {} if "image" in subject else {"text": subject.text}
     if not len(masks):
         return entry | {"objects": [], "facts": []}
     named, means = find_objects(masks, radius)

@@ -95,7 +95,7 @@ def load_examples(
         unchecked = () if isinstance(graphs, GraphStore) else graphs
         if not len(graphs) or not all(isinstance(data, Data) for data in unchecked):
             raise ValueError("The data must be a name, a file, or graphs as from gtree.from_text.")
-        return graphs
+        return _suited(task, graphs)
     if is_named(source):
         suited, dataset = NAMED[os.fspath(source)]
         if task.name != suited and task.name not in _ALSO_SUITED.get(suited, ()):
@@ -108,8 +108,15 @@ def load_examples(
     if any(map(holds_shards, files)):
         if len(files) > 1:
             raise ValueError(f"The folder {path} has shards beside other {split} data. Name one.")
-        return Shards(files[0])
+        return _suited(task, Shards(files[0]))
     return [data for file in files for data in task.stream(file, pipeline, processes)]
+
+
+def _suited(task: type[Task], examples: Sequence[Data]) -> Sequence[Data]:
+    first = examples[0] if len(examples) else Data()
+    if task.name != "game" and "image" in first and "words" not in first:
+        raise ValueError(f"Images are data for the task game, not {task.name}.")
+    return examples
 
 
 def files_of(source: PathLike, split: str | None = None) -> list[File]:

@@ -183,7 +183,7 @@ def _with_masks(given: Any, model: Task | None, style: str) -> Picture:
     for reading in readings(model, [given]):
         if "words" in (subject := reading.subject):
             _check_size(subject.num_nodes, subject.num_edges)
-            lines.append(printable(as_text(subject)))
+            lines.append(printable(subject.text))
         draw_masks(reading, canvas, partial(_lay_out, style=style))
         lines += mask_lines(reading)
     canvas.footer([], caption := _prediction(model, given))

@@ -6,6 +6,7 @@ from numpy.lib import format as npy
 
 import gtree
 from gtree.datasets import RelationsGame
+from gtree.io.images import Images, as_images
 from gtree.io.text import InputError
 
 GAME = RelationsGame("columns", count=6)
@@ -67,3 +68,21 @@ def test_other_files_are_refused(write, tmp_path):
         gtree.read_images(write("set.npz", "text,label"))
     with pytest.raises(InputError, match="cannot be read"):
         gtree.read_images(tmp_path / "none.npz")
+
+
+def test_a_file_with_a_password_or_a_broken_header_is_refused(tmp_path):
+    with zipfile.ZipFile(file := tmp_path / "set.npz", "w") as out:
+        out.writestr("images.npy", b"\x93NUMPY\x01\x00\x04\x00{((\n")
+    with pytest.raises(InputError, match="damaged"):
+        gtree.read_images(file)
+    content = bytearray(file.read_bytes())
+    content[content.index(b"PK\x01\x02") + 8] |= 1  # The flag of encryption.
+    file.write_bytes(content)
+    with pytest.raises(InputError, match="password"):
+        gtree.read_images(file)
+
+
+def test_examples_batches_and_arrays_are_the_same_images():
+    for given in (list(GAME), GAME.batch(range(6)), [GAME.batch(range(5)), GAME[5]]):
+        assert as_images(given).digest() == Images(PIXELS, GAME.y, GAME.tasks).digest()
+    assert as_images([PIXELS[0], GAME[1].image]).digest() == Images(PIXELS[:2]).digest()

@@ -121,3 +121,12 @@ def test_mistakes_are_named():
         grid(pos, pos)
     with pytest.raises(ValueError, match="100,000,000 pairs"):
         RelationNetwork(1, coordinates=0)(torch.zeros(10_001, 1))
+
+
+@pytest.mark.parametrize("nodes", [300, 400], ids=["as a grid", "by rows"])
+def test_a_sum_over_many_pairs_fits_under_autocast(nodes):
+    layer, x = RelationNetwork(4, 8, hidden=8, coordinates=0), 100 * torch.rand(nodes, 4)
+    with torch.autocast("cpu", torch.float16):
+        found = layer(x)
+    assert (layer(x) * nodes**2).max() > torch.finfo(torch.float16).max
+    torch.testing.assert_close(found.float(), layer(x), rtol=0.01, atol=0.01)

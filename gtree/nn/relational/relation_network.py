@@ -79,18 +79,27 @@ class RelationNetwork(SetReadout):
             partners = _partners(right[order], graph, counts, lengths)
             rows = [run(*part) for part in zip(*parts, partners, strict=True)]
             total = scatter(torch.cat(rows), graph, 0, size, "sum")
-        return total / counts.square().clamp(min=1).unsqueeze(1) if self.reduce == "mean" else total
+        if self.reduce == "mean":
+            total = total / counts.square().clamp(min=1).unsqueeze(1)
+        return total.to(left.dtype)
 
     def _of_grids(self, left: Tensor, right: Tensor) -> Tensor:
         hidden = (left.unsqueeze(2) + right.unsqueeze(1)).relu_().flatten(1, 2)
-        return self.second(hidden).relu_().sum(1)
+        rows = self.second(hidden).relu_().unflatten(1, (left.size(1), -1)).sum(2)
+        return _summable(rows).sum(1)
 
     def _of_rows(self, left: Tensor, first: Tensor, sizes: Tensor, right: Tensor) -> Tensor:
         """For each i, the sum over its ``sizes[i]`` partners, which begin at ``first[i]``."""
         i = torch.repeat_interleave(sizes)
         j = torch.arange(len(i), device=i.device) + (first - first[:1] + sizes - sizes.cumsum(0))[i]
         states = self.second((left.index_select(0, i) + right.index_select(0, j)).relu_()).relu_()
+        states = _summable(states)
         return states.new_zeros(len(left), self.out_channels).index_add_(0, i, states)
+
+
+def _summable(states: Tensor) -> Tensor:
+    """In half precision, a sum over all pairs would overflow."""
+    return states.to(torch.promote_types(states.dtype, torch.float32))
 
 
 def _partners(right: Tensor, graph: Tensor, counts: Tensor, lengths: list[int]) -> Iterator[Tensor]:
