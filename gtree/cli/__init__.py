@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -35,11 +36,13 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Train Tree-LSTMs on sentences, and label new text. Start with: gtree demo"""
+    """Train models over trees that label, parse or solve new text. Start with: gtree demo"""
 
 
 def main() -> None:
     """Run a command. Bad input ends it with one message and no traceback."""
+    # PyG calls it on import, and from torch 2.14 every command would begin with the warning.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     try:
         app(prog_name="gtree")
     except BrokenPipeError:

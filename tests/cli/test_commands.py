@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 
 import pytest
@@ -127,3 +128,16 @@ def test_shards_stand_in_for_their_file(run, nlp, samples, tmp_path, task, file)
     scores = [run("evaluate", tmp_path / "model", data).out for data in (shards, samples / file)]
     assert scores[0] == scores[1]
     assert "--overwrite" in run("shard", task, samples / file, "--out", shards, status=1).err
+
+
+def test_a_command_hides_the_warning_of_pygs_import_and_no_other(run, monkeypatch):
+    def command(prog_name):
+        warnings.warn("`torch.jit.script` is deprecated. Switch.", FutureWarning, stacklevel=1)
+        warnings.warn("Another", FutureWarning, stacklevel=1)
+        sys.exit(0)
+
+    monkeypatch.setattr("gtree.cli.app", command)
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("always")
+        run()
+    assert [str(warning.message) for warning in shown] == ["Another"]
