@@ -62,6 +62,12 @@ _SPLIT_WORDS = {
 }
 
 
+def tasks_of(name: str) -> tuple[str, ...]:
+    """The tasks that a named data set can train."""
+    task = NAMED[name][0]
+    return (task, *_ALSO_SUITED.get(task, ()))
+
+
 def load_splits(
     task: type[Task], data: Source, dev: Source | None, test: Source | None, settings: Settings
 ) -> dict[str, Any]:
@@ -98,7 +104,7 @@ def load_examples(
         return _suited(task, graphs)
     if is_named(source):
         suited, dataset = NAMED[os.fspath(source)]
-        if task.name != suited and task.name not in _ALSO_SUITED.get(suited, ()):
+        if task.name not in tasks_of(os.fspath(source)):
             raise ValueError(f"'{source}' is data for the task {suited}, not {task.name}.")
         return dataset(split, pipeline, processes)
     path = Path(source)

@@ -8,7 +8,7 @@ from gtree.graph import from_heads
 from gtree.nn import ChildSumTreeLSTM
 from gtree.tasks import LAYERS, Classifier
 from gtree.training import RECIPES, Settings
-from gtree.training.data import NAMED, hold_out
+from gtree.training.data import hold_out, tasks_of
 from gtree.training.trainer import Trainer
 
 SMALL = {"hidden": 16, "word_size": 16, "progress": False}
@@ -104,7 +104,7 @@ def test_bad_settings_are_named(reviews, settings, message):
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
 def test_a_recipe_fits_its_data_and_has_valid_settings(recipe):
     generated = getattr(recipe, "module", None) == recipe.data
-    assert generated or NAMED[recipe.data][0] == recipe.task
+    assert generated or recipe.task in tasks_of(recipe.data)
     assert Settings.choose(**recipe.settings).layer in ("auto", *LAYERS)
 
 
