@@ -8,6 +8,8 @@ from statistics import median
 
 import torch
 
+from gtree.kernels.cpu import workspace
+
 
 def hardware(device: str) -> str:
     if device == "cpu":
@@ -38,6 +40,7 @@ def peak_megabytes(step: Callable[[], object]) -> float:
         before = torch.cuda.memory_allocated()
         step()
         return (torch.cuda.max_memory_allocated() - before) / 1e6
+    workspace.release()  # So that what the kernel keeps between calls is counted.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Silences the profiler.
     with torch.profiler.profile(profile_memory=True) as profile:
         step()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gtree.graph.jit import compiled, has_numba
+from gtree.graph.jit import compiled, give_up, has_numba
 from gtree.graph.levels import Ints, sort_by_level
 from gtree.graph.limits import MAX_DEPTH
 
@@ -35,9 +35,13 @@ class Plan(NamedTuple):
 
 def make_plan(edges: Ints, num_nodes: int) -> Plan:
     if has_numba():
-        usable, arrays = _compiled_plan()(edges, num_nodes)
-        if usable:
-            return Plan(*arrays)
+        try:
+            usable, arrays = _compiled_plan()(edges, num_nodes)
+        except Exception as error:  # The function itself raises nothing.
+            give_up(error)
+        else:
+            if usable:
+                return Plan(*arrays)
     return numpy_plan(edges, num_nodes)  # It also names what is wrong with a graph.
 
 

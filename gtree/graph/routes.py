@@ -4,10 +4,11 @@ Indexing one tensor of all states at every level would cost time and memory quad
 depth, because each such step gets a full-size gradient. So each level stays a tensor of its own.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gtree.graph.levels import Ints
@@ -31,6 +32,39 @@ class Routes(NamedTuple):
     """The child of each of those edges."""
     edge_index: tuple[Tensor, ...]
     """For each level: row of arrival -> parent's row in the level."""
+
+
+class Inboxes:
+    """The states on their way along routes. ``nothing`` has each state with no rows."""
+
+    def __init__(self, routes: Routes, nothing: Sequence[Tensor]) -> None:
+        self._routes = routes
+        self._waiting: list[list[Sequence[Tensor]]] = [[] for _ in routes.sizes]
+        self._waiting[0].append(nothing)
+        self._finished: list[Sequence[Tensor]] = []
+
+    def take(self, level: int) -> list[Tensor]:
+        """Each state of a level's children, with a row for each edge in order of arrival."""
+        arrived, self._waiting[level] = self._waiting[level], []
+        return [own[0] if len(own) == 1 else torch.cat(own) for own in zip(*arrived, strict=True)]
+
+    def post(self, level: int, states: Sequence[Tensor]) -> None:
+        senders, sizes = self._routes.senders[level], self._routes.sizes[level]
+        leaving = (state.index_select(0, senders).split_with_sizes(sizes) for state in states)
+        for target, *piece in zip(self._routes.targets[level], *leaving, strict=True):
+            self._waiting[target].append(piece)
+        self._finished.append(states)
+
+    def states(self, position: Tensor) -> tuple[Tensor, ...]:
+        """All that was posted, in the caller's node order."""
+        levels = zip(*self._finished, strict=True)
+        return tuple(torch.cat(own).index_select(0, position) for own in levels)
+
+
+def arrival_of(plan: Plan) -> Ints:
+    """The place of each sorted edge in the order of arrival."""
+    level = plan.level[plan.order]
+    return np.lexsort((level[plan.child], level[plan.parent])).argsort()
 
 
 def make_routes(plan: Plan, send: Callable[[Ints], Tensor]) -> Routes:

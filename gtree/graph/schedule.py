@@ -11,8 +11,8 @@ from torch import Tensor
 from gtree.graph.levels import Ints
 from gtree.graph.limits import MAX_BATCH_NODES
 from gtree.graph.links import Links, edge_links, slot_links
-from gtree.graph.plan import make_plan
-from gtree.graph.routes import Routes, make_routes
+from gtree.graph.plan import Plan, make_plan
+from gtree.graph.routes import Routes, arrival_of, make_routes
 from gtree.graph.transfer import to_device, to_host
 
 
@@ -65,6 +65,11 @@ class Schedule:
         self._plan = make_plan(self._edges, self.num_nodes)
 
     @property
+    def plan(self) -> Plan:
+        """The arrays of this schedule, on the host."""
+        return self._plan
+
+    @property
     def num_levels(self) -> int:
         return len(self._plan.level_start) - 1
 
@@ -96,6 +101,11 @@ class Schedule:
     def routes(self) -> Routes:
         """The plan for a sweep under autograd."""
         return make_routes(self._plan, self._send)
+
+    @cached_property
+    def arrival(self) -> Tensor:
+        """``[E]``, the place of each sorted edge among those of :attr:`routes`."""
+        return self._send(arrival_of(self._plan))
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Self:
         """This schedule for another device. ``batch.to`` calls it on ``batch.schedule``."""

@@ -8,8 +8,9 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from gtree.graph.jit import has_numba
+from gtree.graph.jit import give_up, has_numba, warn_of_failure
 from gtree.graph.links import Links
+from gtree.kernels import cells
 from gtree.kernels.sweep import Replay, sweep
 from gtree.kernels.weights import LSTMWeights, SURNNWeights, TRNNWeights, check_weights
 
@@ -17,17 +18,25 @@ COMPILED = {"triton": "gtree.kernels.gpu", "numba": "gtree.kernels.cpu"}
 """The package of each backend's engines."""
 
 
-def compiled_obstacle(backend: str, x: Tensor) -> str | None:
-    """What keeps a compiled backend from serving ``x``, if anything."""
+def compiled_obstacle(backend: str, x: Tensor, kernel: str = "interpreter") -> str | None:
+    """What keeps a compiled backend from serving ``x``, if anything. numba's kernel is loaded."""
     if type(x) not in (Tensor, torch.nn.Parameter):
         return f"x of the class {type(x).__name__}"
     if backend == "numba":
         if not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
             return f"{x.dtype} on {x.device}"
-        return None if has_numba() else "an environment without numba"
+        if has_numba() and _loads(kernel, x.dtype):
+            return None
+        warn_of_failure()
+        return "an environment without numba"
     if x.dtype not in (torch.float32, torch.bfloat16, torch.float16):
         return f"{x.dtype} on {x.device}"
     return _triton_obstacle(x.device)
+
+
+def leaves_cores_idle() -> bool:
+    """Whether torch has several threads, of which numba's kernels can use only one."""
+    return _engines("numba").leaves_cores_idle()
 
 
 def lstm_sweep(
@@ -49,13 +58,15 @@ def lstm_sweep(
         weights: The layer's parameters.
         mean: Divide each node's sum of its children's h by their number.
         keep: ``[N, d]``, the dropout mask of the candidate u.
-        replay: For second derivatives.
+        replay: For second derivatives under Triton.
     """
     check_weights(weights, x, links.arity)
     _check_rows("x", x, len(links.order), x.size(1))
     if keep is not None:
         _check_rows("keep", keep, len(x), len(weights.b_f))
         keep = keep.to(x).contiguous()
+    if backend == "numba":
+        return cells.lstm(links, x, weights, mean, keep)
     return sweep(_engines(backend).LSTM(links, mean, keep), x, weights, replay)
 
 
@@ -70,6 +81,8 @@ def trnn_sweep(
     """Return ``(h,)`` of :class:`gtree.nn.TRNN` from the leaves' h, in the schedule's order."""
     check_weights(weights, leaves, links.arity)
     _check_rows("leaves", leaves, links.num_leaves, len(weights.b))
+    if backend == "numba":
+        return cells.trnn(links, leaves, weights)
     return sweep(_engines(backend).TRNN(links), leaves, weights, replay)
 
 
@@ -100,6 +113,15 @@ def _check_rows(name: str, tensor: Tensor, *shape: int) -> None:
 @cache
 def _engines(backend: str) -> ModuleType:
     return import_module(f"{COMPILED[backend]}.engines")
+
+
+@cache
+def _loads(kernel: str, dtype: torch.dtype) -> bool:
+    try:
+        _engines("numba").load(kernel, dtype)
+    except Exception as error:  # LLVM, the cache folder or numba's own version may be the cause.
+        give_up(error)
+    return has_numba()
 
 
 @cache

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from gtree.kernels.private_torch import is_batched
+
 Tensors = tuple[Any, ...]
 """Tensors, of which some may be ``None``."""
 
@@ -46,14 +48,9 @@ class _Sweep(torch.autograd.Function):
         needed, stored = ctx.needs_input_grad[1:], ctx.saved_tensors
         x, w, saved = stored[0], ctx.kind(*stored[1 : len(needed)]), stored[len(needed) :]
         with torch.autocast(x.device.type, enabled=False):
-            if torch.is_grad_enabled() or any(map(_is_batched, upstream)):
+            if torch.is_grad_enabled() or any(g is not None and is_batched(g) for g in upstream):
                 return None, *_differentiable_backward(ctx.replay, x, w, upstream, needed)
             return None, *ctx.engine.backward(x, w, saved, upstream, needed)
-
-
-def _is_batched(grad: Tensor | None) -> bool:
-    checks = torch._C._functorch.is_legacy_batchedtensor, torch._C._functorch.is_batchedtensor
-    return grad is not None and any(check(grad) for check in checks)
 
 
 def _differentiable_backward(

@@ -26,7 +26,7 @@ class Bidirectional(torch.nn.Module):
     Args:
         up: A layer that runs from the leaves up.
         down: A layer with ``flow="target_to_source"``. By default, a Child-Sum Tree-LSTM of
-            the size of ``up``.
+            the size of ``up``, with its ``backend``.
 
     Shapes:
         As ``up``, but ``h [N, up.out_channels + down.out_channels]``.
@@ -35,7 +35,8 @@ class Bidirectional(torch.nn.Module):
     def __init__(self, up: TreeConv, down: TreeConv | None = None) -> None:
         super().__init__()
         if down is None:
-            down = ChildSumTreeLSTM(up.out_channels, up.out_channels, flow="target_to_source")
+            d = up.out_channels
+            down = ChildSumTreeLSTM(d, d, backend=up.backend, flow="target_to_source")
         if (up.flow, down.flow) != ("source_to_target", "target_to_source"):
             raise ValueError("Give only the second layer flow='target_to_source'.")
         if down.in_channels not in (-1, up.out_channels):

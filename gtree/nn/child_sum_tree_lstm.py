@@ -102,13 +102,17 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         layer.load_state_dict(layer.state_dict() | weights)
         return layer
 
-    def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+    def _inputs(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         if self.mean:
             kwargs["share"] = _shares(schedule, x).index_select(0, schedule.position)
+        return {"x": x, **kwargs}
+
+    def _project(self, inputs: dict[str, Any], level: Any) -> dict[str, Any]:
+        inputs = super()._project(inputs, level)
         if self.g_r is not None and self.b_r is not None:
-            kwargs["edge_gain"] = 1 + look_up(self.g_r, kwargs["edge_type"])
-            kwargs["edge_bias"] = look_up(self.b_r, kwargs["edge_type"])
-        return super().prepare(x, schedule, **kwargs)
+            inputs["edge_gain"] = 1 + look_up(self.g_r, inputs["edge_type"])
+            inputs["edge_bias"] = look_up(self.b_r, inputs["edge_type"])
+        return inputs
 
     def message(
         self,
@@ -131,8 +135,10 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         return self._finish(x_iou + linear(hs, self.U_iou), kept_c, keep)
 
     def sweep(
-        self, x: Tensor, schedule: Schedule, *, backend: str, keep: Tensor | None, **_: Any
+        self, x: Tensor, schedule: Schedule, *, backend: str, keep: Tensor | None, **kwargs: Any
     ) -> tuple[Tensor, ...]:
+        if backend == "numba":
+            return self._compiled_sweep(x, schedule, backend=backend, keep=keep, **kwargs)
         x, weights = fusion.autocast(x, self._weights())
         options: dict[str, Any] = {"keep": keep, "replay": fusion.replay(self, schedule, keep=keep)}
         if backend != "torch":

@@ -5,14 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch_geometric.nn import Linear
-from torch_geometric.utils import scatter, softmax
 
-from gtree.graph import Schedule
+from gtree.nn.attention import among_siblings
+from gtree.nn.projecting import Projecting
 from gtree.nn.relations import look_up, relation_table
-from gtree.nn.tree_conv import TreeConv
 
 
-class DAGConv(TreeConv):
+class DAGConv(Projecting):
     """The layer of DAGNN (Thost and Chen 2021), with additive attention.
 
     For a node with input x and predecessors k, which are its children::
@@ -68,10 +67,9 @@ class DAGConv(TreeConv):
         """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
         return super().forward(x, edge_index, edge_rank, edge_type=edge_type, **kwargs)
 
-    def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
-        if self.e is not None:
-            kwargs["edge_e"] = look_up(self.e, kwargs["edge_type"])
-        return {"x": x, "query": self.W_q(x), "x_gru": self.W_gru(x), **kwargs}
+    def _project(self, inputs: dict[str, Any], level: Any) -> dict[str, Any]:
+        typed = {} if self.e is None else {"edge_e": look_up(self.e, inputs["edge_type"])}
+        return inputs | typed | {"query": self.W_q(inputs["x"]), "x_gru": self.W_gru(inputs["x"])}
 
     def message(
         self,
@@ -82,11 +80,8 @@ class DAGConv(TreeConv):
         edge_e: Tensor | float = 0.0,
         edge_mask: Tensor | None = None,
     ) -> Tensor:
-        a = softmax(self.w(torch.tanh(query_i + self.W_k(h_j) + edge_e)), index, num_nodes=size_i)
-        if edge_mask is not None:  # A child that is masked out takes no attention from the others.
-            a = a * edge_mask.unsqueeze(1)
-            a = a / scatter(a, index, dim_size=size_i)[index].clamp(min=1e-12)
-        return a * h_j
+        scores = self.w(torch.tanh(query_i + self.W_k(h_j) + edge_e))
+        return among_siblings(scores, index, size_i, edge_mask) * h_j
 
     def update(self, inputs: Tensor, x_gru: Tensor) -> Tensor:
         (x_r, x_z, x_n), (m_r, m_z, m_n) = x_gru.chunk(3, 1), self.U_gru(inputs).chunk(3, 1)

@@ -8,7 +8,9 @@ from torch import Tensor
 from torch.nn.utils.parametrize import type_before_parametrizations
 
 from gtree.graph import Schedule
-from gtree.kernels.compiled import COMPILED, compiled_obstacle
+from gtree.kernels import private_torch
+from gtree.kernels.compiled import COMPILED, compiled_obstacle, leaves_cores_idle
+from gtree.nn.paths import Path
 
 _CELL_METHODS = ("prepare", "propagate", "message", "aggregate", "update")
 _WIDEST = {"numba": 512}
@@ -22,30 +24,93 @@ _HOOKS = tuple(
 )
 
 
+def choose(layer: Any, x: Tensor) -> Path:
+    """The fastest backend that the layer and x allow. The compiler may still refuse the cell."""
+    if layer.backend == "propagate" or layer.backends == ("propagate",):
+        return Path(
+            "propagate", "it was asked for" if layer.backend != "auto" else "it has no other"
+        )
+    named, own, obstacle = layer.backend != "auto", has_own_sweep(layer), None
+    for backend in (layer.backend,) if named else layer.backends[:-1]:
+        found = None if own else _tracing_obstacle(layer, backend, x)
+        kernel = layer._kernel if own else "interpreter"
+        found = found or backend_obstacle(
+            backend, x, layer.out_channels, named=named, kernel=kernel
+        )
+        if found is None:
+            return Path(backend, obstacle and f"'numba' cannot serve {obstacle}")
+        obstacle = found if named or backend not in _OPT_IN else None
+    if named:
+        raise ValueError(f"The '{layer.backend}' backend cannot serve {obstacle}; use 'auto'.")
+    return Path("propagate", f"no fused sweep can serve {obstacle}")
+
+
+def has_own_sweep(layer: Any) -> bool:
+    """Whether the layer's class has written a ``sweep``, and that may stand in for the cell."""
+    inherits = _is_inherited(layer, "sweep") or _is_inherited(layer, "backends")
+    return not inherits and not layer._fusion_obstacle()
+
+
+def is_built_in(layer: Any) -> bool:
+    """Whether the whole cell is gtree's, with no method replaced."""
+    methods = (getattr(getattr(layer, name), "__func__", None) for name in _CELL_METHODS)
+    return all(m and m.__module__.startswith(("gtree.", "torch_geometric.")) for m in methods)
+
+
 def layer_obstacle(layer: Any) -> str | None:
-    """What rules out every fused sweep, if anything."""
-    owner = next(cls for cls in type(layer).__mro__ if "sweep" in vars(cls))
+    """What rules out a sweep that was written for the cell, if anything."""
+    owner = _owner(layer, "sweep")
     for name in _CELL_METHODS:
         if getattr(getattr(layer, name), "__func__", None) is not getattr(owner, name):
             return f"a layer with its own '{name}'"
-    if layer.explain:
-        return "an explainer"
-    if any(getattr(layer, hooks) for hooks in _HOOKS):
-        return "message-passing hooks"
-    if torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0:
-        return "torch.func or forward-mode derivatives"
-    return None
+    return _call_obstacle(layer)
 
 
-def backend_obstacle(backend: str, x: Tensor, size: int, *, named: bool) -> str | None:
+def backend_obstacle(
+    backend: str, x: Tensor, size: int, *, named: bool, kernel: str = "interpreter"
+) -> str | None:
     """What rules out this one, for states of this size."""
     if not named and backend in _OPT_IN:
         return "a call that does not name it"
     if not named and size > _WIDEST.get(backend, size):
-        return "states for which it is not the fastest"
+        return "states so wide that torch's products are faster"
     if backend != "triton" and torch.is_autocast_enabled(x.device.type):
         return "autocast"
-    return compiled_obstacle(backend, x) if backend in COMPILED else None
+    obstacle = compiled_obstacle(backend, x, kernel) if backend in COMPILED else None
+    if (obstacle, backend, named, kernel) == (None, "numba", False, "interpreter"):
+        return "several threads on this platform" if leaves_cores_idle() else None
+    return obstacle
+
+
+def _owner(layer: Any, name: str) -> type:
+    return next(cls for cls in type(layer).__mro__ if name in vars(cls))
+
+
+def _is_inherited(layer: Any, name: str) -> bool:
+    """Whether the layer has this from ``TreeConv`` itself."""
+    return _owner(layer, name).__module__ == "gtree.nn.tree_conv"
+
+
+def _call_obstacle(layer: Any) -> str | None:
+    if layer.explain:
+        return "an explainer"
+    if any(getattr(layer, hooks) for hooks in _HOOKS):
+        return "message-passing hooks"
+    if private_torch.transforms_are_active():
+        return "torch.func or forward-mode derivatives"
+    return None
+
+
+def _tracing_obstacle(layer: Any, backend: str, x: Tensor) -> str | None:
+    if backend not in ("numba", "torch"):
+        return layer._fusion_obstacle() or "a cell for which it has no kernel"
+    if "propagate_levels" in vars(layer) or not _is_inherited(layer, "propagate_levels"):
+        return "a layer with its own 'propagate_levels'"
+    if private_torch.has_global_hooks():
+        return "hooks on all modules"
+    if x.dtype not in (torch.float32, torch.float64):
+        return str(x.dtype)
+    return _call_obstacle(layer)
 
 
 def autocast(x: Tensor, weights: Any) -> tuple[Tensor, Any]:

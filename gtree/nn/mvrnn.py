@@ -38,6 +38,7 @@ class MVRNN(RecursiveBase):
     """
 
     state_names = ("h", "H")
+    backends = ("propagate",)
 
     def __init__(
         self,

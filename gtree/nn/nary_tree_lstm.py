@@ -9,7 +9,7 @@ from torch.nn.functional import linear
 from gtree.graph import Schedule
 from gtree.kernels import lstm_sweep, nary_sweep
 from gtree.nn import fusion
-from gtree.nn.ordered import into_slots
+from gtree.nn.slots import into_slots
 from gtree.nn.tree_lstm import TreeLSTMBase
 
 
@@ -63,9 +63,9 @@ class NaryTreeLSTM(TreeLSTMBase):
         )
         self.arity = arity
 
-    def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+    def _inputs(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         schedule.check_ranks(kwargs["edge_rank"], self.arity)
-        return super().prepare(x, schedule, **kwargs)
+        return super()._inputs(x, schedule, **kwargs)
 
     def message(self, h_j: Tensor, c_j: Tensor) -> Tensor:
         return torch.stack([h_j, c_j], dim=1)
@@ -90,6 +90,10 @@ class NaryTreeLSTM(TreeLSTMBase):
         keep: Tensor | None,
         **_: Any,
     ) -> tuple[Tensor, ...]:
+        if backend == "numba":
+            return self._compiled_sweep(
+                x, schedule, backend=backend, edge_rank=edge_rank, keep=keep
+            )
         cast, weights = fusion.autocast(x, self._weights())
         replay = fusion.replay(self, schedule, edge_rank=edge_rank, keep=keep)
         if backend == "torch":

@@ -9,13 +9,8 @@ from torch_geometric.nn import Linear
 from gtree.graph import Schedule
 from gtree.kernels.sweep import Replay
 from gtree.nn import fusion
+from gtree.nn.slots import into_slots
 from gtree.nn.tree_conv import TreeConv
-
-
-def into_slots(messages: Tensor, index: Tensor, edge_rank: Tensor, size: int, arity: int) -> Tensor:
-    """Put each message in the slot of its rank: ``[size, arity, ...]``, zero where none comes."""
-    slots = messages.new_zeros(size * arity, *messages.shape[1:])
-    return slots.index_add(0, index * arity + edge_rank, messages).unflatten(0, (size, arity))
 
 
 class RecursiveBase(TreeConv):

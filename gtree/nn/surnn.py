@@ -39,6 +39,7 @@ class SURNN(RecursiveBase):
     """
 
     backends = ("numba", "propagate")
+    _kernel = "surnn"
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The base of every tree layer: one ``propagate`` for each level of the schedule."""
+"""The base of every tree layer."""
 
 from collections.abc import Collection
 from inspect import Parameter
@@ -6,12 +6,17 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 from torch_geometric.inspector import Inspector
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 
 from gtree.graph import Schedule
-from gtree.nn.fusion import backend_obstacle, layer_obstacle
+from gtree.kernels.compiler.trace import FAILS
+from gtree.nn import by_level, fusion, paths
+from gtree.nn.paths import Path
+from gtree.nn.slots import into_slots
+from gtree.nn.tracing import traced_sweep
 
 
 class _Inspector(Inspector):
@@ -39,13 +44,18 @@ class TreeConv(MessagePassing):
     Further tensors that are passed by keyword, or returned by :meth:`prepare`, have one row for
     each node and are offered like ``x``.
 
+    gtree derives a fused sweep and its backward pass from that step. Where it cannot, it calls
+    ``propagate`` once for each level, and :meth:`which_path` says why.
+
     Args:
         in_channels: Size of each input.
         out_channels: Size of each state.
         aggr, aggr_kwargs: How messages are combined, as in PyG. An aggregation that minds their
             order gets them by ``edge_rank``.
-        backend: ``"propagate"``; a built-in cell's fused sweep in ``"triton"``, ``"numba"`` or
-            ``"torch"``; or ``"auto"`` for the fastest that is valid for the call, Triton aside.
+        arity: Keep the messages apart instead: ``update`` gets ``[nodes, arity, ...]``, with each
+            child's in the slot of its ``edge_rank``, and zeros where there is no child.
+        backend: ``"numba"`` or ``"torch"`` for the fused sweep, ``"propagate"``, or ``"auto"`` for
+            the fastest that is valid for the call. Some built-in cells also have ``"triton"``.
         flow: ``"source_to_target"`` runs from the leaves up, ``"target_to_source"`` from the
             roots down.
 
@@ -56,8 +66,11 @@ class TreeConv(MessagePassing):
     state_names: ClassVar[tuple[str, ...]] = ("h",)
     """What a node hands to its parent. The first state is the layer's output."""
 
-    backends: ClassVar[tuple[str, ...]] = ("propagate",)
+    backends: ClassVar[tuple[str, ...]] = ("numba", "torch", "propagate")
     """The backends of this cell, the fastest first and ``"propagate"`` last."""
+
+    _kernel: ClassVar[str] = "interpreter"
+    _slots: int | None = None
 
     def __init__(
         self,
@@ -66,6 +79,7 @@ class TreeConv(MessagePassing):
         *,
         aggr: Any = "sum",
         aggr_kwargs: dict[str, Any] | None = None,
+        arity: int | None = None,
         backend: str = "auto",
         flow: str = "source_to_target",
     ) -> None:
@@ -75,6 +89,12 @@ class TreeConv(MessagePassing):
                 "Channel counts must be positive, or -1 for an input size that is taken from the "
                 f"first call; got {in_channels} and {out_channels}."
             )
+        if arity is not None:
+            if arity < 1 or aggr != "sum":
+                raise ValueError(
+                    f"arity must be at least 1, and replaces aggr; got {arity} and {aggr!r}."
+                )
+            self.arity = self._slots = arity
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.backend = backend
@@ -123,11 +143,21 @@ class TreeConv(MessagePassing):
         if self.flow == "target_to_source":
             schedule = schedule.reverse
 
-        backend = self.choose_backend(x)
-        if backend == "propagate":
-            states = self.propagate_levels(x, schedule, edge_rank=edge_rank, **kwargs)
+        if self._slots:
+            schedule.check_ranks(edge_rank, self._slots)
+
+        self._check_backend()
+        is_chosen = getattr(self.choose_backend, "__func__", None) is not TreeConv.choose_backend
+        path = Path(self.choose_backend(x)) if is_chosen else fusion.choose(self, x)
+        paths.note(self, path)
+        kwargs["edge_rank"] = edge_rank
+        if not path.fused:
+            states = self.propagate_levels(x, schedule, **kwargs)
+        elif fusion.has_own_sweep(self):
+            states = self.sweep(x, schedule, backend=path.backend, **kwargs)
         else:
-            states = self.sweep(x, schedule, backend=backend, edge_rank=edge_rank, **kwargs)
+            states = TreeConv.sweep(self, x, schedule, backend=path.backend, **kwargs)
+        paths.report(self, path)
         return states if return_state else states[0]
 
     def takes(self, name: str) -> bool:
@@ -148,6 +178,8 @@ class TreeConv(MessagePassing):
     def aggregate(
         self, inputs: Tensor, index: Tensor, dim_size: int, edge_rank: Tensor | None = None
     ) -> Tensor:
+        if self._slots and edge_rank is not None:
+            return into_slots(inputs, index, edge_rank, dim_size, self._slots)
         if self.aggr in ("sum", "add", "mean", "max", "min"):
             return super().aggregate(inputs, index, dim_size=dim_size)
         if not len(inputs):
@@ -158,53 +190,17 @@ class TreeConv(MessagePassing):
         order = order[index[order].argsort(stable=True)]
         return super().aggregate(inputs[order], index[order], dim_size=dim_size)
 
-    def sweep(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> tuple[Tensor, ...]:
-        """Compute all states in one fused operation. Only built-in cells have one."""
-        raise NotImplementedError
+    def sweep(
+        self, x: Tensor, schedule: Schedule, *, backend: str = "torch", **kwargs: Any
+    ) -> tuple[Tensor, ...]:
+        """Compute all states in one fused operation, which is derived from the cell."""
+        return traced_sweep(
+            self, x, schedule, backend, kwargs, is_built_in=fusion.is_built_in(self)
+        )
 
     def propagate_levels(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> tuple[Tensor, ...]:
         """Compute all states by the cell's definition, in time linear in nodes plus edges."""
-        routes = schedule.routes
-        inputs = self._split_inputs(self.prepare(x, schedule, **kwargs), schedule)
-        shapes = self.state_shapes()
-        nothing = tuple(x.new_zeros(0, *shape) for shape in shapes)
-        inboxes: list[list[tuple[Tensor, ...]]] = [[nothing]]
-        inboxes += [[] for _ in range(schedule.num_levels - 1)]
-        finished = []
-
-        for level, size in enumerate(schedule.level_nodes):
-            arguments = {name: pieces[level] for name, pieces in inputs.items()}
-            arguments["level"] = level
-            for name, pieces in zip(
-                self.state_names, zip(*inboxes[level], strict=True), strict=True
-            ):
-                arguments[f"{name}_j"] = pieces[0] if len(pieces) == 1 else torch.cat(pieces)
-            inboxes[level].clear()
-
-            edges, sizes = routes.edge_index[level], (schedule.level_edges[level], size)
-            if self.flow == "target_to_source":
-                edges, sizes = edges.flip(0), sizes[::-1]
-            out = self.propagate(edges, size=sizes, **arguments)
-            states = out if isinstance(out, tuple) else (out,)
-            if [state.shape for state in states] != [(size, *shape) for shape in shapes]:
-                raise ValueError(
-                    f"{type(self).__name__}.update must return {', '.join(self.state_names)} with "
-                    f"a row of shape {', '.join(str(list(shape)) for shape in shapes)} for each of "
-                    f"{size} nodes; got {', '.join(str(list(state.shape)) for state in states)}."
-                )
-            finished.append(states)
-
-            leaving = (
-                state.index_select(0, routes.senders[level]).split_with_sizes(routes.sizes[level])
-                for state in states
-            )
-            for target, *piece in zip(routes.targets[level], *leaving, strict=True):
-                inboxes[target].append(tuple(piece))
-
-        return tuple(
-            torch.cat(levels).index_select(0, schedule.position)
-            for levels in zip(*finished, strict=True)
-        )
+        return by_level.propagate_levels(self, x, self.prepare(x, schedule, **kwargs), schedule)
 
     def state_shapes(self) -> list[tuple[int, ...]]:
         """The shape of each state at one node."""
@@ -213,19 +209,25 @@ class TreeConv(MessagePassing):
     def explain_message(self, inputs: Tensor, edge_mask: Tensor) -> Tensor:
         return inputs * edge_mask.view(-1, *[1] * (inputs.dim() - 1))
 
+    def which_path(self, *args: Any, **kwargs: Any) -> Path:
+        """Say how a call with these arguments would run, and if it is not fused, why.
+
+        The call is started, and ends once its path is known. It draws no random numbers.
+        """
+        return paths.find_path(self, args, kwargs)
+
     def choose_backend(self, x: Tensor) -> str:
-        """Name the backend that a call on ``x`` would take now."""
+        """Name the backend that a call on ``x`` would take now. :meth:`which_path` says more."""
         self._check_backend()
-        if self.backend == "propagate" or self.backends == ("propagate",):
-            return "propagate"
-        named, common = self.backend != "auto", self._fusion_obstacle()
-        for backend in (self.backend,) if named else self.backends[:-1]:
-            obstacle = common or backend_obstacle(backend, x, self.out_channels, named=named)
-            if obstacle is None:
-                return backend
-        if named:
-            raise ValueError(f"The '{self.backend}' backend cannot serve {obstacle}; use 'auto'.")
-        return "propagate"
+        backend = fusion.choose(self, x).backend
+        if paths.is_asked(self) or any(map(is_lazy, self.parameters())):
+            return backend
+        edges = x.new_zeros(2, 0, dtype=torch.long)
+        try:
+            path = self.which_path(x, edges, edges[0])
+        except Exception:  # The layer needs more arguments, so its cell cannot be tried.
+            return backend
+        return backend if FAILS in (path.reason or "") else path.backend
 
     def _check_backend(self) -> None:
         if self.backend not in ("auto", *self.backends):
@@ -235,38 +237,7 @@ class TreeConv(MessagePassing):
             )
 
     def _fusion_obstacle(self) -> str | None:
-        return layer_obstacle(self)
-
-    def _split_inputs(self, inputs: dict[str, Any], schedule: Schedule) -> dict[str, Any]:
-        """Cut what the cell asks for into one piece for each level."""
-        if self.explain:
-            if self._edge_mask is None:
-                raise ValueError("'explain' is on, but no explainer has set an edge mask.")
-            mask = self._edge_mask.sigmoid() if self._apply_sigmoid else self._edge_mask
-            inputs = {**inputs, "edge_mask": mask}
-
-        asked, edge_order = set(self._user_args), schedule.routes.edge_order
-        pieces: dict[str, Any] = {}
-        for name, value in inputs.items():
-            if not isinstance(value, Tensor):
-                pieces[name] = pieces[f"{name}_j"] = [value] * schedule.num_levels
-                continue
-            per_edge = name.startswith("edge_")
-            rows = schedule.num_edges if per_edge else schedule.num_nodes
-            if value.shape[:1] != (rows,):
-                raise ValueError(
-                    f"'{name}' needs one row for each of the {rows} "
-                    f"{'edges' if per_edge else 'nodes'}, got shape {list(value.shape)}."
-                )
-            if per_edge:
-                pieces[name] = value.index_select(0, edge_order).split(schedule.level_edges)
-                continue
-            if asked & {name, f"{name}_i"}:
-                pieces[name] = value.index_select(0, schedule.order).split(schedule.level_nodes)
-            if f"{name}_j" in asked:
-                child = schedule.routes.child
-                pieces[f"{name}_j"] = value.index_select(0, child).split(schedule.level_edges)
-        return pieces
+        return fusion.layer_obstacle(self)
 
     def _collect(
         self, args: Collection[str], edge_index: Tensor, size: Any, kwargs: dict[str, Any]

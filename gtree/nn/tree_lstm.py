@@ -10,10 +10,11 @@ from torch.nn.parameter import is_lazy
 
 from gtree.graph import Schedule
 from gtree.kernels import LSTMWeights
-from gtree.nn.tree_conv import TreeConv
+from gtree.kernels.weights import check_weights
+from gtree.nn.projecting import Projecting
 
 
-class TreeLSTMBase(TreeConv):
+class TreeLSTMBase(Projecting):
     """Holds ``W_iou``, ``W_f``, ``U_iou``, ``U_f``, ``b_iou`` and ``b_f``.
 
     The rows of a parameter that ends in ``iou`` are those of i, then o, then u.
@@ -70,10 +71,18 @@ class TreeLSTMBase(TreeConv):
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         if self.W_f is None:
             x = torch.where(schedule.level.unsqueeze(1) == 0, x, 0)
-            x_f = self.b_f.expand(len(x), -1)
-        else:
-            x_f = linear(x, self.W_f, self.b_f)
-        return {"x": x, "x_iou": linear(x, self.W_iou, self.b_iou), "x_f": x_f, **kwargs}
+        return super().prepare(x, schedule, **kwargs)
+
+    def _project(self, inputs: dict[str, Any], level: Any) -> dict[str, Any]:
+        x, W_f = inputs["x"], self.W_f
+        x_f = self.b_f.expand(x.size(0), -1) if W_f is None else linear(x, W_f, self.b_f)
+        if W_f is None and level:
+            return inputs | {"x_iou": self.b_iou.expand(x.size(0), -1), "x_f": x_f}
+        return inputs | {"x_iou": linear(x, self.W_iou, self.b_iou), "x_f": x_f}
+
+    def _compiled_sweep(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> tuple[Tensor, ...]:
+        check_weights(self._weights(), x, getattr(self, "arity", 1))
+        return super().sweep(x, schedule, **kwargs)
 
     @staticmethod
     def _finish(iou: Tensor, kept_c: Tensor, keep: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,7 @@ from torch.nn.functional import linear
 
 from gtree.graph import Schedule
 from gtree.kernels import TRNNWeights, trnn_sweep
+from gtree.kernels.weights import check_weights
 from gtree.nn import fusion
 from gtree.nn.ordered import RecursiveBase
 
@@ -32,7 +33,7 @@ class TRNN(RecursiveBase):
         -> ``h [N, out_channels]``.
     """
 
-    backends = ("triton", "numba", "propagate")
+    backends = ("triton", "numba", "torch", "propagate")
 
     def __init__(self, in_channels: int, out_channels: int, arity: int = 2, **options: Any) -> None:
         super().__init__(in_channels, out_channels, arity, **options)
@@ -44,6 +45,11 @@ class TRNN(RecursiveBase):
     def sweep(
         self, x: Tensor, schedule: Schedule, *, backend: str, edge_rank: Tensor | None, **_: Any
     ) -> tuple[Tensor, ...]:
+        if backend != "triton":
+            check_weights(
+                TRNNWeights(self.W, self.b), x.new_empty(0, self.out_channels), self.arity
+            )
+            return super().sweep(x, schedule, backend=backend, edge_rank=edge_rank)
         links = schedule.ordered_links(edge_rank, self.arity)
         if links is None:
             return self.propagate_levels(x, schedule, edge_rank=edge_rank)

@@ -73,6 +73,12 @@ LAYERS = {
         lambda c, v: _child_sum(c, v, num_relations=v.num_relations), arguments=("edge_type",)
     ),
     "n-ary": LayerChoice(_nary, Binarize()),
+    "attentive": LayerChoice(lambda c, _: nn.AttentiveTreeLSTM(c.word_size, c.hidden)),
+    "gru": LayerChoice(lambda c, _: nn.TreeGRU(c.word_size, c.hidden)),
+    "gated": LayerChoice(
+        lambda c, _: nn.GatedRecursiveNet(c.word_size, c.hidden, dropout=c.recurrent_dropout),
+        Binarize(),
+    ),
     "trnn": LayerChoice(lambda c, _: nn.TRNN(c.word_size, c.hidden), Binarize()),
     "mvrnn": LayerChoice(_mvrnn, Binarize(), ("word_id",)),
     "rntn": LayerChoice(

@@ -8,7 +8,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.io.vectors import read_vectors
-from gtree.nn import PretrainedEncoder
+from gtree.nn import PretrainedEncoder, TreeConv
 from gtree.tasks import TASKS, Encoder, EncoderConfig, ImageConfig, ImageEncoder, Task, WordEncoder
 from gtree.tasks.readouts import READOUT_SETTINGS
 from gtree.training.data import lasting_name
@@ -52,6 +52,20 @@ def build_encoder(kind: type[Task], graphs: Iterable[Data], settings: Settings) 
             raise ValueError(f"{settings.reuse} holds a {source.name} model, not one of a game.")
         encoder.reuse(source.encoder, readout=settings.reuse_parts == "all")
     return encoder
+
+
+def set_backend(model: Task, backend: str) -> None:
+    """Give it to every tree layer of the model."""
+    layers = [module for module in model.modules() if isinstance(module, TreeConv)]
+    if backend != "auto" and not layers:
+        raise ValueError("The setting 'backend' is for tree layers, and this model has none.")
+    for layer in layers if backend != "auto" else ():
+        if backend not in layer.backends:
+            raise ValueError(
+                f"{type(layer).__name__} has the backends {', '.join(('auto', *layer.backends))}; "
+                f"got {backend!r}."
+            )
+        layer.backend = backend
 
 
 def word_encoder(

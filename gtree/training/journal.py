@@ -80,7 +80,7 @@ def _recall(folder: Path, record: dict[str, Any]) -> Checkpoint | None:
         return None
     old = found.values["record"]
     stopped = (folder / CHECKPOINT).exists() or not old.get("finished")
-    free = {"processes", "checkpoint_every", "tensorboard", *(["epochs"] * stopped)}
+    free = {"processes", "backend", "checkpoint_every", "tensorboard", *(["epochs"] * stopped)}
     for name, value in record["settings"].items():
         if name not in free and (before := old.get("settings", {}).get(name, value)) != value:
             raise ValueError(

@@ -18,7 +18,7 @@ from gtree.io.progress import is_first_process, say, track
 from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
 from gtree.tasks import Task, WordEncoder, task_named
-from gtree.training.build import build_encoder, choose_settings, plan_head
+from gtree.training.build import build_encoder, choose_settings, plan_head, set_backend
 from gtree.training.data import NAMED_DEFAULTS, Source, hold_out, load_splits
 from gtree.training.folder import check_target, replace_model
 from gtree.training.journal import Journal
@@ -86,6 +86,7 @@ def train(
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
         model = kind(build_encoder(kind, splits["train"], chosen), **head).to(processes.device)
+        set_backend(model, chosen.backend)
         for split, graphs in splits.items():
             shown = progress and (split in on_disk or chosen.encoder is not None)
             encode = model.encode_training if split == "train" else model.encode_all

@@ -13,6 +13,7 @@ _CHOICES = {
     "reuse_parts": ("all", "cnn"),
     "trees": ("parsed", "gold"),
     "control": ("none", "chain", "balanced", "random"),
+    "backend": ("auto", "numba", "torch", "triton", "propagate"),
 }
 
 _COUNTS = {"depth": 8, "candidates": 5_000, "beam": 100, "max_words": 200}
@@ -68,8 +69,9 @@ class Settings:
 
     layer: str = _option(
         "auto",
-        "child-sum, child-sum-typed, n-ary, trnn, mvrnn, rntn, dag, or a baseline: bag, lstm, "
-        "bilstm, cnn, gcn, gat. auto takes n-ary for phrase trees, and else child-sum.",
+        "child-sum, child-sum-typed, n-ary, attentive, gru, gated, trnn, mvrnn, rntn, dag, or a "
+        "baseline: bag, lstm, bilstm, cnn, gcn, gat. auto takes n-ary for phrase trees, and else "
+        "child-sum.",
     )
     control: str = _option("none", "Put a chain, balanced or random tree in place of the real one.")
     bidirectional: bool = _option(False, "Follow the layer with a Tree-LSTM from the top down.")
@@ -147,7 +149,9 @@ class Settings:
 
     word_dropout: float = _option(0.0, "Share of words replaced by the unknown word.")
     input_dropout: float = _option(0.2, "Dropout on the word vectors.")
-    recurrent_dropout: float = _option(0.0, "Dropout on an LSTM's candidate u.")
+    recurrent_dropout: float = _option(
+        0.0, "Dropout on an LSTM's candidate u, or on gated's hidden layer."
+    )
     dropout: float = _option(0.0, "Dropout on the node states that the task reads.")
 
     dev_share: float = _option(
@@ -155,6 +159,11 @@ class Settings:
     )
     seed: int = _option(0, "Seeds the split, the weights, the order of batches and dropout.")
     cpu: bool = _option(False, "Train on the CPU even if there is a GPU.")
+    backend: str = _option(
+        "auto",
+        "How tree layers run: fused, by numba, torch or triton, or level by level, by propagate. "
+        "auto takes the fastest. The saved model does not keep it.",
+    )
     checkpoint_every: int = _option(
         2000, "Steps between checkpoints. Each epoch ends with one too."
     )

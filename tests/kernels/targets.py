@@ -27,8 +27,13 @@ def on(*targets):
 
 
 def build(case, backend, in_channels=5, out_channels=19, **options):
+    if backend not in case.kind.backends:
+        pytest.skip(f"{case.kind.__name__} has no {backend} sweep")
     torch.manual_seed(0)
-    return case.kind(in_channels, out_channels, **case.options, backend=backend, **options)
+    options = case.options | options
+    if out_channels % options.get("heads", 1):
+        options["heads"] = 3 if out_channels % 3 == 0 else 1
+    return case.kind(in_channels, out_channels, backend=backend, **options)
 
 
 def random_dag(case, size, seed=0):

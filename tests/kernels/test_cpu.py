@@ -116,4 +116,4 @@ def test_a_new_process_compiles_nothing():
 
 
 def test_without_numba_the_torch_sweep_serves():
-    assert python("import sys; sys.modules['numba'] = None" + STEP) == "torch propagate\n"
+    assert python("import sys; sys.modules['numba'] = None" + STEP) == "torch torch\n"

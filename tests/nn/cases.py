@@ -51,8 +51,6 @@ class Case:
 
     def backends(self):
         """Triton has no float64, so tests/kernels holds it against the recursion."""
-        if "num_relations" in self.options:
-            return ("propagate",)
         return tuple(name for name in self.kind.backends if name != "triton")
 
 
@@ -73,6 +71,9 @@ CELLS = {
     "rntn": Case(nn.RNTN, reference.rntn, {"scale": 0.5}, 2),
     "dag": Case(nn.DAGConv, reference.dag),
     "dag-typed": Case(nn.DAGConv, reference.dag, **TYPED),
+    "gru": Case(nn.TreeGRU, reference.gru),
+    "attentive": Case(nn.AttentiveTreeLSTM, reference.attentive, {"heads": 2}),
+    "gated": Case(nn.GatedRecursiveNet, reference.gated, {}, 2),
     "bag": Case(nn.BagOfVectors, reference.bag),
 }
 CASES = {

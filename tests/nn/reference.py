@@ -131,3 +131,44 @@ def dag(layer, data, node, x, below):
         m = torch.stack(scores).softmax(0) @ torch.stack([h for _, (h,) in below])
     W, U = layer.W_gru, layer.U_gru
     return (torch.gru_cell(x[None], m[None], W.weight, U.weight, W.bias, U.bias)[0],)
+
+
+def gru(layer, data, node, x, below):
+    hs = reset = x.new_zeros(layer.out_channels)
+    for _, (h,) in below:
+        r = sigmoid(layer.W_r.weight @ x + layer.U_r.weight @ h + layer.W_r.bias)
+        hs, reset = hs + h / len(below), reset + r * h / len(below)
+    x_z, x_n = (layer.W_zn.weight @ x + layer.W_zn.bias).chunk(2)
+    z = sigmoid(x_z + layer.U_z.weight @ hs)
+    return (z * hs + (1 - z) * tanh(x_n + layer.U_n.weight @ reset),)
+
+
+def attentive(layer, data, node, x, below):
+    hs = kept = x.new_zeros(layer.out_channels)
+    if below:
+        x_f, query = (layer.W_fq.weight @ x + layer.W_fq.bias).chunk(2)
+        (U_f, W_k), heads, parts = layer.U_fk.weight.chunk(2), len(layer.w), []
+        for head, w in enumerate(layer.w):
+            scores = [w @ tanh(query + W_k @ h).chunk(heads)[head] for _, (h, _) in below]
+            own = [h.chunk(heads)[head] for _, (h, _) in below]
+            parts.append(torch.stack(scores).softmax(0) @ torch.stack(own))
+        hs, kept = torch.cat(parts), sum(sigmoid(x_f + U_f @ h) * c for _, (h, c) in below)
+    i, o, u = (layer.W_iou.weight @ x + layer.U_iou.weight @ hs + layer.W_iou.bias).chunk(3)
+    c = sigmoid(i) * tanh(u) + kept
+    return sigmoid(o) * tanh(c), c
+
+
+def gated(layer, data, node, x, below):
+    h = layer.leaf.weight @ x + layer.leaf.bias
+    if below:
+        z = _z(layer, data, x, below)
+        hidden = layer.W_1.weight @ z + layer.W_1.bias
+        hidden = hidden * (1 + torch.erf(hidden / 2**0.5)) / 2
+        (a, b, c, u), (left, right) = (
+            (layer.W_2.weight @ hidden + layer.W_2.bias).chunk(4),
+            z.chunk(2),
+        )
+        h = sigmoid(a) * left + sigmoid(b) * right + sigmoid(c) * u
+    return (
+        (h - h.mean()) / (h.var(correction=0) + 1e-5).sqrt() * layer.norm.weight + layer.norm.bias,
+    )

@@ -57,7 +57,7 @@ def test_gnn_explainer_gives_a_score_for_each_edge(case):
     assert (mask > 0).all()
 
 
-@pytest.mark.parametrize("name", sorted(CELLS.keys() - {"1-ary", "child-sum-mean", "surnn"}))
+@pytest.mark.parametrize("name", sorted(CELLS.keys() - {"1-ary", "child-sum-mean", "gru", "surnn"}))
 @pytest.mark.parametrize("cut", [0, 3, 5])
 def test_a_zero_mask_equals_removing_the_edge(name, cut):
     case = CELLS[name]

@@ -1,113 +1,151 @@
 """Allocates what the numba kernels read and write, and calls them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gtree.graph.links import Links
-from gtree.kernels.cpu import lstm, surnn, trnn
-from gtree.kernels.cpu.products import ALL_ROWS, BLOCK, blank, outer_sums, panels, view
-from gtree.kernels.cpu.team import team_size
+from gtree.graph.plan import numpy_plan
+from gtree.kernels.compiler.job import Job
+from gtree.kernels.compiler.language import Rows
+from gtree.kernels.cpu import surnn, tapes, workspace
+from gtree.kernels.cpu.assembler import INDICES, Assembler, Tape
+from gtree.kernels.cpu.interpreter import cut_tasks, interpret
+from gtree.kernels.cpu.products import OUTER_SCRATCH
+from gtree.kernels.cpu.tape import CHUNK
+from gtree.kernels.cpu.team import leaves_cores_idle, team_size
 from gtree.kernels.sweep import Tensors
-from gtree.kernels.weights import LSTMWeights, SURNNWeights, TRNNWeights
+from gtree.kernels.weights import SURNNWeights
+
+__all__ = ["SURNN", "Interpreted", "leaves_cores_idle", "load"]
+
+_MOST_HOISTED = 2048
+"""With more inner nodes, most levels are large enough for their products to run at full speed."""
+_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
 
 
-@dataclass
-class LSTM:
-    links: Links
-    mean: bool
-    keep: Tensor | None
-
-    def forward(self, x: Tensor, w: LSTMWeights, training: bool) -> tuple[Tensors, Tensors]:
-        links, inputs, (size, channels), d = self.links, view(x), x.shape, w.b_f.numel()
-        threads, wide = team_size(size * 4 * d * (channels + d)), links.arity * d
-        h, c = x.new_empty(size, d), x.new_empty(size, d)
-        rows, inner = (size, size - links.num_leaves) if training else (threads * BLOCK,) * 2
-        saved = gates, tanh_c, below, h_k, c_k, f = (
-            blank(inputs, rows, 3 * d),
-            blank(inputs, size * training, d),
-            blank(inputs, inner if links.arity == 1 else 0, d),
-            _for_links(links, inputs, d),
-            _for_links(links, inputs, d),
-            blank(inputs, links.num_links if training else links.widest, d),
-        )
-        biases = view(w.b_iou).reshape(3, d), view(w.b_f).reshape(1, d)
-        lstm.forward(
-            threads,
-            tuple(links),
-            self.mean,
-            panels(threads, [_optional(weight, f) for weight in w[:4]], transposed=True),
-            (inputs, _optional(self.keep, f), *biases, h.numpy(), c.numpy()),
-            (gates, tanh_c, below, h_k, h_k.reshape(-1, wide), c_k, f, f.reshape(-1, wide)),
-            (blank(f, threads, BLOCK, channels), blank(f, threads, BLOCK, d)),
-        )
-        return (h, c), tuple(map(torch.from_numpy, saved))
-
-    def backward(
-        self, x: Tensor, w: LSTMWeights, saved: Tensors, upstream: Tensors, needed: tuple[bool, ...]
-    ) -> Tensors:
-        links, (size, channels), d = self.links, x.shape, w.b_f.numel()
-        threads, wide = team_size(size * 4 * d * (channels + d)), links.arity * d
-        gates, tanh_c, below, h_k, c_k, f = map(view, saved)
-        inputs, leaves = view(x), links.num_leaves
-        dx = (x.new_zeros if w.W_f is None else x.new_empty)(size * needed[0], channels)
-        d_iou, dx_f = blank(f, size, 3 * d), blank(f, size - leaves, d)
-        df, (dh_k, dc_k) = blank(f, links.num_links, d), blank(f, 2, links.num_links, d)
-        df_rows, h_rows = df.reshape(-1, wide), h_k.reshape(-1, wide)
-        weights = w[:4] if needed[0] else (None, None, *w[2:4])
-        lstm.backward(
-            threads,
-            tuple(links),
-            self.mean,
-            panels(threads, [_optional(weight, f) for weight in weights], transposed=False),
-            (*(_optional(t, f) for t in (*upstream, self.keep)), gates, tanh_c, c_k, f),
-            (dx.numpy(), d_iou, dx_f, df, df_rows, dh_k, dh_k.reshape(-1, wide), dc_k),
-            (blank(f, threads, BLOCK, channels), blank(f, threads, BLOCK, d)),
-        )
-        del dh_k, dc_k
-
-        products = (
-            (d_iou[:leaves] if w.W_f is None else d_iou, inputs, links.order),
-            (dx_f, inputs, links.order[leaves:]),
-            (d_iou[leaves:], below if links.arity == 1 else h_rows, ALL_ROWS),
-            (df_rows, h_rows, ALL_ROWS),
-        )
-        return (
-            dx if needed[0] else None,
-            *outer_sums(threads, products, needed[1:5]),
-            *(torch.from_numpy(grads).sum(0) for grads in (d_iou, dx_f)),
-        )
+def load(kernel: str, dtype: torch.dtype) -> None:
+    """Compile ``"interpreter"`` or ``"surnn"`` for a type, or load it from numba's cache."""
+    if kernel == "surnn":
+        nothing = np.zeros((1, 0), _TYPES[dtype])
+        surnn.forward(np.zeros((0, 2), np.int64), np.zeros(0, np.int64), nothing, nothing)
+        return
+    tape, plan = (
+        Assembler(cast(Any, None), dtype.itemsize).finish(),
+        numpy_plan(np.zeros((2, 0), np.int64), 0),
+    )
+    tasks = cut_tasks(tape.stretches, plan.level_start, plan.in_start, 1)[0]
+    _interpret(1, tape, tasks, plan, [], 0, np.zeros(0, _TYPES[dtype]))
 
 
-@dataclass
-class TRNN:
-    links: Links
+def _interpret(
+    threads: int, tape: Tape, tasks: Any, plan: Any, areas: list[int], apart: int, like: Any
+) -> None:
+    indices = tuple(getattr(plan, name) for name in INDICES)
+    graph = indices, plan.in_start, plan.out_start, int(plan.level_start[1])
+    table, places = (
+        np.array([0] * (1 + len(INDICES)) + areas),
+        np.empty((threads, 4, CHUNK), np.int64),
+    )
+    interpret(threads, tape.code, tasks, graph, (table, places, apart, like))
 
-    def forward(self, x: Tensor, w: TRNNWeights, training: bool) -> tuple[Tensors, Tensors]:
-        size, (d, wide) = len(self.links.order), w.W.shape
-        h, leaves = x.new_empty(size, d), view(x)
-        inner, h_k = blank(leaves, size - len(x), d), _for_links(self.links, leaves, d)
-        arrays = leaves, view(w.b).reshape(1, d), h.numpy(), inner, h_k, h_k.reshape(-1, wide)
-        threads = team_size(len(inner) * d * wide)
-        (W,) = panels(threads, [view(w.W)], transposed=True)
-        trnn.forward(threads, tuple(self.links), W, arrays)
-        return (h,), (torch.from_numpy(inner), torch.from_numpy(h_k))
+
+class Interpreted:
+    """Runs a program's tapes."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, schedule = job, job.schedule
+        inner = schedule.num_nodes - schedule.num_leaves
+        self._key = job.like.itemsize, job.needs if any(job.needs) else (), inner <= _MOST_HOISTED
+        self._counts = {
+            (0, Rows.NODE): schedule.num_leaves,
+            (0, Rows.EDGE): 0,
+            (1, Rows.NODE): inner,
+            (1, Rows.EDGE): schedule.num_edges,
+        }
+
+    def forward(self, like: Tensor, sources: Any, training: bool) -> tuple[Tensors, Tensors]:
+        tape, nodes = self._tape(tapes.forward_tape), self.job.schedule.num_nodes
+        states = tuple(like.new_empty(nodes, size) for size in self.job.program.sizes)
+        saved = tuple(like.new_empty(self._counts[area[1:]], pitch) for area, pitch in _saved(tape))
+        self._run(tape, saved, source=sources, state=states)
+        return states, saved
 
     def backward(
-        self, x: Tensor, w: TRNNWeights, saved: Tensors, upstream: Tensors, needed: tuple[bool, ...]
+        self, like: Tensor, sources: Any, saved: Tensors, upstream: Tensors, needed: Any
     ) -> Tensors:
-        (d, wide), (inner, h_k) = w.W.shape, map(view, saved)
-        grads, dh_k = x.new_empty(len(self.links.order), d), blank(h_k, len(h_k), d)
-        arrays = _optional(upstream[0], inner), inner, grads.numpy(), dh_k, dh_k.reshape(-1, wide)
-        threads = team_size(len(inner) * d * wide)
-        (W,) = panels(threads, [view(w.W)], transposed=False)
-        trnn.backward(threads, tuple(self.links), W, arrays)
-        d_inner = grads[len(x) :]
-        (dW,) = outer_sums(threads, [(d_inner.numpy(), h_k.reshape(-1, wide), ALL_ROWS)], [True])
-        return grads[: len(x)], dW, d_inner.sum(0)
+        tape = self._tape(tapes.backward_tape, tuple(grad is not None for grad in upstream))
+        grads = [
+            (like.new_empty if source.access in tapes.WRITTEN else like.new_zeros)(tensor.shape)
+            if need
+            else None
+            for source, tensor, need in zip(
+                self.job.program.sources, sources, self.job.needs, strict=True
+            )
+        ]
+        # A hook on saved tensors may hand them back in another layout.
+        saved, sources = (tuple(t.contiguous() for t in own) for own in (saved, sources))
+        given = [grad if grad is None else grad.resolve_neg().contiguous() for grad in upstream]
+        self._run(tape, saved, source=sources, upstream=given, grad=grads)
+        return None, *grads
+
+    def _tape(self, assemble: Any, *more: Any) -> Tape:
+        program, key = self.job.program, (assemble, *self._key, *more)
+        if key not in program.plans:
+            program.plans[key] = assemble(program, *key[1:])
+        return program.plans[key]
+
+    def _run(self, tape: Tape, saved: Tensors, **tensors: Any) -> None:
+        job, plan, size = self.job, self.job.schedule.plan, self.job.like.itemsize
+        threads = team_size(job.schedule.num_nodes * tape.packed // size)
+        tasks, *block = cut_tasks(tape.stretches, plan.level_start, plan.in_start, threads)
+        numbers = [job.numbers[c] if type(c) is int else c for c in tape.homes.constants]
+        with np.errstate(over="ignore"):
+            constants = np.array(numbers, _TYPES[job.like.dtype])
+
+        known = {area: tensor for (area, _), tensor in zip(_saved(tape), saved, strict=True)}
+        shared, own, areas = [0], [0], []
+        for area in tape.areas:
+            kind = area[0]
+            if kind in tensors or kind in ("saved", "ids", "mask"):
+                areas.append((0, self._tensor(area, tensors, known).data_ptr()))
+            elif kind == "constants":
+                areas.append((0, constants.ctypes.data))
+            else:
+                ends = own if kind in ("scratch", "outer") else shared
+                areas.append((1 + (ends is own), ends[-1]))
+                ends.append(ends[-1] + -(-self._bytes(area, tape, block) // 64) * 64)
+        memory = workspace.borrow(shared[-1] + threads * own[-1])
+        starts = 0, memory.data_ptr(), memory.data_ptr() + shared[-1]
+        addresses = [starts[part] + offset for part, offset in areas]
+        _interpret(threads, tape, tasks, plan, addresses, own[-1], constants)
+
+    def _tensor(self, area: Any, tensors: dict[str, Any], saved: dict[Any, Tensor]) -> Tensor:
+        if area[0] == "ids":
+            return self.job.ids(area[1], area[1].rows)
+        if area[0] == "mask":
+            return self.job.masks[area[1]][area[3]]
+        return saved[area] if area[0] == "saved" else tensors[area[0]][area[1]]
+
+    def _bytes(self, area: Any, tape: Tape, block: list[int]) -> int:
+        """Of an area in the workspace."""
+        if area[0] in ("packed", "outer"):
+            return tape.packed if area[0] == "packed" else OUTER_SCRATCH
+        if area[0] == "scratch":
+            rows = block[area[1] - Rows.NODE]
+        else:
+            rows = self._counts[area[1:] if area[0] == "kept" else (1, Rows.EDGE)]
+        return rows * tape.homes.pitches[area] * self.job.like.itemsize
+
+
+def _saved(tape: Tape) -> list[tuple[Any, int]]:
+    return [(area, pitch) for area, pitch in tape.homes.pitches.items() if area[0] == "saved"]
+
+
+def view(tensor: Tensor) -> Any:
+    return tensor.contiguous().numpy()
 
 
 @dataclass
@@ -141,15 +179,3 @@ class SURNN:
         dD, shared = torch.zeros_like(w.D).index_copy_(0, used, dM.mT), dM.sum(0).T
         dD[0] = 0
         return dh[: len(x)], shared[:, :-1], shared[:, -1], dD
-
-
-def _for_links(links: Links, like: Any, d: int) -> Any:
-    rows = blank(like, links.num_links, d)
-    if links.has_gaps:
-        rows.fill(0)
-    return rows
-
-
-def _optional(tensor: Tensor | None, like: Any) -> Any:
-    """An empty array stands for ``None``, so that one compiled kernel serves both."""
-    return np.empty((0, 0), like.dtype) if tensor is None else view(tensor)

@@ -1,178 +1,141 @@
-"""Matrix products for the compiled sweeps.
+"""Matrix products for the interpreter.
 
 A sweep makes many small products from inside its own threads, with the same few weights. A BLAS
 would repack the weights for each, bring threads of its own, and on some processors run at half
-their speed. Here a weight is cut once into *panels*, each one vector wide, and a tile of six rows
-by one vector stays in registers.
+their speed. Here a weight is cut once a call into *panels*, each one vector wide, and a tile of
+a few rows by one vector stays in registers.
 """
 
-import math
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor
+from llvmlite import ir
+from numba.core import cgutils
 
-from gtree.kernels.cpu.team import join, next_task, on_team, task
-from gtree.kernels.cpu.vector import BYTES, element, helper, lanes, load, store, transpose_8, zeros
+from gtree.kernels.cpu.functions import Lanes
+from gtree.kernels.cpu.memory import INT, Memory, address_of, emitted
+from gtree.kernels.cpu.tape import CHUNK
+from gtree.kernels.cpu.vector import BYTES, helper, lanes
 
-ALL_ROWS = np.zeros(0, np.int64)
-
-TILE = 6
-BLOCK = 8 * TILE
-"""The most nodes in a task."""
-
-# A task of a weight gradient: its rows, its panels, and the nodes that it sums at a time.
-_ROWS, _PANELS, _DEPTH = 26 * TILE, 5, 128
-
-_TYPES = {4: torch.float32, 8: torch.float64}
-_SMALL = 16_384
-"""For fewer elements, a call of torch's allocator costs more than filling them."""
+TILE, _SMALL_TILE = 6, 4
+OUTER_ROWS, OUTER_PANELS = CHUNK // TILE * TILE, 5
+"""The largest part of a weight's gradient that one instruction sums."""
+_LEFT_PITCH = 8 * CHUNK + 64
+OUTER_SCRATCH = CHUNK * (OUTER_PANELS * BYTES + _LEFT_PITCH)
 
 
-def view(tensor: Tensor) -> Any:
-    return tensor.contiguous().numpy()
+def _tile(size: int, memory: Memory, places: Any, rows: Any, adds: Any, *shape: Any) -> None:
+    """A tile that lacks rows repeats its last."""
+    builder, (column, rest, depth, left_step, panel, pitch) = memory.builder, shape
+    last = builder.sub(rows, INT(1))
+    picked = [
+        builder.select(builder.icmp_signed("<", INT(r), last), INT(r), last) for r in range(size)
+    ]
+
+    def starts(operand: int, offset: Any) -> list[Any]:
+        table = memory.at(places, operand, 8 * CHUNK)
+        return [builder.add(memory.integer(table, row), offset) for row in picked]
+
+    def add(total: Any, term: Lanes) -> None:
+        builder.store((Lanes(builder, builder.load(total)) + term).value, total)
+
+    totals = [cgutils.alloca_once_value(builder, memory.zeros.value) for _ in picked]
+    lefts = starts(1, INT(0))
+    with cgutils.for_range(builder, depth) as loop:
+        right = memory.load(memory.at(panel, loop.index, pitch))
+        for total, left in zip(totals, lefts, strict=True):
+            add(total, memory.number(memory.at(left, loop.index, left_step)) * right)
+    with builder.if_then(builder.icmp_signed("!=", adds, INT(0))):
+        for total, addend in zip(totals, starts(2, column), strict=True):
+            add(total, memory.load(addend, rest))
+    for total, out in zip(totals, starts(0, column), strict=True):
+        memory.store(out, Lanes(builder, builder.load(total)), rest)
 
 
-def blank(like: Any, *shape: int) -> Any:
-    """An array. A large one comes from torch's allocator, which aligns it and counts it."""
-    if math.prod(shape) < _SMALL:
-        return np.empty(shape, like.dtype)
-    return torch.empty(shape, dtype=_TYPES[like.itemsize], device="cpu").numpy()
+_large_tile, _small_tile = (emitted(partial(_tile, size)) for size in (TILE, _SMALL_TILE))
 
 
-def panels(threads: int, weights: Sequence[Any], *, transposed: bool) -> tuple[Any, ...]:
-    """Lay out each weight, or its transpose, as the right side of :func:`multiply`."""
-    size = BYTES // weights[0].itemsize
-    shapes = (weight.shape[::-1] if transposed else weight.shape for weight in weights)
-    packed = tuple(blank(weights[0], -(-width // size), depth, size) for depth, width in shapes)
-    _pack(threads, packed, tuple(weights), transposed)
-    return packed
-
-
-def outer_sums(threads: int, factors: Sequence[Any], needed: Sequence[bool]) -> list[Tensor | None]:
-    """``left.T @ right[rows]`` for each ``(left, right, rows)`` that is needed, else ``None``.
-
-    That is the gradient of a weight, from those of its outputs. Empty ``rows`` stand for all.
+@helper
+def multiply(like: Any, places: int, rows: int, adds: int, shape: Any) -> None:
+    """``left @ right``, perhaps plus an addend. ``places`` has the rows of the result, of the left
+    side and of the addend. The right side's vectors lie ``pitch`` apart, and its panels ``stride``.
     """
-    like = factors[0][0]
-    sums = tuple(
-        blank(like, left.shape[1] * need, right.shape[1])
-        for (left, right, _), need in zip(factors, needed, strict=True)
+    depth, width, left_step, right, pitch, stride = shape
+    for column in range(0, width, lanes(like)):
+        panel = right + column // lanes(like) * stride
+        own, row = (column * like.itemsize, width - column, depth, left_step, panel, pitch), 0
+        while row < rows:
+            rest = rows - row
+            if rest <= _SMALL_TILE or TILE < rest <= 2 * _SMALL_TILE:
+                _small_tile(like, (places + 8 * row, rest, adds, *own))
+                row += _SMALL_TILE
+            else:
+                _large_tile(like, (places + 8 * row, rest, adds, *own))
+                row += TILE
+
+
+@emitted
+def _spread_row(memory: Memory, out: Any, stride: Any, row: Any, width: Any) -> None:
+    """Copy a row to vectors that lie ``stride`` apart, and fill the last one up with zeros."""
+    builder = memory.builder
+    with cgutils.for_range_slice(builder, INT(0), width, INT(memory.lanes)) as (column, number):
+        vector = memory.load(memory.at(row, column, memory.size), builder.sub(width, column))
+        memory.store(memory.at(out, number, stride), vector)
+
+
+@helper
+def outer_sum(like: Any, places: Any, rows: int, adds: int, shape: Any) -> None:
+    """``left.T @ right`` over the rows that ``places[1]`` and ``places[2]`` have."""
+    height, width, out, pitch, panels = shape
+    left = panels + OUTER_PANELS * CHUNK * BYTES
+    left_pitch = _LEFT_PITCH // 2 + 32 if like.itemsize == 4 else _LEFT_PITCH
+    for row in range(rows):
+        _spread_row(like, (left + row * left_pitch, BYTES, places[1, row], height))
+        _spread_row(like, (panels + row * BYTES, CHUNK * BYTES, places[2, row], width))
+    for row in range(height):
+        places[0, row] = places[2, row] = out + row * pitch
+        places[1, row] = left + row * like.itemsize
+    right = rows, width, left_pitch, panels, BYTES, CHUNK * BYTES
+    multiply(like, address_of(places), height, adds, right)
+
+
+@emitted
+def _transpose(memory: Memory, out: Any, row: Any, pitch: Any, rows: Any, count: Any) -> None:
+    """A square, half a vector wide, with ``count`` real columns. Missing rows repeat the last."""
+    builder, side, small = memory.builder, memory.lanes // 2, ir.IntType(32)
+    half, last = memory.narrowed(side), builder.sub(rows, INT(1))
+    picked = (
+        builder.select(builder.icmp_signed("<", INT(r), last), INT(r), last) for r in range(side)
     )
-    scratch = blank(like, threads, _PANELS, _DEPTH, BYTES // like.itemsize)
-    _outer_sums(threads, sums, tuple(factors), scratch)
-    return [torch.from_numpy(out) if need else None for out, need in zip(sums, needed, strict=True)]
+    block = [half.load(memory.at(row, r, pitch), count).value for r in picked]
+    masks = [
+        ir.VectorType(small, side)([k + j // 2 + j % 2 * side for j in range(side)])
+        for k in (0, side // 2)
+    ]
+    for _ in range(side.bit_length() - 1):  # Perfect shuffles.
+        pairs = (block[k :: side // 2] for k in range(side // 2))
+        block = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+    for k, vector in enumerate(block):
+        half.store(memory.at(out, k, BYTES), Lanes(builder, vector))
+
+
+def panel_bytes(depth: int) -> int:
+    """With room for the whole of the last square that is transposed."""
+    return -(-depth // 16) * 16 * BYTES
 
 
 @helper
-def blocks(nodes: int, board: Any) -> tuple[int, int]:
-    """Cut a level into tasks: their number and size. Each thread gets a few, of whole tiles."""
-    size = TILE * min(BLOCK // TILE, max(1, -(-nodes // (2 * TILE * (len(board) - 3)))))
-    return -(-nodes // size), size
-
-
-@helper
-def multiply(out: Any, left: Any, right: Any, add: bool) -> None:
-    """Store ``left @ right`` in ``out``, or add it. ``right`` holds panels."""
-    last, depth, width = len(left) - 1, left.shape[1], lanes(out)
-    for column in range(0, out.shape[1], width):
-        panel = right[column // width][:, :width]
-        tiled = (len(left) + 1) // TILE * TILE
-        for r0 in range(tiled, len(left), 2):  # A tile that lacks a row repeats its last.
-            r1 = min(r0 + 1, last)
-            s0 = s1 = zeros(out)
-            for k in range(depth):
-                b = load(panel, k, 0)
-                s0 += element(left, r0, k) * b
-                s1 += element(left, r1, k) * b
-            if add:
-                s0 += load(out, r0, column)
-                s1 += load(out, r1, column)
-            store(out, r0, column, s0)
-            store(out, r1, column, s1)
-        for r0 in range(0, tiled, TILE):
-            r1, r2, r3, r4, r5 = r0 + 1, r0 + 2, r0 + 3, r0 + 4, min(r0 + 5, last)
-            s0 = s1 = s2 = s3 = s4 = s5 = zeros(out)
-            for k in range(depth):
-                b = load(panel, k, 0)
-                s0 += element(left, r0, k) * b
-                s1 += element(left, r1, k) * b
-                s2 += element(left, r2, k) * b
-                s3 += element(left, r3, k) * b
-                s4 += element(left, r4, k) * b
-                s5 += element(left, r5, k) * b
-            if add:
-                s0 += load(out, r0, column)
-                s1 += load(out, r1, column)
-                s2 += load(out, r2, column)
-                s3 += load(out, r3, column)
-                s4 += load(out, r4, column)
-                s5 += load(out, r5, column)
-            store(out, r0, column, s0)
-            store(out, r1, column, s1)
-            store(out, r2, column, s2)
-            store(out, r3, column, s3)
-            store(out, r4, column, s4)
-            store(out, r5, column, s5)
-
-
-@helper
-def copy_row(out: Any, target: int, source: Any, row: int) -> None:
-    for j in range(0, out.shape[1], lanes(out)):
-        store(out, target, j, load(source, row, j))
-
-
-@on_team
-def _pack(board: Any, packs: Any, weights: Any, transposed: bool) -> None:
-    me = join(board)
-    for which in range(len(packs)):
-        while next_task(board, me, len(packs[which])):
-            panel = packs[which][task(board, me)]
-            _pack_panel(panel, weights[which], task(board, me) * lanes(panel), transposed)
-
-
-@helper
-def _pack_panel(panel: Any, weight: Any, first: int, transposed: bool) -> None:
+def pack(like: Any, transposed: int, shape: Any) -> None:
+    """Lay out a ``[depth, width]`` matrix in panels. What spare lanes get has no effect."""
+    depth, width, out, stride, matrix, pitch = shape
     if not transposed:
-        for k in range(len(panel)):
-            store(panel, k, 0, load(weight, k, first))
+        for k in range(depth):
+            _spread_row(like, (out + k * BYTES, stride, matrix + k * pitch, width))
         return
-    for lane in range(0, lanes(panel), 8):
-        done = len(panel) // 8 * 8 if first + lane + 8 <= len(weight) else 0
-        for k in range(0, done, 8):
-            transpose_8(panel, k, lane, weight, first + lane, k)
-        for k in range(done, len(panel)):
-            for j in range(lane, lane + 8):  # Spare lanes repeat the last row, to no effect.
-                panel[k, j] = element(weight, min(first + j, len(weight) - 1), k)
-
-
-@on_team
-def _outer_sums(board: Any, sums: Any, factors: Any, scratch: Any) -> None:
-    """The parts of all sums are one phase, so that no thread waits between them."""
-    me, span, parts = join(board), _PANELS * lanes(scratch), 0
-    for out in sums:
-        parts += -(-len(out) // _ROWS) * -(-out.shape[1] // span)
-    while next_task(board, me, parts):
-        number = task(board, me)
-        for which in range(len(sums)):
-            out, (left, right, rows) = sums[which], factors[which]
-            down, across = -(-len(out) // _ROWS), -(-out.shape[1] // span)
-            if 0 <= number < down * across:
-                top, first = number // across * _ROWS, number % across * span
-                part = out[top : top + _ROWS, first : first + span]
-                _outer_sum(part, left[:, top : top + _ROWS], right[:, first:], rows, scratch[me])
-            number -= down * across
-
-
-@helper
-def _outer_sum(part: Any, left: Any, right: Any, rows: Any, packed: Any) -> None:
-    width = lanes(part)
-    for start in range(0, max(len(left), 1), _DEPTH):
-        chunk = left[start : start + _DEPTH]
-        for k in range(len(chunk)):
-            row = rows[start + k] if len(rows) else start + k
-            for j in range(0, part.shape[1], width):
-                store(packed[j // width], k, 0, load(right, row, j))
-        multiply(part, chunk.T, packed, start > 0)
+    side = lanes(like) // 2
+    for half in range(-(-width // lanes(like)) * 2):
+        row = min(half * side, width - 1)
+        for k in range(0, depth, side):
+            target = out + half // 2 * stride + half % 2 * (BYTES // 2) + k * BYTES
+            source = matrix + row * pitch + k * like.itemsize
+            _transpose(like, (target, source, pitch, width - row, depth - k))

@@ -6,7 +6,8 @@
 
 from typing import Any
 
-from gtree.kernels.cpu.vector import element, kernel, lanes, load, store, tanh
+from gtree.kernels.cpu.functions import tanh
+from gtree.kernels.cpu.vector import element, kernel, lanes, load, store
 
 
 @kernel

@@ -22,20 +22,20 @@ from numba.extending import intrinsic
 
 from gtree.graph.jit import compiled
 from gtree.kernels.cpu.vector import OPTIONS, helper
+from gtree.kernels.private_torch import LIBRARY
 
 _LITTLE_WORK = 1_000_000
 """Fewer multiplications than this cost less than moving their data between cores."""
 
-# The board has a row for each thread, and then one for each counter. A row is a cache line.
-_TICKETS, _DONE, _ARRIVED = -1, -2, -3
-_HELD, _FIRST, _BUSY = 0, 1, 2
+# The board has a row for each counter. A row is a cache line.
+_TICKETS, _DONE, _ARRIVED = range(3)
 
 _INT, _VOID = ir.IntType(32), ir.VoidType()
 _YIELD = "sched_yield" if os.name == "posix" else "SwitchToThread"
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 # GNU's, LLVM's and Intel's runtimes all have this entry. Without it, one thread does the work.
-_entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_entry = getattr(ctypes.CDLL(LIBRARY), "GOMP_parallel", None)
 _start_team = ctypes.cast(_entry, ctypes.c_void_p).value if _entry else 0
 
 
@@ -46,6 +46,11 @@ def _stay_alone() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_stay_alone)  # A forked child has lost the pool's threads.
+
+
+def leaves_cores_idle() -> bool:
+    """Whether torch has several threads, and no team can be made of them."""
+    return _entry is None and torch.get_num_threads() > 1
 
 
 def team_size(work: int) -> int:
@@ -62,7 +67,7 @@ def on_team(worker: Callable[..., None]) -> Callable[..., None]:
     entry = compiled(entry, **OPTIONS)
 
     def run(threads: int, *arguments: Any) -> None:
-        entry(_start_team, threads, (np.zeros((threads + 3, 8), np.int64), *arguments))
+        entry(_start_team, threads, (np.zeros((3, 8), np.int64), *arguments))
 
     return run
 
@@ -147,30 +152,24 @@ def _give_way(typing: Any) -> Any:
 @helper
 def join(board: Any) -> int:
     """Return this thread's number."""
-    me = _count(board, _ARRIVED)
-    board[me, _HELD] = _count(board, _TICKETS)
-    return me
+    return _count(board, _ARRIVED)
 
 
 @helper
-def next_task(board: Any, me: int, tasks: int) -> bool:
-    """Finish this thread's task. Wait for its next one, unless that is in a later phase."""
-    if board[me, _BUSY]:
-        _count(board, _DONE)
-        board[me, _HELD] = _count(board, _TICKETS)
-    board[me, _BUSY] = board[me, _HELD] < board[me, _FIRST] + tasks
-    if not board[me, _BUSY]:
-        board[me, _FIRST] += tasks
-        return False
+def draw(board: Any) -> int:
+    """Return the number of the next task that no thread has."""
+    return _count(board, _TICKETS)
+
+
+@helper
+def wait(board: Any, done: int) -> None:
     spins = 0
-    while _read(board, _DONE) < board[me, _FIRST]:
+    while _read(board, _DONE) < done:
         spins += 1
         if spins > 20_000:  # The thread that is awaited may need this core.
             _give_way()
-    return True
 
 
 @helper
-def task(board: Any, me: int) -> int:
-    """The number of this thread's task within its phase."""
-    return board[me, _HELD] - board[me, _FIRST]
+def finish(board: Any) -> None:
+    _count(board, _DONE)

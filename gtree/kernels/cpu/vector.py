@@ -1,18 +1,15 @@
-"""A SIMD vector as a numba type, with arithmetic, loads, stores, sigmoid and tanh.
+"""A SIMD vector as a numba type, with arithmetic, loads and stores.
 
 Explicit vectors keep a tile of a matrix product in registers, and leave no scalar tail on rows
 whose length is no multiple of the register's. LLVM maps them onto the machine at hand.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.registry import cpu_target
@@ -49,7 +46,7 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _splat(builder: Any, value: Any, lanes: int) -> Any:
+def splat(builder: Any, value: Any, lanes: int) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, lanes)(None))
 
@@ -69,7 +66,7 @@ def _define(operation: Any, instruction: str) -> None:
         operands = [
             value
             if kind == vector
-            else _splat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
+            else splat(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
             for value, kind in zip(arguments, signature.args, strict=True)
         ]
         return getattr(builder, instruction)(*operands, flags=["contract"])
@@ -112,7 +109,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> tupl
     return pointer, builder.sub(builder.extract_value(matrix.shape, 1), arguments[2])
 
 
-def _access(builder: Any, pointer: Any, rest: Any, kind: Any, value: Any = None) -> Any:
+def access(builder: Any, pointer: Any, rest: Any, kind: Any, value: Any = None) -> Any:
     """Load a vector, or store ``value``. Lanes past the end of the row are masked."""
     pointer, result = (
         builder.bitcast(pointer, kind.as_pointer()),
@@ -126,7 +123,7 @@ def _access(builder: Any, pointer: Any, rest: Any, kind: Any, value: Any = None)
                 builder.store(value, pointer, align=4)
         with branches[1]:
             places = ir.VectorType(_INT, kind.count)(list(range(kind.count)))
-            limit = _splat(builder, builder.trunc(rest, _INT), kind.count)
+            limit = splat(builder, builder.trunc(rest, _INT), kind.count)
             where = [pointer, _INT(4), builder.icmp_signed("<", places, limit)]
             if value is None:
                 builder.store(_call(builder, "masked.load", kind, kind, *where, kind(None)), result)
@@ -147,7 +144,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = context.get_value_type(signature.return_type)
-        return _access(builder, *_address(context, builder, signature, arguments), kind)
+        return access(builder, *_address(context, builder, signature, arguments), kind)
 
     return Vector(matrix.dtype)(matrix, types.intp, types.intp), lower
 
@@ -158,7 +155,7 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         place = _address(context, builder, signature, arguments)
-        _access(builder, *place, arguments[3].type, arguments[3])
+        access(builder, *place, arguments[3].type, arguments[3])
 
     return types.none(matrix, types.intp, types.intp, Vector(matrix.dtype)), lower
 
@@ -169,86 +166,3 @@ def element(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     return matrix.dtype(
         matrix, types.intp, types.intp
     ), lambda context, builder, *rest: builder.load(_address(context, builder, *rest)[0])
-
-
-@intrinsic
-def transpose_8(
-    typing: Any, out: Any, top: Any, left: Any, matrix: Any, row: Any, column: Any
-) -> Any:
-    """``out[top:, left:]`` gets the transpose of the 8 by 8 block at ``matrix[row:, column:]``."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.VectorType(context.get_value_type(out.dtype), 8)
-
-        def rows(first: int) -> list[Any]:
-            array, row, column = arguments[first : first + 3]
-            own = SimpleNamespace(args=signature.args[first:])
-            places = ([array, builder.add(row, row.type(k)), column] for k in range(8))
-            pointers = (_address(context, builder, own, place)[0] for place in places)
-            return [builder.bitcast(pointer, kind.as_pointer()) for pointer in pointers]
-
-        block = [builder.load(pointer, align=4) for pointer in rows(3)]
-        halves = [
-            ir.VectorType(_INT, 8)([k + j // 2 + j % 2 * 8 for j in range(8)]) for k in (0, 4)
-        ]
-        for _ in range(3):  # Three perfect shuffles.
-            block = [
-                builder.shuffle_vector(*block[k::4], half) for k in range(4) for half in halves
-            ]
-        for value, pointer in zip(block, rows(0), strict=True):
-            builder.store(value, pointer, align=4)
-
-    return types.none(out, types.intp, types.intp, matrix, types.intp, types.intp), lower
-
-
-def _full(like: Any, value: float) -> Any:
-    return like.type([value] * like.type.count)
-
-
-def _expm1(builder: Any, x: Any, bits: int) -> tuple[Any, Any]:
-    """exp(x) - 1 to the last bit or two, and where it overflows. NaN stays NaN.
-
-    With x = n log 2 + r, it is 2^n (exp(r) - 1) + 2^n - 1, and r is small enough for a series.
-    """
-    limits, terms = np.finfo(f"float{bits}"), 7 if bits == 32 else 13
-    largest = (limits.maxexp - 2) * math.log(2)
-
-    def times_plus(a: Any, b: Any, c: Any) -> Any:
-        return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
-
-    overflows = builder.fcmp_ordered(">", x, _full(x, largest))
-    x = builder.select(overflows, _full(x, largest), x)
-    x = builder.select(builder.fcmp_ordered("<", x, _full(x, -50)), _full(x, -50), x)
-
-    # Adding this number rounds to an integer, and leaves the exponent of 2^n in the low bits.
-    shift = _full(x, 1.5 * 2.0**limits.nmant + limits.maxexp - 1)
-    shifted = times_plus(x, _full(x, 1 / math.log(2)), shift)
-    integers = builder.bitcast(shifted, ir.VectorType(ir.IntType(bits), x.type.count))
-    power = builder.bitcast(builder.shl(integers, _full(integers, int(limits.nmant))), x.type)
-    n, r = builder.fsub(shifted, shift), x
-    for part in (0.693359375, -2.1219444005469058e-4):  # log 2; n times the first is exact.
-        r = times_plus(n, _full(x, -part), r)
-
-    series = _full(x, 1 / math.factorial(terms))
-    for k in range(terms - 1, 0, -1):
-        series = times_plus(series, r, _full(x, 1 / math.factorial(k)))
-    return times_plus(power, builder.fmul(series, r), builder.fsub(power, _full(x, 1))), overflows
-
-
-@intrinsic
-def sigmoid(typing: Any, x: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        e, overflows = _expm1(builder, builder.fneg(arguments[0]), x.dtype.bitwidth)
-        value = builder.fdiv(_full(e, 1), builder.fadd(e, _full(e, 2)))
-        return builder.select(overflows, _full(e, 0), value)
-
-    return x(x), lower
-
-
-@intrinsic
-def tanh(typing: Any, x: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        e, _ = _expm1(builder, builder.fadd(arguments[0], arguments[0]), x.dtype.bitwidth)
-        return builder.fdiv(e, builder.fadd(e, _full(e, 2)))
-
-    return x(x), lower

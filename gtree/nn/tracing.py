@@ -1,0 +1,113 @@
+"""Hands a layer's cell to the compiler, and falls back to ``propagate`` if that refuses it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.parameter import is_lazy
+
+from gtree.graph import Schedule
+from gtree.kernels import private_torch
+from gtree.kernels.compiler.calls import Given
+from gtree.kernels.compiler.capture import capture
+from gtree.kernels.compiler.job import Job
+from gtree.kernels.compiler.language import Unsupported
+from gtree.kernels.compiler.run import run
+from gtree.kernels.compiler.trace import Refusal, Trace
+from gtree.nn import by_level
+from gtree.nn.paths import Path, report
+
+Project = Callable[[dict[str, Any], Any], dict[str, Any]]
+"""From a step's arguments and its level, more arguments."""
+
+_LARGEST_WEIGHT = 1 << 21
+"""With a weight of more elements, products are nearly all the work, and a BLAS wins."""
+
+
+def traced_sweep(
+    layer: Any,
+    x: Tensor,
+    schedule: Schedule,
+    backend: str,
+    kwargs: dict[str, Any],
+    *,
+    is_built_in: bool,
+) -> tuple[Tensor, ...]:
+    """All states. A built-in cell leaves its projections to the sweep, and is never an error."""
+    project = getattr(layer, "_project", None) if is_built_in else None
+    inputs = (layer._inputs if project else layer.prepare)(x, schedule, **kwargs)
+    offered = list(by_level.offered(layer, inputs, schedule, also=["x"] * bool(project)))
+    if torch.is_grad_enabled() and not project:
+        offered = _copied(offered, (x, *kwargs.values()))
+
+    job = _job(layer, Given(x.dtype, x.device), offered, schedule, project)
+    if isinstance(job, Job):
+        path = Path(backend)
+        if (backend, layer.backend) == ("numba", "auto") and job.program.largest > _LARGEST_WEIGHT:
+            path = Path("torch", "a weight is so large that torch's products are faster")
+        report(layer, path)
+        shaped = zip(run(job, path.backend), layer.state_shapes(), strict=True)
+        return tuple(s if len(shape) == 1 else s.view(len(s), *shape) for s, shape in shaped)
+
+    path = Path("propagate", f"the cell {job.reason}", *job[1:])
+    is_unborn = any(map(is_lazy, layer.parameters()))
+    report(
+        layer, Path("propagate", "some weights get their shape in this call") if is_unborn else path
+    )
+    inputs = layer.prepare(x, schedule, **kwargs) if project else inputs
+    states = by_level.propagate_levels(
+        layer, x, inputs, schedule
+    )  # It raises the cell's own errors.
+    if layer.backend != "auto" and not (is_built_in or is_unborn):
+        raise ValueError(f"The '{backend}' backend cannot serve {layer}: {path.cause}. Use 'auto'.")
+    return states
+
+
+def _copied(offered: list[tuple[str, Any, Any]], passed: Sequence[Any]) -> list[Any]:
+    """The backward pass reads these, and ``x += layer(x, ...)`` must not change them."""
+    theirs = {private_torch.memory_of(t) for t in passed if type(t) is Tensor and not t.is_sparse}
+    copies = {
+        id(value): value
+        for _, rows, value in offered
+        if rows and type(value) is Tensor and value.is_floating_point() and not value.is_sparse
+    }
+    copies = {k: t.clone() for k, t in copies.items() if private_torch.memory_of(t) in theirs}
+    return [(name, rows, copies.get(id(value), value)) for name, rows, value in offered]
+
+
+def _job(
+    layer: Any,
+    given: Given,
+    offered: list[tuple[str, Any, Any]],
+    schedule: Schedule,
+    project: Project | None,
+) -> Job | Refusal:
+    shapes = [tuple(shape) for shape in layer.state_shapes()]
+    plain = {name: value for name, rows, value in offered if rows is None}
+    tensors = [one for one in offered if one[1] is not None]
+    names = [name for name, _, _ in tensors] + [f"{name}_j" for name in layer.state_names]
+
+    def cell(trace: Trace) -> Sequence[Any]:
+        edges, *symbols = trace.inputs(described_in(trace.given))
+        arguments = plain | dict(zip(names, symbols, strict=True))
+        arguments = project(arguments, trace.level) if project else arguments
+        arguments["level"] = trace.level
+        states = by_level.step(layer, edges, (trace.edges, trace.nodes), arguments)
+        wanted = [(trace.nodes, *shape, given.dtype) for shape in shapes]
+        if [(*state.shape, state.dtype) for state in states] != wanted:
+            raise Unsupported("returns states whose shape or type is not that of the children's")
+        return states
+
+    def described_in(given: Given) -> list[Any]:
+        return [
+            ("edge_index", int(layer.flow == "source_to_target"), (2,), torch.long),
+            *((rows, given.slot(t), tuple(t.shape[1:]), t.dtype) for _, rows, t in tensors),
+            *(("state", k, shape, given.dtype) for k, shape in enumerate(shapes)),
+        ]
+
+    try:
+        program = capture(cell, given, layer)
+        return program if isinstance(program, Refusal) else Job(program, schedule, given)
+    except Unsupported as error:
+        return Refusal(str(error))
