@@ -63,11 +63,16 @@ def _differentiable_backward(
     with torch.enable_grad():
         sources: list[Any] = [None if t is None else t.view_as(t) for t in (x, *w)]
         states = replay(sources[0], type(w)(*sources[1:]))
-    given = [torch.zeros_like(s) if g is None else g for s, g in zip(states, upstream, strict=True)]
+    used = [
+        (s, g) for s, g in zip(states, upstream, strict=True) if g is not None and s.requires_grad
+    ]
+    if not used:
+        return (None,) * len(needed)
+    outputs, given = zip(*used, strict=True)
     wanted = [source for source, need in zip(sources, needed, strict=True) if need]
     grads = iter(
         torch.autograd.grad(
-            states, wanted, given, create_graph=torch.is_grad_enabled(), allow_unused=True
+            outputs, wanted, given, create_graph=torch.is_grad_enabled(), allow_unused=True
         )
     )
     return tuple(next(grads) if need else None for need in needed)

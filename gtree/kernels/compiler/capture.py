@@ -17,6 +17,9 @@ from gtree.kernels.compiler.trace import Refusal, Trace
 
 Cell = Callable[[Trace], Sequence[Any]]
 
+MAX_STEPS = 20_000
+"""When this many calls are remembered, all are forgotten. A cell makes about 50."""
+
 _VARIES = "computes something else each time that it runs"
 _LOCK = threading.RLock()  # All traces share their steps.
 _last: "WeakKeyDictionary[torch.nn.Module, Any]" = WeakKeyDictionary()
@@ -33,6 +36,7 @@ def capture(cell: Cell, given: Given, layer: torch.nn.Module | None = None) -> P
         last = None if layer is None else _last.get(layer)
         if isinstance(last, Refusal):
             return last
+        Trace.forget(beyond=MAX_STEPS)
         with Watch(layer) as watch:
             traces = _traces(cell, given, type(layer))
             found = next((t.refusal for t in traces if t.refusal), None) or _program(traces)
@@ -59,9 +63,9 @@ def _traces(cell: Cell, given: Given, kind: type) -> list[Trace]:
     callers = _len_callers.get(kind, [])
     patched = [names for names in callers if names.setdefault("len", length) is length]
     try:
-        traces = [Trace(given, leaves=False)]
-        traces[0].run(cell)
-        if traces[0].tells_leaves and not traces[0].refusal:
+        traces = [inner := Trace(given, leaves=False)]
+        inner.run(cell)
+        if not inner.refusal and (inner.tells_leaves or not inner.step.suits_leaves(given.dtype)):
             traces.append(Trace(given, leaves=True))
             traces[1].run(cell)
     finally:
@@ -91,9 +95,8 @@ def _program(traces: list[Trace]) -> Program | Refusal:
     if key not in inner.step.programs:
         try:
             program: Any = Program(_stage(leaf, leaves=True), _stage(inner, leaves=False))
-        except Exception as error:
-            is_known = isinstance(error, Unsupported)
-            program = Refusal(str(error) if is_known else f"fails at the leaves, with: {error}")
+        except Unsupported as error:
+            program = Refusal(str(error))
         inner.step.programs[key] = program
     return inner.step.programs[key]
 

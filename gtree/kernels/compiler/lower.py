@@ -14,7 +14,6 @@ from gtree.kernels.compiler.formulas import Term
 from gtree.kernels.compiler.language import Block, Source, Unsupported
 from gtree.kernels.compiler.patterns import distinct
 from gtree.kernels.compiler.shadow import (
-    MIXES_ROWS,
     Shadow,
     columns_in,
     common_rows,
@@ -97,6 +96,9 @@ class Lowering(TorchDispatchMode):
             return op(*(value for key, value in shadows.items() if key != "memory_format")).numpy()
         if (found := indexing.lower(self.shadow, op, name, given, out)) is not None:
             return found
+        if name == "glu":
+            halves = np.split(read(operands[0]), 2, given["dim"])
+            return self._map(lambda a, b: a * b.apply("sigmoid"), *halves)
         if name in ("_to_copy", "copy"):
             return self._convert(operands[name == "copy"], out)
 
@@ -199,13 +201,9 @@ class Lowering(TorchDispatchMode):
             return marked
         kind = self.shadow.kind_of(marked)
         count = self.shadow.counts[kind]
-        if (
-            marked.size % count
-            or (rows_in(marked).reshape(count, -1) != self.shadow.rows(kind, 2)).any()
-        ):
-            raise Unsupported(
-                "applies dropout to a tensor that is not one row for each node or edge"
-            )
+        rows = None if marked.size % count else rows_in(marked).reshape(count, -1)
+        if rows is None or ((rows != self.shadow.rows(kind, 2)) & (rows != 0)).any():
+            raise Unsupported("applies dropout to a tensor that has no row for each node or edge")
         size = marked.size // count
         columns = self.builder.columns("source", kind, size, (), Source("mask", len(self.masks)))
         self.masks.append((kind, size, chance))
@@ -213,9 +211,8 @@ class Lowering(TorchDispatchMode):
 
     def _refuse_along_rows(self, sample: Tensor, dims: list[int]) -> None:
         """Parts larger than the sample would look as if the rows had stayed together."""
-        rows = rows_in(self.shadow.read(sample))
-        if rows.size and any(np.ptp(rows, dim).any() for dim in dims):
-            raise Unsupported(MIXES_ROWS)
+        for dim in dims:
+            common_rows(self.shadow.read(sample), dim)
 
 
 def _correction(given: dict[str, Any]) -> float:

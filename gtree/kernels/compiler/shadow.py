@@ -67,7 +67,10 @@ class Shadow:
         return (_FIRST_ROW[kind] + np.arange(self.counts[kind])).reshape(-1, *[1] * (dims - 1))
 
     def kind_of(self, marked: Ints) -> Rows:
-        return Rows.EDGE if rows_in(marked).max() >= _FIRST_ROW[Rows.EDGE] else Rows.NODE
+        """What is the same in all rows, as the aggregate at the leaves is, goes by its length."""
+        if last := rows_in(marked).max():
+            return Rows.EDGE if last >= _FIRST_ROW[Rows.EDGE] else Rows.NODE
+        return Rows.EDGE if marked.shape[:1] == (self.counts[Rows.EDGE],) else Rows.NODE
 
     def one_row(self, marked: Ints, kind: Rows) -> Ints:
         """The columns of a tensor whose first axis has all rows of a kind, in order."""

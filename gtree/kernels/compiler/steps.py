@@ -5,6 +5,7 @@ each call, and a path that is known costs one dictionary lookup for each. Two tr
 the same step have computed the same thing, so nothing needs a guard.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,16 @@ class Step:
     made: list[Symbol] = field(default_factory=list)
     after: dict[Any, "Step"] = field(default_factory=dict)
     programs: dict[Any, Any] = field(default_factory=dict)
+    _suits_leaves: bool | None = None
+
+    def suits_leaves(self, dtype: torch.dtype) -> bool:
+        """Whether these calls give the same without edges. ``contiguous`` then makes no copy."""
+        if self._suits_leaves is None:
+            samples = Samples(dtype, leaves=True, path=[])
+            self._suits_leaves = False
+            with suppress(Exception):  # The leaves' own trace will say what fails, and where.
+                self._suits_leaves = all(samples.call(s.call) == s.result for s in self.path())
+        return self._suits_leaves
 
     def path(self) -> list["Step"]:
         steps, step = [], self

@@ -23,9 +23,6 @@ from gtree.kernels.compiler.shadow import MIXES_ROWS
 from gtree.kernels.compiler.steps import Samples, Step
 from gtree.kernels.compiler.symbols import Count, Level, Symbol, current
 
-MAX_STEPS = 20_000
-"""When this many calls are remembered, all are forgotten. A cell makes about 50."""
-
 FAILS = "fails on stand-ins for its rows"
 
 _LIBRARIES = tuple(
@@ -61,8 +58,6 @@ class Trace(TorchFunctionMode):
         self.given, self.device, self.leaves = given, given.device, leaves
         self.level = 0 if leaves else Level()
         self.nodes, self.edges = Count(Rows.NODE), 0 if leaves else Count(Rows.EDGE)
-        if Trace._remembered > MAX_STEPS:
-            self.forget()
         self.step = self._roots.setdefault((given.dtype, leaves), Step(None, None))
         self.states: tuple[int, ...] = ()
         self.refusal: Refusal | None = None
@@ -73,8 +68,10 @@ class Trace(TorchFunctionMode):
         self._modes = torch.is_grad_enabled(), private_torch.any_autocast()
 
     @staticmethod
-    def forget() -> None:
-        Trace._roots, Trace._remembered = {}, 0
+    def forget(beyond: int = -1) -> None:
+        """Drop all steps, if there are more than so many."""
+        if Trace._remembered > beyond:
+            Trace._roots, Trace._remembered = {}, 0
 
     def run(self, cell: Callable[["Trace"], Sequence[Any]]) -> None:
         """``cell`` makes its inputs with :meth:`inputs`, and returns the new states."""
