@@ -25,6 +25,11 @@ def transforms_are_active() -> bool:
     )
 
 
+def graph_is_retained() -> bool:
+    """Whether the backward pass that is running may be run again."""
+    return torch._C._autograd._get_current_graph_task_keep_graph()
+
+
 def is_batched(tensor: Tensor) -> bool:
     functorch = torch._C._functorch
     return functorch.is_legacy_batchedtensor(tensor) or functorch.is_batchedtensor(tensor)

@@ -19,7 +19,10 @@ from gtree.kernels.compiler.patterns import distinct, pieces, sorted_tuples
 ZERO, ONE = 0, 1
 """The columns of these two constants."""
 
-_FOLDED = {"add", "sub", "mul", "div", "sigmoid", "tanh", "relu", "exp", "sqrt"}
+_FOLDED = {"at_most": torch.le, "sqrt": torch.sqrt} | {
+    name: getattr(torch, name)
+    for name in ("add", "sub", "mul", "div", "less", "equal", "sigmoid", "tanh", "relu", "exp")
+}
 _MOST_TERMS = 6
 """A product is a sum over the runs of its left side. More runs than this are joined first."""
 
@@ -181,7 +184,7 @@ class Builder:
     def _map(self, op: str, refs: tuple[Ref, ...]) -> Ints:
         if all(ref.value.op == "constant" for ref in refs) and op in _FOLDED:
             numbers = (torch.tensor(ref.value.detail, dtype=torch.float64) for ref in refs)
-            if math.isfinite(result := float(getattr(torch, op)(*numbers))):
+            if math.isfinite(result := float(_FOLDED[op](*numbers))):
                 return self.constant(result)[None]
         if op == "detach" and refs[0].value.op in ("constant", "number", "detach"):
             return columns_of(refs[0]).ravel()

@@ -10,6 +10,8 @@ from gtree.kernels.compiler.derive import derive, stores
 from gtree.kernels.compiler.language import Outer, Rows, Source, Store, Value, needed
 
 _LOCK = threading.Lock()  # Deriving adds values to a builder.
+_CHEAP = "add", "sub", "mul", "div"
+"""The backward pass computes such a value again, if it has the operands anyway."""
 
 
 class Stage:
@@ -39,7 +41,7 @@ class Backward(NamedTuple):
     sources: list[Store]
     weights: list[Outer]
     values: list[Value]
-    """All that these need beyond the values of the forward pass, operands first."""
+    """All that these need beyond what is saved, operands first."""
     saved: set[Value]
     """The values of the forward pass that they read."""
 
@@ -89,6 +91,9 @@ def _backward(stage: Stage, wanted: set[Source]) -> Backward:
     found, forward = derive(stage.builder, stage.states, wanted), set(stage.values)
     refs = [store.ref for store in (*found.states, *found.sources)]
     refs += [ref for outer in found.weights for ref in (outer.left, outer.right)]
-    values = needed(refs, forward)
-    read = {ref.value for ref in refs} | {ref.value for value in values for ref in value.args}
-    return Backward(*found, values, read & forward)
+    last = {ref.value for ref in refs}
+    saved = forward & (last | {ref.value for value in needed(refs, forward) for ref in value.args})
+    at_hand = saved | {value for value in forward if not value.args and value.op != "state"}
+    again = {v for v in saved - last if v.op in _CHEAP and all(r.value in at_hand for r in v.args)}
+    saved = (saved | {ref.value for value in again for ref in value.args}) - again
+    return Backward(*found, needed(refs, saved), saved)

@@ -9,12 +9,15 @@ import numpy as np
 from gtree.kernels.compiler.language import Block, Ref, Rows, Value
 from gtree.kernels.cpu import tape
 from gtree.kernels.cpu.homes import Home, Homes, Pass, state_home
-from gtree.kernels.cpu.products import panel_bytes
+from gtree.kernels.cpu.interpreter import BLOCK
+from gtree.kernels.cpu.products import TILE, panel_bytes
 from gtree.kernels.cpu.tape import OPS, Instruction, Operand, record
 from gtree.kernels.cpu.vector import BYTES
 
 INDICES = "order", "edge_order", "child", "parent", "out_edge"
 """The arrays of a plan that are areas 1 and up."""
+
+_LEAST_SCRATCH = 128 << 10
 
 
 @dataclass
@@ -23,14 +26,16 @@ class Tape:
     code: The instructions, and four operands for each.
     stretches: See :func:`cut_tasks`.
     areas: Those that follow ``INDICES``.
-    packed: The bytes of all panels.
+    packed: The bytes of each weight's panels, by its place among the sources.
+    block: The most nodes in a task.
     """
 
     code: tuple[Any, Any]
     stretches: Any
     areas: list[tuple[Any, ...]]
     homes: Homes
-    packed: int
+    packed: dict[int, int]
+    block: int
 
 
 class Assembler:
@@ -44,7 +49,8 @@ class Assembler:
         self._areas: list[Any] = [None, *(("plan", name) for name in INDICES)]
         self._code: list[tuple[Instruction, list[Operand]]] = []
         self._stretches: list[tuple[int, int, int, bool]] = []
-        self._packed = self._cut = 0
+        self._packed: dict[int, int] = {}
+        self._cut = 0
 
     def finish(self) -> Tape:
         instructions = np.array([one for one, _ in self._code], record(Instruction))
@@ -52,7 +58,11 @@ class Assembler:
         operands = np.array(padded, record(Operand)).reshape(-1, 4)
         areas = self._areas[1 + len(INDICES) :]
         stretches = np.array(self._stretches, np.int64).reshape(-1, 4)
-        return Tape((instructions, operands), stretches, areas, self.homes, self._packed)
+        # A large block pays for fetching the weights, so few weights need little scratch.
+        room = max(_LEAST_SCRATCH, sum(self._packed.values()) // 2)
+        row = self.homes.pitches.get(("scratch", Rows.NODE), 1) * self.size
+        block = min(BLOCK, max(2, room // (row * TILE)) * TILE)
+        return Tape((instructions, operands), stretches, areas, self.homes, self._packed, block)
 
     def end_stretch(self, how: int, *, waits: bool) -> None:
         """All that was emitted since the last stretch becomes one."""
@@ -114,9 +124,10 @@ class Assembler:
     def pack(self, block: Block, first: int, width: int) -> None:
         """Lay out some columns of a block for its products."""
         if block not in self.panels:
-            stride = panel_bytes(block.depth)
-            self.panels[block] = Operand(self.area(("packed",)), self._packed, BYTES, stride=stride)
-            self._packed += -(-block.width * self.size // BYTES) * stride
+            i, stride = self.homes.program.sources.index(block.source), panel_bytes(block.depth)
+            start = self._packed.get(i, 0)
+            self.panels[block] = Operand(self.area(("packed", i)), start, BYTES, stride=stride)
+            self._packed[i] = start + -(-block.width * self.size // BYTES) * stride
         panels = self.panels[block]
         out = panels._replace(offset=panels.offset + first * self.size // BYTES * panels.stride)
         matrix = self.weight("source", block._replace(left=block.left + first))
@@ -129,6 +140,11 @@ class Assembler:
             self._value(value)
         for output in own.outputs:
             self.copy(*output)
+        for value in filter(self.homes.moves.__contains__, own.values):
+            home, is_taken_along = self.homes.moves[value]
+            if not is_taken_along:
+                self.copy(home, value.rows, value.whole)
+            self.homes[value] = home
 
     def _value(self, value: Value) -> None:
         op, rows, home, detail = value.op, value.rows, self.homes[value], value.detail

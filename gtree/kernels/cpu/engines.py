@@ -1,6 +1,7 @@
 """Allocates what the numba kernels read and write, and calls them."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
@@ -13,9 +14,10 @@ from gtree.kernels.compiler.language import Rows
 from gtree.kernels.cpu import surnn, tapes, workspace
 from gtree.kernels.cpu.assembler import INDICES, Assembler, Tape
 from gtree.kernels.cpu.interpreter import cut_tasks, interpret
-from gtree.kernels.cpu.products import OUTER_SCRATCH
+from gtree.kernels.cpu.products import outer_scratch
 from gtree.kernels.cpu.tape import CHUNK
 from gtree.kernels.cpu.team import leaves_cores_idle, team_size
+from gtree.kernels.private_torch import graph_is_retained
 from gtree.kernels.sweep import Tensors
 from gtree.kernels.weights import SURNNWeights
 
@@ -23,6 +25,8 @@ __all__ = ["SURNN", "Interpreted", "leaves_cores_idle", "load"]
 
 _MOST_HOISTED = 2048
 """With more inner nodes, most levels are large enough for their products to run at full speed."""
+_PARTS = {"kept": 0, "packed": 1, "edge_grad": 1, "scratch": 2, "outer": 3}
+"""Where in the workspace an area lies. The last part is used last, and lies over 1 and 2."""
 _TYPES = {torch.float32: np.float32, torch.float64: np.float64}
 
 
@@ -32,11 +36,9 @@ def load(kernel: str, dtype: torch.dtype) -> None:
         nothing = np.zeros((1, 0), _TYPES[dtype])
         surnn.forward(np.zeros((0, 2), np.int64), np.zeros(0, np.int64), nothing, nothing)
         return
-    tape, plan = (
-        Assembler(cast(Any, None), dtype.itemsize).finish(),
-        numpy_plan(np.zeros((2, 0), np.int64), 0),
-    )
-    tasks = cut_tasks(tape.stretches, plan.level_start, plan.in_start, 1)[0]
+    tape = Assembler(cast(Any, SimpleNamespace(pitches={})), dtype.itemsize).finish()
+    plan = numpy_plan(np.zeros((2, 0), np.int64), 0)
+    tasks = cut_tasks(tape.stretches, plan.level_start, plan.in_start, 1, 1)[0]
     _interpret(1, tape, tasks, plan, [], 0, np.zeros(0, _TYPES[dtype]))
 
 
@@ -78,18 +80,26 @@ class Interpreted:
     ) -> Tensors:
         tape = self._tape(tapes.backward_tape, tuple(grad is not None for grad in upstream))
         grads = [
-            (like.new_empty if source.access in tapes.WRITTEN else like.new_zeros)(tensor.shape)
-            if need
-            else None
-            for source, tensor, need in zip(
-                self.job.program.sources, sources, self.job.needs, strict=True
-            )
+            self._gradient(tape, i, sources[i]) if need else None
+            for i, need in enumerate(self.job.needs)
         ]
+        if graph_is_retained():  # The tape writes over what it has read.
+            saved = tuple(tensor.clone() for tensor in saved)
         # A hook on saved tensors may hand them back in another layout.
         saved, sources = (tuple(t.contiguous() for t in own) for own in (saved, sources))
         given = [grad if grad is None else grad.resolve_neg().contiguous() for grad in upstream]
         self._run(tape, saved, source=sources, upstream=given, grad=grads)
         return None, *grads
+
+    def _gradient(self, tape: Tape, i: int, source: Tensor) -> Tensor:
+        """A weight's gradient is written last. Until then its memory holds the weight's panels."""
+        like = self.job.like
+        if self.job.program.sources[i].access not in tapes.WRITTEN:
+            return like.new_zeros(source.shape)
+        if i not in tape.packed:
+            return like.new_empty(source.shape)
+        room = max(source.numel(), tape.packed[i] // like.itemsize)
+        return like.new_empty(room).resize_(source.shape)
 
     def _tape(self, assemble: Any, *more: Any) -> Tape:
         program, key = self.job.program, (assemble, *self._key, *more)
@@ -99,45 +109,51 @@ class Interpreted:
 
     def _run(self, tape: Tape, saved: Tensors, **tensors: Any) -> None:
         job, plan, size = self.job, self.job.schedule.plan, self.job.like.itemsize
-        threads = team_size(job.schedule.num_nodes * tape.packed // size)
-        tasks, *block = cut_tasks(tape.stretches, plan.level_start, plan.in_start, threads)
+        threads = team_size(job.schedule.num_nodes * sum(tape.packed.values()) // size)
+        tasks, *block = cut_tasks(
+            tape.stretches, plan.level_start, plan.in_start, threads, tape.block
+        )
         numbers = [job.numbers[c] if type(c) is int else c for c in tape.homes.constants]
         with np.errstate(over="ignore"):
             constants = np.array(numbers, _TYPES[job.like.dtype])
 
-        known = {area: tensor for (area, _), tensor in zip(_saved(tape), saved, strict=True)}
-        shared, own, areas = [0], [0], []
+        tensors["saved"] = {area: own for (area, _), own in zip(_saved(tape), saved, strict=True)}
+        ends, places = [0] * 4, []
         for area in tape.areas:
-            kind = area[0]
-            if kind in tensors or kind in ("saved", "ids", "mask"):
-                areas.append((0, self._tensor(area, tensors, known).data_ptr()))
-            elif kind == "constants":
-                areas.append((0, constants.ctypes.data))
+            if area[0] == "constants":
+                places.append((None, constants.ctypes.data))
+            elif (tensor := self._tensor(area, tensors)) is not None:
+                places.append((None, tensor.data_ptr()))
             else:
-                ends = own if kind in ("scratch", "outer") else shared
-                areas.append((1 + (ends is own), ends[-1]))
-                ends.append(ends[-1] + -(-self._bytes(area, tape, block) // 64) * 64)
-        memory = workspace.borrow(shared[-1] + threads * own[-1])
-        starts = 0, memory.data_ptr(), memory.data_ptr() + shared[-1]
-        addresses = [starts[part] + offset for part, offset in areas]
-        _interpret(threads, tape, tasks, plan, addresses, own[-1], constants)
+                part = _PARTS[area[0]]
+                places.append((part, ends[part]))
+                ends[part] += -(-self._bytes(area, tape, block) // 64) * 64
+        kept, early, scratch, late = ends
+        memory = workspace.borrow(kept + max(early + threads * scratch, threads * late))
+        starts = [memory.data_ptr() + start for start in (0, kept, kept + early, kept)]
+        addresses = [at if part is None else starts[part] + at for part, at in places]
+        _interpret(threads, tape, tasks, plan, addresses, scratch, constants)
 
-    def _tensor(self, area: Any, tensors: dict[str, Any], saved: dict[Any, Tensor]) -> Tensor:
-        if area[0] == "ids":
+    def _tensor(self, area: Any, tensors: dict[str, Any]) -> Tensor | None:
+        """The tensor that is this area, unless it lies in the workspace."""
+        kind = area[0]
+        if kind == "ids":
             return self.job.ids(area[1], area[1].rows)
-        if area[0] == "mask":
+        if kind == "mask":
             return self.job.masks[area[1]][area[3]]
-        return saved[area] if area[0] == "saved" else tensors[area[0]][area[1]]
+        own = tensors.get("grad" if kind == "packed" else kind)
+        return None if own is None else own[area if kind == "saved" else area[1]]
 
     def _bytes(self, area: Any, tape: Tape, block: list[int]) -> int:
         """Of an area in the workspace."""
+        size = self.job.like.itemsize
         if area[0] in ("packed", "outer"):
-            return tape.packed if area[0] == "packed" else OUTER_SCRATCH
+            return tape.packed[area[1]] if area[0] == "packed" else outer_scratch(size)
         if area[0] == "scratch":
             rows = block[area[1] - Rows.NODE]
         else:
             rows = self._counts[area[1:] if area[0] == "kept" else (1, Rows.EDGE)]
-        return rows * tape.homes.pitches[area] * self.job.like.itemsize
+        return rows * tape.homes.pitches[area] * size
 
 
 def _saved(tape: Tape) -> list[tuple[Any, int]]:

@@ -4,11 +4,17 @@ A value that one pass makes and uses up lives in the thread's *scratch*, in colu
 again. One that a later pass reads is *kept*, and one that the backward pass reads is *saved*. Each
 of these areas has a row for each node or edge, with its values side by side. Where it can, a value
 is made right in the tensor or the join for which it is meant.
+
+The backward pass keeps about as much as was saved. So at the end of a pass, what it keeps *moves*
+from scratch into saved columns that nothing will read again.
 """
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from gtree.kernels.compiler.builder import columns_of
 from gtree.kernels.compiler.frames import GIVEN
 from gtree.kernels.compiler.language import Ref, Rows, Source, Value
 from gtree.kernels.compiler.program import Program
@@ -42,6 +48,11 @@ class Pass(NamedTuple):
     values: list[Value]
     outputs: list[Output]
 
+    @property
+    def refs(self) -> list[Ref]:
+        """All that it reads."""
+        return [*(ref for v in self.values for ref in v.args), *(o.ref for o in self.outputs)]
+
 
 def source_home(area: tuple[Any, ...], source: Source) -> Home:
     """The rows of a source's tensor, or of its gradient."""
@@ -60,6 +71,7 @@ class Homes(dict[Value, Home]):
     """Attributes:
     pitches: The elements in a row of each area. It is 0 where all rows are the same one.
     constants: Each is a float, or the place of one of the call's numbers.
+    moves: For each value that moves, where to, and whether a join around it takes it along.
     """
 
     def __init__(self, program: Program, saved: Sequence[Iterable[Value]]) -> None:
@@ -67,10 +79,11 @@ class Homes(dict[Value, Home]):
         self.program = program
         self.pitches: dict[tuple[Any, ...], int] = {("constants",): 0}
         self.constants: list[float | int] = []
+        self.moves: dict[Value, tuple[Home, bool]] = {}
         for k, size in enumerate(program.sizes):
             self.pitches |= {(kind, k): size for kind in ("state", "upstream", "edge_grad")}
         for stage, values in enumerate(saved):
-            for value in sorted(values, key=lambda value: value.first):
+            for value in values:
                 if value.op not in GIVEN:
                     self[value] = self._append(("saved", stage, value.rows), value.size)
 
@@ -78,25 +91,38 @@ class Homes(dict[Value, Home]):
         self.constants.append(entry)
         return Home(("constants",), len(self.constants) - 1)
 
-    def settle(self, passes: Sequence[Pass], read_last: Sequence[Iterable[Value]]) -> None:
-        """``read_last`` has, for each stage, the values that are read after all passes."""
+    def settle(self, passes: Sequence[Pass], read_last: Sequence[list[Ref]] = ()) -> None:
+        """In the backward pass, ``read_last`` has what each stage's last sums read."""
         made = {value: own for own in passes for value in own.values}
-        lasting = {value for values in read_last for value in values}
+        lasting = {ref.value for refs in read_last for ref in refs}
         for own in passes:
-            read = [ref.value for value in own.values for ref in value.args]
-            read += [output.ref.value for output in own.outputs]
+            read = [ref.value for ref in own.refs]
             lasting |= {value for value in read if made.get(value) is not own}
             self._find_given(own.stage, (*own.values, *read))
-        for stage, values in enumerate(read_last):
-            self._find_given(stage, values)
+        for stage, refs in enumerate(read_last):
+            self._find_given(stage, (ref.value for ref in refs))
 
         for own in passes:
             for home, rows, ref in own.outputs:
                 value = ref.value
-                if value not in self and ref.is_whole and value.rows == rows and value.op != "seed":
+                fits = ref.is_whole and value.rows == rows and value.op != "seed"
+                outlives = value in lasting and home.area[0] == "edge_grad"
+                if value not in self and fits and not outlives:
                     self[value] = home
-        for own in passes:
-            self._settle_pass(own, lasting)
+        for i, own in enumerate(passes):
+            later = [ref for other in passes[i + 1 :] for ref in other.refs]
+            later += [ref for refs in read_last for ref in refs]
+            free = self._free(own.stage, later) if read_last else {}
+            self._settle_pass(own, lasting, free)
+
+    def _free(self, stage: int, later: list[Ref]) -> dict[Rows, Any]:
+        """For each column of a stage's saved areas, whether none of these reads it."""
+        free = {rows: np.ones(self.pitches.get(("saved", stage, rows), 0), bool) for rows in Rows}
+        for ref in later:
+            home = self.moves[ref.value][0] if ref.value in self.moves else self.get(ref.value)
+            if home is not None and home.area[:2] == ("saved", stage):
+                free[ref.value.rows][home.column + columns_of(ref) - ref.value.first] = False
+        return free
 
     def _find_given(self, stage: int, values: Iterable[Value]) -> None:
         for value in values:
@@ -113,29 +139,37 @@ class Homes(dict[Value, Home]):
             elif value.op == "source":
                 self[value] = source_home(("source", self.program.sources.index(source)), source)
 
-    def _settle_pass(self, own: Pass, lasting: set[Value]) -> None:
+    def _settle_pass(self, own: Pass, lasting: set[Value], free: dict[Rows, Any]) -> None:
         inside: dict[Value, tuple[Value, int]] = {}
         """For a value that is made within a join in scratch: that join, and where."""
         made = set(own.values)
+        moved: dict[Value, Home] = {}
         for value in reversed(own.values):
-            if value in lasting and value not in self:
-                self[value] = self._append(("kept", own.stage, value.rows), value.size)
             whole, column = inside.get(value, (value, 0))
+            if whole in moved:
+                moved[value] = moved[whole].shifted(column)
+            elif value in lasting and value not in self:
+                start = _claim(free[value.rows], value.size) if free else None
+                if start is None:
+                    self[value] = self._append(("kept", own.stage, value.rows), value.size)
+                else:
+                    moved[value] = Home(("saved", own.stage, value.rows), start)
             for ref in value.args if value.op == "join" else ():
                 part = ref.value
                 is_free = part in made and part not in self and part not in inside
                 if is_free and ref.is_whole and part.rows == value.rows and part.op != "seed":
                     if value in self:
                         self[part] = self[value].shifted(column)
-                    elif part not in lasting:
+                    elif part not in lasting or whole in moved:
                         inside[part] = whole, column
                 column += ref.size
 
         last: dict[Value, int] = {}
         for time, value in enumerate(own.values):
             last |= {inside.get(v, (v,))[0]: time for v in (value, *(r.value for r in value.args))}
-        for output in own.outputs:
-            last[inside.get(output.ref.value, (output.ref.value,))[0]] = len(own.values)
+        for value in (*moved, *(output.ref.value for output in own.outputs)):
+            last[inside.get(value, (value,))[0]] = len(own.values)
+        self.moves |= {value: (home, value in inside) for value, home in moved.items()}
         taken: list[tuple[int, int, Value]] = []
         for time, value in enumerate(own.values):
             whole, column = inside.get(value, (value, 0))
@@ -161,6 +195,15 @@ def _padded(size: int) -> int:
 def _odd(size: int) -> int:
     """Rows that lie a power of two apart would share a few sets of the cache."""
     return size | LINE
+
+
+def _claim(free: Any, size: int) -> int | None:
+    """Take the first free columns that suffice."""
+    for start in range(0, len(free) - size + 1, LINE):
+        if free[start : start + size].all():
+            free[start : start + size] = False
+            return start
+    return None
 
 
 def _first_gap(taken: Iterable[tuple[int, int]], size: int) -> int:

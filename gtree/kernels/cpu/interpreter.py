@@ -24,7 +24,7 @@ from gtree.kernels.cpu.tape import (
 from gtree.kernels.cpu.vector import helper
 
 BLOCK = 8 * TILE
-"""The most nodes in a task of a level. It has at most thrice as many edges, or else one node."""
+"""The most nodes in a task of a level."""
 
 ONCE, LEAVES, INNER, LEVELS, LEVELS_BACK = range(5)
 """How a stretch of the tape is cut into tasks: not at all, by blocks of the leaves or of all inner
@@ -35,10 +35,11 @@ _TASK = record(Task)
 
 
 @compiled
-def cut_tasks(stretches: Any, level_start: Any, in_start: Any, threads: int) -> Any:
+def cut_tasks(stretches: Any, level_start: Any, in_start: Any, threads: int, block: int) -> Any:
     """Return the tasks, and the most nodes and edges in a block.
 
     A stretch is its first and last instruction, how it is cut, and whether it waits for all before.
+    A task has up to ``block`` nodes and thrice as many edges, or else one node.
     """
     size, depth = level_start[-1], len(level_start) - 1
     tasks = np.empty(len(stretches) + 2 * size, _TASK)
@@ -50,10 +51,10 @@ def cut_tasks(stretches: Any, level_start: Any, in_start: Any, threads: int) -> 
                 after = count
             level = depth - 1 - turn if how == LEVELS_BACK else turn + (how > LEAVES)
             top, end = level_start[level], size if how in (ONCE, INNER) else level_start[level + 1]
-            parts = threads * max(1, -(-(end - top) // (threads * BLOCK)))
+            parts = threads * max(1, -(-(end - top) // (threads * block)))
             while top < end or how == ONCE:
                 nodes = min(end - top, -(-(end - top) // (max(parts, 1) * TILE)) * TILE)
-                while nodes > 1 and in_start[top + nodes] - in_start[top] > 3 * BLOCK:
+                while nodes > 1 and in_start[top + nodes] - in_start[top] > 3 * block:
                     nodes, parts = (nodes + 1) // 2, parts + 1
                 task = tasks[count]
                 task.first, task.last = stretches[stretch, 0], stretches[stretch, 1]
@@ -97,7 +98,7 @@ def interpret(board: Any, tape: Any, tasks: Any, graph: Any, memory: Any) -> Non
                     _locate(
                         places[k], own[k], areas, base - origins[origin] * own[k].pitch, first, rows
                     )
-                _execute(like, instruction, own, areas, places, (rows, first - low, me * apart))
+                _execute(like, instruction, own, areas, places, (rows, first - low, me))
                 if instruction.op == PACK:
                     break
         team.finish(board)
@@ -116,7 +117,7 @@ def _locate(places: Any, operand: Any, areas: Any, base: int, first: int, rows: 
 
 @helper
 def _execute(like: Any, instruction: Any, own: Any, areas: Any, places: Any, chunk: Any) -> None:
-    (rows, done, shift), table = chunk, address_of(places)
+    (rows, done, me), table = chunk, address_of(places)
     op, width, depth, flag = instruction.op, instruction.width, instruction.depth, instruction.flag
     out, a, b, c = own[0], own[1], own[2], own[3]
     last = areas[c.area] + c.offset  # The fourth operand of a product is no matter of rows.
@@ -139,7 +140,7 @@ def _execute(like: Any, instruction: Any, own: Any, areas: Any, places: Any, chu
     elif op == PRODUCT:
         multiply(like, table, rows, flag, (depth, width, like.itemsize, last, c.pitch, c.stride))
     elif op == OUTER:
-        shape = depth, width, areas[out.area] + out.offset, out.pitch, last + shift
+        shape = depth, width, areas[out.area] + out.offset, out.pitch, last + me * c.pitch
         outer_sum(like, places, rows, flag + done, shape)
     else:
         pack(like, flag, (depth, width, last, c.stride, areas[a.area] + a.offset, a.pitch))

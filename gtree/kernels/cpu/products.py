@@ -20,8 +20,11 @@ from gtree.kernels.cpu.vector import BYTES, helper, lanes
 TILE, _SMALL_TILE = 6, 4
 OUTER_ROWS, OUTER_PANELS = CHUNK // TILE * TILE, 5
 """The largest part of a weight's gradient that one instruction sums."""
-_LEFT_PITCH = 8 * CHUNK + 64
-OUTER_SCRATCH = CHUNK * (OUTER_PANELS * BYTES + _LEFT_PITCH)
+
+
+def outer_scratch(size: int) -> int:
+    """The bytes that a thread needs for ``outer_sum``, with elements of this size."""
+    return CHUNK * (OUTER_PANELS * BYTES + size * CHUNK + 64)
 
 
 def _tile(size: int, memory: Memory, places: Any, rows: Any, adds: Any, *shape: Any) -> None:
@@ -88,7 +91,7 @@ def outer_sum(like: Any, places: Any, rows: int, adds: int, shape: Any) -> None:
     """``left.T @ right`` over the rows that ``places[1]`` and ``places[2]`` have."""
     height, width, out, pitch, panels = shape
     left = panels + OUTER_PANELS * CHUNK * BYTES
-    left_pitch = _LEFT_PITCH // 2 + 32 if like.itemsize == 4 else _LEFT_PITCH
+    left_pitch = like.itemsize * CHUNK + 64
     for row in range(rows):
         _spread_row(like, (left + row * left_pitch, BYTES, places[1, row], height))
         _spread_row(like, (panels + row * BYTES, CHUNK * BYTES, places[2, row], width))

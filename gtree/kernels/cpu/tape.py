@@ -21,7 +21,7 @@ SUM, TOP, PRODUCT, OUTER, PACK = range(len(FUNCTIONS), len(OPS))
 
 NODES, EDGES_IN, EDGES_OUT = range(3)
 
-CALL, INNER, TASK_NODES, TASK_EDGES, THREAD = range(5)
+CALL, INNER, TASK_NODES, TASK_EDGES = range(4)
 """Origins: row 0, the first inner node, or the task's first node or edge. From ``TASK_NODES`` on,
 an area is scratch, of which each thread has its own.
 """

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from gtree.kernels.compiler.language import Outer, Rows, Source, Store, Value
+from gtree.kernels.compiler.language import Outer, Ref, Rows, Source, Store, Value
 from gtree.kernels.compiler.passes import cut
 from gtree.kernels.compiler.program import Backward, Program
 from gtree.kernels.cpu import tape
 from gtree.kernels.cpu.assembler import Assembler, Tape, rows_of
 from gtree.kernels.cpu.homes import Home, Homes, Output, Pass, source_home
 from gtree.kernels.cpu.interpreter import INNER, LEAVES, LEVELS, LEVELS_BACK, ONCE
-from gtree.kernels.cpu.products import OUTER_PANELS, OUTER_ROWS
+from gtree.kernels.cpu.products import OUTER_PANELS, OUTER_ROWS, outer_scratch
 from gtree.kernels.cpu.tape import Operand
 from gtree.kernels.cpu.vector import BYTES
 
@@ -39,7 +39,7 @@ def forward_tape(program: Program, size: int, needs: tuple[bool, ...], hoists: b
     before = _products(cut(program.inner.values, program.inner.results).before) if hoists else []
     loop = [value for value in program.inner.values if value not in before]
     passes = Pass(0, program.leaf.values, leaf), Pass(1, before, []), Pass(1, loop, inner)
-    homes.settle(passes, [[], []])
+    homes.settle(passes)
 
     assembler = _packing(homes, size, passes)
     for own, how in zip(passes, (LEAVES, INNER, LEVELS), strict=True):
@@ -94,9 +94,7 @@ def backward_tape(
 
 
 def _homes(program: Program, needs: tuple[bool, ...]) -> Homes:
-    homes = Homes(
-        program, [backward.saved for backward in program.backward(needs)] if needs else []
-    )
+    homes = Homes(program, list(map(_in_order, program.backward(needs))) if needs else [])
     for stage in program.stages:
         for value in stage.values:
             if value.op == "source" and value.detail.access != "mask":
@@ -111,15 +109,20 @@ def _products(values: list[Value]) -> list[Value]:
     return values[: last + 1]
 
 
+def _in_order(backward: Backward) -> list[Value]:
+    """What is saved. That which the last sums read comes first, so that the rest is in one piece."""
+    last = {ref.value for ref in _summed(backward)}
+    return sorted(backward.saved, key=lambda value: (value not in last, value.first))
+
+
 def _stores(backward: Backward) -> list[Any]:
     return backward.sources
 
 
-def _summed(backward: Backward) -> list[Value]:
-    """The values that the last sums read."""
+def _summed(backward: Backward) -> list[Ref]:
+    """What the last sums read."""
     refs = [ref for source, _, ref in _stores(backward) if source.access not in WRITTEN]
-    refs += [ref for outer in backward.weights for ref in (outer.left, outer.right)]
-    return [ref.value for ref in refs]
+    return refs + [ref for outer in backward.weights for ref in (outer.left, outer.right)]
 
 
 def _packing(homes: Homes, size: int, passes: Sequence[Pass]) -> Assembler:
@@ -161,7 +164,7 @@ def _sum_weight(assembler: Assembler, source: Source, found: Sequence[Backward])
         assembler.area(("grad", assembler.homes.program.sources.index(source))),
         assembler.size,
     )
-    scratch = Operand(assembler.area(("outer",)), origin=tape.THREAD)
+    scratch = Operand(assembler.area(("outer",)), pitch=outer_scratch(size))
 
     for top, bottom in _cuts([own[0] for own in spans], height, OUTER_ROWS, 1):
         for left, right in _cuts(

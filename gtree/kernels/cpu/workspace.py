@@ -25,7 +25,7 @@ def borrow(size: int) -> Tensor:
     if _kept.block is not None and _kept.block.numel() >= size:
         return _kept.block
     release()
-    block = torch.empty(size + size // 8 * (size < MOST_KEPT), dtype=torch.uint8, device="cpu")
+    block = torch.empty(size, dtype=torch.uint8, device="cpu")
     _kept.block = block if size < MOST_KEPT else None
     return block
 
