@@ -21,6 +21,8 @@ lint: $(VENV)/.installed
 
 benchmark: peers
 	$(BIN)/python benchmarks/tree_lstm.py --chart docs/speed.svg
+	$(BIN)/python benchmarks/own_cells.py
+	$(BIN)/python benchmarks/crowded.py
 	$(BIN)/python benchmarks/epoch.py
 	$(BIN)/python benchmarks/shards.py
 	$(BIN)/python benchmarks/scaling.py

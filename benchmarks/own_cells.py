@@ -70,7 +70,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.manual_seed(0)
     corpus, trees = corpora.load("EWT")
-    trees = [trees[i] for i in range(0, len(trees), 5)]
+    trees = [trees[i] for i in range(0, len(trees), 5)]  # Enough to draw from.
     plain, binary = (
         sample(own, options.batch, min(50, 1 + 250 // options.batch), torch.ones(0))
         for own in (trees, list(map(Binarize(), trees)))

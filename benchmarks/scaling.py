@@ -6,27 +6,17 @@ python benchmarks/scaling.py
 from functools import partial
 
 import torch
+from cells import GRUCell
 from timing import milliseconds, peak_megabytes
 from torch import Tensor
 
-from gtree.nn import TreeConv
 
-
-class TreeGRU(TreeConv):
-    def __init__(self, channels: int) -> None:
-        super().__init__(channels, channels)
-        self.gru = torch.nn.GRUCell(channels, channels)
-
-    def update(self, inputs: Tensor, x: Tensor) -> Tensor:
-        return self.gru(x, inputs)
-
-
-def step(layer: TreeGRU, x: Tensor, edge_index: Tensor) -> None:
+def step(layer: GRUCell, x: Tensor, edge_index: Tensor) -> None:
     torch.autograd.grad(layer(x, edge_index).sum(), [x, *layer.parameters()])
 
 
 def report(shape: str, size: int, rounds: int) -> None:
-    layer, steps = TreeGRU(64), {}
+    layer, steps = GRUCell(64, 64), {}
     for name, nodes in (("small", size), ("large", 10 * size)):
         child = torch.arange(nodes - 1)
         parent = child + 1 if shape == "chain" else torch.full_like(child, nodes - 1)

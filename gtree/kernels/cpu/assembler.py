@@ -1,7 +1,7 @@
 """Turns values into the instructions of a tape."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from gtree.kernels.compiler.language import Block, Ref, Rows, Value
 from gtree.kernels.cpu import tape
 from gtree.kernels.cpu.homes import Home, Homes, Pass, state_home
 from gtree.kernels.cpu.interpreter import BLOCK
+from gtree.kernels.cpu.pace import Pace
 from gtree.kernels.cpu.products import TILE, panel_bytes
 from gtree.kernels.cpu.tape import OPS, Instruction, Operand, record
 from gtree.kernels.cpu.vector import BYTES
@@ -36,6 +37,7 @@ class Tape:
     homes: Homes
     packed: dict[int, int]
     block: int
+    pace: Pace = field(default_factory=Pace)
 
 
 class Assembler:

@@ -1,5 +1,6 @@
 """Allocates what the numba kernels read and write, and calls them."""
 
+import time
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, cast
@@ -109,7 +110,8 @@ class Interpreted:
 
     def _run(self, tape: Tape, saved: Tensors, **tensors: Any) -> None:
         job, plan, size = self.job, self.job.schedule.plan, self.job.like.itemsize
-        threads = team_size(job.schedule.num_nodes * sum(tape.packed.values()) // size)
+        work = job.schedule.num_nodes * sum(tape.packed.values()) // size
+        threads = tape.pace.threads(team := team_size(work), work)
         tasks, *block = cut_tasks(
             tape.stretches, plan.level_start, plan.in_start, threads, tape.block
         )
@@ -132,7 +134,10 @@ class Interpreted:
         memory = workspace.borrow(kept + max(early + threads * scratch, threads * late))
         starts = [memory.data_ptr() + start for start in (0, kept, kept + early, kept)]
         addresses = [at if part is None else starts[part] + at for part, at in places]
+        started = time.perf_counter()
         _interpret(threads, tape, tasks, plan, addresses, scratch, constants)
+        if team > 1:
+            tape.pace.note(threads, work, time.perf_counter() - started)
 
     def _tensor(self, area: Any, tensors: dict[str, Any]) -> Tensor | None:
         """The tensor that is this area, unless it lies in the workspace."""
