@@ -41,6 +41,16 @@ def test_the_other_benchmarks_print_their_rows(benchmark_module, trees, capsys):
     assert shared.startswith("| 6 | 12% |")  # Of 40 nodes, "the", "it", "good" and two "is" repeat.
 
 
+def test_the_benchmarks_of_cells_print_their_rows(benchmark_module, trees, capsys, monkeypatch):
+    monkeypatch.setattr("corpora.load", lambda _: ("Samples", trees))
+    monkeypatch.setattr("sys.argv", ["", "--rounds", "1", "--only", "Ordered", "--batch", "50"])
+    import_module("own_cells").main()
+    import_module("crowded").report(trees, repeats=1)
+    printed = capsys.readouterr().out
+    assert "\n| Ordered children | " in printed
+    assert "\n| Beside a busy process | " in printed
+
+
 def test_the_epoch_has_a_peer_with_the_same_loss(benchmark_module, capsys, monkeypatch):
     pytest.importorskip("dgl")
     epoch, trees = import_module("epoch"), import_module("corpora").random_trees(30, binary=True)

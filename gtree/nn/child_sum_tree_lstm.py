@@ -43,6 +43,8 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         -> ``h [N, out_channels]``.
     """
 
+    _reads_only_its_weights = True
+
     def __init__(
         self,
         in_channels: int,

@@ -39,6 +39,8 @@ class NaryTreeLSTM(TreeLSTMBase):
         -> ``h [N, out_channels]``.
     """
 
+    _reads_only_its_weights = True
+
     def __init__(
         self,
         in_channels: int,

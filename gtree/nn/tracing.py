@@ -17,6 +17,7 @@ from gtree.kernels.compiler.run import run
 from gtree.kernels.compiler.trace import Refusal, Trace
 from gtree.nn import by_level
 from gtree.nn.paths import Path, report
+from gtree.nn.retracing import remembered
 
 Project = Callable[[dict[str, Any], Any], dict[str, Any]]
 """From a step's arguments and its level, more arguments."""
@@ -107,7 +108,10 @@ def _job(
         ]
 
     try:
-        program = capture(cell, given, layer)
+        if project and vars(type(layer)).get("_reads_only_its_weights"):  # Not a subclass.
+            program = remembered(layer, given, offered, lambda: capture(cell, given, layer))
+        else:
+            program = capture(cell, given, layer)
         return program if isinstance(program, Refusal) else Job(program, schedule, given)
     except Unsupported as error:
         return Refusal(str(error))

@@ -121,3 +121,14 @@ def test_the_rate_decays_after_the_steady_epochs_and_gradients_are_clipped(sampl
 
     steps = list(step_sizes(4, clip=0.01, steady_epochs=2, lr_decay=0.5))
     assert steps == pytest.approx([0.01, 0.01, 0.005, 0.0025], rel=1e-3)
+
+
+def test_the_backend_reaches_every_tree_layer_and_changes_no_score(samples):
+    options = {"epochs": 1, "hidden": 4, "bidirectional": True, "progress": False}
+    named = gtree.train("classify", samples / "phrases.txt", backend="propagate", **options)
+    usual = gtree.train("classify", samples / "phrases.txt", **options)
+    layers = named.encoder.layer
+    assert (layers.up.backend, layers.down.backend) == ("propagate", "propagate")
+    torch.testing.assert_close(named.state_dict(), usual.state_dict(), rtol=1e-3, atol=1e-4)
+    with pytest.raises(ValueError, match="is for tree layers"):
+        gtree.train("classify", samples / "phrases.txt", layer="cnn", backend="torch")

@@ -111,7 +111,7 @@ class Interpreted:
     def _run(self, tape: Tape, saved: Tensors, **tensors: Any) -> None:
         job, plan, size = self.job, self.job.schedule.plan, self.job.like.itemsize
         work = job.schedule.num_nodes * sum(tape.packed.values()) // size
-        threads = tape.pace.threads(team := team_size(work), work)
+        threads = tape.pace.threads(team := team_size(work), work, time.perf_counter())
         tasks, *block = cut_tasks(
             tape.stretches, plan.level_start, plan.in_start, threads, tape.block
         )
@@ -137,7 +137,7 @@ class Interpreted:
         started = time.perf_counter()
         _interpret(threads, tape, tasks, plan, addresses, scratch, constants)
         if team > 1:
-            tape.pace.note(threads, work, time.perf_counter() - started)
+            tape.pace.note(threads, work, started, time.perf_counter())
 
     def _tensor(self, area: Any, tensors: dict[str, Any]) -> Tensor | None:
         """The tensor that is this area, unless it lies in the workspace."""

@@ -110,7 +110,7 @@ def _products(values: list[Value]) -> list[Value]:
 
 
 def _in_order(backward: Backward) -> list[Value]:
-    """What is saved. That which the last sums read comes first, so that the rest is in one piece."""
+    """What is saved. What the last sums read comes first, so that the rest is in one piece."""
     last = {ref.value for ref in _summed(backward)}
     return sorted(backward.saved, key=lambda value: (value not in last, value.first))
 

@@ -1,0 +1,46 @@
+"""Spares gtree's own Tree-LSTMs the trace, which for one sentence is a third of a step.
+
+A user's cell may read anything, so it is traced at every call. These cells read only their
+arguments, their own weights and a few attributes. If those are as before, so is the program.
+"""
+
+from collections.abc import Callable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from torch import Tensor
+
+from gtree.kernels.compiler.calls import Given
+from gtree.kernels.compiler.program import Program
+
+_last: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
+"""For each layer: what its last trace saw, the program, and where its tensors and numbers are."""
+
+
+def remembered(
+    layer: Any, given: Given, offered: list[tuple[str, Any, Any]], capture: Callable[[], Any]
+) -> Any:
+    """What ``capture`` returns, with ``given`` filled as it would fill it."""
+    values = [*(value for _, _, value in offered), *layer._parameters.values()]
+    places = {id(value): place for place, value in enumerate(values)}
+    seen = (
+        (given.dtype, given.device, layer.flow, layer.aggr_module, layer.out_channels),
+        [(name, rows) for name, rows, _ in offered],
+        [(places[id(v)], _form(v, place < len(offered))) for place, v in enumerate(values)],
+        list(layer._parameters),
+    )
+    last = _last.get(layer)
+    if last is not None and last[0] == seen:
+        given.tensors, given.numbers = [values[place] for place in last[2]], last[3]
+        return last[1]
+    program = capture()
+    if isinstance(program, Program) and all(id(tensor) in places for tensor in given.tensors):
+        _last[layer] = seen, program, [places[id(t)] for t in given.tensors], given.numbers
+    return program
+
+
+def _form(value: Any, has_rows: bool) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    layout = value.shape[1:] if has_rows else (value.shape, value.stride())
+    return type(value), value.layout, value.dtype, value.device, layout
