@@ -19,7 +19,7 @@ from gtree.kernels.compiler.patterns import distinct, pieces, sorted_tuples
 ZERO, ONE = 0, 1
 """The columns of these two constants."""
 
-_FOLDED = {"at_most": torch.le, "sqrt": torch.sqrt} | {
+_FOLDED: dict[str, Any] = {"at_most": torch.le, "sqrt": torch.sqrt} | {
     name: getattr(torch, name)
     for name in ("add", "sub", "mul", "div", "less", "equal", "sigmoid", "tanh", "relu", "exp")
 }

@@ -120,7 +120,7 @@ class Interpreted:
             constants = np.array(numbers, _TYPES[job.like.dtype])
 
         tensors["saved"] = {area: own for (area, _), own in zip(_saved(tape), saved, strict=True)}
-        ends, places = [0] * 4, []
+        ends, places = [0] * 4, list[tuple[int | None, int]]()
         for area in tape.areas:
             if area[0] == "constants":
                 places.append((None, constants.ctypes.data))
