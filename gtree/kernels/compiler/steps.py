@@ -132,6 +132,10 @@ class _Run:
                 result = function(*args, **kwargs)
         if shapes != [tensor.shape for tensor in self.tensors]:
             raise Unsupported("changes the shape of a tensor in place")
+        if getattr(function, "__name__", "") in ("flip", "flipud", "roll") and args:
+            before, after = (rows_in(self.shadow.read(tensor)) for tensor in (args[0], result))
+            if ((before != after) & (before != 0) & (after != 0)).any():
+                raise Unsupported(MIXES_ROWS)  # It would be later, but without its line.
         if isinstance(result, tuple | list):
             return type(result), *map(self._number, result)
         return None if result is None else self._number(result)
