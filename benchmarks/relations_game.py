@@ -14,8 +14,8 @@ from typing import Any
 from runs import logged
 
 from gtree.datasets.relations_game import GAMES, held_out_sets
+from gtree.tasks.game import recipes as games
 from gtree.training import RECIPES
-from gtree.training.experiments import games
 
 RATES = {"mlp1": 0.002, "mlp2": 0.0005, "relation-network": 0.002, "attention": 0.002}
 RATES["predinet"] = 0.0004

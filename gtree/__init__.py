@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         transforms,
         viz,
     )
+    from gtree.datasets.named import register_dataset
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
     from gtree.io.brackets import read_brackets, write_brackets
     from gtree.io.conllu import read_conllu, write_conllu
@@ -31,8 +32,11 @@ if TYPE_CHECKING:
     from gtree.io.spacy import from_spacy, from_text
     from gtree.io.text import File
     from gtree.io.vectors import read_vectors
+    from gtree.registry import register_task
+    from gtree.tasks.layers import register_layer
     from gtree.tasks.propositions import propositions
     from gtree.training.comparison import compare
+    from gtree.training.evaluation import evaluate
     from gtree.training.folder import load
     from gtree.training.run import train
     from gtree.viz import draw
@@ -45,6 +49,7 @@ _HOMES = {
     "TreeLoader": "graph",
     "compare": "training.comparison",
     "draw": "viz",
+    "evaluate": "training.evaluation",
     "from_networkx": "io.networkx",
     "from_spacy": "io.spacy",
     "from_text": "io.spacy",
@@ -54,6 +59,9 @@ _HOMES = {
     "read_conllu": "io.conllu",
     "read_images": "io.images",
     "read_vectors": "io.vectors",
+    "register_dataset": "datasets.named",
+    "register_layer": "tasks.layers",
+    "register_task": "registry",
     "to_networkx": "io.networkx",
     "to_prolog": "io.prolog",
     "train": "training.run",
@@ -71,6 +79,7 @@ __all__ = [
     "compare",
     "datasets",
     "draw",
+    "evaluate",
     "expressions",
     "from_networkx",
     "from_spacy",
@@ -85,6 +94,9 @@ __all__ = [
     "read_conllu",
     "read_images",
     "read_vectors",
+    "register_dataset",
+    "register_layer",
+    "register_task",
     "tasks",
     "to_networkx",
     "to_prolog",

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gtree.cli import main
+from gtree.tasks import LAYERS, TASKS
 from gtree.training import RECIPES
 from gtree.training.data import NAMED
 
@@ -22,6 +23,8 @@ EXAMPLES = {
     "explain_arcs.py": r"negative\n(.*\n)?0\.[5-9]\d  terrible -> ",
     "label_phrases.py": r"\d +the actors are wonderful\n",
     "own_cell.py": r"Last loss: 0\.0",
+    "own_task.py": r"'accuracy': (0\.9|1\.0)",
+    "search_settings.py": r"Best dev macro-F1: 0\.[89].*Pruned: [1-9]",
     "python_syntax_trees.py": r"Accuracy on new expressions: (0\.9|1\.0)",
     "with_lightning.py": r"Test accuracy: 0\.[7-9]",
     "own_training_loop.py": r"Test accuracy: 0\.[7-9]",
@@ -32,7 +35,11 @@ EXAMPLES = {
 @pytest.fixture(autouse=True)
 def _in_a_copy_of_the_samples(tmp_path, samples, monkeypatch):
     shutil.copytree(samples, tmp_path / "datasets" / "samples")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    for registry in (TASKS, LAYERS, NAMED):  # A page may register things.
+        monkeypatch.setattr(registry, "_entries", dict(registry))
+    monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

@@ -5,7 +5,7 @@ import sys
 import gtree
 
 RANKS = [
-    {"graph"},
+    {"graph", "options", "registry"},
     {"expressions"},
     {"kernels", "io", "transforms"},
     {"nn", "datasets"},
@@ -13,6 +13,8 @@ RANKS = [
     {"training", "viz"},
     {"cli"},
 ]
+EXPERIMENTS = {"recipes", "orders", "svo", "treebank"}
+"""These use the trainer as a user does."""
 
 
 def run_without(packages, code):
@@ -40,6 +42,8 @@ def test_imports_run_one_way(repository):
     rank = {name: place for place, names in enumerate(RANKS) for name in names}
     for file in (repository / "gtree").glob("*/**/*.py"):
         own = rank[file.relative_to(repository).parts[1]]
+        if file.stem in EXPERIMENTS and file.parent.parent.name == "tasks":
+            own = rank["training"]
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("gtree."):
                 assert rank[node.module.split(".")[1]] <= own, f"{file} imports {node.module}"

@@ -13,15 +13,17 @@ from gtree.cli.compare import compare
 from gtree.cli.demo import demo
 from gtree.cli.evaluate import evaluate
 from gtree.cli.facts import facts
+from gtree.cli.flags import WithSettings
 from gtree.cli.predict import predict
 from gtree.cli.reproduce import reproduce
 from gtree.cli.shard import shard
 from gtree.cli.show import show
 from gtree.cli.train import train
+from gtree.registry import import_place
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for _command in (demo, check, train, evaluate, predict, compare, show, facts, reproduce, shard):
-    app.command()(_command)
+    app.command(cls=WithSettings if _command in (train, compare) else None)(_command)
 
 
 def _print_version(asked: bool) -> None:
@@ -35,20 +37,32 @@ def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    plugin: Annotated[
+        list[str] | None,
+        typer.Option(help="A Python file or module that registers tasks, layers or data sets."),
+    ] = None,
+    debug: Annotated[bool, typer.Option("--debug", help="Show an error's traceback.")] = False,
 ) -> None:
     """Train models over trees that label, parse or solve new text. Start with: gtree demo"""
+    for place in plugin or ():
+        import_place(place)
 
 
 def main() -> None:
     """Run a command. Bad input ends it with one message and no traceback."""
     # PyG calls it on import, and from torch 2.14 every command would begin with the warning.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
+    end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    if debug := "--debug" in sys.argv[:end]:  # It may stand after the command too.
+        sys.argv.remove("--debug")
     try:
         app(prog_name="gtree")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (ValueError, OSError) as error:
+        if debug:
+            raise
         from gtree.io.progress import printable
 
         print(printable(f"Error: {error}"), file=sys.stderr)

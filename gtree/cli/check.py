@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from gtree.cli.common import (
+    DEFAULT_PIPELINE,
     Encoding,
     Json,
     LabelColumn,
@@ -16,18 +17,17 @@ from gtree.cli.common import (
     TextColumn,
     print_table,
 )
-from gtree.training import Settings
 
 _LABELS_SHOWN = 20
 
 
 def check(
     file: Annotated[Path, typer.Argument(help="A table, treebank or .npz file, or a folder.")],
-    pipeline: Pipeline = Settings.pipeline,
+    pipeline: Pipeline = DEFAULT_PIPELINE,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
-    encoding: Encoding = Settings.encoding,
+    encoding: Encoding = "utf-8",
     as_json: Json = False,
 ) -> None:
     """List each faulty sentence by line, and describe the trees. A fault gives exit status 1."""

@@ -12,6 +12,9 @@ import typer
 if TYPE_CHECKING:
     from gtree.tasks import Task
 
+DEFAULT_PIPELINE = "en_core_web_sm"
+"""As in ``gtree.io.spacy``, which help must not import."""
+
 Folder = Annotated[Path, typer.Argument(help="A model folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")]
@@ -20,10 +23,13 @@ Pipeline = Annotated[str, typer.Option(help="The spaCy pipeline that parses raw 
 DataName = Annotated[
     str,
     typer.Argument(
-        help="A table, CoNLL-U, bracket or .npz file; a folder of such files or of shards; or sst, "
-        "sst-binary, sst-dependency, sick, ewt, gsd, craft, gum, math23k, mawps, asdiv-a, svamp, "
-        "or a game such as relations-between."
+        help="A table, CoNLL-U, bracket or .npz file; a folder of such files or of shards; or the "
+        "name of a data set."
     ),
+]
+OwnLayer = Annotated[
+    str | None,
+    typer.Option(help="The layer of yours that the model was trained with, as cells.py:Name."),
 ]
 Inputs = Annotated[
     list[str] | None,
@@ -41,12 +47,13 @@ LabelColumn = Annotated[str | None, typer.Option(help="The column of labels, sco
 Encoding = Annotated[str, typer.Option(help="Such as cp1252, gb18030, big5 or utf-16.")]
 
 
-def open_model(folder: Path, *, cpu: bool) -> "Task":
+def open_model(folder: Path, *, cpu: bool, layer: str | None = None) -> "Task":
     import torch
 
     from gtree.training.folder import load
 
-    return load(folder, device="cuda" if torch.cuda.is_available() and not cpu else "cpu")
+    device = "cuda" if torch.cuda.is_available() and not cpu else "cpu"
+    return load(folder, device=device, layer=layer)
 
 
 def columns_for(model: "Task | None", *names: str | None) -> dict[str, Sequence[str]]:
@@ -67,17 +74,18 @@ def read_inputs(
     whole_trees: bool = False,
 ) -> Iterator[Any]:
     """From the arguments, a file, or standard input."""
+    from gtree.datasets.named import NAMED
     from gtree.io import inputs
     from gtree.io.examples import TEXT
     from gtree.io.images import IMAGE, read_images
     from gtree.io.text import File
-    from gtree.training.data import NAMED
+    from gtree.registry import TASKS
 
     wanted, texts = TEXT if model is None else model.inputs, texts or []
     if texts and file:
         raise ValueError("Give either texts or --file, not both.")
     first = os.fspath(file or next(iter(texts), ""))
-    game = NAMED.get(first, ("",))[0] == "game"
+    game = getattr(TASKS.get(NAMED.get(first, ("",))[0]), "inputs", None) is IMAGE
     if wanted is IMAGE or (model is None and (game or first.lower().endswith(".npz"))):
         if not first or len(texts) > 1:
             raise ValueError("Give one .npz file of images, or a game such as relations-between.")

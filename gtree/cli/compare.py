@@ -8,22 +8,10 @@ import typer
 
 from gtree.cli.common import DataName, Dev, Json, Test, print_table
 from gtree.cli.flags import given, with_settings
-from gtree.training.settings import COMPARE_DEFAULTS, PER_MODEL
-
-_OF_OTHER_TASKS: tuple[str, ...] = (
-    "kernel",
-    "depth",
-    "candidates",
-    "tied",
-    "decoder",
-    "beam",
-    "kappa",
-    "max_words",
-)
-_OF_OTHER_TASKS += ("paper_init", "reuse", "reuse_parts")
+from gtree.training.options import COMPARE_DEFAULTS, PER_MODEL
 
 
-@with_settings(but=(*PER_MODEL, *_OF_OTHER_TASKS), defaults=COMPARE_DEFAULTS)
+@with_settings(but=PER_MODEL, defaults=COMPARE_DEFAULTS, only_with="layer")
 def compare(
     data: DataName,
     out: Annotated[
@@ -31,17 +19,19 @@ def compare(
     ] = Path("comparison"),
     task: Annotated[
         str | None,
-        typer.Option(
-            help="classify, regress, relate, entail or tag. By default, as the columns suggest."
-        ),
+        typer.Option(help="A task that has a --layer. By default, as the columns suggest."),
     ] = None,
     dev: Dev = None,
     test: Test = None,
     models: Annotated[
         str | None,
         typer.Option(
-            help="Layers, controls and readouts, such as bilstm,child-sum,random,predinet."
+            help="Layers, controls and readouts, such as bilstm,child-sum,random,cells.py:Name."
         ),
+    ] = None,
+    layer: Annotated[
+        list[str] | None,
+        typer.Option(help="Add your own layer, as cells.py:Name. It may be repeated."),
     ] = None,
     seeds: Annotated[int, typer.Option(help="Runs of each model.")] = 3,
     examples: Annotated[int, typer.Option(help="Sentences to draw where two models differ.")] = 3,
@@ -62,7 +52,10 @@ def compare(
         dev=dev,
         test=test,
         out=out,
-        models=None if models is None else models.lower().replace(",", " ").split(),
+        models=None
+        if models is None
+        else [m if ":" in m else m.lower() for m in models.replace(",", " ").split()],
+        layer=layer,
         seeds=seeds,
         examples=examples,
         overwrite=overwrite,

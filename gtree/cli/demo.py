@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gtree.cli.common import Overwrite, print_answer
-from gtree.training import Settings
+from gtree.cli.common import DEFAULT_PIPELINE, Overwrite, print_answer
 
 SETTINGS: dict[str, Any] = {
     "hidden": 50,
@@ -21,7 +20,7 @@ SETTINGS: dict[str, Any] = {
 def demo(
     texts: Annotated[list[str] | None, typer.Argument(help="Your own sentences to label.")] = None,
     out: Annotated[Path | None, typer.Option(help="Save the model in this folder.")] = None,
-    pipeline: Annotated[str, typer.Option(help="The spaCy pipeline.")] = Settings.pipeline,
+    pipeline: Annotated[str, typer.Option(help="The spaCy pipeline.")] = DEFAULT_PIPELINE,
     overwrite: Overwrite = False,
 ) -> None:
     """Train a Tree-LSTM on bundled review sentences, and label new ones. Downloads nothing."""

@@ -1,5 +1,6 @@
 """``gtree evaluate``"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,12 +11,17 @@ from gtree.cli.common import (
     Folder,
     Json,
     LabelColumn,
+    OwnLayer,
     PairColumn,
     TextColumn,
     columns_for,
     open_model,
     print_metrics,
+    print_table,
 )
+
+_MOST_COLUMNS = 20
+"""A larger confusion matrix is only in the JSON and the report."""
 
 
 def evaluate(
@@ -28,16 +34,39 @@ def evaluate(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     encoding: Encoding = "utf-8",
+    layer: OwnLayer = None,
+    errors: Annotated[
+        Path | None,
+        typer.Option(help="Write the wrong examples, most confident first, as .csv or .jsonl."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write an .html page with the scores and the worst errors.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace those files.")] = False,
 ) -> None:
     """Score a model on labelled data."""
+    from gtree.io.progress import printable
     from gtree.io.text import File
-    from gtree.training.data import is_named, load_examples
+    from gtree.training import evaluation
+    from gtree.training.data import is_named
+    from gtree.viz.evaluation import class_table, confusion_table
 
-    model = open_model(folder, cpu=cpu)
+    model = open_model(folder, cpu=cpu, layer=layer)
     learned = model.head.get("label_column", label_column) or "UPOS"
     if label_column and label_column.lower() != learned.lower():
         raise ValueError(f"This model has learned the column {learned}, not {label_column}.")
     columns = columns_for(model, text_column, pair_column, label_column)
     source = data if is_named(data) else File(data, encoding, columns)
-    examples = load_examples(type(model), source, split, model.encoder.pipeline)
-    print_metrics(model.evaluate(examples), as_json=as_json, examples=len(examples))
+    found = evaluation.evaluate(
+        model, source, split=split, errors=errors, report=report, overwrite=overwrite
+    )
+    found.pop("errors", None)
+    print_metrics(found.pop("metrics"), as_json=as_json, **found)
+    if "classes" in found and not as_json:
+        always = found["always"]
+        print(f"\nAlways giving one label, {printable(always['label'])}: ", end="")
+        print(f"accuracy {always['accuracy']:.4f}, macro_f1 {always['macro_f1']:.4f}\n")
+        print_table(class_table(found))
+        if len(found["classes"]) <= _MOST_COLUMNS:
+            print()
+            print_table(confusion_table(found))

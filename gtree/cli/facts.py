@@ -14,6 +14,7 @@ from gtree.cli.common import (
     Folder,
     InputFile,
     Inputs,
+    OwnLayer,
     PairColumn,
     TextColumn,
     open_model,
@@ -32,13 +33,14 @@ def facts(
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = "utf-8",
+    layer: OwnLayer = None,
 ) -> None:
     """Print what a model's PrediNet says of texts or images, as Prolog facts."""
     from gtree.io.chunks import chunks
     from gtree.io.prolog import prolog_lines
     from gtree.tasks.propositions import find_layer, propositions
 
-    model = open_model(folder, cpu=cpu)
+    model = open_model(folder, cpu=cpu, layer=layer)
     find_layer(model)
     items = islice(read_inputs(texts, file, model, encoding, text_column, pair_column), limit)
 

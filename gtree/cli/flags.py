@@ -1,50 +1,100 @@
-"""A flag for each training setting."""
+"""A flag for each training setting. Help shows those of one task, in their owners' groups."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import fields
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import wraps
 from typing import Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
-from gtree.training.settings import READING, TASK_DEFAULTS, Settings
+from gtree.options import declared
+from gtree.registry import TASKS
+from gtree.training.options import GENERAL
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def with_settings(
-    *, but: Collection[str] = (), defaults: Mapping[str, Any] | None = None
+    *, but: Collection[str] = (), defaults: Mapping[str, Any] | None = None, only_with: str = ""
 ) -> Callable[[Command], Command]:
-    """The command takes them as ``**settings``. One that is not given is ``None``."""
+    """The command takes them as ``**settings``. One that is not given is ``None``.
+
+    It gets the general flags at once, and those of tasks if it is a :class:`WithSettings`.
+
+    Args:
+        but: The settings that get no flag.
+        defaults: The command's own, for its help.
+        only_with: Leave out the tasks that lack this setting.
+    """
 
     def add(command: Command) -> Command:
-        signature = inspect.signature(command)
-        flags = (_flag(f, defaults or {}) for f in fields(Settings) if f.name not in but)
-        parameters = [*list(signature.parameters.values())[:-1], *flags]
-        vars(command)["__signature__"] = signature.replace(parameters=parameters)
-        return command
+        def for_tasks(arguments: Sequence[str]) -> Any:
+            groups, shown = _groups(arguments, only_with)
+            return _with_flags(command, groups, but, shown | dict(defaults or {}))
+
+        general = _with_flags(command, GENERAL, but, defaults or {})
+        general.for_tasks = for_tasks
+        return general
 
     return add
+
+
+class WithSettings(TyperCommand):
+    """A command whose flags depend on the task that its arguments name."""
+
+    def make_context(
+        self, info_name: Any, args: list[str], parent: Any = None, **extra: Any
+    ) -> Any:
+        if args == ["--help"] and "task" in (p.name for p in self.params if p.required):
+            return super().make_context(info_name, args, parent, **extra)  # It loads no torch.
+        app = typer.Typer(add_completion=False)
+        app.command(self.name)(self.callback.for_tasks(args))  # type: ignore[union-attr]
+        return typer.main.get_command(app).make_context(info_name, args, parent, **extra)
 
 
 def given(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _flag(field: Any, defaults: Mapping[str, Any]) -> inspect.Parameter:
-    name = field.name
-    others = [f"{task}: {own[name]}" for task, own in TASK_DEFAULTS.items() if name in own]
-    shown = "; ".join(map(str, [defaults[name]] if name in defaults else [field.default, *others]))
-    only_on = field.default is False and not others
+def _groups(arguments: Sequence[str], only_with: str) -> tuple[list[Any], dict[str, Any]]:
+    """The named task's groups and defaults. A run takes other tasks' flags too, to refuse them."""
+    from gtree.training.settings import groups_of, used_by
+
+    tasks = [task for task in TASKS.values() if not only_with or only_with in used_by(task)]
+    named = [task for word in arguments for task in tasks if task.name == word][:1]
+    listed = named if named and "--help" in arguments else named + tasks
+    own = [group for task in listed for group in groups_of(task)]
+    return [*own, *GENERAL], dict(named[0].defaults) if named else {}
+
+
+def _with_flags(
+    command: Any, groups: Sequence[Any], but: Collection[str], defaults: Mapping[str, Any]
+) -> Any:
+    @wraps(command)
+    def flagged(*args: Any, **kwargs: Any) -> None:
+        command(*args, **kwargs)
+
+    signature, flags = inspect.signature(command), dict[str, inspect.Parameter]()
+    for group in groups:
+        for field in declared(group):
+            if field.name not in but and field.name not in signature.parameters:
+                flags.setdefault(field.name, _flag(field, group.title, defaults))
+    parameters = [*list(signature.parameters.values())[:-1], *flags.values()]
+    vars(flagged)["__signature__"] = signature.replace(parameters=parameters)
+    return flagged
+
+
+def _flag(field: Any, title: str, defaults: Mapping[str, Any]) -> inspect.Parameter:
+    name, default = field.name, defaults.get(field.name, field.default)
     option = typer.Option(
-        *([f"--{name.replace('_', '-')}"] if only_on else []),
-        help=field.metadata["help"],
-        show_default=False if field.default is None or only_on else shown,
-        rich_help_panel="Files" if name in READING else "Settings",
+        help=field.metadata.get("help"),
+        show_default=False if default is None or default is False else str(default),
+        rich_help_panel=title,
     )
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
         default=None,  # Some defaults depend on the flags that are given.
-        annotation=Annotated[field.type, option],
+        annotation=Annotated[field.metadata.get("flag") or field.type, option],
     )

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from typing import Annotated
+from inspect import signature
+from typing import Annotated, Any
 
 import typer
 
@@ -12,12 +13,18 @@ from gtree.cli.common import (
     Folder,
     InputFile,
     Inputs,
+    OwnLayer,
     PairColumn,
     TextColumn,
     open_model,
     print_answer,
     read_inputs,
 )
+from gtree.registry import TASKS
+
+
+def _traces(task: Any) -> bool:
+    return "trace" in signature(task.predict).parameters
 
 
 def predict(
@@ -33,15 +40,17 @@ def predict(
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = "utf-8",
+    layer: OwnLayer = None,
 ) -> None:
     """Label, parse or solve new input with a trained model."""
     from gtree.io.chunks import chunks
 
-    model = open_model(folder, cpu=cpu)
+    model = open_model(folder, cpu=cpu, layer=layer)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")
-    if trace and model.name != "solve":
-        raise ValueError("--trace needs a model of the task solve.")
+    if trace and not _traces(model):
+        tasks = " or ".join(name for name, task in TASKS.items() if _traces(task))
+        raise ValueError(f"--trace needs a model of the task {tasks}.")
     wanted = {name: True for name, on in (("phrases", phrases), ("trace", trace)) if on}
     items = read_inputs(texts, file, model, encoding, text_column, pair_column)
     typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()

@@ -1,12 +1,11 @@
 """``gtree reproduce``"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gtree.cli.common import Json, Overwrite, print_metrics
-from gtree.training import RECIPES
 
 
 def reproduce(
@@ -16,14 +15,23 @@ def reproduce(
     out: Annotated[Path | None, typer.Option(help="Save the model in this folder.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the run in --out, if there is one.")
+    ] = False,
 ) -> None:
     """Run a published experiment, and print its scores at the best dev epoch."""
+    from gtree.training.recipes import all_recipes
+
+    recipes = all_recipes()
     if recipe is None:
-        for name, entry in RECIPES.items():
-            print(f"{name:<{max(map(len, RECIPES))}}  {entry.description}")
+        for name, entry in recipes.items():
+            print(f"{name:<{max(map(len, recipes))}}  {entry.description}")
         return
-    if recipe not in RECIPES:
-        raise ValueError(f"The recipes are {', '.join(RECIPES)}; got {recipe!r}.")
-    changes = {} if epochs is None else {"epochs": epochs}
-    metrics = RECIPES[recipe].run(seed=seed, out=out, overwrite=overwrite, **changes)
+    if recipe not in recipes:
+        raise ValueError(f"The recipes are {', '.join(recipes)}; got {recipe!r}.")
+    if resume and out is None:
+        raise ValueError("A run resumes from its folder: name one with --out.")
+    changes: dict[str, Any] = {} if epochs is None else {"epochs": epochs}
+    changes |= {"resume": True} if resume else {}
+    metrics = recipes[recipe].run(seed=seed, out=out, overwrite=overwrite, **changes)
     print_metrics(metrics, as_json=as_json, recipe=recipe, seed=seed)

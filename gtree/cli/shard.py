@@ -5,15 +5,21 @@ from typing import Annotated
 
 import typer
 
-from gtree.cli.common import Encoding, LabelColumn, PairColumn, TextColumn, columns_for
-from gtree.training import Settings
+from gtree.cli.common import (
+    DEFAULT_PIPELINE,
+    Encoding,
+    LabelColumn,
+    PairColumn,
+    TextColumn,
+    columns_for,
+)
 
 
 def shard(
     task: Annotated[str, typer.Argument(help="The task that the examples are for.")],
     file: Annotated[Path, typer.Argument(help="A table, CoNLL-U or bracket file, or a folder.")],
     out: Annotated[Path, typer.Option(help="The folder for the shards.")],
-    pipeline: Annotated[str, typer.Option(help="Parses raw text.")] = Settings.pipeline,
+    pipeline: Annotated[str, typer.Option(help="Parses raw text.")] = DEFAULT_PIPELINE,
     processes: Annotated[int, typer.Option(min=1, help="Processes that parse.")] = 1,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace shards in --out.")

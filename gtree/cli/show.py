@@ -6,8 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from gtree.cli.common import Encoding, Pipeline, TextColumn, open_model, read_inputs
-from gtree.training import Settings
+from gtree.cli.common import (
+    DEFAULT_PIPELINE,
+    Encoding,
+    OwnLayer,
+    Pipeline,
+    TextColumn,
+    open_model,
+    read_inputs,
+)
 
 
 def show(
@@ -30,9 +37,10 @@ def show(
     masks: Annotated[
         bool, typer.Option("--masks", help="Draw where each head of the model's PrediNet attends.")
     ] = False,
-    pipeline: Pipeline = Settings.pipeline,
+    pipeline: Pipeline = DEFAULT_PIPELINE,
     text_column: TextColumn = None,
-    encoding: Encoding = Settings.encoding,
+    encoding: Encoding = "utf-8",
+    layer: OwnLayer = None,
 ) -> None:
     """Draw trees, DAGs, heaps, and images of the Relations Game."""
     from gtree.io.conllu import read_conllu
@@ -42,7 +50,9 @@ def show(
 
     if out is not None and out.exists() and not overwrite:
         raise ValueError(f"{out} exists. Choose another file, or replace it with --overwrite.")
-    trained = None if model is None else open_model(model, cpu=True)
+    if layer is not None and model is None:
+        raise ValueError("--layer is that of a model. Name its folder with --model.")
+    trained = None if model is None else open_model(model, cpu=True, layer=layer)
     if enhanced and len(texts or ()) != 1:
         raise ValueError("--enhanced needs one CoNLL-U file.")
     dropped: list[Any] = []

@@ -7,16 +7,12 @@ import typer
 
 from gtree.cli.common import DataName, Dev, Json, Overwrite, Test, print_metrics
 from gtree.cli.flags import given, with_settings
+from gtree.registry import TASKS
 
 
 @with_settings()
 def train(
-    task: Annotated[
-        str,
-        typer.Argument(
-            help="classify, regress, relate, entail, tag, slots, parse, bracket, solve or game."
-        ),
-    ],
+    task: Annotated[str, typer.Argument(help=f"{', '.join(TASKS.references)}, or a plugin's.")],
     data: DataName,
     out: Annotated[Path, typer.Option(help="The folder for the model.")],
     dev: Dev = None,
@@ -28,7 +24,10 @@ def train(
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Train a model, and save it as it was at its best dev epoch."""
+    """Train a model, and save it as it was at its best dev epoch.
+
+    For the flags of a task and its model, run: gtree train TASK --help
+    """
     from gtree.training import run
 
     options: dict[str, Any] = given(settings) | {

@@ -6,8 +6,6 @@ read a part at a time, and the parses of raw text are cached.
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import redirect_stderr
-from io import StringIO
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +17,7 @@ from gtree.io.brackets import numbered_trees
 from gtree.io.chunks import chunks
 from gtree.io.conllu import comments, numbered_sentences
 from gtree.io.formats import file_format
-from gtree.io.progress import say
+from gtree.io.progress import quietly, say
 from gtree.io.scores import Scores
 from gtree.io.spacy import check_text, from_text, load_pipeline
 from gtree.io.tables import Columns, has_columns, read_table
@@ -61,7 +59,7 @@ def pair_target(path: PathLike) -> Columns:
     """``PAIR_LABEL`` or ``SCORE``, by the columns and the first rows of a table of pairs."""
     if not has_columns(path, {**PAIR, **SCORE}):
         return PAIR_LABEL if has_columns(path, {**PAIR, **PAIR_LABEL}) else SCORE
-    with redirect_stderr(StringIO()):  # Its notes come when the table is read.
+    with quietly():  # Its notes come when the table is read.
         cells = [row["score"] for _, row in islice(read_table(path, {**PAIR, **SCORE}, []), 100)]
     if all(cell.lstrip("-").isdigit() for cell in cells) and _has(path, "premise", "label"):
         return PAIR_LABEL

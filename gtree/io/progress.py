@@ -1,10 +1,13 @@
-"""Progress and notes, always on standard error."""
+"""Progress and notes. They go to the logger ``gtree``, which prints them on standard error."""
 
+import logging
 import os
 import re
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,6 +16,7 @@ _CONTROLS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _ONE_BAR = threading.Lock()
+_quiet = ContextVar("quiet", default=False)
 
 
 def printable(text: str) -> str:
@@ -25,9 +29,35 @@ def is_first_process() -> bool:
     return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
 
 
+class _ToStandardError(logging.Handler):
+    """Keeps quiet where the program's own logging prints there already."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        above = logging.getLogger().handlers if _LOG.propagate else []
+        if not any(getattr(handler, "stream", None) is sys.stderr for handler in above):
+            print(self.format(record), file=sys.stderr, flush=True)
+
+
+_LOG = logging.getLogger("gtree")
+_LOG.addHandler(_ToStandardError())
+_LOG.setLevel(_LOG.level or logging.INFO)
+
+
 def say(message: str) -> None:
-    if is_first_process():
-        print(printable(message), file=sys.stderr, flush=True)
+    """Log progress as information, and what begins with ``Note:`` as a warning."""
+    if is_first_process() and not _quiet.get():
+        level = logging.WARNING if message.startswith("Note:") else logging.INFO
+        _LOG.log(level, "%s", printable(message))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Say nothing for a while, as during a trial of what will be done again."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
 
 
 def track(

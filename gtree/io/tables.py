@@ -4,13 +4,11 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import redirect_stderr
-from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 
 from gtree.io.formats import ONLY_FOR_GAMES
-from gtree.io.progress import say
+from gtree.io.progress import quietly, say
 from gtree.io.text import InputError, PathLike, as_file, first_line, read_lines, report
 from gtree.io.xlsx import cell_text, read_sheets
 
@@ -55,7 +53,7 @@ def read_table(path: PathLike, columns: Columns, skipped: Faults = None) -> Rows
 
 def has_columns(path: PathLike, columns: Columns) -> bool:
     try:
-        with redirect_stderr(StringIO()):  # Its notes come when the table is read.
+        with quietly():  # Its notes come when the table is read.
             next(read_table(path, columns, []), None)
     except MissingColumnError:
         return False

@@ -1,30 +1,27 @@
-"""Tasks: each has its model, loss, metrics and decoding."""
+"""Tasks: each has its settings, reading, model, loss, metrics, answers and recipes."""
 
+from gtree.options import Options, option
+from gtree.registry import TASKS
 from gtree.tasks.base import Task
 from gtree.tasks.classify import Classifier
-from gtree.tasks.encoder import LAYERS, Encoder, EncoderConfig, TreeEncoder, WordEncoder
+from gtree.tasks.config import EncoderConfig
+from gtree.tasks.encoder import Encoder, WordEncoder
 from gtree.tasks.entail import Entailment
+from gtree.tasks.explanation import Explanation
 from gtree.tasks.game import ImageConfig, ImageEncoder, Player
+from gtree.tasks.layers import LAYERS, LayerChoice
 from gtree.tasks.parse import Bracketer, Parser, PhraseParser
+from gtree.tasks.recipe import Recipe
 from gtree.tasks.regress import Regressor
 from gtree.tasks.relate import Relatedness
 from gtree.tasks.slots import Slots
 from gtree.tasks.solve import Solver
 from gtree.tasks.tag import Tagger
-
-TASKS: dict[str, type[Task]] = {
-    task.name: task
-    for task in (
-        *(Classifier, Regressor, Relatedness, Entailment, Tagger),
-        *(Slots, Parser, Bracketer, Solver, Player),
-    )
-}
+from gtree.tasks.tree_encoder import TreeEncoder
 
 
 def task_named(name: str) -> type[Task]:
-    if name not in TASKS:
-        raise ValueError(f"The tasks are {', '.join(TASKS)}; got {name!r}.")
-    return TASKS[name]
+    return TASKS.named(name)
 
 
 __all__ = [
@@ -35,11 +32,15 @@ __all__ = [
     "Encoder",
     "EncoderConfig",
     "Entailment",
+    "Explanation",
     "ImageConfig",
     "ImageEncoder",
+    "LayerChoice",
+    "Options",
     "Parser",
     "PhraseParser",
     "Player",
+    "Recipe",
     "Regressor",
     "Relatedness",
     "Slots",
@@ -48,5 +49,6 @@ __all__ = [
     "Task",
     "TreeEncoder",
     "WordEncoder",
+    "option",
     "task_named",
 ]

@@ -1,8 +1,8 @@
 """What a task hands to the training loop, and what a trained model offers its user."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,18 +10,49 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import TreeLoader
 from gtree.graph.packed import stored
+from gtree.graph.plain import completed, where
+from gtree.io.examples import TEXT
 from gtree.io.spacy import from_text
 from gtree.io.tables import Columns
-from gtree.io.text import PathLike
-from gtree.tasks.encoder import Encoder, TreeEncoder
+from gtree.io.text import InputError, PathLike
+from gtree.options import Options, names_in
+from gtree.tasks.encoder import Encoder
+from gtree.tasks.explanation import Explanation
+from gtree.tasks.tree_encoder import TreeEncoder
+
+__all__ = ["Measure", "Outputs", "Task", "as_text", "join_outputs", "share", "tokens", "where"]
 
 Outputs = dict[str, Tensor]
 
 SCORING_BATCH = 128
 
 
+class Measure(NamedTuple):
+    """A metric in the form in which a comparison resamples it.
+
+    Attributes:
+        rows: From a model and its outputs, a row of numbers for each example.
+        weighted_score: From those and ``[samples, examples]`` counts, the metric of each sample.
+    """
+
+    rows: Callable[[Any, Outputs], Tensor]
+    weighted_score: Callable[[Tensor, Tensor], Tensor]
+
+
 class Task(torch.nn.Module):
     """A model with its loss, its metrics, and its way from raw input to an answer.
+
+    A task of your own sets ``name`` and ``selection``, and writes four methods. A run calls them
+    in this order:
+
+    1. :meth:`encode`, once for each example;
+    2. ``forward`` and
+    3. :meth:`loss`, at each step;
+    4. :meth:`example_scores`, after each epoch.
+
+    All else has a default. Before the model exists, a run calls :meth:`stream` if the data is a
+    file, then :meth:`plan_head`, :meth:`prepare` and :meth:`estimate`. A trained model is asked
+    to :meth:`predict`, :meth:`describe` and :meth:`explain`.
 
     Attributes:
         head: The keyword arguments that build it again, as JSON values.
@@ -30,16 +61,32 @@ class Task(torch.nn.Module):
 
     name: ClassVar[str]
     selection: ClassVar[str]
-    """The dev metric that picks the best epoch; higher is better."""
-    inputs: ClassVar[Columns]
+    """The dev metric that picks the best epoch, unless the user selects another."""
+    lower_is_better: ClassVar[tuple[str, ...]] = ("mse", "loss")
+    """The metrics of which less is more."""
+    inputs: ClassVar[Columns] = TEXT
     """The texts that make one input."""
+    targets: ClassVar[tuple[str, ...] | None] = None
+    """The attributes of an example that it learns from. A run notes any others that go unread."""
+    options: ClassVar[type[Options]] = Options
+    """Its own settings. Each is an argument of its head, unless it is ``None``."""
     settings: ClassVar[tuple[str, ...]] = ()
-    """The training settings that are arguments of its head."""
+    """Their names."""
+    defaults: ClassVar[dict[str, Any]] = {}
+    """Its defaults for the settings that it shares with other tasks."""
+    recipes: ClassVar[str | Mapping[str, Any]] = {}
+    """Its experiments by name, or ``"module:name"`` of those."""
+    measures: ClassVar[Mapping[str, Measure]] = {}
+    """The metrics beside ``selection`` by which models can be compared."""
     apart: ClassVar[tuple[str, ...]] = ()
     """The large arguments of its head, each of which gets a file of its own in a model folder."""
     encoder_type: ClassVar[type[Encoder]] = TreeEncoder
     pools: ClassVar[bool] = False
     """Whether it reads one row for each sentence, and so has a choice of readouts."""
+
+    def __init_subclass__(cls) -> None:
+        if "options" in vars(cls) and "settings" not in vars(cls):
+            cls.settings = names_in(cls.options)
 
     def __init__(self, encoder: Encoder, **head: Any) -> None:
         super().__init__()
@@ -54,7 +101,7 @@ class Task(torch.nn.Module):
     @classmethod
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
         """Yield the examples of a file of any size."""
-        raise NotImplementedError
+        raise InputError(path, None, f"the task {cls.name} reads no files. Give it graphs.")
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
@@ -83,10 +130,11 @@ class Task(torch.nn.Module):
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         """Scores from the results of ``forward``, joined over all batches."""
-        raise NotImplementedError
+        rows = self.example_scores(outputs).double()
+        return {self.selection: float(self.weighted_score(rows, rows.new_ones(1, len(rows))))}
 
     def example_scores(self, outputs: Outputs) -> Tensor:
-        """``[examples, 2]``, for :meth:`weighted_score`: what is right, and out of how many."""
+        """``(correct, total)`` for each example. ``selection`` is the ratio of their sums."""
         raise NotImplementedError
 
     @staticmethod
@@ -96,17 +144,38 @@ class Task(torch.nn.Module):
         return right / total
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
-        """One answer for each raw input, as JSON values."""
-        raise NotImplementedError
+        """One answer for each raw input, as JSON values.
+
+        By default, the outputs of ``forward`` for a batch of that graph alone, which has no
+        targets.
+        """
+        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        encode = getattr(self.encoder, "encode", None)
+        if encode is None:
+            raise NotImplementedError(f"{type(self).__name__} has no 'predict'.")
+        runs = (
+            run for tree in self.parse(inputs) for run in self.run([encode(tree, targets=False)])
+        )
+        return [{key: value.tolist() for key, value in outputs.items()} for _, outputs in runs]
 
     def describe(self, answer: dict[str, Any]) -> list[str]:
         """An answer as the cells of one line of text."""
-        raise NotImplementedError
+        return list(map(str, answer.values()))
+
+    def explain(self, given: Any) -> Explanation:
+        """What ``gtree.draw`` shows of the model's answer to one input."""
+        raise ValueError(
+            f"A model of the task {self.name} cannot be drawn. Leave it out to see the trees."
+        )
 
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
         """Score labelled graphs."""
+        return self.score(self.encode_examples(examples))
+
+    def encode_examples(self, examples: Iterable[Data]) -> Sequence[Data]:
+        """From labelled graphs to what :meth:`run` takes."""
         prepared = self.prepare(examples, self.head, self.encoder.pipeline)
-        return self.score(stored(self.encode_all(prepared)))
+        return stored(self.encode_all(prepared))
 
     def encode_all(self, prepared: Iterable[Data]) -> Iterable[Data]:
         """As :meth:`encode`, and with all that a frozen encoder can compute ahead."""
@@ -133,8 +202,10 @@ class Task(torch.nn.Module):
     def parse(self, texts: Sequence[Any]) -> list[Data]:
         """Parse strings and lists of words with the model's pipeline; graphs pass through."""
         raw = [text for text in texts if not isinstance(text, Data)]
-        parsed = iter(from_text(raw, self.encoder.pipeline))
-        return [text if isinstance(text, Data) else next(parsed) for text in texts]
+        if raw:
+            self.encoder.check_text()
+        parsed = iter(from_text(raw, self.encoder.pipeline) if raw else ())
+        return [completed(text) if isinstance(text, Data) else next(parsed) for text in texts]
 
     @contextmanager
     def inference(self) -> Iterator[None]:
@@ -156,17 +227,14 @@ def as_text(text: str | Sequence[str] | Data) -> str:
     """An input as it is shown in an answer."""
     if isinstance(text, str):
         return text
+    if isinstance(text, Data) and "wordless" in text:
+        return ""
     return " ".join(tokens(text) if isinstance(text, Data) else filter(None, text))
 
 
 def tokens(data: Data) -> list[str]:
-    return [word for word in data.words if word]
+    return [word for word in data.get("words", ()) if word]
 
 
 def share(right: Tensor) -> float:
     return int(right.sum()) / len(right)
-
-
-def where(data: Data) -> str:
-    """The start of an error message about one example."""
-    return f"{data.source}: " if "source" in data else ""

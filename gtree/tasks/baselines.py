@@ -25,7 +25,7 @@ class BiLSTM(torch.nn.Module):
         )
 
     def forward(
-        self, x: Tensor, edge_index: Tensor, _: Tensor, *, schedule: Schedule | None = None
+        self, x: Tensor, edge_index: Tensor, _: Any, *, schedule: Schedule | None = None
     ) -> Tensor:
         return torch.cat([lstm(x, edge_index, schedule=schedule) for lstm in self.directions], 1)
 

@@ -1,99 +1,26 @@
-"""Words and a tree in, a state for each node out: the part that the tasks share."""
+"""The first part of a model: what all encoders have, and those that give a vector for each word."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from importlib import import_module
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import layer_norm
 from torch_geometric.data import Data
-from torch_geometric.utils import scatter
 
 from gtree import nn
-from gtree.io.spacy import DEFAULT_PIPELINE
-from gtree.io.vectors import WordVectors
-from gtree.tasks.baselines import CNN, GNN, BiLSTM
+from gtree.io.vectors import WordVectors, read_vectors
+from gtree.options import Options, names_in
+from gtree.tasks.config import EncoderConfig
 from gtree.tasks.dropout import dropout
 from gtree.tasks.features import PIECES, with_features
-from gtree.tasks.readouts import build_readout
-from gtree.transforms import AddCoordinates, Binarize, Chain, ControlTree, Vocabulary
-from gtree.transforms.require import require
+from gtree.tasks.options import PretrainedOptions, StateOptions, WordOptions
+from gtree.transforms import Vocabulary
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN
-
-
-@dataclass(frozen=True)
-class EncoderConfig:
-    """All that shapes an encoder. :class:`gtree.training.Settings` describes the fields."""
-
-    layer: str = "child-sum"
-    word_size: int = 100
-    hidden: int = 150
-    pipeline: str = DEFAULT_PIPELINE
-    freeze: bool = False
-    word_dropout: float = 0.0
-    input_dropout: float = 0.0
-    recurrent_dropout: float = 0.0
-    dropout: float = 0.0
-    rank: int = 0
-    bidirectional: bool = False
-    control: str = "none"
-    encoder: str | None = None
-    fine_tune: bool = False
-    readout: str = "root"
-    heads: int = 8
-    relations: int = 16
-
-
-@dataclass(frozen=True)
-class LayerChoice:
-    """How to build a layer, how to reshape each tree for it, and what else a call needs."""
-
-    build: Callable[[EncoderConfig, Vocabulary], Any]
-    transform: Callable[[Data], Data] | None = None
-    arguments: tuple[str, ...] = ()
-
-
-def _child_sum(c: EncoderConfig, _: Vocabulary, **options: Any) -> nn.TreeConv:
-    return nn.ChildSumTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, **options)
-
-
-def _nary(c: EncoderConfig, _: Vocabulary) -> nn.TreeConv:
-    return nn.NaryTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, leaves_only=True)
-
-
-def _mvrnn(c: EncoderConfig, v: Vocabulary) -> nn.TreeConv:
-    return nn.MVRNN(c.word_size, c.hidden, num_words=v.num_words, rank=c.rank or None, sparse=True)
-
-
-LAYERS = {
-    "child-sum": LayerChoice(_child_sum),
-    "child-sum-typed": LayerChoice(
-        lambda c, v: _child_sum(c, v, num_relations=v.num_relations), arguments=("edge_type",)
-    ),
-    "n-ary": LayerChoice(_nary, Binarize()),
-    "attentive": LayerChoice(lambda c, _: nn.AttentiveTreeLSTM(c.word_size, c.hidden)),
-    "gru": LayerChoice(lambda c, _: nn.TreeGRU(c.word_size, c.hidden)),
-    "gated": LayerChoice(
-        lambda c, _: nn.GatedRecursiveNet(c.word_size, c.hidden, dropout=c.recurrent_dropout),
-        Binarize(),
-    ),
-    "trnn": LayerChoice(lambda c, _: nn.TRNN(c.word_size, c.hidden), Binarize()),
-    "mvrnn": LayerChoice(_mvrnn, Binarize(), ("word_id",)),
-    "rntn": LayerChoice(
-        lambda c, _: nn.RNTN(c.word_size, c.hidden, scale=2 / c.hidden), Binarize()
-    ),
-    "dag": LayerChoice(lambda c, _: nn.DAGConv(c.word_size, c.hidden)),
-    "lstm": LayerChoice(_child_sum, Chain()),
-    "bilstm": LayerChoice(lambda c, _: BiLSTM(c.word_size, c.hidden, c.recurrent_dropout), Chain()),
-    "cnn": LayerChoice(lambda c, _: CNN(c.word_size, c.hidden), Chain()),
-    "gcn": LayerChoice(lambda c, _: GNN(c.word_size, c.hidden)),
-    "gat": LayerChoice(lambda c, _: GNN(c.word_size, c.hidden, attention=True)),
-    "bag": LayerChoice(lambda c, _: nn.BagOfVectors(c.word_size, c.hidden)),
-}
-
-_KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side")
 
 _DEVIATION = 0.3
 """Of the states that a relational readout gets; chosen on SICK's dev data."""
@@ -107,15 +34,34 @@ class Encoder(torch.nn.Module):
         pipeline: The spaCy pipeline that parses its input, if that is text.
     """
 
+    options: ClassVar[tuple[type[Options], ...]] = ()
+    """The groups of settings that it reads."""
     settings: ClassVar[tuple[str, ...]] = ()
-    """The training settings that some other encoders do not read."""
+    """Their names."""
+    config_type: ClassVar[Any]
     config: Any
     out_channels: int
+
+    def __init_subclass__(cls) -> None:
+        if "options" in vars(cls):
+            cls.settings = names_in(*cls.options)
+
+    @classmethod
+    def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
+        """An untrained one for these training examples. ``parts`` go to the constructor."""
+        return cls(cls.config_type(**values_for(cls.config_type, settings)), **parts)  # type: ignore[call-arg]
 
     def __init__(self) -> None:
         super().__init__()
         self.pretrained: nn.PretrainedEncoder | None = None
         self.pipeline = ""
+
+    def unused(self, example: Data, settings: Any) -> list[str]:
+        """A sentence for each part of an example or of the settings that it does not read."""
+        return []
+
+    def check_text(self) -> None:
+        """Refuse raw text, if that cannot become such graphs as the model was trained on."""
 
     def word_tables(self) -> list[Tensor]:
         """The parameters that have a row for each word, and so sparse gradients."""
@@ -129,6 +75,16 @@ class Encoder(torch.nn.Module):
         return with_features(self.pretrained, encoded)
 
 
+def values_for(config_type: Any, settings: Any) -> dict[str, Any]:
+    names = (field.name for field in fields(config_type))
+    return {name: getattr(settings, name) for name in names if hasattr(settings, name)}
+
+
+def lasting_name(pipeline: str) -> str:
+    """A name for a spaCy pipeline that holds in any working folder."""
+    return os.path.abspath(pipeline) if os.path.isdir(pipeline) else pipeline
+
+
 def standardized(h: Tensor) -> Tensor:
     """States as a relational readout gets them. Unscaled, they leave attention nearly even."""
     return _DEVIATION * layer_norm(h, h.shape[1:])
@@ -137,10 +93,8 @@ def standardized(h: Tensor) -> Tensor:
 class WordEncoder(Encoder):
     """Word vectors with their dropout, for a task that brings its own layers."""
 
-    settings: ClassVar[tuple[str, ...]] = (
-        *("hidden", "pipeline", "vectors", "freeze", "word_size", "min_count", "lowercase"),
-        *("word_optimizer", "word_lr", "word_dropout", "input_dropout", "dropout"),
-    )
+    options: ClassVar[tuple[type[Options], ...]] = StateOptions, WordOptions
+    config_type = EncoderConfig
     config: EncoderConfig
 
     def __init__(
@@ -152,6 +106,25 @@ class WordEncoder(Encoder):
         self.words = nn.WordEmbedding(
             vocabulary, config.word_size, vectors=vectors, freeze=config.freeze, sparse=True
         )
+
+    @classmethod
+    def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
+        """``parts`` may have ``planned``, further fields of the configuration."""
+        config = values_for(EncoderConfig, settings) | parts.pop("planned", {})
+        config["pipeline"] = lasting_name(settings.pipeline)
+        vectors = None if settings.vectors is None else read_vectors(settings.vectors)
+        lower = vectors is None if settings.lowercase is None else settings.lowercase
+        vocabulary = Vocabulary.from_graphs(graphs, lowercase=lower, min_count=settings.min_count)
+        if settings.encoder is not None:
+            parts["pretrained"] = pretrained = nn.PretrainedEncoder(
+                settings.encoder, freeze=not settings.fine_tune, layers=settings.encoder_layers
+            )
+            config |= {"word_size": pretrained.out_channels, "freeze": True}
+        elif vectors is not None:
+            config["word_size"] = vectors.table.size(1)
+        if settings.encoder is not None or not config.get("reads_words", True):
+            vocabulary = vocabulary.without_words()
+        return cls(EncoderConfig(**config), vocabulary, vectors, **parts)
 
     def forward(self, batch: Data) -> Tensor:
         return self._embed(batch.word_id)[1]
@@ -167,10 +140,7 @@ class WordEncoder(Encoder):
 class PretrainedWords(WordEncoder):
     """Word vectors, or in their place a pretrained encoder's features."""
 
-    settings: ClassVar[tuple[str, ...]] = (
-        *("encoder", "encoder_layers", "fine_tune", "encoder_lr"),
-        *WordEncoder.settings,
-    )
+    options: ClassVar[tuple[type[Options], ...]] = *WordEncoder.options, PretrainedOptions
 
     def __init__(
         self,
@@ -206,67 +176,10 @@ class PretrainedWords(WordEncoder):
         return words.new_zeros(len(is_word), words.size(1)).index_put((is_word,), words)
 
 
-class TreeEncoder(PretrainedWords):
-    """Word vectors or a pretrained encoder's features, then one of ``LAYERS``, and a readout."""
-
-    settings = (
-        *("layer", "bidirectional", "rank", "recurrent_dropout", "control"),
-        *PretrainedWords.settings,
-    )
-
-    def __init__(
-        self,
-        config: EncoderConfig,
-        vocabulary: Vocabulary,
-        vectors: WordVectors | None = None,
-        pretrained: nn.PretrainedEncoder | None = None,
-    ) -> None:
-        if config.layer not in LAYERS:
-            raise ValueError(f"The layers are {', '.join(LAYERS)}; got {config.layer!r}.")
-        super().__init__(config, vocabulary, vectors, pretrained)
-        layer = LAYERS[config.layer].build(config, vocabulary)
-        self.rooted = isinstance(layer, nn.TreeConv)  # The others see both ways already.
-        self.layer = nn.Bidirectional(layer) if config.bidirectional and self.rooted else layer
-        self.out_channels = size = self.layer.out_channels
-        self.readout = None
-        if config.readout != "root":
-            self.readout = build_readout(config.readout, size, config.heads, config.relations)
-            self.readout_output = torch.nn.Linear(self.readout.out_channels, size)
-        self.reads_roots = self.rooted and self.readout is None
-
-    def reshape(self, data: Data) -> Data:
-        """The tree over which the layer runs."""
-        if self.config.control != "none":
-            data = ControlTree(self.config.control)(data)
-        transform = LAYERS[self.config.layer].transform
-        return data if transform is None else transform(data)
-
-    def encode(self, data: Data, *, targets: bool = True) -> Data:
-        """Only the tensors that a model reads, since each attribute slows batching."""
-        require(self.words.vocabulary, data, "words", "tags", "relations")
-        kept = _KEPT + LAYERS[self.config.layer].arguments + ("y", "node_y") * targets
-        data = self.reshape(data)
-        if self.readout is not None:
-            data, kept = AddCoordinates()(data), (*kept, "pos")
-        given = (self.words.vocabulary(data) if "edge_type" in kept else data).to_dict()
-        return Data(**{key: given[key] for key in kept if key in given} | self.read_words(data))
-
-    def forward(self, batch: Data) -> Tensor:
-        config, own = self.config, self.pretrained is None
-        word_id, x = self._embed(batch.word_id) if own else (batch.word_id, self._features(batch))
-        arguments = {key: batch[key] for key in LAYERS[config.layer].arguments}
-        if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
-            arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
-        schedule = getattr(batch, "schedule", None)
-        h = self.layer(x, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
-        return dropout(h, config.dropout, self.training)
-
-    def pool(self, h: Tensor, batch: Data, *, sides: bool = False) -> Tensor:
-        """A state for each graph, or each side of a pair: the readout's, root's or maximum."""
-        text = 2 * batch.batch + batch.side if sides else batch.batch
-        size = batch.num_graphs * (2 if sides else 1)
-        if self.readout is not None:
-            return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
-        if self.rooted:
-            return nn.root_pool(h, batch.edge_index, text, size)
-        return scatter(h, text, 0, size, "max")
+def __getattr__(name: str) -> Any:
+    """These names have moved to files that import this one."""
+    if name == "TreeEncoder":
+        return import_module("gtree.tasks.tree_encoder").TreeEncoder
+    if name in ("LAYERS", "LayerChoice"):
+        return getattr(import_module("gtree.tasks.layers"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

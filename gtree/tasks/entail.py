@@ -5,15 +5,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
 
 from gtree.io.examples import PAIR, labelled_pairs
 from gtree.io.text import PathLike
 from gtree.tasks.base import Outputs, share, where
 from gtree.tasks.classify import Classifier
-from gtree.tasks.encoder import TreeEncoder
+from gtree.tasks.options import ClassOptions
 from gtree.tasks.pairs import has_both, parse_pairs
+from gtree.tasks.tree_encoder import TreeEncoder
 
 _HIDDEN = 100
 
@@ -32,7 +32,9 @@ class Entailment(Classifier):
     name = "entail"
     selection = "accuracy"
     inputs = PAIR
-    settings = ()
+    options = ClassOptions
+    targets = ("y",)
+    recipes = "gtree.tasks.pair_recipes:ENTAIL"
 
     def __init__(self, encoder: TreeEncoder, **head: Any) -> None:
         super().__init__(encoder, **head)
@@ -55,10 +57,11 @@ class Entailment(Classifier):
         return {"roots": self.output(hidden.relu())} | ({"y": batch.y} if "y" in batch else {})
 
     def loss(self, outputs: Outputs) -> Tensor:
-        return cross_entropy(outputs["roots"], outputs["y"])
+        return self.summed_loss(outputs["roots"], outputs["y"]) / len(outputs["y"])
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
-        return {"accuracy": share(self.example_scores(outputs)[:, 0])}
+        accuracy = share(self.example_scores(outputs)[:, 0])
+        return {"accuracy": accuracy, "macro_f1": self.macro_f1(outputs)}
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:  # type: ignore[override]
         """Label a list of pairs. Each side is a text, a list of words, or a graph.

@@ -10,9 +10,10 @@ from gtree import nn
 from gtree.graph.spans import token_spans
 from gtree.io.images import as_images
 from gtree.tasks.base import Task, as_text
-from gtree.tasks.encoder import TreeEncoder, standardized
+from gtree.tasks.encoder import standardized
 from gtree.tasks.game.encoder import SIDE, ImageEncoder
 from gtree.tasks.pairs import checked_pairs
+from gtree.tasks.tree_encoder import TreeEncoder
 
 RADIUS = 0.3
 """Of mean shift. Masks that lie wholly on two different nodes are 1.41 apart."""

@@ -1,12 +1,26 @@
 """The readouts that a model may choose by name."""
 
+from torch.nn import Linear, Sequential, Tanh
+from torch_geometric.nn import aggr
+
 from gtree import nn
 from gtree.nn.relational.sets import SetReadout
+from gtree.options import one_of
 
 SET_READOUTS = ("predinet", "relation-network")
 GRID_READOUTS = (*SET_READOUTS, "attention", "mlp1", "mlp2")
+POOLINGS = ("max", "mean", "attention")
+ANY_READOUT = one_of(("root", "max", "mean", *GRID_READOUTS))
 
-READOUT_SETTINGS = ("readout", "heads", "relations")
+READOUT_SETTINGS = "readout", "heads", "relations"
+
+
+def build_pooling(name: str, channels: int) -> aggr.Aggregation:
+    """One of ``POOLINGS``. Attention scores each node by one hidden layer."""
+    if name == "attention":
+        score = Sequential(Linear(channels, channels), Tanh(), Linear(channels, 1, bias=False))
+        return aggr.AttentionalAggregation(score)
+    return aggr.MaxAggregation() if name == "max" else aggr.MeanAggregation()
 
 
 def build_readout(
@@ -19,7 +33,7 @@ def build_readout(
     if name == "relation-network":
         return nn.RelationNetwork(in_channels, width, hidden=8 * heads)
     if num_nodes is None or name not in GRID_READOUTS:
-        known = GRID_READOUTS if num_nodes else ("root", *SET_READOUTS)
+        known = GRID_READOUTS if num_nodes else ("root", *POOLINGS, *SET_READOUTS)
         what = "images" if num_nodes else "sentences"
         raise ValueError(f"The readouts of {what} are {', '.join(known)}; got {name!r}.")
     if name == "attention":

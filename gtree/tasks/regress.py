@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean, pstdev
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -11,8 +11,9 @@ from torch_geometric.data import Batch, Data
 from gtree.io.examples import TEXT, scored
 from gtree.io.text import PathLike
 from gtree.tasks.base import Outputs, as_text, where
-from gtree.tasks.encoder import TreeEncoder
+from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.scored import ScoredTask, score_text
+from gtree.tasks.tree_encoder import TreeEncoder
 
 
 class Regressor(ScoredTask):
@@ -26,6 +27,7 @@ class Regressor(ScoredTask):
     name = "regress"
     inputs = TEXT
     pools = True
+    defaults: ClassVar[dict[str, Any]] = {"optimizer": "adam", "lr": 0.002}
     encoder: TreeEncoder
 
     def __init__(self, encoder: TreeEncoder, *, mean: float = 0.0, spread: float = 1.0) -> None:
@@ -71,8 +73,13 @@ class Regressor(ScoredTask):
     def describe(self, answer: dict[str, Any]) -> list[str]:
         return [score_text(answer["score"]), answer["text"]]
 
+    def explain(self, given: Any) -> Explanation:
+        scale = [self.head["mean"] + reach * self.head["spread"] for reach in (-2, 2)]
+        return by_parts(self, given, scale)
+
 
 def _score(data: Data) -> float:
-    if "y" not in data:
-        raise ValueError(f"{where(data)}an example needs a score in 'y'.")
+    y = torch.as_tensor(data.y) if "y" in data else torch.zeros(0)
+    if y.numel() != 1 or not y.isfinite():
+        raise ValueError(f"{where(data)}an example needs a score in 'y': one finite number.")
     return float(data.y)

@@ -12,9 +12,9 @@ from torch_geometric.data import Batch, Data
 from gtree.io.examples import PAIR, scored_pairs
 from gtree.io.text import PathLike
 from gtree.tasks.base import Outputs, where
-from gtree.tasks.encoder import TreeEncoder
 from gtree.tasks.pairs import has_both, parse_pairs
 from gtree.tasks.scored import ScoredTask, score_text
+from gtree.tasks.tree_encoder import TreeEncoder
 
 
 class Relatedness(ScoredTask):
@@ -37,6 +37,7 @@ class Relatedness(ScoredTask):
     name = "relate"
     inputs = PAIR
     pools = True
+    recipes = "gtree.tasks.pair_recipes:RELATE"
     encoder: TreeEncoder
 
     def __init__(

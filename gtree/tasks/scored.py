@@ -1,20 +1,37 @@
 """The metrics of the tasks whose answer is a number."""
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 import torch
 from scipy.stats import rankdata
 from torch import Tensor
 
-from gtree.tasks.base import Outputs, Task
+from gtree.tasks.base import Measure, Outputs, Task
+
+
+def _ranks(model: Task, outputs: Outputs) -> Tensor:
+    return torch.from_numpy(rankdata(model.example_scores(outputs).numpy(), axis=0))
+
+
+def _squared_errors(model: Task, outputs: Outputs) -> Tensor:
+    errors = model.example_scores(outputs).diff().square()
+    return torch.cat([errors, torch.ones_like(errors)], dim=1)
 
 
 class ScoredTask(Task):
     """Its outputs have ``score`` and ``y``."""
 
     selection = "pearson"
+    targets = ("y",)
+    measures: ClassVar[Mapping[str, Measure]] = {
+        "spearman": Measure(_ranks, lambda *both: ScoredTask.weighted_score(*both)),
+        "mse": Measure(_squared_errors, Task.weighted_score),
+    }
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         both = self.example_scores(outputs)
-        ranks, once = torch.from_numpy(rankdata(both.numpy(), axis=0)), both.new_ones(1, len(both))
+        ranks, once = _ranks(self, outputs), both.new_ones(1, len(both))
         return {
             "pearson": float(self.weighted_score(both, once)),
             "spearman": float(self.weighted_score(ranks, once)),

@@ -1,42 +1,62 @@
 """A label for each word."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter
 
 from gtree.graph import NO_LABEL
+from gtree.graph.plain import completed
 from gtree.io.chunks import chunks
 from gtree.io.conllu import column
 from gtree.io.examples import TEXT, treebank
 from gtree.io.spacy import from_text
 from gtree.io.text import PathLike
-from gtree.tasks.base import Outputs, Task, as_text, share, tokens, where
-from gtree.tasks.encoder import TreeEncoder
+from gtree.options import option
+from gtree.tasks.base import Outputs, as_text, share, tokens, where
+from gtree.tasks.classes import ClassTask, Decisions, node_labels
+from gtree.tasks.explanation import Explanation
+from gtree.tasks.options import ClassOptions, trees_option
+from gtree.tasks.tree_encoder import TreeEncoder
 
+_COLUMNS = {"tag": "upos", "tags": "upos", "relation": "deprel", "relations": "deprel"}
 _PART = 20_000
 """Sentences that are parsed together."""
 
 
-class Tagger(Task):
+class TagOptions(ClassOptions):
+    label_column: str | None = option(
+        None, "The CoNLL-U column to learn, such as XPOS or FEATS:Number; by default UPOS."
+    )
+    trees: str = trees_option(
+        "Read the pipeline's parse of the words, or with gold the file's tree."
+    )
+
+
+class Tagger(ClassTask):
     """One softmax layer, read at every word. The model never reads a sentence's own tags.
+
+    Graphs without tags are labelled node by node instead, by the class numbers in ``node_y``.
 
     Args:
         encoder: Gives each node's state.
         labels: The name of each class. Any other label in scoring counts as a miss.
         label_column: As for :func:`gtree.io.conllu.column`. By default, a graph's ``tags``.
         trees: ``"parsed"`` reads the pipeline's parse of the words, and ``"gold"`` the given tree.
+        **rest: ``by_node``, if it learns ``node_y``; and as for :class:`ClassTask`.
     """
 
     name = "tag"
     selection = "accuracy"
     inputs = TEXT
-    settings = ("label_column", "trees")
+    options = TagOptions
+    defaults: ClassVar[dict[str, Any]] = {"bidirectional": True, "word_dropout": 0.1}
+    targets = ("node_y",)
     encoder: TreeEncoder
 
     def __init__(
@@ -46,12 +66,17 @@ class Tagger(Task):
         labels: list[str],
         label_column: str | None = None,
         trees: str = "parsed",
+        **rest: Any,
     ) -> None:
-        super().__init__(encoder, labels=labels, label_column=label_column, trees=trees)
+        super().__init__(encoder, labels=labels, label_column=label_column, trees=trees, **rest)
+        names = (entry["name"].lower() for entry in encoder.config.node_features)
+        read = {_COLUMNS.get(name, name) for name in names}
+        if trees == "gold" and not rest.get("by_node") and (label_column or "upos").lower() in read:
+            raise ValueError("On gold trees one of the features is the very label to be learned.")
         typed = encoder.config.layer == "child-sum-typed" and trees == "gold"
         if typed and (label_column or "").lower() in ("deprel", "deps"):
             raise ValueError("On gold trees child-sum-typed reads the very labels to be learned.")
-        self.labels, self._ids = labels, {label: i for i, label in enumerate(labels)}
+        self._ids = {label: i for i, label in enumerate(labels)}
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
 
     @classmethod
@@ -61,41 +86,55 @@ class Tagger(Task):
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         name = settings.get("label_column")
-        labels = sorted({label for data in splits[0] for label in _labels(data, name)})
+        first = next(iter(splits[0]))
+        by_node = name is None and "node_y" in first and not any(first.get("tags", ()))
+        counts = Counter(label for data in splits[0] for label in _labels(data, name, by_node))
+        labels = sorted(counts.keys() - {""})
         if len(labels) < 2:
+            column = name or ("node_y" if by_node else "UPOS")
             raise ValueError(
-                f"Training needs two or more labels, but {name or 'UPOS'} has only {labels}. "
+                f"Training needs two or more labels, but {column} has only {labels}. "
                 "Choose another with --label-column."
             )
-        return {"labels": labels}
+        return (
+            {"labels": labels}
+            | ({"by_node": True} if by_node else {})
+            | cls.plan_weights(counts, settings)
+        )
 
     @classmethod
     def prepare(
         cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
     ) -> Iterable[Data]:
-        for given in chunks(examples, _PART):
+        for given in chunks(map(completed, examples), _PART):
             seen: Iterable[Data] = map(copy.copy, given)
-            if head["trees"] == "parsed":
+            if _parses_again(head):
                 seen = from_text(map(tokens, given), pipeline, processes=processes, cache=True)
             for data, tree in zip(given, seen, strict=True):
-                yield tree.update({"word_labels": _labels(data, head["label_column"])})
+                yield tree.update(
+                    {"word_labels": _labels(data, head["label_column"], "by_node" in head)}
+                )
 
     def encode(self, data: Data) -> Data:
         """From an example that has been through :meth:`prepare`."""
-        encoded = self.encoder.encode(data, targets=False)
-        ids = [self._ids.get(label, len(self.labels)) for label in data.word_labels]
+        encoded = self._encode_tree(data)
+        ids = [self._ids.get(x, len(self.labels)) if x else NO_LABEL for x in data.word_labels]
         encoded.node_y = torch.tensor(ids + [NO_LABEL] * (encoded.num_nodes - len(ids)))
         return encoded
 
     def forward(self, batch: Batch) -> Outputs:
         logits = self.output(self.encoder(batch))
         if self.training:
-            return {"loss": cross_entropy(logits, batch.node_y, reduction="sum") / batch.num_graphs}
+            return {"loss": self.summed_loss(logits, batch.node_y) / batch.num_graphs}
         probability, found = logits.softmax(1).max(1)
         if "node_y" not in batch:
             return {"found": found, "probability": probability}
         counts = torch.stack([found == batch.node_y, batch.node_y != NO_LABEL], dim=1).long()
-        return {"counts": scatter(counts, batch.batch, 0, batch.num_graphs)}
+        outputs = {"found": found, "probability": probability, "node_y": batch.node_y}
+        return outputs | {
+            "counts": scatter(counts, batch.batch, 0, batch.num_graphs),
+            "sizes": batch.ptr.diff(),
+        }
 
     def loss(self, outputs: Outputs) -> Tensor:
         return outputs["loss"]
@@ -103,7 +142,15 @@ class Tagger(Task):
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         right, words = outputs["counts"].unbind(1)
         accuracy = int(right.sum()) / int(words.sum())
-        return {"accuracy": accuracy, "sentence_accuracy": share(right == words)}
+        scores = {"accuracy": accuracy, "sentence_accuracy": share(right == words)}
+        return scores | {"macro_f1": self.macro_f1(outputs)}
+
+    def decisions(self, outputs: Outputs) -> Decisions:
+        sizes, marked = outputs["sizes"], outputs["node_y"] != NO_LABEL
+        example = torch.repeat_interleave(sizes)
+        node = torch.arange(len(example)) - (sizes.cumsum(0) - sizes)[example]
+        gold, found, sure = (outputs[key][marked] for key in ("node_y", "found", "probability"))
+        return Decisions(gold, found, sure, example[marked], len(sizes), node[marked])
 
     def example_scores(self, outputs: Outputs) -> Tensor:
         return outputs["counts"].double()
@@ -114,10 +161,10 @@ class Tagger(Task):
         Each answer has ``text``, and ``words`` with their ``labels`` and ``probabilities``.
         """
         inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
-        again = self.head["trees"] == "parsed"
+        again = _parses_again(self.head)
         trees = self.parse([tokens(t) if again and isinstance(t, Data) else t for t in inputs])
         results: list[tuple[Tensor, Tensor]] = []
-        for batch, out in self.run([self.encoder.encode(tree, targets=False) for tree in trees]):
+        for batch, out in self.run(list(map(self._encode_tree, trees))):
             sizes = batch.ptr.diff().tolist()
             results += zip(out["found"].split(sizes), out["probability"].split(sizes), strict=True)
         return [
@@ -128,7 +175,7 @@ class Tagger(Task):
                 "probabilities": probability[: len(words)].tolist(),
             }
             for text, words, (found, probability) in zip(
-                inputs, map(tokens, trees), results, strict=True
+                inputs, map(self._labelled, trees), results, strict=True
             )
         ]
 
@@ -136,8 +183,33 @@ class Tagger(Task):
         pairs = zip(answer["words"], answer["labels"], strict=True)
         return [" ".join(f"{word}/{label}" for word, label in pairs) or "-"]
 
+    def explain(self, given: Any) -> Explanation:
+        is_graph = isinstance(given, Data)
+        (tree,) = self.parse([tokens(given) if is_graph and _parses_again(self.head) else given])
+        found = self.predict([tree if is_graph else given])[0]["labels"]
+        tree = copy.copy(tree).update({"tags": found + tree.tags[len(found) :]})
+        return Explanation(tree, found + [None] * (tree.num_nodes - len(found)), scale=self.labels)
 
-def _labels(data: Data, name: str | None) -> list[str]:
+    def _labelled(self, tree: Data) -> list[str]:
+        """The words of the nodes that get a label."""
+        return tree.words if "by_node" in self.head else tokens(tree)
+
+    def _encode_tree(self, tree: Data) -> Data:
+        reshaped, count = self.encoder.reshape(tree), len(self._labelled(tree))
+        if self.encoder.transforms and reshaped.words[:count] != tree.words[:count]:
+            raise ValueError(f"{where(tree)}for tag, a transform must leave the words as they are.")
+        return self.encoder.encode(reshaped, targets=False)
+
+
+def _parses_again(head: dict[str, Any]) -> bool:
+    return head["trees"] == "parsed" and "by_node" not in head
+
+
+def _labels(data: Data, name: str | None, by_node: bool = False) -> list[str]:
+    if by_node:
+        return node_labels(data)
+    if "wordless" in data:
+        raise ValueError(f"{where(data)}a graph without words needs its labels in 'node_y'.")
     if name is None or name.lower() == "upos":
         return [tag or "_" for tag, word in zip(data.tags, data.words, strict=True) if word]
     if "conllu" not in data:

@@ -1,57 +1,47 @@
 """From settings and examples to an untrained model."""
 
-import os
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any
 
+from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.io.vectors import read_vectors
-from gtree.nn import PretrainedEncoder, TreeConv
-from gtree.tasks import TASKS, Encoder, EncoderConfig, ImageConfig, ImageEncoder, Task, WordEncoder
-from gtree.tasks.readouts import READOUT_SETTINGS
-from gtree.training.data import lasting_name
-from gtree.training.folder import load
-from gtree.training.settings import READING, TASK_DEFAULTS, Settings
-from gtree.transforms import Vocabulary
+from gtree.io.progress import say
+from gtree.nn import TreeConv
+from gtree.registry import resolve
+from gtree.tasks import LAYERS, Encoder, Task, TreeEncoder, WordEncoder
+from gtree.tasks.layers import default_layer
+from gtree.tasks.planning import why_no_text
+from gtree.training.settings import READING, Settings, choose_settings
+
+__all__ = ["build_encoder", "choose_settings", "default_layer", "plan_head", "word_encoder"]
 
 
-def choose_settings(kind: type[Task], given: dict[str, Any]) -> Settings:
-    """Refuses a change to a setting that only other tasks read."""
-    given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
-    chosen = Settings.choose(**TASK_DEFAULTS.get(kind.name, {}) | given)
-    own = {task: _own_settings(task) for task in TASKS.values()}
-    for name in sorted(set().union(*own.values()) - own[kind] - set(READING)):
-        if getattr(chosen, name) != getattr(Settings, name):
-            tasks = ", ".join(task.name for task in own if name in own[task])
-            raise ValueError(f"The setting '{name}' is for {tasks}, not for {kind.name}.")
-    return chosen
-
-
-def _own_settings(task: type[Task]) -> set[str]:
-    return {*task.settings, *task.encoder_type.settings, *READOUT_SETTINGS * task.pools}
+def own_factory(layer: Any) -> Any:
+    """The user's class or factory, if ``layer`` is one or says where one is; else ``None``."""
+    if isinstance(layer, str):
+        return resolve(layer) if ":" in layer and layer not in LAYERS else None
+    return layer
 
 
 def plan_head(kind: type[Task], splits: list[Any], settings: Settings) -> dict[str, Any]:
     own = {name: getattr(settings, name) for name in kind.settings}
+    own = {name: value for name, value in own.items() if value is not None or name in READING}
     return kind.plan_head(splits, **own) | own
 
 
-def default_layer(graphs: Iterable[Data]) -> str:
-    return "child-sum" if all(all(data.words) for data in graphs) else "n-ary"
+def build_encoder(
+    kind: type[Task], graphs: Iterable[Data], settings: Settings, **parts: Any
+) -> Encoder:
+    """``parts`` are the user's ``layer`` and ``transform``, if any."""
+    return kind.encoder_type.for_training(graphs, settings, **parts)
 
 
-def build_encoder(kind: type[Task], graphs: Iterable[Data], settings: Settings) -> Encoder:
-    if issubclass(kind.encoder_type, WordEncoder):
-        return word_encoder(kind.encoder_type, graphs, settings)
-    encoder = ImageEncoder(ImageConfig(**_values(ImageConfig, settings)))
-    if settings.reuse is not None:
-        source = load(settings.reuse)
-        if not isinstance(source.encoder, ImageEncoder):
-            raise ValueError(f"{settings.reuse} holds a {source.name} model, not one of a game.")
-        encoder.reuse(source.encoder, readout=settings.reuse_parts == "all")
-    return encoder
+def word_encoder(
+    kind: type[WordEncoder], graphs: Iterable[Data], settings: Settings, **parts: Any
+) -> WordEncoder:
+    return kind.for_training(graphs, settings, **parts)
 
 
 def set_backend(model: Task, backend: str) -> None:
@@ -68,26 +58,21 @@ def set_backend(model: Task, backend: str) -> None:
         layer.backend = backend
 
 
-def word_encoder(
-    kind: type[WordEncoder], graphs: Iterable[Data], settings: Settings
-) -> WordEncoder:
-    config = _values(EncoderConfig, settings)
-    config["layer"] = default_layer(graphs) if settings.layer == "auto" else settings.layer
-    config["pipeline"] = lasting_name(settings.pipeline)
-    vectors = None if settings.vectors is None else read_vectors(settings.vectors)
-    lowercase = vectors is None if settings.lowercase is None else settings.lowercase
-    vocabulary = Vocabulary.from_graphs(graphs, lowercase=lowercase, min_count=settings.min_count)
-    if settings.encoder is not None:
-        pretrained = PretrainedEncoder(
-            settings.encoder, freeze=not settings.fine_tune, layers=settings.encoder_layers
-        )
-        config |= {"word_size": pretrained.out_channels, "freeze": True}
-        parts: dict[str, Any] = {"pretrained": pretrained}
-        return kind(EncoderConfig(**config), vocabulary.without_words(), **parts)
-    if vectors is not None:
-        config["word_size"] = vectors.table.size(1)
-    return kind(EncoderConfig(**config), vocabulary, vectors)
+def review_input(model: Task, graphs: Iterable[Data], settings: Settings, *, made: bool) -> None:
+    """Note what goes unread, and have the model refuse text if that would not be like its graphs.
 
-
-def _values(config: Any, settings: Settings) -> dict[str, Any]:
-    return {field.name: getattr(settings, field.name) for field in fields(config)}
+    ``made`` says that the graphs are the user's own work, and not read from a file.
+    """
+    encoder, first = model.encoder, next(iter(graphs))
+    if isinstance(encoder, TreeEncoder):
+        reason = why_no_text(encoder, graphs, compare_trees=made)
+        encoder.config = replace(encoder.config, no_text=reason)
+    if model.targets is None:  # The task may read anything.
+        return
+    notes = encoder.unused(first, settings)
+    if isinstance(first.get("node_y"), Tensor) and "node_y" not in model.targets:
+        notes.append(f"the task {model.name} does not learn from the graphs' 'node_y'.")
+    if settings.pair_column is not None and len(model.inputs) < 2:
+        notes.append(f"the setting 'pair_column' has no effect on the task {model.name}.")
+    for note in notes:
+        say(f"Note: {note}")

@@ -1,57 +1,36 @@
 """From what a user names as data to graphs."""
 
+import copy
 import os
 import random
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from torch_geometric.data import Data, Dataset
 
-from gtree.datasets import CRAFT, GUM, SICK, SST, UD, EnglishProblems, Math23K
-from gtree.datasets.relations_game import GAMES, game_split
+from gtree.datasets.named import NAMED, NAMED_DEFAULTS, tasks_of
+from gtree.graph import Schedule
 from gtree.graph.packed import GraphStore
+from gtree.graph.plain import completed
 from gtree.io.examples import named_columns
 from gtree.io.formats import FORMATS, data_files
+from gtree.io.images import IMAGE
 from gtree.io.progress import say
 from gtree.io.shards import Shards, holds_shards
+from gtree.io.spacy import DEFAULT_PIPELINE
 from gtree.io.text import File, PathLike, as_file
-from gtree.tasks import Task
+from gtree.tasks import TASKS, Task
+from gtree.tasks.encoder import lasting_name
 from gtree.training.settings import Settings
+
+__all__ = ["NAMED", "NAMED_DEFAULTS", "Source", "lasting_name", "load_splits", "tasks_of"]
 
 Source = PathLike | Iterable[Data]
 """The name of a data set, a file, a folder of files or shards, or graphs."""
 
-
-def _of_game(game: str, split: str, *_: Any) -> Sequence[Data]:
-    return game_split(game, split)
-
-
-NAMED: dict[str, tuple[str, Callable[[str, str, int], Sequence[Data]]]] = {
-    "sst": ("classify", lambda split, *_: SST(split)),
-    "sst-binary": ("classify", lambda split, *_: SST(split, binary=True)),
-    "sst-dependency": ("classify", lambda split, name, n: SST(split, pipeline=name, processes=n)),
-    "sick": ("relate", lambda split, name, n: SICK(split, pipeline=name, processes=n)),
-    "ewt": ("slots", lambda split, *_: UD(split)),
-    "gsd": ("slots", lambda split, *_: UD(split, treebank="Chinese-GSD-r1.4")),
-    "craft": ("parse", lambda split, *_: CRAFT(split, simplify=True)),
-    "gum": ("parse", lambda split, *_: GUM(split, simplify=True)),
-    "math23k": ("solve", lambda split, *_: Math23K(split)),
-    "mawps": ("solve", lambda split, *_: EnglishProblems(split, name="mawps")),
-    "asdiv-a": ("solve", lambda split, *_: EnglishProblems(split, name="asdiv-a")),
-    "svamp": ("solve", lambda split, *_: EnglishProblems(split, name="svamp")),
-}
-NAMED |= {f"relations-{game}": ("game", partial(_of_game, game)) for game in GAMES}
-
-NAMED_DEFAULTS: dict[Any, dict[str, Any]] = {
-    "math23k": {"pipeline": "zh_core_web_sm", "batch_size": 64}
-}
-"""Where a data set's defaults differ from its task's."""
-
-_ALSO_SUITED = {"relate": ("entail",), "slots": ("tag",), "parse": ("bracket", "tag")}
 
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
 
@@ -60,12 +39,6 @@ _SPLIT_WORDS = {
     "dev": {"dev", "val", "valid", "validation", "trial"},
     "test": {"test"},
 }
-
-
-def tasks_of(name: str) -> tuple[str, ...]:
-    """The tasks that a named data set can train."""
-    task = NAMED[name][0]
-    return (task, *_ALSO_SUITED.get(task, ()))
 
 
 def load_splits(
@@ -79,7 +52,7 @@ def load_splits(
             splits[split] = graphs = load_examples(
                 task, source, split, pipeline, settings.processes
             )
-            if isinstance(graphs, Shards) and pipeline == Settings.pipeline:
+            if isinstance(graphs, Shards) and pipeline == DEFAULT_PIPELINE:
                 pipeline = graphs.info.get("pipeline", pipeline)
     return splits
 
@@ -97,16 +70,12 @@ def load_examples(
 ) -> Sequence[Data]:
     """All of a file, a plain folder or graphs; ``split`` of a data set or folder of splits."""
     if not isinstance(source, str | os.PathLike):
-        graphs = source if isinstance(source, Dataset | GraphStore) else list(source)
-        unchecked = () if isinstance(graphs, GraphStore) else graphs
-        if not len(graphs) or not all(isinstance(data, Data) for data in unchecked):
-            raise ValueError("The data must be a name, a file, or graphs as from gtree.from_text.")
-        return _suited(task, graphs)
+        return _given(task, source)
     if is_named(source):
         suited, dataset = NAMED[os.fspath(source)]
-        if task.name not in tasks_of(os.fspath(source)):
+        if suited and task.name not in tasks_of(os.fspath(source)):
             raise ValueError(f"'{source}' is data for the task {suited}, not {task.name}.")
-        return dataset(split, pipeline, processes)
+        return _given(task, dataset(split, pipeline, processes))
     path = Path(source)
     if not path.exists():
         raise ValueError(f"'{path}' is neither a file nor a data set ({', '.join(NAMED)}).")
@@ -118,10 +87,35 @@ def load_examples(
     return [data for file in files for data in task.stream(file, pipeline, processes)]
 
 
+def _given(task: type[Task], source: Any) -> Sequence[Data]:
+    """Graphs in memory. Plain ones get what the convention asks of them."""
+    graphs = source if isinstance(source, Dataset | GraphStore) else list(source)
+    unchecked = () if isinstance(graphs, GraphStore) else graphs
+    if not len(graphs) or not all(isinstance(data, Data) for data in unchecked):
+        raise ValueError("The data must be a name, a file, or a list of PyG graphs.")
+    if "edge_index" not in graphs[0] or completed(first := graphs[0]) is first:
+        return _suited(task, graphs)
+    done = _Completed()
+    vars(done).update({k: getattr(graphs, k) for k in ("labels", "polarity") if hasattr(graphs, k)})
+    for number, data in enumerate(graphs, 1):
+        try:
+            done.append(copy.copy(completed(data)))
+            done[-1].source = data.get("source", f"Graph {number}")
+            Schedule(data.edge_index.long(), done[-1].num_nodes)
+        except ValueError as error:
+            raise ValueError(f"Graph {number}: {error}") from None
+    return done
+
+
+class _Completed(list[Data]):
+    """A list that keeps the names of a data set's labels."""
+
+
 def _suited(task: type[Task], examples: Sequence[Data]) -> Sequence[Data]:
     first = examples[0] if len(examples) else Data()
-    if task.name != "game" and "image" in first and "words" not in first:
-        raise ValueError(f"Images are data for the task game, not {task.name}.")
+    if task.inputs is not IMAGE and "image" in first and "edge_index" not in first:
+        readers = ", ".join(name for name, other in TASKS.items() if other.inputs is IMAGE)
+        raise ValueError(f"Images are data for the task {readers}, not {task.name}.")
     return examples
 
 
@@ -152,7 +146,9 @@ def has_split(source: Source, split: str) -> bool:
     """Whether the source brings this split with it."""
     if not isinstance(source, str | os.PathLike):
         return False
-    return is_named(source) or (Path(source).is_dir() and bool(_split_files(Path(source), split)))
+    if is_named(source):
+        return split in NAMED[os.fspath(source)].splits
+    return Path(source).is_dir() and bool(_split_files(Path(source), split))
 
 
 def hold_out(graphs: Sequence[Data], share: float, seed: int) -> tuple[Any, list[Data]]:
@@ -170,11 +166,6 @@ def hold_out(graphs: Sequence[Data], share: float, seed: int) -> tuple[Any, list
     held = set(random.Random(seed).sample(range(len(graphs)), count))
     rest = _Rest(graphs, held)
     return rest if on_disk else list(rest), [graphs[i] for i in sorted(held)]
-
-
-def lasting_name(pipeline: str) -> str:
-    """A name for a spaCy pipeline that holds in any working folder."""
-    return os.path.abspath(pipeline) if os.path.isdir(pipeline) else pipeline
 
 
 @dataclass

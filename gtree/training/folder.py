@@ -19,18 +19,23 @@ from gtree.io.text import PathLike
 from gtree.io.vectors import WordVectors
 from gtree.nn import PretrainedEncoder
 from gtree.nn.pretrained import MissingPackageError
-from gtree.tasks import TASKS, Encoder, EncoderConfig, ImageConfig, ImageEncoder, Task, WordEncoder
+from gtree.tasks import TASKS, Encoder, Task, WordEncoder
+from gtree.training.build import own_factory
+from gtree.training.own_code import MissingCodeError, origins, own_parts
 from gtree.transforms import Vocabulary
 
 FORMAT = "gtree-model"
-VERSION = 1
+VERSION = 2
 
 CHECKPOINT, LOG = "checkpoint.safetensors", "log.jsonl"
 
 _MODEL = {"model.json", "model.safetensors", "vocabulary.json"}
 _MODEL |= {"vectors.json", "vectors.safetensors", "encoder"}
-_MODEL |= {f"{name}.json" for task in TASKS.values() for name in task.apart}
 _SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
+
+
+def _model_files() -> set[str]:
+    return _MODEL | {f"{name}.json" for task in TASKS.values() for name in task.apart}
 
 
 def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> None:
@@ -42,7 +47,9 @@ def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> 
     visible = (entry for entry in path.glob("[!.]*") if not _is_tensorboard(entry))
     names = {entry.name for entry in visible}
     overwrite |= resume and bool(names & {"model.json", CHECKPOINT})  # The run then checks those.
-    ours = {*_MODEL, CHECKPOINT, LOG} if names & {"model.safetensors", CHECKPOINT} else set()
+    ours = (
+        {*_model_files(), CHECKPOINT, LOG} if names & {"model.safetensors", CHECKPOINT} else set()
+    )
     if foreign := names - ours:
         raise ValueError(
             f"{os.fspath(folder)} holds {min(foreign)}, which is no part of a model. "
@@ -74,7 +81,7 @@ def replace_model(model: Task, folder: PathLike) -> None:
     try:
         _write(model, scratch)
         # model.json goes first and comes last, so that a mixture of two models never loads.
-        for name in ("model.json", *_MODEL - {"model.json", "model.safetensors"}):
+        for name in ("model.json", *_model_files() - {"model.json", "model.safetensors"}):
             _remove(target / name)
         first = {"model.safetensors": -1, "model.json": 1}
         for name in sorted(os.listdir(scratch), key=lambda name: first.get(name, 0)):
@@ -89,8 +96,24 @@ def remove_scratch(folder: Path) -> None:
         _remove(folder / name)
 
 
-def load(folder: PathLike, *, device: str | torch.device = "cpu") -> Task:
-    """Open a model folder. The model's ``predict`` takes raw text."""
+def load(
+    folder: PathLike,
+    *,
+    device: str | torch.device = "cpu",
+    layer: Any = None,
+    transform: Any = None,
+) -> Task:
+    """Open a model folder. The model's ``predict`` takes raw text.
+
+    A folder holds no code, and never makes gtree import any. So pass what was yours in training.
+
+    Args:
+        folder: As from ``gtree.train(..., out=folder)``.
+        device: Where the model goes.
+        layer: Your class or factory, or ``"cells.py:Name"``.
+        transform: Your transforms, unless they were all gtree's.
+    """
+    layer = own_factory(layer) or layer
     path = Path(folder)
     if not (path / "model.json").is_file():
         hint = " Its run stopped early: train again with --resume." * (path / CHECKPOINT).exists()
@@ -101,9 +124,9 @@ def load(folder: PathLike, *, device: str | torch.device = "cpu") -> Task:
             raise ValueError("model.json was not written by gtree")
         if description["version"] <= VERSION:
             with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's seed alone.
-                model = _read(path, description)
+                model = _read(path, description, layer, transform)
             return model.to(device).eval()
-    except MissingPackageError:
+    except (MissingPackageError, MissingCodeError):
         raise
     except (OSError, LookupError, TypeError, ValueError, SafetensorError, _BadWeights) as error:
         cause = f"the entry {error} is missing or unknown" if isinstance(error, KeyError) else error
@@ -128,6 +151,7 @@ def _write(model: Task, path: Path) -> None:
         "version": VERSION,
         "gtree": __version__,
         "task": model.name,
+        **origins(model),
         "encoder": asdict(model.encoder.config),
         "head": {key: value for key, value in model.head.items() if key not in model.apart},
         "vectors": words is not None and words.vectors is not None,
@@ -150,32 +174,45 @@ def _write(model: Task, path: Path) -> None:
             os.fsync(written.fileno())
 
 
-def _read(path: Path, description: dict[str, Any]) -> Task:
+def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -> Task:
     if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
         raise ValueError("model.safetensors has changed")
+    if description["task"] not in TASKS and description.get("own_task"):
+        raise MissingCodeError(
+            f"{path} holds a model of the task {description['task']!r}, which is not registered. "
+            "Import the code that registers it first, or name its file with gtree --plugin."
+        )
     kind, head = TASKS[description["task"]], description["head"]
+    parts = own_parts(path, description, layer, transform)
     for name in kind.apart:
         if description[f"{name}_sha256"] != _checksum(path / f"{name}.json"):
             raise ValueError(f"{name}.json has changed")
         head[name] = _read_json(path / f"{name}.json")
-    model = kind(_read_encoder(kind.encoder_type, path, description), **head)
+    model = kind(_read_encoder(kind.encoder_type, path, description, parts), **head)
     try:
         load_model(model, path / "model.safetensors")
     except RuntimeError:
+        if "layer" in parts or description.get("registered_layer"):
+            raise MissingCodeError(
+                f"The weights in {path} do not fit this layer. It was trained with "
+                f"{description['encoder']['layer']}: pass that one, as it was then."
+            ) from None
         raise _BadWeights("model.safetensors does not fit model.json") from None
     model.record = dict(description["training"])
     return model
 
 
-def _read_encoder(kind: type[Encoder], path: Path, description: dict[str, Any]) -> Encoder:
+def _read_encoder(
+    kind: type[Encoder], path: Path, description: dict[str, Any], parts: dict[str, Any]
+) -> Encoder:
+    config = kind.config_type(**description["encoder"])
     if not issubclass(kind, WordEncoder):
-        return ImageEncoder(ImageConfig(**description["encoder"]))
+        return kind(config)  # type: ignore[call-arg]
     vectors = None
     if description["vectors"]:
         words = _read_json(path / "vectors.json")
         vectors = WordVectors(words, **load_file(path / "vectors.safetensors"))
     vocabulary = Vocabulary(**_read_json(path / "vocabulary.json"))
-    config, parts = EncoderConfig(**description["encoder"]), {}
     if config.encoder is not None:
         place = os.fspath((path / "encoder").resolve(strict=True))  # Never a name on the hub.
         parts["pretrained"] = PretrainedEncoder(place, freeze=not config.fine_tune, weights=False)

@@ -11,7 +11,10 @@ from safetensors.torch import save
 from torch import Tensor
 
 from gtree.io.text import PathLike, write_whole
+from gtree.options import declared
+from gtree.tasks.node_features import AUTOMATIC
 from gtree.training.folder import CHECKPOINT, LOG, load, remove_scratch
+from gtree.training.settings import Settings
 
 FORMAT = "gtree-checkpoint"
 VERSION = 1
@@ -30,12 +33,15 @@ class Journal:
 
     def __init__(self, folder: PathLike | None = None, tensorboard: str | None = None) -> None:
         self.folder = None if folder is None else Path(folder)
-        self._board = None if tensorboard is None else _summary_writer(tensorboard)
+        self._board: Any = None if tensorboard is None else _summary_writer(tensorboard)
 
-    def recall(self, record: dict[str, Any], *, overwrite: bool) -> Checkpoint | None:
-        """Where the run that ``record`` describes left off. If it finished, its model's weights."""
+    def recall(self, record: dict[str, Any], *, overwrite: bool, **parts: Any) -> Checkpoint | None:
+        """Where the run that ``record`` describes left off. If it finished, its model's weights.
+
+        ``parts`` are as for ``load``.
+        """
         try:
-            return None if self.folder is None else _recall(self.folder, record)
+            return None if self.folder is None else _recall(self.folder, record, parts)
         except ValueError:
             if overwrite:
                 return None
@@ -61,7 +67,21 @@ class Journal:
             for name, value in lines[-1].items():
                 if name.startswith("test." if record.get("finished") else ("loss", "dev.")):
                     self._board.add_scalar(name.replace(".", "/", 1), value, step)
+            if len(record["history"]) == 1 and not record.get("finished"):
+                rows = (f"    {k} = {json.dumps(v)}" for k, v in record["settings"].items())
+                self._board.add_text("settings", "\n".join(rows), 0)
+            if record.get("finished"):
+                self._add_hparams(record)
             self._board.close()  # It opens again for the next value.
+
+    def _add_hparams(self, record: dict[str, Any]) -> None:
+        """For TensorBoard's table of runs, which takes only numbers and strings."""
+        settings = {
+            name: value if isinstance(value, int | float | str) else json.dumps(value)
+            for name, value in record["settings"].items()
+        }
+        best = {f"best/{name}": value for name, value in record["metrics"].items()}
+        self._board.add_hparams(settings, best, run_name=".")
 
     def finish(self) -> None:
         """Once the finished model has been saved."""
@@ -70,19 +90,46 @@ class Journal:
             remove_scratch(self.folder)
 
 
-def _recall(folder: Path, record: dict[str, Any]) -> Checkpoint | None:
+def reads_only_words(folder: PathLike) -> bool:
+    """Whether a folder's run is of a kind that never read ``x``, and must go on without it."""
+    try:
+        if Path(folder, CHECKPOINT).exists():
+            with safe_open(Path(folder, CHECKPOINT), "pt") as stored:
+                record = json.loads(stored.metadata()["values"])["record"]
+        else:
+            record = json.loads(Path(folder, "model.json").read_bytes())["training"]
+        return record["settings"].get("ignore", AUTOMATIC) in (AUTOMATIC, list(AUTOMATIC))
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError):
+        return False  # Reading it in earnest says what is wrong.
+
+
+def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Checkpoint | None:
     if (folder / CHECKPOINT).exists():
         found = _read(folder / CHECKPOINT)
     elif (folder / "model.json").exists():
-        model = load(folder)
+        model = load(folder, **parts)
         found = Checkpoint(model.state_dict(), {"record": model.record})
     else:
         return None
     old = found.values["record"]
     stopped = (folder / CHECKPOINT).exists() or not old.get("finished")
-    free = {"processes", "backend", "checkpoint_every", "tensorboard", *(["epochs"] * stopped)}
+    free = {
+        "processes",
+        "backend",
+        "checkpoint_every",
+        "tensorboard",
+        *(["epochs", "patience"] * stopped),
+    }
+    usual = {field.name: field.default for field in declared(Settings)} | {
+        "ignore": list(AUTOMATIC)
+    }
+    if "ignore" not in old.get("settings", {}) and not record["settings"].get("ignore"):
+        free.add("ignore")  # Its task has no such setting.
     for name, value in record["settings"].items():
-        if name not in free and (before := old.get("settings", {}).get(name, value)) != value:
+        if (
+            name not in free
+            and (before := old.get("settings", {}).get(name, usual.get(name, value))) != value
+        ):
             raise ValueError(
                 f"The {'stopped' if stopped else 'finished'} run in {folder} had {name} = "
                 f"{before!r}, not {value!r}. Give its settings, or {_AFRESH}."

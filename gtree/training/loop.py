@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from torch_geometric.data import Data
 
@@ -25,13 +26,14 @@ def fit(
     journal: Journal | None = None,
     start: Checkpoint | None = None,
     watch: Callable[[Task, int], None] | None = None,
+    on_epoch: Callable[[dict[str, Any]], bool | None] | None = None,
 ) -> None:
     """Train on encoded graphs, and leave the model with the weights of its best dev epoch.
 
     That holds too if an error or Ctrl-C ends the run. ``model.record`` gets ``history`` and
     ``seconds``, and ``best_epoch`` and ``metrics`` as soon as an epoch has been scored.
-    ``journal`` gets checkpoints, and ``start`` is one to go on from. ``watch`` is as for
-    :func:`gtree.train`.
+    ``journal`` gets checkpoints, and ``start`` is one to go on from. ``watch`` and ``on_epoch``
+    are as for :func:`gtree.train`.
     """
     trainer, dev = Trainer(model, train, settings), stored(dev)
     processes, record, notes = trainer.processes, model.record, journal or Journal()
@@ -55,9 +57,16 @@ def fit(
             with trainer.average.applied():
                 watch(model, trainer.steps)
 
-    selection = f"dev.{model.selection}"
+    metric = settings.select or model.selection
+    if metric != model.selection and metric not in (known := processes.score(model, dev)):
+        raise ValueError(f"select must be one of {', '.join(known)}; got {metric!r}.")
+    selection, sign = f"dev.{metric}", -1 if metric in model.lower_is_better else 1
     try:
         for epoch in range(trainer.epochs + 1, settings.epochs + 1):
+            if epoch - record.get("best_epoch", epoch) > (settings.patience or math.inf):
+                if progress:
+                    say(f"Stopping: no better dev {metric} for {settings.patience} epochs.")
+                break
             started, label = time.perf_counter(), f"Epoch {epoch}/{settings.epochs}"
             loss = trainer.epoch(label, progress=progress, pause=within_epoch)
             with trainer.average.applied():
@@ -66,8 +75,8 @@ def fit(
                         f"The weights are not finite in epoch {epoch}. Try a lower lr."
                     )
                 scores = {f"dev.{k}": value for k, value in processes.score(model, dev).items()}
-                best = record["metrics"][selection] if trainer.best else -math.inf
-                if improved := scores[selection] > best:
+                best = sign * record["metrics"][selection] if trainer.best else -math.inf
+                if improved := sign * scores[selection] > best:
                     trainer.best = copies(trainer.weights)
                     record |= {"best_epoch": epoch, "metrics": scores}
             seconds = time.perf_counter() - started
@@ -77,9 +86,13 @@ def fit(
             notes.log(record)
             if progress:
                 say(
-                    f"{label}  loss {loss:.4f}  dev {model.selection} {scores[selection]:.4f}  "
+                    f"{label}  loss {loss:.4f}  dev {metric} {scores[selection]:.4f}  "
                     f"{seconds:.1f} s{'  best' if improved else ''}"
                 )
+            if on_epoch is not None and any(
+                processes.collect(bool(on_epoch({**record["history"][-1]})))
+            ):
+                break
     finally:
         if trainer.best:
             assign(trainer.weights, trainer.best)

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,13 +17,16 @@ from gtree.io.cache import cache_folder
 from gtree.io.progress import is_first_process, say, track
 from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
-from gtree.tasks import Task, WordEncoder, task_named
-from gtree.training.build import build_encoder, choose_settings, plan_head, set_backend
+from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
+from gtree.tasks.layers import name_of
+from gtree.tasks.node_features import AUTOMATIC
+from gtree.training.build import build_encoder, own_factory, plan_head, review_input, set_backend
 from gtree.training.data import NAMED_DEFAULTS, Source, hold_out, load_splits
 from gtree.training.folder import check_target, replace_model
-from gtree.training.journal import Journal
+from gtree.training.journal import Checkpoint, Journal, reads_only_words
 from gtree.training.loop import fit
 from gtree.training.processes import Processes
+from gtree.training.settings import Settings, choose_settings
 
 
 def train(
@@ -37,6 +40,8 @@ def train(
     resume: bool = False,
     progress: bool = True,
     watch: Callable[[Task, int], None] | None = None,
+    on_epoch: Callable[[dict[str, Any]], bool | None] | None = None,
+    transform: Any = None,
     **settings: Any,
 ) -> Task:
     """Train a model and return it as it was at its best dev epoch.
@@ -46,7 +51,8 @@ def train(
 
     Args:
         task: A name in ``gtree.tasks.TASKS``, such as ``"classify"``.
-        data: The name of a data set, a file, a folder of files or shards, or graphs.
+        data: The name of a data set, a file, a folder of files or shards, or graphs: from
+            gtree's readers, plain ``Data(x, edge_index, y)``, or a PyG data set.
         dev: Picks the best epoch. By default the data's own, or else a seeded share of it.
         test: Scored once, at the end. By default the data's own, if it has one.
         out: Where to save the model. A run that stops early saves its best epoch so far.
@@ -55,11 +61,19 @@ def train(
         progress: Report each epoch on standard error.
         watch: Called every ``checkpoint_every`` steps, with the model as it would be scored and
             the steps of the epoch so far.
-        **settings: Fields of :class:`gtree.training.Settings`.
+        on_epoch: Called after each epoch with its ``epoch``, ``loss`` and ``dev.`` scores, in a
+            dictionary. If it returns True, the run ends as if that had been the last epoch.
+        transform: A function from graph to graph, or a list of them. The model applies it to each
+            example, in training and in prediction. gtree's own are saved with it.
+        **settings: Fields of :class:`gtree.training.Settings`. ``layer`` may also be a ``TreeConv``
+            class, or any factory of ``(in_channels, out_channels)``.
+
+    Example::
+
+        model = gtree.train("classify", "reviews.csv", layer=MyCell, features=["tag"], patience=3)
     """
     kind = task_named(task)
-    settings = NAMED_DEFAULTS.get(data if isinstance(data, str) else None, {}) | settings
-    chosen = choose_settings(kind, settings)
+    chosen, parts = _choose(kind, data, settings, transform, out if resume else None)
     if resume and out is None:
         raise ValueError("A run resumes from its folder: give out=.")
     kept, out = out is not None, out if is_first_process() else None
@@ -68,61 +82,118 @@ def train(
     journal = Journal(out, chosen.tensorboard if is_first_process() else None)
 
     splits = load_splits(kind, data, dev, test, chosen)
-    on_disk = {split for split, graphs in splits.items() if isinstance(graphs, Shards)}
-    if "train" in on_disk and "pipeline" not in settings:
+    if isinstance(splits["train"], Shards) and "pipeline" not in settings:
         chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
-    head = plan_head(kind, [splits[split] for split in ("train", "dev") if split in splits], chosen)
-
     with ExitStack() as scratch:
-        for split, graphs in splits.items():
-            prepared = kind.prepare(graphs, head, chosen.pipeline, chosen.processes)
-            if prepared is not graphs:
-                splits[split] = _spill(prepared, scratch) if split in on_disk else list(prepared)
-        if "dev" not in splits:
-            held = hold_out(splits["train"], chosen.dev_share, chosen.seed)
-            splits["train"], splits["dev"] = held
-
-        head |= kind.estimate(splits["train"])
+        examples = _Examples(splits, scratch)
+        head = examples.prepare(kind, chosen)
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
-        model = kind(build_encoder(kind, splits["train"], chosen), **head).to(processes.device)
+        encoder = build_encoder(kind, splits["train"], chosen, **parts)
+        model = kind(encoder, **head).to(processes.device)
         set_backend(model, chosen.backend)
-        for split, graphs in splits.items():
-            shown = progress and (split in on_disk or chosen.encoder is not None)
-            encode = model.encode_training if split == "train" else model.encode_all
-            if not isinstance(encoded := encode(graphs), GraphStore):
-                encoded = track(encoded, "Encoding", len(graphs), show=shown)
-            splits[split] = _spill(encoded, scratch) if split in on_disk else stored(encoded)
+        review_input(model, splits["train"], chosen, made=not isinstance(data, str | os.PathLike))
+        examples.encode(model, progress=progress)
 
-        record = model.record
-        record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
-        record["data"] = _digest(model, splits) if kept else None
-        start = processes.share(journal.recall(record, overwrite=overwrite)) if resume else None
+        model.record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
+        model.record["data"] = _digest(model, splits) if kept else None
+        start = None
+        if resume:
+            recalled = journal.recall(model.record, overwrite=overwrite, **parts)
+            start = processes.share(recalled)
         if start is not None and start.values["record"].get("finished"):
-            model.load_state_dict(start.tensors)
-            model.record = start.values["record"]
-            if progress:
-                say("This run has finished already.")
-            return model.eval()
-        try:
-            noted = journal if kept or chosen.tensorboard else None
-            examples = splits["train"], splits["dev"]
+            return _as_finished(model, start, progress=progress)
+        with _saving(model, out, progress=progress):
             fit(
-                model, *examples, chosen, progress=progress, journal=noted, start=start, watch=watch
+                *(model, splits["train"], splits["dev"], chosen),
+                progress=progress,
+                journal=journal if kept or chosen.tensorboard else None,
+                start=start,
+                watch=watch,
+                on_epoch=on_epoch,
             )
             if "test" in splits:
-                scores = processes.score(model, splits["test"])
-                record["metrics"] = record["metrics"] | {f"test.{k}": v for k, v in scores.items()}
-            record["finished"] = True
-            journal.log(record)
-        finally:
-            if out is not None and "best_epoch" in record:
-                replace_model(model, out)
-                if progress:
-                    say(f"Saved the model of epoch {record['best_epoch']} in {os.fspath(out)}.")
+                scores = processes.score(model, splits["test"]).items()
+                model.record["metrics"] |= {f"test.{name}": value for name, value in scores}
+            model.record["finished"] = True
+            journal.log(model.record)
     journal.finish()
     processes.wait()
     return model
+
+
+def _choose(
+    kind: type[Task], data: Source, given: dict[str, Any], transform: Any, resumed: PathLike | None
+) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and the parts that are the user's code."""
+    given = NAMED_DEFAULTS.get(data if isinstance(data, str) else None, {}) | given
+    parts = {"layer": own_factory(given.get("layer")), "transform": transform}
+    parts = {name: part for name, part in parts.items() if part is not None}
+    if "layer" in parts:
+        given["layer"] = name_of(parts["layer"])
+    if issubclass(kind.encoder_type, TreeEncoder):
+        if resumed is not None and reads_only_words(resumed):
+            given.setdefault("ignore", AUTOMATIC)
+    elif transform is not None:
+        raise ValueError(f"The task {kind.name} makes its own graphs, and takes no transform.")
+    return choose_settings(kind, given, own_layer="layer" in parts), parts
+
+
+class _Examples:
+    """Takes the splits through their stages, in place. Those that came as shards stay on disk."""
+
+    def __init__(self, splits: dict[str, Any], scratch: ExitStack) -> None:
+        self.splits, self.scratch = splits, scratch
+        self.on_disk = {split for split, graphs in splits.items() if isinstance(graphs, Shards)}
+
+    def prepare(self, kind: type[Task], settings: Settings) -> dict[str, Any]:
+        """Hold out dev data if there is none, and return the arguments of the task's head."""
+        splits = self.splits
+        head = plan_head(kind, [splits[s] for s in ("train", "dev") if s in splits], settings)
+        for split, graphs in splits.items():
+            prepared = kind.prepare(graphs, head, settings.pipeline, settings.processes)
+            if prepared is not graphs:
+                splits[split] = self._keep(split, prepared, list)
+        if "dev" not in splits:
+            held = hold_out(splits["train"], settings.dev_share, settings.seed)
+            splits["train"], splits["dev"] = held
+        return head | kind.estimate(splits["train"])
+
+    def encode(self, model: Task, *, progress: bool) -> None:
+        for split, graphs in self.splits.items():
+            is_slow = split in self.on_disk or model.encoder.pretrained is not None
+            encode = model.encode_training if split == "train" else model.encode_all
+            if not isinstance(encoded := encode(graphs), GraphStore):
+                encoded = track(encoded, "Encoding", len(graphs), show=progress and is_slow)
+            self.splits[split] = self._keep(split, encoded, stored)
+
+    def _keep(self, split: str, graphs: Iterable[Data], in_memory: Callable[..., Any]) -> Any:
+        """Shards go to the cache folder, since the system's temporary one often lies in memory."""
+        if split not in self.on_disk:
+            return in_memory(graphs)
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        folder = TemporaryDirectory(prefix="encoded-", dir=cache_folder())
+        return write_shards(graphs, self.scratch.enter_context(folder))
+
+
+def _as_finished(model: Task, saved: Checkpoint, *, progress: bool) -> Task:
+    model.load_state_dict(saved.tensors)
+    model.record = saved.values["record"]
+    if progress:
+        say("This run has finished already.")
+    return model.eval()
+
+
+@contextmanager
+def _saving(model: Task, out: PathLike | None, *, progress: bool) -> Iterator[None]:
+    """However the run ends, its best epoch so far is saved."""
+    try:
+        yield
+    finally:
+        if out is not None and "best_epoch" in model.record:
+            replace_model(model, out)
+            if progress:
+                say(f"Saved the model of epoch {model.record['best_epoch']} in {os.fspath(out)}.")
 
 
 def _digest(model: Task, splits: dict[str, Any]) -> str:
@@ -132,10 +203,3 @@ def _digest(model: Task, splits: dict[str, Any]) -> str:
         parts.append(model.encoder.words.vocabulary.to_dict())
     parts.append({split: graphs.digest() for split, graphs in splits.items()})
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
-def _spill(encoded: Iterable[Data], scratch: ExitStack) -> Shards:
-    """To the cache folder, since the system's temporary one often lies in memory."""
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    folder = scratch.enter_context(TemporaryDirectory(prefix="encoded-", dir=cache_folder()))
-    return write_shards(encoded, folder)

@@ -50,7 +50,8 @@ class Trainer:
         optimizers = make_optimizers(own, self.tables, settings, others)
         self.optimizers = [processes.accelerator.prepare(optimizer) for optimizer in optimizers]
         self.average = Average(self.dense, self.tables, settings.average)
-        self.epochs = self.steps = 0
+        self.epochs = self.steps = self._all_steps = 0
+        self._rates = [optimizer.param_groups[0]["lr"] for optimizer in optimizers]
         self.best: list[Tensor] = []
         self._total = torch.zeros((), dtype=torch.float64, device=processes.device)
 
@@ -62,14 +63,13 @@ class Trainer:
         ``pause`` is called every ``checkpoint_every`` steps.
         """
         self.model.train()
-        late = max(self.epochs + 1 - self.settings.steady_epochs, 0)
-        self.optimizers[0].param_groups[0]["lr"] = self.settings.lr * self.settings.lr_decay**late
         self.batches.epoch, count = self.epochs, len(self.batches.dataset)
         own = max(count - self.steps * self.settings.batch_size, 0) // self.processes.size
         remaining = self.batches.skip(self.steps)
         for batch in track(remaining, label, own or None, show=progress, weigh=len):
+            self._set_rates()
             self._total.add_(self._step(batch), alpha=batch.num_graphs)
-            self.steps += 1
+            self.steps, self._all_steps = self.steps + 1, self._all_steps + 1
             if self.steps % self.settings.checkpoint_every == 0:
                 self._finite_total()
                 if pause is not None:
@@ -92,6 +92,7 @@ class Trainer:
         for rank, theirs in enumerate(self.processes.collect(local)):
             tensors |= {f"process.{rank}.{key}": t for key, t in theirs.items()}
         values = {"record": self.model.record, "epochs": self.epochs, "steps": self.steps}
+        values["all_steps"] = self._all_steps
         values["average"] = [self.average.steps, self.average.clock]
         return Checkpoint(tensors, values | {"scaler": scaler and scaler.state_dict()})
 
@@ -115,7 +116,16 @@ class Trainer:
         if (scaler := self.processes.accelerator.scaler) and values["scaler"]:
             scaler.load_state_dict(values["scaler"])
         self.epochs, self.steps = values["epochs"], values["steps"]
+        self._all_steps = values.get("all_steps", 0)  # Only warm-up reads it.
         self.average.steps, self.average.clock = values["average"]
+
+    def _set_rates(self) -> None:
+        """Warm-up is for all optimisers, and decay for the first."""
+        late = max(self.epochs + 1 - self.settings.steady_epochs, 0)
+        warm = min(1.0, (self._all_steps + 1) / max(self.settings.warmup, 1))
+        for i, (optimizer, rate) in enumerate(zip(self.optimizers, self._rates, strict=True)):
+            decay = self.settings.lr_decay**late if i == 0 else 1.0
+            optimizer.param_groups[0]["lr"] = rate * decay * warm
 
     def _lists(self) -> list[tuple[str, list[Tensor]]]:
         average = [*self.average.dense_means, *self.average.table_means, *self.average.stamps]

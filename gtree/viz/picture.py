@@ -13,12 +13,12 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import NO_LABEL, Schedule, root_mask
 from gtree.graph.convention import STRING_KEYS
-from gtree.io.images import as_images
+from gtree.io.images import IMAGE, as_images
 from gtree.io.progress import printable
 from gtree.io.spacy import DEFAULT_PIPELINE, from_text
 from gtree.io.text import PathLike, write_whole
 from gtree.nn.heap import Heap
-from gtree.tasks import Player, Task
+from gtree.tasks import Task
 from gtree.tasks.base import as_text
 from gtree.tasks.propositions import readings
 from gtree.tasks.slots.answers import decode, named
@@ -104,7 +104,7 @@ def draw(
     if masks:
         return _with_masks(data, model, style)
     if (
-        isinstance(model, Player)
+        (model is not None and model.inputs is IMAGE)
         or (isinstance(data, Data) and "image" in data)
         or getattr(data, "ndim", 0) > 2
     ):

@@ -76,6 +76,10 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
         for name, model in results["models"].items():
             parts.append(_row([name, *(f"{x:.3f}" for x in model[f"by_{key}"])], "td"))
         parts.append("</table></figure></details>")
+    if scored := {name: m["by_class"] for name, m in results["models"].items() if "by_class" in m}:
+        labels = list(next(iter(scored.values())))
+        by_class = [[label, *(f"{own[label]:.3f}" for own in scored.values())] for label in labels]
+        parts += ["<h2>F1 by class</h2>", html_table([["Class", *scored], *by_class])]
     for heading, examples in pictures.items():
         parts += [f"<h2>{escape(heading)}</h2>"] * bool(examples)
         parts += (f"<figure>{s}<figcaption>{escape(c)}</figcaption></figure>" for c, s in examples)
@@ -84,6 +88,12 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
         f"<p><small>Settings (hidden is the Tree-LSTM's): {escape(settings)}</small></p>\n"
     )
     return page(title, "\n".join(parts))
+
+
+def html_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header."""
+    body = "".join(_row(row, "td") for row in rows[1:])
+    return f"<figure><table>{_row(rows[0], 'th')}{body}</table></figure>"
 
 
 def _stands(difference: Results, other: str) -> str:

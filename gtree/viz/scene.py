@@ -7,7 +7,7 @@ from functools import cached_property
 from math import isfinite
 from typing import Any
 
-from torch_geometric.data import Data
+from gtree.tasks.explanation import Explanation
 
 Label = str | float | None
 
@@ -17,16 +17,8 @@ _LOW, _MIDDLE, _HIGH = (235, 125, 100), (240, 240, 240), (95, 165, 225)
 
 
 @dataclass
-class Scene:
-    """A graph with a label for each node and an importance for each edge, if there are any."""
-
-    data: Data
-    labels: Sequence[Label] | None = None
-    importance: Sequence[float] | None = None
-    caption: str = ""
-    scale: Sequence[Any] = ()
-    """All possible labels, or the range of numbers, so that a model's pictures colour alike."""
-    style: str = "auto"
+class Scene(Explanation):
+    """An explanation, with the colours and weights that it gets in a picture."""
 
     def label(self, node: int) -> str:
         value = None if self.labels is None else self.labels[node]

@@ -24,10 +24,9 @@ def test_train_then_evaluate_gives_the_same_score(run, nlp, samples, tmp_path):
     trained = run("train", "classify", data, "--test", test, "--out", tmp_path, "--json", *SMALL)
     scored = json.loads(run("evaluate", tmp_path, test, "--json").out)
     assert "Epoch 2/2" in trained.err
-    assert scored == {
-        "examples": 4,
-        "metrics": {"root_accuracy": json.loads(trained.out)["metrics"]["test.root_accuracy"]},
-    }
+    kept = json.loads(trained.out)["metrics"]
+    assert scored["metrics"] == {key: kept[f"test.{key}"] for key in ("root_accuracy", "macro_f1")}
+    assert scored["examples"] == sum(map(sum, scored["confusion"]["counts"])) == 4
 
 
 def test_predict_takes_arguments_a_file_or_standard_input(run, model, write):

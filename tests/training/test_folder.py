@@ -8,6 +8,7 @@ import torch
 import gtree
 from gtree.graph import from_heads
 from gtree.training import folder
+from tests.training.own import MaxGRU
 
 STORED = Path(__file__).with_name("stored")
 
@@ -60,6 +61,14 @@ def test_stored_parsers_and_solvers_still_give_their_answers(name, nlp):
     expected = json.loads((STORED / "answers.json").read_text())[name]
     (answer,) = model.predict(["We saw 9 birds with 4 hats."])
     assert answer == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_stored_folder_with_features_a_transform_and_an_own_layer_still_gives_its_answer():
+    tree = from_heads([1, -1, 1], ["Ada", "pushed", "Ben"], ["PROPN", "VERB", "PROPN"])
+    tree.x = torch.tensor([[3.0], [5.0], [8.0]])
+    (answer,) = gtree.load(STORED / "v2-classify", layer=MaxGRU).predict([tree])
+    expected = json.loads((STORED / "answers.json").read_text())["v2-classify"]
+    assert answer["probabilities"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_stored_model_of_a_game_still_gives_its_answer():

@@ -94,7 +94,7 @@ def test_labels_that_differ_in_letter_case_are_one_class(capsys):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"epochs": 0}, "positive"), ({"dropout": 1}, "below 1"), ({"layer": "gru"}, "child-sum")],
+    [({"epochs": 0}, "positive"), ({"dropout": 1}, "below 1"), ({"layer": "rnn"}, "child-sum")],
 )
 def test_bad_settings_are_named(reviews, settings, message):
     with pytest.raises(ValueError, match=message):

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
 
 from gtree.graph import NO_LABEL, root_mask
@@ -16,11 +15,21 @@ from gtree.graph.spans import token_spans
 from gtree.io.examples import TEXT, labelled
 from gtree.io.progress import say
 from gtree.io.text import PathLike
-from gtree.tasks.base import Outputs, Task, as_text, share, where
-from gtree.tasks.encoder import TreeEncoder
+from gtree.options import POSITIVE, Options, option
+from gtree.tasks.base import Outputs, as_text, share, where
+from gtree.tasks.classes import ClassTask, Decisions, node_labels
+from gtree.tasks.explanation import Explanation, by_parts
+from gtree.tasks.options import ClassOptions
+from gtree.tasks.tree_encoder import TreeEncoder
 
 
-class Classifier(Task):
+class ClassifyOptions(ClassOptions):
+    sentence_weight: float = option(
+        1.0, "Weight of a sentence's loss, beside 1 for each labelled phrase.", POSITIVE
+    )
+
+
+class Classifier(ClassTask):
     """One softmax layer, read at the root and at every labelled node.
 
     An example has a ``label`` string and perhaps ``node_labels``, or class numbers in ``y`` and
@@ -35,13 +44,16 @@ class Classifier(Task):
         phrases: Whether training had labels below the root.
         polarity: The sign of each class, if binary scores are wanted too.
         sentence_weight: The weight of a sentence's loss, beside 1 for a phrase.
+        **weighting: See :class:`ClassTask`.
     """
 
     name = "classify"
     selection = "root_accuracy"
     inputs = TEXT
     pools = True
-    settings: ClassVar[tuple[str, ...]] = ("sentence_weight",)
+    options: ClassVar[type[Options]] = ClassifyOptions
+    targets: ClassVar[tuple[str, ...]] = "y", "node_y"
+    recipes = "gtree.tasks.classify.recipes:RECIPES"
     encoder: TreeEncoder
 
     def __init__(
@@ -54,6 +66,7 @@ class Classifier(Task):
         phrases: bool = False,
         polarity: list[int] | None = None,
         sentence_weight: float = 1.0,
+        **weighting: Any,
     ) -> None:
         super().__init__(
             encoder,
@@ -63,8 +76,9 @@ class Classifier(Task):
             phrases=phrases,
             polarity=polarity,
             sentence_weight=sentence_weight,
+            **weighting,
         )
-        self.labels, self.phrases, self.polarity = labels, phrases, polarity
+        self.phrases, self.polarity = phrases, polarity
         self._sentence_ids = [i for i, label in enumerate(labels) if label in sentence_labels]
         self._ids = {str(i): i for i in range(len(labels)) if numbered}
         self._ids |= {_key(label): i for i, label in enumerate(labels)}
@@ -84,6 +98,7 @@ class Classifier(Task):
         names = getattr(splits[0], "labels", None)
         if names is not None:
             labels, sentence_labels = list(names), [names[int(y)] for y in sorted(at_roots)]
+            counts = Counter({names[int(y)]: count for y, count in at_roots.items()})
         else:
             spelling: dict[str, str] = {}
             for label, _ in at_roots.most_common():
@@ -102,12 +117,12 @@ class Classifier(Task):
             "numbered": names is not None,
             "phrases": bool(below),
             "polarity": getattr(splits[0], "polarity", None),
-        }
+        } | cls.plan_weights(counts, settings)
 
-    def evaluate(self, examples: Any) -> dict[str, float]:
+    def encode_examples(self, examples: Any) -> Sequence[Data]:
         if list(getattr(examples, "labels", self.labels)) != self.labels:
             raise ValueError(f"The data has the labels {examples.labels}, the model {self.labels}.")
-        return super().evaluate(examples)
+        return super().encode_examples(examples)
 
     def encode(self, data: Data) -> Data:
         y = self._class_of(data)
@@ -131,12 +146,13 @@ class Classifier(Task):
         return {"roots": roots, "nodes": nodes, **targets}
 
     def loss(self, outputs: Outputs) -> Tensor:
-        sentences = cross_entropy(outputs["roots"], outputs["y"], reduction="sum")
-        phrases = cross_entropy(outputs["nodes"], outputs["node_y"], reduction="sum")
+        sentences = self.summed_loss(outputs["roots"], outputs["y"])
+        phrases = self.summed_loss(outputs["nodes"], outputs["node_y"])
         return (self.head["sentence_weight"] * sentences + phrases) / len(outputs["y"])
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         scores = {"root_accuracy": share(self.example_scores(outputs)[:, 0])}
+        scores["macro_f1"] = self.macro_f1(outputs)
         levels = {"root": (outputs["roots"], outputs["y"])}
         marked = outputs["node_y"] != NO_LABEL
         if marked.any():
@@ -152,10 +168,11 @@ class Classifier(Task):
                     scores[f"binary_{level}_accuracy"] = share(right[sign[gold] != 0])
         return scores
 
-    def example_scores(self, outputs: Outputs) -> Tensor:
-        ids = torch.tensor(self._sentence_ids)
-        right = (ids[outputs["roots"][:, ids].argmax(1)] == outputs["y"]).double()
-        return torch.stack([right, torch.ones_like(right)], dim=1)
+    def decisions(self, outputs: Outputs) -> Decisions:
+        ids, gold = torch.tensor(self._sentence_ids), outputs["y"]
+        logits = outputs["roots"][:, ids].float()
+        sure = logits.softmax(1).amax(1)
+        return Decisions(gold, ids[logits.argmax(1)], sure, torch.arange(len(gold)), len(gold))
 
     def predict(self, inputs: Any, *, phrases: bool = False) -> list[dict[str, Any]]:
         """Label texts, lists of words, or graphs.
@@ -184,6 +201,11 @@ class Classifier(Task):
             return ["-", "-", answer["text"]]
         return [answer["label"], f"{answer['probabilities'][answer['label']]:.3f}", answer["text"]]
 
+    def explain(self, given: Any) -> Explanation:
+        if len(self.inputs) > 1:
+            return super().explain(given)
+        return by_parts(self, given, self.labels)
+
     def _phrases(self, tree: Data, logits: Tensor) -> list[dict[str, Any]]:
         return [
             {"text": as_text(tree.words[start:end]), "start": start, "end": end}
@@ -208,14 +230,18 @@ class Classifier(Task):
 def _sentence_label(data: Data) -> str:
     if "label" in data:
         return str(data.label)
-    if "y" not in data or torch.as_tensor(data.y).is_floating_point():
-        raise ValueError(f"{where(data)}an example needs a 'label', or a class number in 'y'.")
-    return str(int(data.y))
+    y = torch.as_tensor(data.y) if "y" in data else torch.zeros(0)
+    if y.is_floating_point() or y.numel() != 1:
+        hint = " For a label at each node, use the task tag." if "node_y" in data else ""
+        raise ValueError(
+            f"{where(data)}an example needs a 'label', or a class number in 'y': one integer.{hint}"
+        )
+    return str(int(y))
 
 
 def _phrase_labels(data: Data) -> list[str]:
     if "node_y" in data:
-        return ["" if y == NO_LABEL else str(y) for y in data.node_y.tolist()]
+        return node_labels(data)
     return data.get("node_labels", [])
 
 

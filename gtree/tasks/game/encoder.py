@@ -1,13 +1,17 @@
 """From an image to a grid of features, and from that to one row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+import gtree
+from gtree.options import Options, one_of, option, up_to
 from gtree.tasks.encoder import Encoder
-from gtree.tasks.readouts import READOUT_SETTINGS, build_readout
+from gtree.tasks.readouts import ANY_READOUT, build_readout
 
 SIDE, WINDOW, STRIDE = 5, 12, 6
 """The grid has SIDE x SIDE nodes, each of which sees WINDOW x WINDOW pixels."""
@@ -17,17 +21,41 @@ _CHANNELS = 32
 
 @dataclass(frozen=True)
 class ImageConfig:
-    """:class:`gtree.training.Settings` describes the fields."""
+    """:class:`ImageOptions` describes the fields."""
 
     readout: str = "predinet"
     heads: int = 32
     relations: int = 16
 
 
+class ImageOptions(Options):
+    title = "Model"
+
+    readout: str = option(
+        "root",
+        "The central module: predinet, relation-network, attention, mlp1 or mlp2.",
+        ANY_READOUT,
+    )
+    heads: int = option(8, "PrediNet's heads. The other readouts are made as wide.", up_to(256))
+    relations: int = option(16, "How many relations each of PrediNet's heads has.", up_to(256))
+    reuse: str | None = option(None, "A model folder whose parts are reused, frozen.")
+    reuse_parts: str = option(
+        "all",
+        "What --reuse takes: all but the output MLP, or only the cnn.",
+        one_of(("all", "cnn")),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_used = bool(self.reuse) or self.reuse_parts == "all"
+        self._require("reuse_parts", is_used, "used with reuse")
+
+
 class ImageEncoder(Encoder):
     """The CNN of Shanahan et al. (2020), and their central module or one of its rivals."""
 
-    settings = (*READOUT_SETTINGS, "reuse", "reuse_parts")
+    options = (ImageOptions,)
+    config_type = ImageConfig
 
     def __init__(self, config: ImageConfig) -> None:
         super().__init__()
@@ -40,6 +68,18 @@ class ImageEncoder(Encoder):
         steps = torch.arange(SIDE) / SIDE
         self.pos: Tensor
         self.register_buffer("pos", torch.cartesian_prod(steps, steps).flip(1), persistent=False)
+
+    @classmethod
+    def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
+        encoder = super().for_training(graphs, settings, **parts)
+        if settings.reuse is not None:
+            source = gtree.load(settings.reuse)
+            if not isinstance(source.encoder, ImageEncoder):
+                raise ValueError(
+                    f"{settings.reuse} holds a {source.name} model, not one of a game."
+                )
+            encoder.reuse(source.encoder, readout=settings.reuse_parts == "all")
+        return encoder
 
     def reuse(self, source: "ImageEncoder", *, readout: bool = True) -> None:
         """Take over a trained CNN, and unless told otherwise its readout, and freeze them."""

@@ -12,8 +12,18 @@ from torch_geometric.data import Batch, Data
 
 from gtree.io.images import IMAGE, TASK_IDS, Images, as_images, read_images
 from gtree.io.text import InputError, PathLike
+from gtree.options import Options, option
 from gtree.tasks.base import Outputs, Task, share
+from gtree.tasks.classes import Decisions
 from gtree.tasks.game.encoder import ImageEncoder
+
+
+class GameOptions(Options):
+    paper_init: bool = option(False, "Start from the paper's larger weights, as suits sgd.")
+
+
+_DEFAULTS = {"readout": "predinet", "heads": 32, "optimizer": "adam", "lr": 0.0004, "epochs": 2}
+_DEFAULTS |= {"batch_size": 32, "weight_decay": 0.0, "average": 0.995}
 
 
 class Player(Task):
@@ -30,7 +40,9 @@ class Player(Task):
     name = "game"
     selection = "accuracy"
     inputs = IMAGE
-    settings = ("paper_init",)
+    options = GameOptions
+    defaults = _DEFAULTS
+    recipes = "gtree.tasks.game.recipes:RECIPES"
     encoder_type = ImageEncoder
     encoder: ImageEncoder
 
@@ -88,6 +100,14 @@ class Player(Task):
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         return {"accuracy": share(outputs["logits"].argmax(1) == outputs["y"])}
+
+    @property
+    def labels(self) -> list[str]:
+        return list(map(str, range(self.head["classes"])))
+
+    def decisions(self, outputs: Outputs) -> Decisions:
+        sure, found = outputs["logits"].softmax(1).max(1)
+        return Decisions(outputs["y"], found, sure, torch.arange(len(found)), len(found))
 
     def predict(self, inputs: Any) -> list[dict[str, Any]]:
         """Label images: arrays of ``[36, 36, 3]`` bytes, which get task id 0, or examples.

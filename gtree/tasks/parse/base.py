@@ -17,8 +17,10 @@ from gtree.io.examples import TEXT, phrase_treebank
 from gtree.io.progress import say
 from gtree.io.spacy import check_text
 from gtree.io.text import PathLike
+from gtree.options import NOT_NEGATIVE, Options, option, up_to
 from gtree.tasks.base import Outputs, Task, as_text, tokens
 from gtree.tasks.encoder import WordEncoder
+from gtree.tasks.explanation import Explanation
 from gtree.tasks.parse.evalb import normal_form
 from gtree.tasks.parse.forest import ROOT, Category, Forest, flat_tree, unpack
 from gtree.transforms import SimplifyTreebank
@@ -30,6 +32,14 @@ class Scored(NamedTuple):
     forest: Forest
     scores: Tensor
     h: Tensor
+
+
+class MarginOptions(Options):
+    kappa: float = option(0.1, "The margin for each wrong span.", NOT_NEGATIVE)
+    max_words: int = option(40, "Skip training sentences that are longer than this.", up_to(200))
+
+
+DEFAULTS = {"hidden": 25, "word_size": 25, "batch_size": 20, "average": 0.998, "word_dropout": 0.1}
 
 
 class PhraseParser(Task):
@@ -112,6 +122,11 @@ class PhraseParser(Task):
 
     def describe(self, answer: dict[str, Any]) -> list[str]:
         return [answer["tree"] or "-"]
+
+    def explain(self, given: Any) -> Explanation:
+        (tree,) = self.parse([given])
+        caption = "No parse: this is a fallback tree." if tree.fallback else ""
+        return Explanation(tree, caption=caption)
 
     def nearest(self, phrase: Any, texts: Sequence[Any], k: int = 5) -> list[dict[str, Any]]:
         """The k phrases of these texts whose vectors are the closest to that of ``phrase``.

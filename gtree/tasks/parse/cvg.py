@@ -14,10 +14,11 @@ from gtree.graph import PackedGraphs
 from gtree.io.chunks import chunks
 from gtree.io.progress import say
 from gtree.nn import SURNN, TRNN
+from gtree.options import option, up_to
 from gtree.tasks.base import Outputs, tokens
 from gtree.tasks.dropout import dropout
 from gtree.tasks.encoder import WordEncoder
-from gtree.tasks.parse.base import PhraseParser, Scored, as_edges
+from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
 from gtree.tasks.parse.forest import Forest, flat_tree, members
 from gtree.tasks.parse.grammar import Grammar
@@ -29,6 +30,13 @@ LEAST_PAIR_COUNT = 10
 
 _PART = 2_000
 _ONE_LEAF = Forest(np.array([[0, -1, -1, 0, 1]]), np.zeros(1, np.int64), np.zeros(1, np.float32))
+
+
+class ParseOptions(MarginOptions):
+    candidates: int = option(
+        200, "How many trees the grammar proposes for a sentence.", up_to(5_000)
+    )
+    tied: bool = option(False, "Use the same weights for all categories.")
 
 
 class Parser(PhraseParser):
@@ -50,7 +58,10 @@ class Parser(PhraseParser):
 
     name = "parse"
     selection = "f1"
-    settings = ("candidates", "tied", "kappa", "max_words")
+    options = ParseOptions
+    settings = "candidates", "tied", "kappa", "max_words"  # A checkpoint's digest has this order.
+    defaults = DEFAULTS | {"kappa": 1.0, "dropout": 0.2}
+    recipes = "gtree.tasks.parse.recipes:RECIPES"
     apart = ("grammar",)
 
     def __init__(self, encoder: WordEncoder, *, grammar: dict[str, Any], **head: Any) -> None:

@@ -13,15 +13,20 @@ from torch_geometric.data import Batch, Data
 from gtree.graph import ordered_children
 from gtree.graph.limits import MAX_PARSED_WORDS
 from gtree.nn import TRNN
+from gtree.options import option, up_to
 from gtree.tasks.base import Outputs, tokens
 from gtree.tasks.dropout import dropout
 from gtree.tasks.encoder import WordEncoder
-from gtree.tasks.parse.base import PhraseParser, Scored, as_edges
+from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
 from gtree.tasks.parse.beam import beam_search
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
 from gtree.tasks.parse.forest import ROOT, Forest
 
 LABEL = "X"
+
+
+class BracketOptions(MarginOptions):
+    beam: int = option(4, "Width of the search; 1 is greedy.", up_to(100))
 
 
 class Bracketer(PhraseParser):
@@ -36,7 +41,9 @@ class Bracketer(PhraseParser):
 
     name = "bracket"
     selection = "unlabelled_f1"
-    settings = ("beam", "kappa", "max_words")
+    options = BracketOptions
+    settings = "beam", "kappa", "max_words"  # A checkpoint's digest has this order.
+    defaults = DEFAULTS
     categories = (("tag", LABEL), ("phrase", LABEL), ("phrase", ROOT))
 
     def __init__(self, encoder: WordEncoder, **head: Any) -> None:

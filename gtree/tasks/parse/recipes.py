@@ -5,6 +5,7 @@ from typing import Any
 from gtree.io.progress import say
 from gtree.tasks import Parser
 from gtree.tasks.base import tokens
+from gtree.tasks.recipe import Comparison, in_folder
 from gtree.training.data import load_examples
 from gtree.training.run import train
 
@@ -33,7 +34,17 @@ def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
     for title, task, settings, names in _RIVALS if data == "craft" else ():
         if options.get("progress", True):
             say(title)
-        scores = train(task, trees, **settings, **options).record["metrics"]
+        scores = train(task, trees, **settings, **in_folder(out, task, options)).record["metrics"]
         for split in ("dev", "test"):
             metrics |= {f"{split}.{new}": scores[f"{split}.{old}"] for old, new in names.items()}
     return metrics
+
+
+def _cvg(description: str, data: str) -> Comparison:
+    return Comparison(description, "parse", data, {"epochs": 4}, __name__)
+
+
+RECIPES = {
+    "craft-cvg": _cvg("The parsers on CRAFT, beside a PCFG", "craft"),
+    "gum-cvg": _cvg("A parser of general English, from GUM", "gum"),
+}

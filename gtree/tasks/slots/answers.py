@@ -1,10 +1,13 @@
 """From a written heap to an answer."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Data
 
+from gtree.graph import from_heads
 from gtree.nn.heap import Heap, path_of
 from gtree.tasks.slots.gold import EMPTY
 
@@ -37,3 +40,17 @@ def named(
         for slot, node in enumerate(found)
         if slot < 3 or node != EMPTY
     }
+
+
+def heap_tree(heaps: Iterable[Mapping[str, Mapping[str, Any]]]) -> Data:
+    """The ``heaps`` of an answer as a forest, for a picture."""
+    heads, words, tags = list[int](), [], []
+    for heap in heaps:
+        nodes: dict[str, int] = {}
+        for name, slot in heap.items():
+            above, _, role = name.rpartition(".")
+            nodes[name] = len(heads)
+            heads.append(-1 if name == "root" else nodes[above or "root"])
+            words.append(slot["word"] or "-")
+            tags.append(f"{role} {slot['probability']:.2f}")
+    return from_heads(heads, words, tags)

@@ -5,6 +5,7 @@ from typing import Any
 
 from gtree.datasets.word_orders import SPLITS, generate_orders
 from gtree.io.progress import say
+from gtree.tasks.recipe import in_folder
 from gtree.tasks.slots.task import KERNELS
 from gtree.training.run import train
 
@@ -22,10 +23,9 @@ def run(_: str, *, out: Any = None, **options: Any) -> dict[str, float]:
     for kernel in KERNELS:
         if options.get("progress", True):
             say(f"Kernel: {kernel}")
-        prefix, folder = ("", out) if kernel == "structure" else (f"{kernel}.", None)
-        model = train(
-            "slots", corpus["train"], dev=corpus["dev"], kernel=kernel, out=folder, **options
-        )
+        prefix = "" if kernel == "structure" else f"{kernel}."
+        placed = in_folder(out, kernel if prefix else None, options)
+        model = train("slots", corpus["train"], dev=corpus["dev"], kernel=kernel, **placed)
         for name, graphs in groups.items():
             metrics[f"{prefix}{name}.exact"] = model.evaluate(graphs)["exact"]
     return metrics

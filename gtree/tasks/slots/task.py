@@ -14,10 +14,13 @@ from gtree import nn
 from gtree.io.examples import TEXT, treebank
 from gtree.io.progress import say
 from gtree.io.text import PathLike
+from gtree.options import Options, one_of, option, up_to
 from gtree.tasks.base import Outputs, Task, as_text, share, where
 from gtree.tasks.dropout import dropout
 from gtree.tasks.encoder import WordEncoder
-from gtree.tasks.slots.answers import decode, named
+from gtree.tasks.explanation import Explanation
+from gtree.tasks.options import trees_option
+from gtree.tasks.slots.answers import decode, heap_tree, named
 from gtree.tasks.slots.gold import EMPTY
 from gtree.tasks.slots.sentences import split_forest, unlabelled, with_gold
 from gtree.transforms.vocabulary import UNKNOWN
@@ -40,6 +43,27 @@ _FIRST, _FURTHER, _PREDICATE = range(3)
 """The mark of a token: in the reading for the first heap, for a further one, or its root."""
 
 
+class SlotsOptions(Options):
+    kernel: str = option(
+        "structure",
+        "How words are written to slots: by structure, content or position, or the baseline, "
+        "pointer.",
+        one_of(tuple(KERNELS)),
+    )
+    trees: str = trees_option(
+        "Read the pipeline's parse of the words, or with gold the file's tree."
+    )
+    depth: int = option(3, "Depth of a heap; 1 has only root, subject and object.", up_to(8))
+
+
+_DEFAULTS = {"hidden": 100, "optimizer": "adam", "lr": 0.004, "weight_decay": 3e-5}
+_DEFAULTS |= {
+    "word_optimizer": "sgd",
+    "word_lr": 1.0,
+}  # Unlike Adagrad, it leaves rare words near 0.
+_DEFAULTS |= {"average": 0.99, "word_dropout": 0.2, "input_dropout": 0.1, "dropout": 0.2}
+
+
 class Slots(Task):
     """Fills a heap with a predicate, its subject and its object.
 
@@ -58,7 +82,9 @@ class Slots(Task):
     name = "slots"
     selection = "all_slots"
     inputs = TEXT
-    settings = ("kernel", "trees", "depth")
+    options = SlotsOptions
+    defaults = _DEFAULTS
+    recipes = "gtree.tasks.slots.recipes:RECIPES"
     encoder_type = WordEncoder
     encoder: WordEncoder
 
@@ -190,6 +216,9 @@ class Slots(Task):
             for heap in answer["heaps"]
         )
         return ["; ".join(heaps) or "-", answer["text"]]
+
+    def explain(self, given: Any) -> Explanation:
+        return Explanation(heap_tree(self.predict([given])[0]["heaps"]), style="tree")
 
     def _sentences(self, inputs: list[Any]) -> list[tuple[int, list[int], Data]]:
         """For each sentence: its input's number, its tokens' numbers in that, and its tree."""

@@ -5,13 +5,13 @@ from typing import Any
 import torch
 
 from gtree.io.progress import say
-from gtree.io.spacy import load_pipeline
+from gtree.io.spacy import DEFAULT_PIPELINE, load_pipeline
 from gtree.tasks import Slots, Task
+from gtree.tasks.recipe import in_folder
 from gtree.tasks.slots import slots_by_rule
 from gtree.tasks.slots.task import exact_match
 from gtree.training.data import load_examples
 from gtree.training.run import train
-from gtree.training.settings import Settings
 
 _MODELS = {
     "raw.": ("structure", "parsed"),
@@ -23,13 +23,13 @@ _MODELS = {
 
 def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
     """Scores from raw words begin with ``raw``. ``out`` gets that model, since it reads text."""
-    load_pipeline(options.get("pipeline", Settings.pipeline))  # Fails now if it is missing.
+    load_pipeline(options.get("pipeline", DEFAULT_PIPELINE))  # Fails now if it is missing.
     metrics: dict[str, float] = {}
     for prefix, (kernel, trees) in _MODELS.items():
         if options.get("progress", True):
             say(f"Kernel: {kernel}, on {trees} trees")
-        folder = out if prefix == "raw." else None
-        model = train("slots", data, kernel=kernel, trees=trees, out=folder, **options)
+        placed = in_folder(out, None if prefix == "raw." else f"{kernel}-{trees}", options)
+        model = train("slots", data, kernel=kernel, trees=trees, **placed)
         if prefix == "raw.":
             metrics |= _score_the_rule(model, data)
         metrics |= {prefix + name: value for name, value in model.record["metrics"].items()}

@@ -1,20 +1,43 @@
-"""Each decoder of word problems, with the same encoder and the same budget."""
+"""The solver's published experiments."""
 
 from typing import Any
 
 from gtree.io.progress import say
+from gtree.tasks.recipe import Comparison, Recipe, in_folder
 from gtree.training.run import train
 
 _DECODERS = ("tree", "no-parent", "no-sibling", "sequence", "stack")
 
 
 def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
-    """Each score begins with its decoder's name. ``out`` gets the first model."""
+    """All decoders alike. Each score begins with its name, and ``out`` gets the first model."""
     metrics: dict[str, float] = {}
     for decoder in _DECODERS:
         if options.get("progress", True):
             say(f"Decoder: {decoder}")
-        model = train("solve", data, decoder=decoder, out=None if metrics else out, **options)
+        model = train(
+            "solve", data, decoder=decoder, **in_folder(out, decoder if metrics else None, options)
+        )
         scores = model.record["metrics"]
         metrics |= {f"{decoder}.{k}": value for k, value in scores.items() if k.count(".") == 1}
     return metrics
+
+
+def _solver(description: str, data: str, **settings: Any) -> Recipe:
+    return Recipe(description, "solve", data, settings)
+
+
+_BERT = {"encoder": "google-bert/bert-base-chinese", "encoder_layers": 6, "input_dropout": 0.1}
+_BERT |= {"lr": 0.0015, "steady_epochs": 11, "epochs": 20}
+_ROBERTA = {"encoder": "FacebookAI/roberta-base", "input_dropout": 0.1}
+_SVAMP = {"batch_size": 32, "average": 0.99, "steady_epochs": 10, "epochs": 16}
+
+RECIPES = {
+    "math23k-tree": _solver("Liu et al.'s tree decoder", "math23k", decoder="tree", epochs=18),
+    "math23k-decoders": Comparison(
+        "It and four rivals, trained briefly", "solve", "math23k", {"epochs": 3}, __name__
+    ),
+    "math23k-best": _solver("The subtree solver over frozen BERT", "math23k", **_BERT),
+    "svamp": _solver("The subtree solver, from MAWPS and ASDiv-A", "svamp", **_SVAMP),
+    "svamp-encoder": _solver("The same over frozen RoBERTa", "svamp", **_SVAMP, **_ROBERTA),
+}

@@ -11,17 +11,20 @@ from torch.nn.functional import pad
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_batch
 
-from gtree import nn
+from gtree import expressions, nn
 from gtree.expressions import OPERATORS, format_value
 from gtree.expressions.notation import infix
 from gtree.expressions.numbers import literal_value
+from gtree.graph import make_graph
 from gtree.io.chunks import chunks
 from gtree.io.examples import note_language
 from gtree.io.problems import PROBLEM, agree, read_problems
 from gtree.io.progress import say
 from gtree.io.text import PathLike
+from gtree.options import Options, one_of, option, up_to
 from gtree.tasks.base import Outputs, Task
 from gtree.tasks.encoder import PretrainedWords
+from gtree.tasks.explanation import Explanation
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
 from gtree.tasks.solve.problems import (
     constants_in,
@@ -46,6 +49,22 @@ MAX_NODES = 63
 _PART = 20_000
 
 
+class SolveOptions(Options):
+    decoder: str = option(
+        "subtree",
+        "subtree, the strongest; tree, Liu et al.'s; that with no-parent or no-sibling; sequence; "
+        "or stack.",
+        one_of(tuple(DECODERS)),
+    )
+    beam: int = option(4, "Width of the search; 1 is greedy.", up_to(100))
+
+
+_DEFAULTS = {"hidden": 256, "word_size": 128, "batch_size": 16, "optimizer": "adam", "lr": 0.002}
+_DEFAULTS |= {"weight_decay": 1e-5, "average": 0.997, "word_dropout": 0.03, "input_dropout": 0.0}
+_DEFAULTS |= {"dropout": 0.3, "min_count": 4, "beam": 5, "clip": 5.0}
+_DEFAULTS |= {"epochs": 24, "steady_epochs": 14, "lr_decay": 0.8}
+
+
 class Solver(Task):
     """Reads a problem, and writes an expression tree over its numbers and some constants.
 
@@ -59,7 +78,9 @@ class Solver(Task):
     name = "solve"
     selection = "answer_accuracy"
     inputs = PROBLEM
-    settings = ("decoder", "beam")
+    options = SolveOptions
+    defaults = _DEFAULTS
+    recipes = "gtree.tasks.solve.recipes:RECIPES"
     encoder_type = PretrainedWords
     encoder: PretrainedWords
 
@@ -213,6 +234,13 @@ class Solver(Task):
         return [
             f"{answer['equation']} = {answer['exact'] or 'no value'}" if answer["equation"] else "-"
         ]
+
+    def explain(self, given: Any) -> Explanation:
+        (answer,) = self.predict([given])
+        if answer["prefix"] is None:
+            return Explanation(make_graph([], []))
+        tree = expressions.parse(answer["prefix"], "prefix")
+        return Explanation(tree, caption=self.describe(answer)[0])
 
     def _context(self, batch: Batch) -> Any:
         context = self.reader(self.encoder(batch), batch)

@@ -1,44 +1,89 @@
 """The models of a comparison, and the sizes that give them as many parameters."""
 
+import hashlib
+import inspect
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import torch
 
 from gtree.tasks import LAYERS, EncoderConfig, Task, TreeEncoder
+from gtree.tasks.layers import BUILT_IN, name_of, own_layer, usual_rivals
 from gtree.tasks.readouts import SET_READOUTS
+from gtree.training.build import own_factory
 from gtree.transforms.control_tree import SHAPES
 
-NO_TREE = ("bag", "lstm", "bilstm", "cnn")
+NO_TREE = tuple(name for name, choice in BUILT_IN.items() if not choice.reads_tree)
 
-_WIDEST = 4096
+_WIDEST, _MOST_HEADS = 4096, 32
 
 
 def choose_models(
-    names: Sequence[str] | None, layer: str, *, typed: bool = True, readout: str = "root"
+    names: Sequence[Any] | None,
+    layer: str,
+    *,
+    typed: bool = True,
+    readout: str = "root",
+    also: Sequence[Any] = (),
 ) -> dict[str, dict[str, Any]]:
     """The settings of each. ``layer`` suits the data's trees, and runs on the controls.
 
     Without ``typed``, no default model reads the relations. A readout's name means ``layer`` with
-    that readout. The bag keeps its root, since its other nodes would show it the tree.
+    that readout. A baseline that is given the real tree keeps its root, since its other nodes would
+    show it that tree.
     """
-    trees = ["n-ary"] if layer == "n-ary" else ["child-sum", *["child-sum-typed"] * typed, "n-ary"]
-    names = [*NO_TREE, "gcn", *trees, *SHAPES] if names is None else names
+    names = [*usual_rivals(layer, typed=typed), *SHAPES] if names is None else names
     known: dict[str, dict[str, Any]] = {name: {"layer": name} for name in LAYERS}
+    for name, choice in LAYERS.items():
+        if readout != "root" and not choice.reads_tree and choice.transform is None:
+            known[name]["readout"] = "root"
     known |= {name: {"layer": layer, "control": name} for name in SHAPES}
     known |= {name: {"layer": layer, "readout": name} for name in SET_READOUTS}
-    known["bag"] |= {} if readout == "root" else {"readout": "root"}
-    if unknown := [name for name in names if name not in known]:
-        raise ValueError(f"The models are {', '.join(known)}; got {unknown[0]!r}.")
-    if not set(names) & set(NO_TREE):
-        raise ValueError(f"A comparison needs a model without trees: {', '.join(NO_TREE)}.")
-    return {name: known[name] for name in names}
+    chosen: dict[str, dict[str, Any]] = {}
+    for given in (*names, *also):
+        factory = own_factory(given)
+        if factory is None and given not in known:
+            raise ValueError(f"The models are {', '.join(known)}; got {given!r}.")
+        name = given if factory is None else name_of(factory)
+        entry = known[name] if factory is None else {"layer": factory}
+        if chosen.setdefault(name, entry) != entry or (factory is not None and name in known):
+            raise ValueError(
+                f"Two models are named {name!r}. Name yours with gtree.register_layer."
+            )
+    if all(kind_of(name, entry) != "no tree" for name, entry in chosen.items()):
+        raise ValueError(
+            f"A comparison needs a model without trees: {', '.join(NO_TREE)}, or one of yours with "
+            "reads_tree = False."
+        )
+    return chosen
 
 
-def kind_of(name: str) -> str:
-    return "no tree" if name in NO_TREE else "control" if name in SHAPES else "tree"
+def kind_of(name: str, entry: Mapping[str, Any] | None = None) -> str:
+    """What a model sees. ``entry`` is from :func:`choose_models`."""
+    if name in SHAPES:
+        return "control"
+    layer = (entry or {}).get("layer", name)
+    choice = LAYERS.get(layer) if isinstance(layer, str) else own_layer(layer)
+    return "tree" if choice is None or choice.reads_tree else "no tree"
+
+
+def fingerprint(layer: Any) -> Any:
+    """A layer as JSON. That of a user's changes with its code, so no stale run stands for it."""
+    factory = LAYERS[layer].factory if isinstance(layer, str) else layer
+    if factory is None:
+        return layer
+    inner = getattr(factory, "func", factory)
+    texts = [repr((getattr(factory, "args", ()), getattr(factory, "keywords", {})))]
+    for part in (inspect.getmodule(inner), inner):
+        with suppress(OSError, TypeError):  # A notebook's module has no source.
+            texts.append(inspect.getsource(part))  # type: ignore[arg-type]
+    functions = filter(inspect.isfunction, (inner, *vars(inner).values()))
+    texts += [function.__code__.co_code.hex() for function in functions]
+    return [name_of(factory), hashlib.sha256("".join(texts).encode()).hexdigest()]
 
 
 class Sizer:
@@ -49,18 +94,27 @@ class Sizer:
         self.config: EncoderConfig = encoder.config
         self.vocabulary = encoder.words.vocabulary.without_words()
 
-    def count(self, layer: str, hidden: int, readout: str | None = None) -> int:
-        config = replace(
-            self.config, layer=layer, hidden=hidden, readout=readout or self.config.readout
-        )
+    def count(self, layer: Any, hidden: int, readout: str | None = None) -> int:
+        config = replace(self.config, hidden=hidden, readout=readout or self.config.readout)
+        own = None if isinstance(layer, str) else layer
+        config = replace(config, layer=layer if own is None else name_of(own), transforms=())
         with torch.device("meta"):
-            encoder = TreeEncoder(config, self.vocabulary)
+            encoder = TreeEncoder(config, self.vocabulary, layer=own)
             weights = self.task(encoder, **self.head).parameters()
         return sum(p.numel() for p in weights) - sum(p.numel() for p in encoder.word_tables())
 
-    def hidden(self, layer: str, readout: str | None = None) -> int:
+    def hidden(self, layer: Any, readout: str | None = None) -> int:
         """The size at which a layer comes nearest to the encoder's own count."""
         goal, sizes = self.count(self.config.layer, self.config.hidden), range(1, _WIDEST + 1)
-        above = bisect_left(sizes, goal, key=lambda size: self.count(layer, size, readout))
-        near = sizes[max(above - 1, 0) : above + 1]
-        return min(near, key=lambda size: abs(self.count(layer, size, readout) - goal))
+
+        @cache
+        def count(size: int) -> tuple[int, int]:
+            """Of the next size that the layer takes: one with heads needs a multiple of them."""
+            for larger in range(size, size + _MOST_HEADS):
+                with suppress(ValueError, AssertionError):
+                    return self.count(layer, larger, readout), larger
+            return self.count(layer, size, readout), size
+
+        above = bisect_left(sizes, goal, key=lambda size: count(size)[0])
+        near = map(count, sizes[max(above - 1, 0) : above + 1])
+        return min(near, key=lambda found: abs(found[0] - goal))[1]

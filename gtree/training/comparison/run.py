@@ -1,29 +1,33 @@
 """``gtree.compare``"""
 
 import hashlib
+import inspect
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
-from statistics import median
+from statistics import median, mode
 from typing import Any
 
 from torch_geometric.data import Data
 
 from gtree.graph import PackedGraphs
-from gtree.io.progress import say
+from gtree.io.progress import quietly, say
 from gtree.io.text import PathLike, write_whole
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
-from gtree.tasks.base import join_outputs, tokens
-from gtree.training.build import choose_settings, plan_head, word_encoder
-from gtree.training.comparison.models import Sizer, choose_models
+from gtree.tasks.base import Measure, join_outputs, tokens
+from gtree.tasks.judging import by_class
+from gtree.tasks.layers import default_layer
+from gtree.training.build import plan_head, review_input, word_encoder
+from gtree.training.comparison.models import Sizer, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
 from gtree.training.data import Source
 from gtree.training.run import train
-from gtree.training.settings import COMPARE_DEFAULTS, PER_MODEL, READING, Settings
+from gtree.training.settings import COMPARE_DEFAULTS, PER_MODEL, READING, Settings, choose_settings
+from gtree.transforms.saving import as_list
 from gtree.viz import draw
 from gtree.viz.report import report
 
@@ -40,11 +44,13 @@ def compare(
     dev: Source | None = None,
     test: Source | None = None,
     out: PathLike | None = None,
-    models: Sequence[str] | None = None,
+    models: Sequence[Any] | None = None,
     seeds: int = 3,
     examples: int = 3,
     overwrite: bool = False,
     progress: bool = True,
+    layer: Any = None,
+    transform: Any = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Train tree models and their rivals alike, and return the results as JSON values.
@@ -54,13 +60,17 @@ def compare(
         task: By default ``classify``, or as a data set's name or a table's columns suggest.
         out: Gets ``report.json``, ``report.html`` and each finished run, which is never repeated.
         models: Names of layers, of the controls ``chain``, ``balanced`` and ``random``, and of the
-            readouts ``predinet`` and ``relation-network``.
+            readouts ``predinet`` and ``relation-network``; and your own classes or factories. One
+            with ``reads_tree = False`` counts as a baseline.
         seeds: How many runs each model gets.
         examples: How many sentences the report draws on which two models disagree, each way.
         overwrite: Replace a report of other data or settings in ``out``.
         progress: Report each run on standard error.
+        layer: A model, or a list of them, to add to ``models`` or to the usual ones.
+        transform: As for :func:`gtree.train`, for all models.
         **settings: As for :func:`gtree.train`. ``hidden`` is the Tree-LSTM's, and the other models
-            are sized to have as many parameters. ``seed`` decides the split.
+            are sized to have as many parameters. ``seed`` decides the split, and ``select`` is the
+            metric.
     """
     if fixed := [name for name in PER_MODEL if name in settings]:
         raise ValueError(f"A comparison takes no '{fixed[0]}'.")
@@ -68,53 +78,63 @@ def compare(
         raise ValueError(f"Give 1 or more seeds and 0 or more examples, got {seeds}, {examples}.")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ValueError("A comparison runs in one process. Start it without a launcher.")
-    choose_models(models, "n-ary")  # Refuses unknown names now.
-    kind = task_named(task or guess_task(data, Settings.choose(**settings)))
-    if kind.encoder_type is not TreeEncoder:
+    also = [] if layer is None else layer if isinstance(layer, list | tuple) else [layer]
+    asked = choose_models(models, default_layer([]), also=also)  # Refuses unknown names now.
+    reading = {name: settings[name] for name in READING if name in settings}
+    kind = task_named(task or guess_task(data, Settings(**reading)))
+    if not issubclass(kind.encoder_type, TreeEncoder):
         raise ValueError(
             f"The task {kind.name} has no layers to compare. Name another with --task."
         )
     chosen = choose_settings(kind, COMPARE_DEFAULTS | settings)
-    for entry in choose_models(models, "n-ary").values():
-        choose_settings(kind, entry)  # Refuses a readout that the task has no use for.
+    for entry in asked.values():
+        choose_settings(kind, entry | {"layer": "auto"})  # Refuses a readout that it cannot use.
+    metric, measure = _measure(kind, chosen.select)
+    sign = -1 if metric in kind.lower_is_better else 1
+    parts = {} if transform is None else {"transform": transform}
     splits = fixed_splits(kind, data, dev, test, chosen)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
-    told = {key: value for key, value in shared.items() if value != getattr(Settings, key)}
+    told = {key: value for key, value in shared.items() if value != getattr(type(chosen), key)}
     told = {k: v for k, v in told.items() if k not in ("processes", "cpu")} | {
         "epochs": chosen.epochs
     }
-    weighty = {
-        key: value for key, value in told.items() if key not in READING or kind.name == "tag"
-    }
+    weighty = {k: value for k, value in told.items() if k not in READING or k in kind.settings}
 
     head = plan_head(kind, [splits["train"], splits["dev"]], chosen)
     seen = {
         s: list(kind.prepare(g, head, chosen.pipeline, chosen.processes)) for s, g in splits.items()
     }
-    encoder = word_encoder(TreeEncoder, seen["train"], chosen)
+    encoder = word_encoder(kind.encoder_type, seen["train"], chosen, **parts)
+    review_input(kind(encoder, **head), seen["train"], _without_layer_options(chosen), made=False)
+    config = encoder.config
+    if config.node_features or config.transforms:
+        code = [fingerprint(step) for step in as_list(transform) if inspect.isfunction(step)]
+        weighty["input"] = [[e["name"] for e in config.node_features], config.transforms, code]
     identity = _hash([kind.name, digest(seen), weighty, _sources(encoder)])
     folder = None if out is None else _checked(Path(out), identity, overwrite=overwrite)
     sizer = Sizer(kind, head, encoder)
     del encoder  # It may be large.
     typed = chosen.trees != "gold"
-    entries = choose_models(models, sizer.config.layer, typed=typed, readout=chosen.readout)
+    typed = typed and any(any(data.relations) for data in seen["train"])
+    entries = choose_models(models, config.layer, typed=typed, readout=chosen.readout, also=also)
     hidden = {name: sizer.hidden(e["layer"], e.get("readout")) for name, e in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     for seed in range(chosen.seed, chosen.seed + seeds):
         for name, entry in entries.items():
             own: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
-            key = _hash([VERSION, identity, own])
+            described = own | {"layer": fingerprint(own["layer"])}
+            key = _hash([VERSION, identity, described])
             file = None if folder is None else folder / "runs" / f"{key}.json"
             run = _read(file)
             if run is None:
-                run = own | _train(kind, splits, seen["test"], shared | own)
+                run = described | _train(kind, splits, seen["test"], shared | own | parts)
                 run["parameters"] = sizer.count(own["layer"], own["hidden"], own.get("readout"))
                 if file is not None:
                     write_whole(file, json.dumps(run).encode())
-            runs[name].append(run)
+            runs[name].append(run | {"kind": kind_of(name, entry)})
             if progress:
                 count = f"{sum(map(len, runs.values()))}/{seeds * len(entries)}"
-                say(f"Run {count}  {name}, seed {seed}  dev {kind.selection} {run['dev']:.4f}")
+                say(f"Run {count}  {name}, seed {seed}  dev {metric} {run['dev']:.4f}")
 
     results = {
         "format": FORMAT,
@@ -122,12 +142,12 @@ def compare(
         "identity": identity,
         "data": Path(data).name if isinstance(data, str | os.PathLike) else "these examples",
         "task": kind.name,
-        "metric": kind.selection,
+        "metric": metric,
         "examples": {split: len(graphs) for split, graphs in splits.items()},
         "overlap": overlap(splits["train"], splits["test"]),
         "seeds": list(range(chosen.seed, chosen.seed + seeds)),
         "settings": told,
-    } | summarize(kind, runs, seen["test"], sizer.config.layer)
+    } | summarize(measure, runs, seen["test"], config.layer, sign=sign)
     if folder is not None:
         write_whole(folder / "report.json", json.dumps(results, indent=1).encode())
         page = report(results, _disagreements(results, runs, seen["test"], examples))
@@ -135,17 +155,43 @@ def compare(
     return results
 
 
+def _measure(kind: type[Task], select: str | None) -> tuple[str, Measure]:
+    usual = Measure(lambda model, outputs: model.example_scores(outputs), kind.weighted_score)
+    known, metric = {kind.selection: usual, **kind.measures}, select or kind.selection
+    if metric not in known:
+        raise ValueError(f"A comparison selects by {' or '.join(known)}; got {metric!r}.")
+    return metric, known[metric]
+
+
+def _without_layer_options(settings: Settings) -> Settings:
+    """Some of the models may read these, so they are not noted as unused."""
+    names = "recurrent_dropout", "rank", "heads", "relations"
+    return replace(settings, **{name: getattr(Settings, name) for name in names})
+
+
 def _train(
     kind: type[Task], splits: dict[str, list[Data]], test: list[Data], settings: dict[str, Any]
 ) -> dict[str, Any]:
-    model = train(kind.name, splits["train"], dev=splits["dev"], progress=False, **settings)
+    with quietly():  # The notes on the data have been given once.
+        model: Any = train(
+            kind.name, splits["train"], dev=splits["dev"], progress=False, **settings
+        )
     outputs = join_outputs([out for _, out in model.run(PackedGraphs(model.encode_all(test)))])
-    return {
-        "dev": model.record["metrics"][f"dev.{kind.selection}"],
+    metric, measure = _measure(kind, settings["select"])
+    run = {
+        "dev": model.record["metrics"][f"dev.{metric}"],
         "best_epoch": model.record["best_epoch"],
         "epoch_seconds": median(model.record["seconds"]),
-        "rows": model.example_scores(outputs).tolist(),
+        "rows": measure.rows(model, outputs).tolist(),
     }
+    if hasattr(model, "decisions"):
+        made, labels = model.decisions(outputs), model.labels
+        scores = by_class(labels, made)
+        run["f1_by_class"] = {label: own["f1"] for label, own in scores.items() if own["examples"]}
+        if made.node is None:
+            run["answers"] = [labels[i] for i in made.found.tolist()]
+            run["right"] = (made.found == made.gold).tolist()
+    return run
 
 
 def _sources(encoder: WordEncoder) -> str | None:
@@ -159,20 +205,28 @@ def _disagreements(
     results: dict[str, Any], runs: Runs, trees: list[Data], most: int
 ) -> dict[str, list[tuple[str, str]]]:
     """Short sentences that one of the two best models always gets right, and the other never."""
-    if results["task"] not in ("classify", "entail") or results["best_tree"] is None:
-        return {}
     pair = results["best_tree"], results["baseline"]
+    if pair[0] is None or not all("right" in run for name in pair for run in runs[name]):
+        return {}
+
+    def caption(i: int) -> str:
+        known = {name: own for name, own in runs.items() if all("answers" in run for run in own)}
+        usual = {name: mode(run["answers"][i] for run in own) for name, own in known.items()}
+        answers = "; ".join(f"{name}: {label}" for name, label in usual.items())
+        label = trees[i].label if "label" in trees[i] else int(trees[i].y)
+        return f"Label: {label}. Each model's usual answer: {answers}."
+
     pictures = {}
     for winner, loser in (pair, pair[::-1]):
         won = (
-            tree
+            i
             for i, tree in enumerate(trees)
-            if all(run["rows"][i][0] for run in runs[winner])
-            and not any(run["rows"][i][0] for run in runs[loser])
+            if all(run["right"][i] for run in runs[winner])
+            and not any(run["right"][i] for run in runs[loser])
             and len(tokens(tree)) <= _SHOWN_WORDS
         )
         pictures[f"Where {winner} is right and {loser} is wrong"] = [
-            (f"Label: {tree.get('label', tree.y)}", str(draw(tree))) for tree in islice(won, most)
+            (caption(i), str(draw(trees[i]))) for i in islice(won, most)
         ]
     return pictures
 

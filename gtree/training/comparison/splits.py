@@ -8,11 +8,9 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, pair_target
-from gtree.io.formats import file_format
-from gtree.io.shards import Shards, holds_shards
-from gtree.io.tables import has_columns
+from gtree.io.shards import Shards
 from gtree.tasks import Task
+from gtree.tasks.guessing import task_of_file, task_of_graph
 from gtree.training.data import NAMED, Source, files_of, hold_out, is_named, load_splits, read_as
 from gtree.training.settings import Settings
 
@@ -20,18 +18,15 @@ _TEST_SHARE = 0.2
 
 
 def guess_task(data: Any, settings: Settings) -> str:
-    """By a data set's name or a table's columns; otherwise ``classify``."""
-    if is_named(data):
+    """By a data set's name, a table's columns or a graph's targets."""
+    if is_named(data) and NAMED[data][0]:
         return NAMED[data][0]
+    if is_named(data):
+        raise ValueError(f"The data set {data} names no task. Name one with --task.")
     file = read_as(data, settings)
-    if not hasattr(file, "columns") or holds_shards(file := files_of(file, "train")[0]):
-        return "classify"
-    if file_format(file) != "table":
-        return "classify"
-    if has_columns(file, PAIR):
-        return "relate" if pair_target(file) is SCORE else "entail"
-    labelled, scored = (has_columns(file, {**TEXT, **target}) for target in (LABEL, SCORE))
-    return "regress" if scored and not labelled else "classify"
+    if not hasattr(file, "columns"):
+        return task_of_graph(data[0] if hasattr(data, "__getitem__") and len(data) else Data())
+    return task_of_file(files_of(file, "train")[0])
 
 
 def fixed_splits(
@@ -76,12 +71,17 @@ def digest(splits: dict[str, list[Data]]) -> str:
 
 
 def _text(data: Data) -> tuple[str, ...]:
+    if "wordless" in data:
+        tensors = (data[key] for key in ("x", "edge_index", "edge_attr") if key in data)
+        return tuple(hashlib.sha256(t.numpy(force=True).tobytes()).hexdigest() for t in tensors)
     return tuple(word.casefold() for word in data.words if word)
 
 
 def _without_phrase_labels(graphs: Sequence[Data]) -> list[Data]:
     names, copies = getattr(graphs, "labels", None), list(map(copy.copy, graphs))
     for data in copies:
+        if "y" not in data and "label" not in data and "node_y" in data:
+            continue  # Its nodes' labels are all that there is to learn.
         if names is not None:
             data.label = names[int(data.y)]
         elif "node_y" in data and "y" in data and not data.y.is_floating_point():

@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import Schedule
 from gtree.tasks import Task
-from gtree.tasks.base import tokens
+from gtree.tasks.base import Measure, tokens
 from gtree.training.comparison.models import kind_of
 
 Runs = Mapping[str, Sequence[Mapping[str, Any]]]
@@ -22,8 +22,13 @@ Runs = Mapping[str, Sequence[Mapping[str, Any]]]
 _RESAMPLES, _AT_ONCE, _GROUPS = 2000, 50, 4
 
 
-def summarize(task: type[Task], runs: Runs, trees: Sequence[Data], layer: str) -> dict[str, Any]:
-    """``trees`` are the test examples, and ``layer`` the one that ran on the controls."""
+def summarize(
+    task: type[Task] | Measure, runs: Runs, trees: Sequence[Data], layer: str, *, sign: int = 1
+) -> dict[str, Any]:
+    """``trees`` are the test examples, and ``layer`` the one that ran on the controls.
+
+    ``sign`` is -1 for a metric of which less is more. A gain is always for the better.
+    """
     rows = {name: torch.tensor([r["rows"] for r in own]).double() for name, own in runs.items()}
     groups = {
         "length": _groups([len(tokens(data)) for data in trees]),
@@ -33,23 +38,26 @@ def summarize(task: type[Task], runs: Runs, trees: Sequence[Data], layer: str) -
     for name, own in runs.items():
         tests = _scores(task, rows[name], torch.ones(1, len(trees)))[:, 0].tolist()
         models[name] = {key: own[0][key] for key in ("hidden", "parameters")} | {
-            "kind": kind_of(name),
+            "kind": own[0].get("kind") or kind_of(name),
             "dev": fmean(run["dev"] for run in own),
             "test": fmean(tests),
             "spread": stdev(tests) if len(tests) > 1 else None,
             "by_seed": tests,
             "epoch_seconds": median(run["epoch_seconds"] for run in own),
         }
+        if all("f1_by_class" in run for run in own):
+            each = [run["f1_by_class"] for run in own]
+            models[name]["by_class"] = {k: fmean(f1.get(k, 0) for f1 in each) for k in each[0]}
         for key, (_, members) in groups.items():
             models[name][f"by_{key}"] = _scores(task, rows[name], members).mean(0).tolist()
 
     def best(kind: str) -> Any:
-        names = (name for name in models if kind_of(name) == kind)
-        return max(names, key=lambda name: models[name]["dev"], default=None)
+        names = (name for name in models if models[name]["kind"] == kind)
+        return max(names, key=lambda name: sign * models[name]["dev"], default=None)
 
     def difference(name: str, other: str) -> dict[str, Any]:
         gain, seeds = (
-            models[name]["test"] - models[other]["test"],
+            sign * (models[name]["test"] - models[other]["test"]),
             (models[n]["by_seed"] for n in (name, other)),
         )
         reach = 0.0 if name == other else margin(samples[name] - samples[other], *seeds)
@@ -68,7 +76,7 @@ def summarize(task: type[Task], runs: Runs, trees: Sequence[Data], layer: str) -
     }
 
 
-def bootstrap(task: type[Task], rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def bootstrap(task: type[Task] | Measure, rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Each model's mean score on resamples of the examples, the same for all.
 
     ``rows`` has ``[seeds, examples, 2]`` for each model.
@@ -93,7 +101,7 @@ def margin(resampled: Tensor, *by_seed: Sequence[float]) -> float:
     return float(student.ppf(0.975, total**2 / doubt if doubt else inf)) * total**0.5
 
 
-def _scores(task: type[Task], rows: Tensor, weights: Tensor) -> Tensor:
+def _scores(task: type[Task] | Measure, rows: Tensor, weights: Tensor) -> Tensor:
     return torch.stack([task.weighted_score(own, weights.double()) for own in rows])
 
 

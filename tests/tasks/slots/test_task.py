@@ -7,9 +7,8 @@ import gtree
 from gtree.datasets import generate_orders
 from gtree.datasets.word_orders import PHENOMENA
 from gtree.graph import from_heads
-from gtree.tasks.slots import gold_heaps, slot_name
+from gtree.tasks.slots import gold_heaps, orders, slot_name
 from gtree.training import RECIPES
-from gtree.training.experiments import orders
 
 QUICK = {"hidden": 32, "word_size": 16, "lr": 0.01, "depth": 2, "average": 0.0, "progress": False}
 QUICK |= {"dropout": 0.0, "batch_size": 10}
@@ -30,7 +29,12 @@ def on_gold(corpus):
 def on_text(nlp, corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("slots")
     gtree.write_conllu(corpus, folder / "train.conllu")
-    gtree.train("slots", folder / "train.conllu", out=folder / "model", epochs=8, **QUICK)
+    steady = QUICK | {
+        "average": 0.95,
+        "dev": corpus[::4],
+        "epochs": 10,
+    }  # Rounding must not decide.
+    gtree.train("slots", folder / "train.conllu", out=folder / "model", **steady)
     return gtree.load(folder / "model")
 
 
@@ -123,7 +127,7 @@ def test_the_shallow_experiment():
 
 
 def test_the_treebank_experiment_has_every_column(nlp, corpus, tmp_path):
-    from gtree.training.experiments import treebank
+    from gtree.tasks.slots import treebank
 
     for start, split in enumerate(("train", "dev", "test")):
         gtree.write_conllu(corpus[start::25], tmp_path / f"{split}.conllu")

@@ -1,0 +1,109 @@
+"""The data sets that ``gtree.train`` and the command line know by name."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from inspect import signature
+from typing import Any
+
+from torch_geometric.data import Data
+
+from gtree.datasets.problems import EnglishProblems, Math23K
+from gtree.datasets.relations_game import GAMES, game_split
+from gtree.datasets.sick import SICK
+from gtree.datasets.sst import SST
+from gtree.datasets.treebanks import CRAFT, GUM
+from gtree.datasets.ud import UD
+from gtree.registry import Registry
+
+SPLITS = ("train", "dev", "test")
+
+
+class NamedData(tuple[str, Callable[[str, str, int], Sequence[Data]]]):
+    """The first task of a data set, and its loader of ``(split, pipeline, processes)``."""
+
+    tasks: tuple[str, ...] = ()
+    """All that it can train. If there are none, any task may try."""
+    splits: tuple[str, ...] = SPLITS
+
+
+def _entry(name: str, given: Any) -> NamedData:
+    if isinstance(given, tuple):
+        return given if isinstance(given, NamedData) else NamedData(given)
+    wanted = signature(given).parameters
+
+    def load(split: str, pipeline: str, processes: int) -> Sequence[Data]:
+        offered = {"pipeline": pipeline, "processes": processes}
+        return given(split, **{key: value for key, value in offered.items() if key in wanted})
+
+    return NamedData(("", load))
+
+
+NAMED: Registry[NamedData] = Registry("datasets", _entry)
+
+NAMED_DEFAULTS: dict[Any, dict[str, Any]] = {}
+"""Where a data set's defaults differ from its task's."""
+
+
+def register_dataset(
+    name: str,
+    load: Callable[..., Sequence[Data]],
+    *,
+    tasks: Sequence[str] = (),
+    splits: Sequence[str] = SPLITS,
+    defaults: Mapping[str, Any] | None = None,
+    replace: bool = False,
+) -> None:
+    """Make a data set known by name, wherever gtree takes data.
+
+    Args:
+        name: Such as ``"my-trees"``.
+        load: From a split's name to its graphs. If it has a parameter ``pipeline`` or
+            ``processes``, it gets the run's setting.
+        tasks: Those that it can train; ``compare`` takes the first. By default, any.
+        splits: Those that it has. Without ``dev``, a share of ``train`` is held out.
+        defaults: Settings that suit it better than its task's.
+        replace: Take the place of a data set with that name.
+
+    Example::
+
+        gtree.register_dataset("mine", lambda split: my_graphs[split], tasks=["regress"])
+    """
+    tasks = (tasks,) if isinstance(tasks, str) else tuple(tasks)
+    entry = NamedData((tasks[0] if tasks else "", _entry(name, load)[1]))
+    entry.tasks, entry.splits = tasks, tuple(splits)
+    NAMED.add(name, entry, replace=replace)
+    NAMED_DEFAULTS[name] = dict(defaults or {})
+
+
+def tasks_of(name: str) -> tuple[str, ...]:
+    """The tasks that a named data set can train, or none if any may try."""
+    entry = NAMED[name]
+    return entry.tasks or tuple(filter(None, entry[:1]))
+
+
+def _parsed(kind: Any, split: str, pipeline: str, processes: int) -> Sequence[Data]:
+    return kind(split, pipeline=pipeline, processes=processes)
+
+
+register_dataset("sst", lambda split: SST(split), tasks=["classify"])
+register_dataset("sst-binary", lambda split: SST(split, binary=True), tasks=["classify"])
+register_dataset("sst-dependency", partial(_parsed, SST), tasks=["classify"])
+register_dataset("sick", partial(_parsed, SICK), tasks=["relate", "entail"])
+register_dataset("ewt", lambda split: UD(split), tasks=["slots", "tag"])
+register_dataset(
+    "gsd", lambda split: UD(split, treebank="Chinese-GSD-r1.4"), tasks=["slots", "tag"]
+)
+register_dataset(
+    "craft", lambda split: CRAFT(split, simplify=True), tasks=["parse", "bracket", "tag"]
+)
+register_dataset("gum", lambda split: GUM(split, simplify=True), tasks=["parse", "bracket", "tag"])
+register_dataset(
+    "math23k",
+    lambda split: Math23K(split),
+    tasks=["solve"],
+    defaults={"pipeline": "zh_core_web_sm", "batch_size": 64},
+)
+for _name in ("mawps", "asdiv-a", "svamp"):
+    register_dataset(_name, partial(EnglishProblems, name=_name), tasks=["solve"])
+for _name in GAMES:
+    register_dataset(f"relations-{_name}", partial(game_split, _name), tasks=["game"])

@@ -1,0 +1,53 @@
+"""Makes a plain PyG graph follow the convention, so that every transform and task can take it."""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree.graph.convention import STRING_KEYS, root_mask
+
+_NEEDED = ("edge_index", "edge_rank", "num_nodes", "root_mask", *STRING_KEYS)
+
+
+def completed(given: Data) -> Data:
+    """The graph itself if it lacks nothing, or else a copy with what it lacks.
+
+    Siblings rank in node order. A graph without words gets each node's number for one, and
+    ``wordless``. Relations are the numbers of ``edge_type``, if there are any.
+    """
+    if all(key in given for key in _NEEDED):
+        return given
+    data = copy.copy(given) if type(given) is Data else Data.from_dict(given.to_dict())
+    index = data.get("edge_index")
+    if not isinstance(index, Tensor) or index.dim() != 2 or len(index) != 2:
+        raise ValueError("A graph needs 'edge_index', a [2, edges] tensor from child to parent.")
+    data.num_nodes = size = len(data.words) if "words" in data else given.num_nodes
+    if index.is_floating_point() or (index.numel() and not 0 <= index.min() <= index.max() < size):
+        raise ValueError(f"'edge_index' must hold integers from 0 to {size - 1}.")
+    data.edge_index = index = index.long()
+    data.root_mask = root_mask(index, size)
+    if "edge_rank" not in data:
+        data.edge_rank = _places(index[1], index[0].argsort(stable=True))
+    if "words" not in data:
+        data.words, data.wordless = list(map(str, range(size))), True
+    if "relations" not in data and "edge_type" in data:
+        types: list[list[str]] = [[] for _ in range(size)]
+        for child, kind in zip(index[0].tolist(), data.edge_type.tolist(), strict=True):
+            types[child].append(str(kind))
+        data.relations = ["|".join(own) for own in types]
+        data.edge_relation = _places(index[0], torch.arange(index.size(1)))
+    return data.update({key: [""] * size for key in STRING_KEYS if key not in data})
+
+
+def where(data: Data) -> str:
+    """The start of an error message about one example."""
+    return f"{data.source}: " if "source" in data else ""
+
+
+def _places(group: Tensor, order: Tensor) -> Tensor:
+    """Each edge's place among those of its group, when they come in this order."""
+    order = order[group[order].argsort(stable=True)]
+    first = torch.searchsorted(group[order], group[order])
+    return torch.empty_like(group).index_put((order,), torch.arange(len(group)) - first)

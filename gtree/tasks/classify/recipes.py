@@ -1,0 +1,37 @@
+"""The published experiments on SST."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gtree.tasks.recipe import GLOVE, PARSED, Recipe
+
+_SST = GLOVE | {"word_optimizer": "sgd", "word_lr": 0.1, "average": 0.998}
+_SST |= {"input_dropout": 0.3, "dropout": 0.5, "sentence_weight": 4.0}
+_RECURSIVE = _SST | {"lr": 0.002, "dropout": 0.1, "epochs": 12}
+_TENSOR = _RECURSIVE | {"layer": "rntn", "lr": 0.001, "weight_decay": 1e-3, "epochs": 10}
+_DEPENDENCY = _SST | PARSED | {"sentence_weight": 1.0, "epochs": 12}
+_BIDIRECTIONAL = _SST | {"bidirectional": True, "optimizer": "adam", "lr": 0.002, "epochs": 12}
+_BIDIRECTIONAL |= {"input_dropout": 0.4, "weight_decay": 3e-5}
+
+_ENCODER = {"encoder": "FacebookAI/roberta-base", "optimizer": "adam", "lr": 0.001, "epochs": 8}
+_ENCODER |= {"average": 0.998, "input_dropout": 0.2, "dropout": 0.2, "sentence_weight": 4.0}
+_BILSTM = {"layer": "bilstm", "hidden": 80, "epochs": 5}
+
+
+def _sst(description: str, settings: Mapping[str, Any], data: str = "sst") -> Recipe:
+    return Recipe(description, "classify", data, settings)
+
+
+RECIPES = {
+    "sst-trnn": _sst("The plain recursive net", _RECURSIVE | {"layer": "trnn"}),
+    "sst-mvrnn": _sst("The matrix-vector net", _RECURSIVE | {"layer": "mvrnn"}),
+    "sst-rntn": _sst("The recursive tensor net", _TENSOR),
+    "sst-treelstm": _sst("The binary Tree-LSTM", _SST),
+    "sst-treelstm-binary": _sst("The same, trained on binary SST", _SST, "sst-binary"),
+    "sst-dependency": _sst("Child-Sum on spaCy's parses", _DEPENDENCY, "sst-dependency"),
+    "sst-bidirectional": _sst("The binary Tree-LSTM, then one from the top down", _BIDIRECTIONAL),
+    "sst-bag": _sst("Baseline: mean word vectors", _SST | {"layer": "bag"}),
+    "sst-encoder": _sst("The binary Tree-LSTM over frozen RoBERTa", _ENCODER),
+    "sst-encoder-bag": _sst("Baseline: the mean of its features", _ENCODER | {"layer": "bag"}),
+    "sst-encoder-bilstm": _sst("Baseline: a BiLSTM over them", _ENCODER | _BILSTM),
+}

@@ -1,0 +1,65 @@
+"""What a trained model makes of one input, for a picture."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch_geometric.data import Data
+
+from gtree.graph import make_graph
+from gtree.graph.spans import upward_edges
+from gtree.transforms.resize import edge_keys, node_keys, prune
+
+MAX_EXPLAINED = 500
+"""Nodes. The model runs twice for each."""
+
+
+@dataclass
+class Explanation:
+    """A graph with a label for each node and an importance for each edge, if there are any."""
+
+    data: Data
+    labels: Sequence[str | float | None] | None = None
+    importance: Sequence[float] | None = None
+    caption: str = ""
+    scale: Sequence[Any] = ()
+    """All possible labels, or the range of numbers, so that a model's pictures colour alike."""
+    style: str = "auto"
+
+
+def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
+    """A node's label is that of its subtree alone. An edge matters as much as leaving that out.
+
+    The model's answers have a ``score``, or a ``label`` and ``probabilities``.
+    """
+    (given,) = model.parse([given])
+    if given.num_nodes > MAX_EXPLAINED:
+        raise ValueError(f"A model explains up to {MAX_EXPLAINED} nodes, got {given.num_nodes:,}.")
+    if not given.num_nodes:
+        return Explanation(given)
+    edges = list(zip(*given.edge_index.tolist(), given.edge_rank.tolist(), strict=True))
+    tree, given = make_graph(edges, given.words), copy.copy(given)
+    if getattr(model.encoder, "features", None) is not None and not model.encoder.transforms:
+        model.encoder.features.attach(given)  # A part of a sentence has no CoNLL-U columns.
+    carried = {*node_keys(given), *edge_keys(given)} - {"node_y", "origin", "edge_old_rank"}
+    tree.update({key: given[key] for key in carried})
+
+    every = set(range(tree.num_nodes))
+    below = [{node} for node in range(tree.num_nodes)]
+    for child, parent in upward_edges(tree):
+        below[parent] |= below[child]
+    parts = [*below, *(every - below[child] for child, _, _ in edges)]
+    whole, *others = model.predict([tree, *(prune(copy.copy(tree), nodes) for nodes in parts)])
+    alone, without = others[: tree.num_nodes], others[tree.num_nodes :]
+    if "score" in whole:
+        labels, top, caption = [a["score"] for a in alone], whole["score"], model.describe(whole)[0]
+        left = [top if a["score"] is None else a["score"] for a in without]
+    else:
+        label = whole["label"]
+        labels, top = [a["label"] for a in alone], whole["probabilities"][label]
+        left = [a["probabilities"].get(label, top) for a in without]
+        caption = f"{label} ({top:.2f})"
+    if "node_y" in given:
+        tree.tags = [""] * tree.num_nodes  # The file's class numbers would pass for the model's.
+    return Explanation(tree, labels, [top - rest for rest in left], f"Prediction: {caption}", scale)

@@ -1,0 +1,29 @@
+"""Which of gtree's tasks some data is meant for, where the user has not said."""
+
+import torch
+from torch_geometric.data import Data
+
+from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, pair_target
+from gtree.io.formats import file_format
+from gtree.io.shards import holds_shards
+from gtree.io.tables import has_columns
+from gtree.io.text import File
+
+
+def task_of_file(file: File) -> str:
+    if holds_shards(file) or file_format(file) != "table":
+        return "classify"
+    if has_columns(file, PAIR):
+        return "relate" if pair_target(file) is SCORE else "entail"
+    labelled, scored = (has_columns(file, {**TEXT, **target}) for target in (LABEL, SCORE))
+    return "regress" if scored and not labelled else "classify"
+
+
+def task_of_graph(data: Data) -> str:
+    if not isinstance(data, Data) or "label" in data:
+        return "classify"
+    if "y" not in data:
+        return "tag" if "node_y" in data else "classify"
+    if torch.as_tensor(data.y).is_floating_point():
+        return "relate" if "side" in data else "regress"
+    return "classify"

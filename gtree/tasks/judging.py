@@ -1,0 +1,78 @@
+"""Where a model goes wrong: scores by class, a confusion matrix, and the wrong examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch_geometric.data import Data
+
+from gtree.tasks.base import Outputs, as_text
+from gtree.tasks.classes import Decisions, macro_f1
+
+UNSEEN = "(not in training)"
+
+
+def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, Any]:
+    """All that the task allows of ``classes``, ``confusion``, ``always`` and ``errors``."""
+    if not hasattr(model, "decisions"):
+        return {"errors": _far_off(examples, outputs)} if {"score", "y"} <= outputs.keys() else {}
+    made, labels = model.decisions(outputs), [*model.labels, UNSEEN]
+    classes = by_class(model.labels, made)
+    shown, size = [labels.index(label) for label in classes], len(labels)
+    matrix = torch.bincount(made.gold * size + made.found, minlength=size**2).view(size, size)
+    commonest = int(matrix[:-1].sum(1).argmax())
+    counts = made._replace(found=torch.full_like(made.found, commonest)).counts(size - 1)
+    return {
+        "classes": classes,
+        "confusion": {"labels": list(classes), "counts": matrix[shown][:, shown].tolist()},
+        "always": {
+            "label": labels[commonest],
+            "accuracy": int(matrix[commonest].sum()) / len(made.gold),
+            "macro_f1": float(macro_f1(counts, counts.new_ones(1, 1))),
+        },
+        "errors": _wrong(examples, made, labels),
+    }
+
+
+def by_class(labels: Sequence[str], made: Decisions) -> dict[str, dict[str, Any]]:
+    """The scores of each class that is gold or found."""
+    counts = made.counts(len(labels)).long().view(3, -1).T.tolist()
+    return {
+        label: {
+            "precision": right / max(found, 1),
+            "recall": right / max(gold, 1),
+            "f1": 2 * right / (gold + found),
+            "examples": gold,
+        }
+        for label, (right, gold, found) in zip([*labels, UNSEEN], counts, strict=True)
+        if gold + found
+    }
+
+
+def _wrong(examples: Sequence[Data], made: Decisions, labels: list[str]) -> list[dict[str, Any]]:
+    order = made.confidence.argsort(descending=True, stable=True)
+    errors = []
+    for row in order[(made.gold != made.found)[order]].tolist():
+        number = int(made.example[row])
+        error = _about(examples[number], number)
+        if made.node is not None:
+            node = int(made.node[row])
+            error |= {"node": node, "word": examples[number].words[node]}
+        error |= {"label": labels[made.gold[row]], "predicted": labels[made.found[row]]}
+        errors.append(error | {"confidence": float(made.confidence[row])})
+    return errors
+
+
+def _far_off(examples: Sequence[Data], outputs: Outputs) -> list[dict[str, Any]]:
+    """Every example with a score, the one with the greatest error first."""
+    gold, found = outputs["y"].tolist(), outputs["score"].tolist()
+    order = sorted(range(len(gold)), key=lambda i: -abs(gold[i] - found[i]))
+    return [_about(examples[i], i) | {"label": gold[i], "predicted": found[i]} for i in order]
+
+
+def _about(data: Data, number: int) -> dict[str, Any]:
+    texts = {"text": as_text(data)}
+    if "side" in data:
+        cut = int((data.side == 0).sum())
+        texts = {"text_a": as_text(data.words[:cut]), "text_b": as_text(data.words[cut:])}
+    return {"example": number, "source": data.get("source", ""), **texts}

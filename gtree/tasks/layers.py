@@ -1,0 +1,210 @@
+"""The layers that a model may have: gtree's own, those that are registered, and a user's."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from inspect import Parameter, signature
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree import nn
+from gtree.registry import Registry
+from gtree.tasks.baselines import CNN, GNN, BiLSTM
+from gtree.tasks.config import EncoderConfig
+from gtree.transforms import Binarize, Chain, Vocabulary
+
+Factory = Callable[..., torch.nn.Module]
+"""From ``(in_channels, out_channels)`` to a layer."""
+
+
+@dataclass(frozen=True)
+class LayerChoice:
+    """How to build a layer, how to reshape each tree for it, and what else a call needs.
+
+    Attributes:
+        reads_tree: False for a baseline, which a comparison does not count as a tree model.
+        defaults: Settings that suit it better than the usual ones.
+        settings: Those of ``recurrent_dropout`` and ``rank`` that it reads.
+        factory: A user's class or function, from which ``build`` was made.
+    """
+
+    build: Callable[[EncoderConfig, Vocabulary], Any]
+    transform: Callable[[Data], Data] | None = None
+    arguments: tuple[str, ...] = ()
+    reads_tree: bool = True
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    settings: tuple[str, ...] = ()
+    factory: Factory | None = None
+
+
+class ByName(torch.nn.Module):
+    """Calls a module that is no ``TreeConv`` with x, and with whatever else its forward names."""
+
+    def __init__(self, module: torch.nn.Module, out_channels: int) -> None:
+        super().__init__()
+        self.module, self.out_channels = module, getattr(module, "out_channels", out_channels)
+        self.asked = list(signature(module.forward).parameters)[1:]
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_rank: Tensor, **given: Any) -> Tensor:
+        given |= {"edge_index": edge_index, "edge_rank": edge_rank}
+        h = self.module(x, **{name: given[name] for name in self.asked if name in given})
+        if not isinstance(h, Tensor) or h.shape != (len(x), self.out_channels):
+            raise ValueError(
+                f"{type(self.module).__name__} must return a tensor of [nodes, out_channels], "
+                f"here {[len(x), self.out_channels]}. If it is wider, give it an attribute "
+                "out_channels."
+            )
+        return h
+
+
+def asked_by(layer: Any) -> set[str]:
+    """The names of what a user's layer could be passed."""
+    if isinstance(layer, ByName):
+        return set(layer.asked)
+    in_cell = {name.removesuffix("_i").removesuffix("_j") for name in layer._user_args}
+    named = {*signature(layer.prepare).parameters, *layer._prepared_from}
+    return (in_cell | named) - set(layer.state_names)
+
+
+def own_layer(factory: Factory, **details: Any) -> LayerChoice:
+    """A choice from a user's class or factory. ``details`` are as for :func:`register_layer`."""
+    if isinstance(factory, torch.nn.Module) or not callable(factory):
+        raise ValueError(
+            "A layer is a name, a class, or a function of (in_channels, out_channels); got "
+            f"an instance of {type(factory).__name__}."
+        )
+    wanted = signature(factory).parameters
+
+    def build(config: EncoderConfig, vocabulary: Vocabulary) -> Any:
+        sizes = {"num_relations": vocabulary.num_relations, "num_tags": vocabulary.num_tags}
+        needed = {k: n for k, n in sizes.items() if k in wanted and wanted[k].default is _NONE}
+        layer = factory(config.word_size, config.hidden, **needed)
+        if not isinstance(layer, torch.nn.Module):
+            raise ValueError(f"{name_of(factory)} must make a torch.nn.Module, got {layer!r}.")
+        return layer if isinstance(layer, nn.TreeConv) else ByName(layer, config.hidden)
+
+    if details.get("reads_tree") is None:
+        details["reads_tree"] = getattr(getattr(factory, "func", factory), "reads_tree", True)
+    if not details["reads_tree"] and details.get("transform") is None:
+        details["transform"] = Chain()  # It cannot look at what it is not given.
+    return LayerChoice(build, factory=factory, **details)
+
+
+def name_of(factory: Any) -> str:
+    """What a model folder and a report call a user's layer or transform."""
+    inner = getattr(factory, "func", factory)
+    return getattr(inner, "__name__", type(inner).__name__).strip("<>")
+
+
+_NONE = Parameter.empty
+
+LAYERS: Registry[LayerChoice] = Registry(
+    "layers", lambda _, given: given if isinstance(given, LayerChoice) else own_layer(given)
+)
+
+
+def register_layer(
+    name: str,
+    layer: Factory | LayerChoice,
+    *,
+    reads_tree: bool | None = None,
+    transform: Callable[[Data], Data] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    replace: bool = False,
+) -> None:
+    """Make a layer known by name, to ``train``, ``compare``, ``load`` and the command line.
+
+    Args:
+        name: Such as ``"my-gru"``.
+        layer: A ``TreeConv`` class, or any factory of ``(in_channels, out_channels)``. For a layer
+            that needs more of the settings, a :class:`LayerChoice`, which has the rest too.
+        reads_tree: False for a baseline. It then gets each sentence as a chain of words. By
+            default the factory's attribute ``reads_tree``, or else True.
+        transform: Reshapes each tree for this layer. A cell of arity 2 gets ``Binarize`` unasked.
+        defaults: Settings that suit it better than the usual ones.
+        replace: Take the place of a layer with that name.
+
+    Example::
+
+        gtree.register_layer("my-gru", MyGRU, defaults={"optimizer": "adam"})
+    """
+    if not isinstance(layer, LayerChoice):
+        layer = own_layer(
+            layer, reads_tree=reads_tree, transform=transform, defaults=defaults or {}
+        )
+    elif (reads_tree, transform, defaults) != (None, None, None):
+        raise ValueError("Give reads_tree, transform and defaults to the LayerChoice itself.")
+    LAYERS.add(name, layer, replace=replace)
+
+
+def default_layer(graphs: Iterable[Data]) -> str:
+    is_phrased = any(not all(data.words) for data in graphs if "words" in data)
+    return "n-ary" if is_phrased else "child-sum"
+
+
+def usual_rivals(layer: str, *, typed: bool = True) -> list[str]:
+    """What a comparison trains by default, where :func:`default_layer` gives this one."""
+    trees = [] if layer == "n-ary" else ["child-sum", "child-sum-typed"][: 1 + typed]
+    return ["bag", "lstm", "bilstm", "cnn", "gcn", *trees, "n-ary"]
+
+
+def _child_sum(c: EncoderConfig, _: Vocabulary, **options: Any) -> nn.TreeConv:
+    return nn.ChildSumTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, **options)
+
+
+def _nary(c: EncoderConfig, _: Vocabulary) -> nn.TreeConv:
+    only = not c.inner_inputs
+    return nn.NaryTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, leaves_only=only)
+
+
+def _mvrnn(c: EncoderConfig, v: Vocabulary) -> nn.TreeConv:
+    if c.encoder is not None:
+        raise ValueError("layer must be one without word matrices for an encoder, got 'mvrnn'.")
+    return nn.MVRNN(c.word_size, c.hidden, num_words=v.num_words, rank=c.rank or None, sparse=True)
+
+
+def _sized(kind: Factory, **options: Any) -> Callable[[EncoderConfig, Vocabulary], Any]:
+    return lambda c, _: kind(c.word_size, c.hidden, **options)
+
+
+_DROPS = ("recurrent_dropout",)
+_SMALL = {"hidden": 25, "optimizer": "adam"}
+_LSTM = LayerChoice(_child_sum, settings=_DROPS)
+
+BUILT_IN = {
+    "child-sum": _LSTM,
+    "child-sum-typed": LayerChoice(
+        lambda c, v: _child_sum(c, v, num_relations=v.num_relations),
+        arguments=("edge_type",),
+        settings=_DROPS,
+    ),
+    "n-ary": LayerChoice(_nary, Binarize(), settings=_DROPS),
+    "attentive": LayerChoice(_sized(nn.AttentiveTreeLSTM)),
+    "gru": LayerChoice(_sized(nn.TreeGRU)),
+    "gated": LayerChoice(
+        lambda c, _: nn.GatedRecursiveNet(c.word_size, c.hidden, dropout=c.recurrent_dropout),
+        Binarize(),
+        settings=_DROPS,
+    ),
+    "trnn": LayerChoice(_sized(nn.TRNN), Binarize(), defaults=_SMALL),
+    "mvrnn": LayerChoice(_mvrnn, Binarize(), ("word_id",), defaults=_SMALL, settings=("rank",)),
+    "rntn": LayerChoice(
+        lambda c, _: nn.RNTN(c.word_size, c.hidden, scale=2 / c.hidden), Binarize(), defaults=_SMALL
+    ),
+    "dag": LayerChoice(_sized(nn.DAGConv)),
+    "lstm": replace(_LSTM, transform=Chain(), reads_tree=False),
+    "bilstm": LayerChoice(
+        lambda c, _: BiLSTM(c.word_size, c.hidden, c.recurrent_dropout),
+        Chain(),
+        reads_tree=False,
+        settings=_DROPS,
+    ),
+    "cnn": LayerChoice(_sized(CNN), Chain(), reads_tree=False),
+    "gcn": LayerChoice(_sized(GNN)),
+    "gat": LayerChoice(_sized(GNN, attention=True)),
+    "bag": LayerChoice(_sized(nn.BagOfVectors), reads_tree=False),
+}
+for _name, _choice in BUILT_IN.items():
+    register_layer(_name, _choice)

@@ -1,0 +1,133 @@
+"""The settings of the parts that tasks share: words, the layer over the tree, and its readout."""
+
+from collections.abc import Mapping, Sequence
+
+from gtree.io.spacy import DEFAULT_PIPELINE
+from gtree.options import NOT_NEGATIVE, POSITIVE, SHARE, SIZE, Options, one_of, option, up_to
+from gtree.tasks.readouts import ANY_READOUT
+
+
+class WordOptions(Options):
+    title = "Words"
+
+    pipeline: str = option(DEFAULT_PIPELINE, "The spaCy pipeline that parses raw text.")
+    vectors: str | None = option(
+        None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
+    )
+    freeze: bool = option(False, "Keep the word vectors as they start.")
+    word_size: int = option(
+        100, "Size of the word vectors, if none are pretrained.", POSITIVE, SIZE
+    )
+    min_count: int = option(
+        1, "A word that is rarer than this in training gets no vector of its own.", POSITIVE
+    )
+    lowercase: bool | None = option(
+        None, "Merge letter case in the vocabulary. By default, unless vectors are pretrained."
+    )
+    word_optimizer: str = option(
+        "adagrad", "The optimiser of the word vectors: adagrad or sgd.", one_of(("adagrad", "sgd"))
+    )
+    word_lr: float = option(0.05, "Learning rate of the word vectors.", POSITIVE)
+    word_dropout: float = option(0.0, "Share of words replaced by the unknown word.", SHARE)
+    input_dropout: float = option(0.2, "Dropout on word vectors and embedded features.", SHARE)
+
+
+class StateOptions(Options):
+    title = "Model"
+
+    hidden: int = option(
+        150, "Size of a node's state. Some layers default to a smaller one.", POSITIVE, SIZE
+    )
+    dropout: float = option(0.0, "Dropout on the node states that the task reads.", SHARE)
+
+
+class PretrainedOptions(Options):
+    title = "Pretrained encoder"
+
+    encoder: str | None = option(
+        None, "A Hugging Face encoder's name or folder, whose features replace word vectors."
+    )
+    encoder_layers: int | None = option(None, "Use only this many of the encoder's first layers.")
+    fine_tune: bool = option(False, "Train the encoder too. Otherwise its features are cached.")
+    encoder_lr: float = option(2e-5, "Learning rate of a fine-tuned encoder, by AdamW.", POSITIVE)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("fine_tune", "encoder_layers"):
+            is_used = bool(self.encoder) or not getattr(self, name)
+            self._require(name, is_used, "used with an encoder")
+        if self.encoder is not None and getattr(self, "vectors", None) is not None:
+            self._require("vectors", False, "left out with an encoder")
+
+
+class LayerOptions(Options):
+    title = "Model"
+
+    layer: str = option(
+        "auto",
+        "The layer over the tree: a name, or your own as cells.py:Name or package.module:Name. "
+        "auto takes n-ary for phrase trees, and else child-sum.",
+    )
+    layers: int = option(1, "Stack this many of that layer.", up_to(16))
+    bidirectional: bool = option(False, "Follow each layer with a Tree-LSTM from the top down.")
+    bilstm: int = option(
+        0, "Put a BiLSTM of this size each way below the layer; 0 for none.", NOT_NEGATIVE, SIZE
+    )
+    control: str = option(
+        "none",
+        "Put a chain, balanced or random tree in place of the real one.",
+        one_of(("none", "chain", "balanced", "random")),
+    )
+    recurrent_dropout: float = option(
+        0.0, "Dropout within the cell: on an LSTM's candidate, or on gated's hidden layer.", SHARE
+    )
+    rank: int = option(3, "Rank of mvrnn's word matrices; 0 for full ones.", NOT_NEGATIVE, SIZE)
+
+
+class FeatureOptions(Options):
+    title = "Features"
+
+    features: Sequence[str] | str | None = option(
+        None,
+        "What else each node reads, with commas between: tag, relation, a CoNLL-U column such as "
+        "XPOS or FEATS:Number, or an attribute of the graphs.",
+        flag=str,
+    )
+    feature_size: int = option(25, "Size of each embedded feature.", POSITIVE, SIZE)
+    ignore: Sequence[str] | str | None = option(
+        None, "What is read by default but shall not be: words, x or edge_attr.", flag=str
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("features", "ignore"):  # As a list, which JSON keeps.
+            given = getattr(self, name)
+            listed = given.replace(",", " ").split() if isinstance(given, str) else given or ()
+            object.__setattr__(self, name, list(dict.fromkeys(listed)) or None)
+        is_known = set(self.ignore or ()) <= {"words", "x", "edge_attr"}
+        self._require("ignore", is_known, "among words, x and edge_attr")
+
+
+class ReadoutOptions(Options):
+    title = "Readout"
+
+    readout: str = option(
+        "root",
+        "How node states become one row: root, max, mean, attention, predinet or relation-network.",
+        ANY_READOUT,
+    )
+    heads: int = option(8, "PrediNet's heads. A relation-network is made as wide.", up_to(256))
+    relations: int = option(16, "How many relations each of PrediNet's heads has.", up_to(256))
+
+
+class ClassOptions(Options):
+    class_weights: Mapping[str, float] | str | None = option(
+        None,
+        "Weigh each class in the loss: balanced, by the inverse of its frequency, or as in "
+        "rare=5,common=1.",
+        flag=str,
+    )
+
+
+def trees_option(description: str) -> str:
+    return option("parsed", description, one_of(("parsed", "gold")))

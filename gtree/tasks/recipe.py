@@ -1,0 +1,49 @@
+"""A published experiment: a task, a data set, and settings that were chosen on dev data.
+
+A task's recipes use the trainer as a user's script does, so they are imported only when asked for.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import gtree
+
+GLOVE = {"vectors": "en_core_web_lg", "lowercase": True}
+PARSED = {"pipeline": "en_core_web_lg"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    description: str
+    task: str
+    data: str
+    settings: Mapping[str, Any]
+
+    def run(self, **options: Any) -> dict[str, float]:
+        """Train with any further options of :func:`gtree.train`; return dev and test scores."""
+        return gtree.train(self.task, self.data, **{**self.settings, **options}).record["metrics"]
+
+
+@dataclass(frozen=True)
+class Comparison(Recipe):
+    """Several models or test sets.
+
+    ``module`` has the ``run(data, **options)`` that scores them. It is a full name, or a short one
+    from ``gtree.training.experiments``.
+    """
+
+    module: str
+
+    def run(self, **options: Any) -> dict[str, float]:
+        name = self.module if "." in self.module else f"gtree.training.experiments.{self.module}"
+        return import_module(name).run(self.data, **{**self.settings, **options})
+
+
+def in_folder(out: Any, rival: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of one model of a comparison. A rival is kept only if the run may resume."""
+    if rival is None or out is None:
+        return {**options, "out": out}
+    return {**options, "out": Path(out, ".rivals", rival) if options.get("resume") else None}

@@ -1,0 +1,208 @@
+"""A graph in, a state for each node out: the part that most tasks share."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.utils import scatter
+
+from gtree import nn
+from gtree.graph.plain import where
+from gtree.io.vectors import WordVectors
+from gtree.tasks import planning
+from gtree.tasks.baselines import BiLSTM
+from gtree.tasks.config import EncoderConfig
+from gtree.tasks.dropout import dropout
+from gtree.tasks.encoder import PretrainedWords, standardized
+from gtree.tasks.layers import LAYERS, LayerChoice, asked_by, own_layer
+from gtree.tasks.node_features import NodeFeatures
+from gtree.tasks.options import FeatureOptions, LayerOptions
+from gtree.tasks.readouts import POOLINGS, build_pooling, build_readout
+from gtree.transforms import AddCoordinates, Binarize, ControlTree, Vocabulary
+from gtree.transforms.require import require
+from gtree.transforms.saving import Transform, as_list, rebuild
+from gtree.transforms.vocabulary import UNKNOWN
+
+_KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side", "feature_id", "feature_x")
+_IDS = ("edge_type", "tag_id", "word_id")
+"""What the vocabulary can make for a layer that asks."""
+
+
+class TreeEncoder(PretrainedWords):
+    """Words and other features, perhaps a BiLSTM, one or more tree layers, and a readout.
+
+    Args:
+        config, vocabulary, vectors, pretrained: As for any encoder of words.
+        layer: The user's class or factory, if ``config.own_layer``.
+        transform: The user's transforms, unless all of ``config.transforms`` are gtree's.
+    """
+
+    options = LayerOptions, FeatureOptions, *PretrainedWords.options
+
+    def __init__(
+        self,
+        config: EncoderConfig,
+        vocabulary: Vocabulary,
+        vectors: WordVectors | None = None,
+        pretrained: nn.PretrainedEncoder | None = None,
+        *,
+        layer: Any = None,
+        transform: Any = None,
+    ) -> None:
+        super().__init__(config, vocabulary, vectors, pretrained)
+        self.choice = LAYERS.named(config.layer) if layer is None else own_layer(layer)
+        self.transforms: list[Transform] = as_list(transform) or rebuild(config.transforms)
+        size, self.features, self.below = config.word_size * config.reads_words, None, None
+        if config.node_features:
+            self.features = NodeFeatures(
+                config.node_features, config.feature_size, config.input_dropout
+            )
+            size += self.features.out_channels
+        if config.bilstm:
+            self.below = BiLSTM(size, config.bilstm)
+            size = self.below.out_channels
+
+        first, self.layer = self._build_layer(replace(config, word_size=size))
+        self.rooted = isinstance(first, nn.TreeConv)  # The others see both ways already.
+        self.above, size = torch.nn.ModuleList(), self.layer.out_channels
+        for _ in range(config.layers - 1):
+            self.above.append(
+                self._build_layer(replace(config, word_size=size, inner_inputs=True))[1]
+            )
+        self.out_channels = size
+        self._suit(first)
+
+        self.readout = self.pooling = None
+        if config.readout in POOLINGS:
+            self.pooling = build_pooling(config.readout, size)
+        elif config.readout != "root":
+            self.readout = build_readout(config.readout, size, config.heads, config.relations)
+            self.readout_output = torch.nn.Linear(self.readout.out_channels, size)
+        self.reads_roots = self.rooted and config.readout == "root"
+
+    @classmethod
+    def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
+        """``parts`` may have the user's ``layer`` and ``transform``."""
+        shaped = planning.Transformed(graphs, as_list(parts.get("transform")))
+        planned = planning.plan(shaped, settings, parts.get("layer"))
+        return super().for_training(shaped, settings, planned=planned, **parts)
+
+    def unused(self, example: Data, settings: Any) -> list[str]:
+        return planning.unused(self, example, settings)
+
+    def check_text(self) -> None:
+        if self.config.no_text:
+            raise ValueError(f"This model takes graphs, not raw text: {self.config.no_text}")
+
+    def reshape(self, data: Data) -> Data:
+        """The tree over which the layer runs, with each node's features."""
+        if data.get("reshaped_by") == id(self):
+            return data
+        data = planning.apply(self.transforms, data)
+        if self.config.reads_words and "wordless" in data:
+            raise ValueError(f"{where(data)}the model reads words, and this graph has none.")
+        if self.features is not None:
+            self.features.attach(data)
+        if self.config.control != "none":
+            data = ControlTree(self.config.control)(data)
+        return self.for_layer(data).update({"reshaped_by": id(self)})
+
+    def for_layer(self, data: Data) -> Data:
+        """The last step of :meth:`reshape`: binarised or as a chain, if the layer needs that."""
+        return data if self._for_layer is None else self._for_layer(data)
+
+    def encode(self, data: Data, *, targets: bool = True) -> Data:
+        """Only the tensors that a model reads, since each attribute slows batching."""
+        require(self, data)
+        kept = [*_KEPT, *self.arguments, *(("y", "node_y") if targets else ())]
+        data = self.reshape(data)
+        if self.readout is not None:
+            data, kept = AddCoordinates()(data), [*kept, "pos"]
+        given = data.to_dict()
+        if {"edge_type", "tag_id"} & set(self.arguments):
+            numbered = self.words.vocabulary(data).to_dict()
+            given = given | numbered if self.choice.factory is None else numbered | given
+        if missing := set(self.arguments) - given.keys() - {"word_id"}:
+            raise ValueError(
+                f"{where(data)}the layer reads '{min(missing)}', which this graph lacks."
+            )
+        encoded = Data(**{key: given[key] for key in kept if key in given} | self.read_words(data))
+        if self.below is not None:
+            encoded.update(_word_order(data))
+        return encoded
+
+    def forward(self, batch: Data) -> Tensor:
+        word_id, parts = batch.word_id, []
+        if self.pretrained is not None:
+            parts.append(self._features(batch))
+        elif self.config.reads_words:
+            word_id, vectors = self._embed(word_id)
+            parts.append(vectors)
+        if self.features is not None:
+            parts.append(self.features(batch))
+        h = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+        if self.below is not None:
+            h = self.below(h, batch.next_word_index, None) * batch.is_word.unsqueeze(1)
+            h = dropout(h, self.config.dropout, self.training)
+
+        arguments = {key: batch[key] for key in self.arguments}
+        if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
+            arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
+        if self._gets_batch:
+            arguments["batch"] = _texts(batch, sides="side" in batch)
+        schedule = getattr(batch, "schedule", None)
+        for layer in (self.layer, *self.above):
+            h = layer(h, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
+            h = dropout(h, self.config.dropout, self.training)
+        return h
+
+    def pool(self, h: Tensor, batch: Data, *, sides: bool = False) -> Tensor:
+        """A state for each graph, or each side of a pair: the readout's, root's or maximum."""
+        text, size = _texts(batch, sides=sides), batch.num_graphs * (2 if sides else 1)
+        if self.readout is not None:
+            return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
+        if self.pooling is not None:
+            return self.pooling(h, text, dim_size=size)
+        if self.rooted:
+            return nn.root_pool(h, batch.edge_index, text, size)
+        return scatter(h, text, 0, size, "max")
+
+    def _build_layer(self, config: EncoderConfig) -> tuple[Any, Any]:
+        """The layer itself, and as it runs."""
+        layer = self.choice.build(config, self.words.vocabulary)
+        goes_down = config.bidirectional and isinstance(layer, nn.TreeConv)
+        return layer, nn.Bidirectional(layer) if goes_down else layer
+
+    def _suit(self, layer: Any) -> None:
+        """Find what the layer needs: a user's says so by its arity and its arguments' names."""
+        choice: LayerChoice = self.choice
+        self._for_layer, self.arguments, self._gets_batch = (
+            choice.transform,
+            choice.arguments,
+            False,
+        )
+        if choice.factory is None:
+            return
+        asked = asked_by(layer)
+        self.arguments = tuple(sorted(asked & {*self.config.attributes, *_IDS}))
+        self._gets_batch = "batch" in asked
+        if choice.transform is None and getattr(layer, "arity", None) == 2:
+            self._for_layer = Binarize()
+
+
+def _texts(batch: Data, *, sides: bool) -> Tensor:
+    """To which graph, or which side of which pair, each node belongs."""
+    return 2 * batch.batch + batch.side if sides else batch.batch
+
+
+def _word_order(data: Data) -> dict[str, Tensor]:
+    """An edge from each word to the next. The two sides of a pair stay apart."""
+    is_word = torch.tensor([bool(word) for word in data.words], dtype=torch.bool)
+    words = is_word.nonzero().flatten()
+    edges = torch.stack([words[:-1], words[1:]])
+    if "side" in data:
+        edges = edges[:, data.side[edges[0]] == data.side[edges[1]]]
+    return {"is_word": is_word, "next_word_index": edges}
