@@ -18,7 +18,7 @@ DEFAULT_PIPELINE = "en_core_web_sm"
 Folder = Annotated[Path, typer.Argument(help="A model folder.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")]
-Cpu = Annotated[bool, typer.Option("--cpu", help="Use the CPU even if there is a GPU.")]
+Cpu = Annotated[bool, typer.Option("--cpu", help="Use the CPU even if there is a CUDA GPU.")]
 Pipeline = Annotated[str, typer.Option(help="The spaCy pipeline that parses raw text.")]
 DataName = Annotated[
     str,

@@ -71,7 +71,7 @@ class RunOptions(Options):
         "Seeds the split, the weights, the order of batches and dropout.",
         Rule(lambda value: 0 <= value < 2**32, f"from 0 to {2**32 - 1}"),
     )
-    cpu: bool = option(False, "Train on the CPU even if there is a GPU.")
+    cpu: bool = option(False, "Train on the CPU even if there is a CUDA GPU.")
     backend: str = option(
         "auto",
         "How tree layers run: fused, by numba, torch or triton, or level by level, by propagate. "
