@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 from unicodedata import numeric
 
-from gtree.expressions.spelled import SCALES, spelled_numbers
+from gtree.expressions.spelled import SCALES, Found, spelled_numbers
 
 MAX_DIGITS = 300
 """In one run. A longer one is refused."""
@@ -15,7 +15,8 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) no
 _NARROW |= {ord("−"): ord("-"), ord("–"): ord("-"), ord("⁄"): ord("/")}
 _VULGAR = "[¼-¾⅐-⅞]"
 _DECIMAL = (
-    r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,100}+(?![0-9])|[0-9]++)(?:[.．][0-9]++)?|(?<![\w.)%])\.[0-9]++"
+    r"(?:[1-9][0-9]{0,2}(?:,[0-9]{3}){1,100}+(?![0-9])|[0-9]++)(?:[.．][0-9]++)?"
+    r"|(?<![\w.)%])\.[0-9]++"
 )
 _BELOW = "0*+[1-9][0-9]*+"
 _BRACKETED = rf"\((?:[0-9]++/{_BELOW}|\([0-9]++\)/\({_BELOW}\))\)"
@@ -28,13 +29,28 @@ LITERAL = re.compile(
 """A number in an expression, where a plain fraction is a division."""
 
 _MINUS = r"(?<![\w)%\]-])-[$€£¥]?|(?<=[是为])-"
+_OPERATOR = "[-+*/×÷=]"
+# "2-1/2 cups" is a mixed number. Within a sum, in Chinese, or with an odd fraction it subtracts.
+_PROPER = "|".join(
+    f"{above}/{below}" for below in (*range(2, 11), 12, 16, 32) for above in range(1, below)
+)
+_HYPHENATED = (
+    rf"(?<![+*/×÷=])(?<![\w)]-)[1-9][0-9]{{0,2}}+-(?:{_PROPER}|{_VULGAR})"
+    rf"(?![0-9\u4e00-\u9fff]|\.[0-9]| ?{_OPERATOR} ?[0-9(?]| ?=)"
+)
 _IN_TEXT = re.compile(
     rf"(?:{_MINUS})?(?:(?P<below>{_BELOW})分之(?P<above>[0-9]++)|(?:{_BRACKETED}|{_BARE})%?"
-    rf"|[0-9]{{1,3}}+ and {_BARE}(?! of)|{LITERAL.pattern}(?P<half> and a half\b)?)"
+    rf"|[0-9]{{1,3}}+ and {_BARE}(?! of)|{_HYPHENATED}"
+    rf"|{LITERAL.pattern}(?P<half> and a half\b)?)"
 )
-_SCALE = re.compile(
-    r"[百千]?[万亿]|[百千](?![米克瓦卡帕焦])|(?: (?:hundred|thousand|[mb]illion|dozen)\b){1,2}",
-    re.IGNORECASE | re.ASCII,
+_EXPONENT = re.compile(r"(?<=[0-9])e([-+]?[0-9]{1,2})\b", re.IGNORECASE | re.ASCII)
+_SUFFIXES = {"k": "thousand", "m": "million", "mn": "million", "b": "billion", "bn": "billion"}
+_SUFFIX = re.compile(rf"(?<=[0-9])({'|'.join(_SUFFIXES)})\b", re.IGNORECASE | re.ASCII)
+_NO_THOUSAND = re.compile(rf" ?{_OPERATOR} |[+*=]| (?:race|run|walk)")
+_SPACED_THOUSANDS = re.compile(
+    r"(?<![0-9.,/])[1-9][0-9]{0,2}"
+    r"(?:(?:[\u00a0\u2007\u2009\u202f][0-9]{3}){1,100}"
+    r"|(?=(?: [0-9]{3}){0,9} 0[0-9]{2})(?: [0-9]{3}){1,100})(?![0-9/])"
 )
 _PERCENT = re.compile(r" per ?cent\b", re.IGNORECASE)
 
@@ -51,21 +67,17 @@ def find_numbers(text: str, *, words: bool = True) -> list[Number]:
     """In order of place. A number that occurs twice is found twice.
 
     Args:
-        text: Integers, decimals, thousands with commas, percentages, fractions and mixed numbers
-            are found, in ordinary or full-width digits.
+        text: Integers, decimals, thousands, percentages, fractions, mixed numbers and "$1.5k" are
+            found, in ordinary or full-width digits. Only a point marks decimals, so "1,5" is two
+            numbers. A comma, or a thin or no-break space, marks thousands if exactly three digits
+            follow. A plain space does so only if a group begins with 0, as in "1 000".
         words: Also read "twenty-five", "two thirds", "3 million", "三十五" and "百分之二十".
     """
     if not isinstance(text, str):
         raise ValueError(f"find_numbers takes a string, got {type(text).__name__}.")
-    text = narrow(text)
-    found = list(_in_digits(text, words=words))
-    if words:
-        rest, end = [], 0
-        for number in found:
-            rest += [text[end : number.start], "#" * (number.end - number.start)]
-            end = number.end
-        found += map(Number._make, spelled_numbers("".join([*rest, text[end:]])))
-    return sorted(found, key=lambda number: number.start)
+    plain, places = _evenly_spaced(narrow(text).replace("\u2010", "-").replace("\u2011", "-"))
+    found = spelled_numbers(plain, _in_digits(plain)) if words else _in_digits(plain)
+    return [Number(value, places[start], places[end - 1] + 1) for value, start, end in found]
 
 
 def narrow(text: str) -> str:
@@ -86,19 +98,34 @@ def literal_value(written: str) -> Fraction:
     return sum(values, Fraction()) / (100 if "%" in digits else 1) * (-1 if digits[0] == "-" else 1)
 
 
-def _in_digits(text: str, *, words: bool) -> Iterator[Number]:
-    for match in _IN_TEXT.finditer(text):
+def _evenly_spaced(text: str) -> tuple[str, list[int]]:
+    """With one space for each run of white space; and where each character was before."""
+    text = _SPACED_THOUSANDS.sub(lambda match: re.sub(r"\s", ",", match[0]), text)
+    letters, places = [], []
+    for match in re.finditer(r"(?<=[0-9]) *+([\t\n\r])\s*+(?=[0-9])|(\s+)|.", text):
+        letters.append("\n" if match[1] else " " if match[2] else match[0])  # Lines part digits.
+        places.append(match.start())
+    return "".join(letters), places
+
+
+def _in_digits(text: str) -> Iterator[Found]:
+    end = 0
+    while match := _IN_TEXT.search(text, end):
         value, (start, end) = literal_value(match[0]), match.span()
         if match["below"]:
             value = literal_value(f"{match['above']}/{match['below']}")
         if match["half"]:
             value += Fraction(-1 if value < 0 else 1, 2)
+        if exponent := _EXPONENT.match(text, end):
+            value, end = value * Fraction(10) ** int(exponent[1]), exponent.end()
         if percent := _PERCENT.match(text, end):
             value, end = value / 100, percent.end()
         elif text.endswith("百分之", 0, start):
             value, start = value / 100, start - 3
-        elif words and (scale := _SCALE.match(text, end)):
-            for name in scale[0].lower().split() if scale[0][0] == " " else scale[0]:
-                value *= SCALES[name]
-            end = scale.end()
-        yield Number(value, start, end)
+        elif text.startswith("‰", end):
+            value, end = value / 1000, end + 1
+        elif suffix := _SUFFIX.match(text, end):
+            is_money = re.search("[$€£¥]", text[max(start - 1, 0) : end])  # Or else 5m is metres.
+            if is_money or (suffix[1] in "kK" and not _NO_THOUSAND.match(text, suffix.end())):
+                value, end = value * SCALES[_SUFFIXES[suffix[1].lower()]], suffix.end()
+        yield value, start, end

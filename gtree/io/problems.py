@@ -141,10 +141,13 @@ def _infix(side: str) -> str:
 
 
 def _answer(cell: str) -> Value:
+    found = find_numbers(cell)
+    if len(found) == 1 and found[0].end - found[0].start == len(cell):  # "2-1/2" is no difference.
+        return found[0].value
     try:
         return Fraction(cell) if _FLOAT.fullmatch(cell) else evaluate(cell)
     except ExpressionError:
-        if len(found := find_numbers(cell)) != 1:  # Such as "9 (apples)".
+        if len(found) != 1:  # Such as "9 (apples)".
             raise ValueError(f"the answer {cell[:40]!r} is not one number.") from None
         return found[0].value
 

@@ -3,9 +3,12 @@
 import math
 import re
 
+from gtree.expressions.numbers import narrow
 from gtree.io.text import InputError, PathLike
 
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[,.][0-9]{3}")
+_SPACED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?: [0-9]{3})+(?:[,.][0-9]+)?")
+_ADVICE = "Write the scores with a decimal point, and nothing between the thousands."
 
 
 class Scores:
@@ -16,16 +19,19 @@ class Scores:
         self.doubtful: dict[str, tuple[int, str]] = {}
 
     def __call__(self, line: int, cell: str) -> float:
+        plain = " ".join(narrow(cell).split())
+        is_spaced = _SPACED.fullmatch(plain)  # A cell has one number, so "1 500" cannot be two.
         try:
-            score = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+            score = float((plain.replace(" ", "") if is_spaced else plain).replace(",", "."))
         except ValueError:
             score = math.nan
         if not abs(score) < 1e9:
             cause = f"the score must be a number below 1e9, found {cell[:40]!r}."
-            raise InputError(self.path, line, cause)
-        if _THOUSANDS.fullmatch(cell):
-            self.doubtful.setdefault(cell[-4], (line, cell))
-        elif "," in cell:
+            is_grouped = re.fullmatch(r"[+-]?[0-9]+(?:[,.][0-9]+){2,}", plain)
+            raise InputError(self.path, line, f"{cause} {_ADVICE}" if is_grouped else cause)
+        if _THOUSANDS.fullmatch(plain):
+            self.doubtful.setdefault(plain[-4], (line, cell))
+        elif "," in plain:
             self.decimal_commas = True
         return score
 
@@ -33,9 +39,5 @@ class Scores:
         mark, name = (".", "point") if self.decimal_commas else (",", "comma")
         if mark in self.doubtful:
             line, cell = self.doubtful[mark]
-            raise InputError(
-                self.path,
-                line,
-                f"the {name} in {cell!r} may mark decimals or thousands. Write the scores with a "
-                "decimal point, and nothing between the thousands.",
-            )
+            cause = f"the {name} in {cell!r} may mark decimals or thousands. {_ADVICE}"
+            raise InputError(self.path, line, cause)

@@ -71,7 +71,16 @@ def test_faults_are_named(write, name, content, message):
 
 @pytest.mark.parametrize(
     ("answer", "value"),
-    [("3 million", "3000000"), ("-$5", "-5"), ("$1,200", "1200"), ("1E-05", "0.00001")],
+    [
+        ("3 million", "3000000"),
+        ("-$5", "-5"),
+        ("$1,200", "1200"),
+        ("1E-05", "0.00001"),
+        ("2-1/2", "2.5"),
+        ("1 000", "1000"),
+        ("$1.5k", "1500"),
+        ("minus 3", "-3"),
+    ],
 )
 def test_answers_as_people_write_them(answer, value):
     assert make_problem("a", "1", answer).answer == value

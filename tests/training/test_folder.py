@@ -60,7 +60,7 @@ def test_stored_parsers_and_solvers_still_give_their_answers(name, nlp):
     model = gtree.load(STORED / name)
     expected = json.loads((STORED / "answers.json").read_text())[name]
     (answer,) = model.predict(["We saw 9 birds with 4 hats."])
-    assert answer == pytest.approx(expected, abs=1e-4)
+    assert {key: answer[key] for key in expected} == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_stored_folder_with_features_a_transform_and_an_own_layer_still_gives_its_answer():

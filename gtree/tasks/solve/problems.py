@@ -12,6 +12,7 @@ from gtree.expressions import OPERATORS, Number, find_numbers, format_value
 from gtree.expressions.arithmetic import fold
 from gtree.expressions.notation import read
 from gtree.expressions.numbers import literal_value, narrow
+from gtree.expressions.spelled import SCALES
 from gtree.io.problems import check_problem
 from gtree.io.spacy import from_text
 
@@ -19,6 +20,8 @@ MARK = "88"
 """Stands for each number. Parsers and pretrained encoders know it for one, and keep it whole."""
 
 KINDS = ("integer", "decimal", "percentage", "fraction")
+
+_UNIT = re.compile(rf"(?:[-\s]*(?:{'|'.join(SCALES)}|折|分之一))*", re.IGNORECASE)
 
 _Part = tuple[list[int | str], str]
 """A subtree's template, and how its last factor is written if that is a number."""
@@ -29,16 +32,21 @@ def quantities(text: str) -> list[Number]:
 
     "One" is seldom a quantity, and the constant 1 serves. Chinese numerals are mostly parts of
     phrases, so they count only in a text with fewer than two numbers in digits. A word
-    after digits, as in "3 million", is taken for a unit, as the data sets' equations take it.
+    beside digits, as in "3 million", 8折 or 零下5, is taken for a unit, as the data sets' equations
+    take it.
     """
-    found = find_numbers(text, words=False)
-    few = len(found) < 2
+    in_digits = {number.start: number for number in find_numbers(text, words=False)}
+    found = []
     for number in find_numbers(text):
         written = text[number.start : number.end]
-        is_spelled = all(c.isalpha() or c in " -" for c in written)
-        if is_spelled and number.value != 1 and (few or written.isascii()):
+        digits = in_digits.get(number.end - len(written.removeprefix("零下")))
+        has_digits = any(number.start <= start < number.end for start in in_digits)
+        counts = number.value != 1 and (len(in_digits) < 2 or re.search("[A-Za-z]", written))
+        if digits and _UNIT.fullmatch(text, digits.end, number.end):
+            found.append(digits)
+        elif has_digits or counts:
             found.append(number)
-    return sorted(found, key=lambda number: number.start)
+    return found
 
 
 def parse_problems(
@@ -112,7 +120,7 @@ def type_of(text: str) -> int:
 def _kind(written: str, value: Fraction) -> int:
     if re.search("%|cent|百分", written):
         return KINDS.index("percentage")
-    if "/" in written or (value.denominator > 1 and "." not in written):
+    if "/" in written or (value.denominator > 1 and not re.search(r"\.|point", written)):
         return KINDS.index("fraction")
     return KINDS.index("decimal" if value.denominator > 1 else "integer")
 

@@ -205,7 +205,8 @@ class Solver(Task):
 
         Each answer has ``text``, the ``equation`` and its ``prefix`` form, and the ``answer`` as a
         float and ``exact`` as a string. All four are ``None`` for a text without words, and the
-        last two for an equation without a value. ``trace`` adds the decoder's ``steps``.
+        last two for an equation without a value. ``numbers`` are those that it read in the text,
+        as an equation writes them. ``trace`` adds the decoder's ``steps``.
         """
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         parses = parse_problems(texts, self.encoder.config.pipeline)
@@ -222,6 +223,7 @@ class Solver(Task):
                 "prefix": " ".join(prefix) or None,
                 "answer": None if value is None or not -1e300 < value < 1e300 else float(value),
                 "exact": None if value is None else format_value(value),
+                "numbers": list(data.literals),
             }
             if trace:
                 answer["steps"] = stack_trace(prefix, postfix=self.head["decoder"] == "stack")
@@ -231,9 +233,12 @@ class Solver(Task):
     def describe(self, answer: dict[str, Any]) -> list[str]:
         if "stack" in answer:
             return [answer["symbol"], " | ".join(answer["stack"])]
-        return [
-            f"{answer['equation']} = {answer['exact'] or 'no value'}" if answer["equation"] else "-"
-        ]
+        if not answer["equation"]:
+            return ["-"]
+        cells = [f"{answer['equation']} = {answer['exact'] or 'no value'}"]
+        if not set(answer.get("numbers", ())) <= set(answer["prefix"].split()):
+            cells.append(f"numbers: {', '.join(answer['numbers'])}")
+        return cells
 
     def explain(self, given: Any) -> Explanation:
         (answer,) = self.predict([given])

@@ -57,6 +57,13 @@ def test_answers_traces_and_pictures(model, tmp_path):
     assert gtree.load(tmp_path / "model").predict([text], trace=True) == [answer]
 
 
+def test_an_answer_shows_the_numbers_that_were_read(model):
+    (answer,) = model.predict(["Add hundred and ten, minus 3, $1.5k, 3万5千, 3 million and 1,5."])
+    assert answer["numbers"] == ["110", "3", "1500", "35000", "3", "1", "5"]
+    unused = answer | {"equation": "110 + 3", "prefix": "+ 110 3", "exact": "113"}
+    assert model.describe(unused) == ["110 + 3 = 113", "numbers: 110, 3, 1500, 35000, 3, 1, 5"]
+
+
 def test_what_cannot_be_written_is_listed_and_counted(model, capsys):
     odd = make_problem("The area of a circle of radius 2?", "3.14 * 2 * 2").update(
         {"source": "odd:7"}
@@ -92,6 +99,12 @@ def test_a_parse_has_one_word_for_each_number(nlp):
 def test_chinese_numerals_count_only_where_digits_are_few():
     assert [n.value for n in quantities("两地相距120千米，行了3小时")] == [120, 3]
     assert [n.value for n in quantities("有十二个苹果，吃了两个")] == [12, 2]
+    assert [n.value for n in quantities("每小时4千米，走两个半小时")] == [4, 2.5]
+
+
+def test_a_word_beside_digits_is_a_unit_unless_it_goes_on_with_the_number():
+    assert [n.value for n in quantities("3 million, 3万, 8折, 零下5度")] == [3, 3, 8, 5]
+    assert [n.value for n in quantities("It is minus 3 for 2 and a quarter days")] == [-3, 2.25]
 
 
 def test_templates_point_at_numbers_and_fractions():
