@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 from torch_geometric.data import Data
 
 from gtree.io.vectors import WordVectors
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN, Vocabulary
+
+_LARGEST_SHARE = 1 / 16
 
 
 class WordEmbedding(torch.nn.Module):
@@ -15,7 +18,8 @@ class WordEmbedding(torch.nn.Module):
 
     A word of the vocabulary has a row of ``weight``, which starts as its pretrained vector.
     Any other word gets its pretrained vector unchanged, or else the row for unknown words.
-    The pretrained table stays on the host and is no part of the ``state_dict``.
+    The pretrained table is no part of the ``state_dict``. A GPU gets a copy if that takes at most
+    a sixteenth of its memory. A larger table stays on the host, which each call then waits for.
 
     Args:
         vocabulary: The training words.
@@ -24,6 +28,8 @@ class WordEmbedding(torch.nn.Module):
         freeze: Keep ``weight`` as it starts.
         sparse: Give ``weight`` sparse gradients, which only some optimisers take.
     """
+
+    _copy: tuple[Tensor, Tensor] | None = None
 
     def __init__(
         self,
@@ -73,12 +79,34 @@ class WordEmbedding(torch.nn.Module):
         """``[N]``, from :meth:`encode` -> ``[N, channels]``."""
         row = word_id - len(self.weight)
         unseen = row >= 0
-        x = torch.nn.functional.embedding(
-            word_id.masked_fill(unseen, NO_WORD), self.weight, NO_WORD, sparse=self.sparse
-        )
-        if self.vectors is not None and unseen.any():
+        x = self._learned(word_id.masked_fill(unseen, NO_WORD))
+        if self.vectors is None:
+            return x
+        if not x.is_cpu and (table := self._table_on(x.device, self.vectors.table)) is not None:
+            return torch.where(unseen.unsqueeze(-1), table[row.clamp(min=0)].to(x), x)
+        if unseen.any():
             x = x.index_put((unseen,), self.vectors.table[row[unseen].cpu()].to(x))
         return x
+
+    def _learned(self, word_id: Tensor) -> Tensor:
+        """With a padding index, a sparse gradient leaves out that index's rows.
+
+        That saves a CPU work, but the host must wait for a GPU to count them. There they are zeros.
+        """
+        if word_id.is_cpu or not self.sparse:
+            return embedding(word_id, self.weight, NO_WORD, sparse=self.sparse)
+        x = embedding(word_id, self.weight, sparse=True)
+        return torch.where((word_id == NO_WORD).unsqueeze(-1), x.detach(), x)
+
+    def _table_on(self, device: torch.device, table: Tensor) -> Tensor | None:
+        """A copy of the pretrained table, kept for later calls; ``None`` if it is too large."""
+        if device.type == "cuda":
+            memory = torch.cuda.get_device_properties(device).total_memory
+            if table.nbytes > _LARGEST_SHARE * memory:
+                return None
+        if self._copy is None or self._copy[0] is not table or self._copy[1].device != device:
+            self._copy = table, table.to(device)
+        return self._copy[1]
 
     def extra_repr(self) -> str:
         return f"{len(self.weight)}, {self.channels}"

@@ -3,9 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+
+from gtree.graph.transfer import to_device
+
+Merge = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 class _Beam(NamedTuple):
@@ -22,12 +27,8 @@ class _Beam(NamedTuple):
     score: Tensor
 
 
-@torch.no_grad()
 def beam_search(
-    leaves: Sequence[Tensor],
-    merge: Callable[[Tensor], tuple[Tensor, Tensor]],
-    beam: int,
-    bonus: Tensor | None = None,
+    leaves: Sequence[Tensor], merge: Merge, beam: int, bonus: Tensor | None = None
 ) -> list[tuple[Tensor, Tensor]]:
     """For each sentence, its best trees' merges ``[trees, n - 1, 4]`` and scores, the best first.
 
@@ -41,23 +42,42 @@ def beam_search(
         beam: How many distinct hypotheses survive each step.
         bonus: ``[sentences, start, end]``, added to a span's score.
     """
-    order = sorted(range(len(leaves)), key=lambda i: -len(leaves[i]))
-    longest, device = len(leaves[order[0]]), leaves[0].device
-    sizes = torch.tensor([len(leaves[i]) for i in order], device=device)
+    merges, scores = _search(leaves, merge, beam, bonus)
+    counts = scores.isfinite().sum(1).tolist()  # The one wait for a GPU.
+    return [
+        (merges[i, :count, : len(x) - 1].flip(1), scores[i, :count])
+        for i, (x, count) in enumerate(zip(leaves, counts, strict=True))
+    ]
+
+
+def best_merges(
+    leaves: Sequence[Tensor], merge: Merge, beam: int, bonus: Tensor | None = None
+) -> list[Tensor]:
+    """``[n - 1, 4]`` for each sentence's best tree alone. This search never waits for a GPU."""
+    merges, _ = _search(leaves, merge, beam, bonus)
+    return [merges[i, 0, : len(x) - 1].flip(0) for i, x in enumerate(leaves)]
+
+
+@torch.no_grad()
+def _search(
+    leaves: Sequence[Tensor], merge: Merge, beam: int, bonus: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The last beam's ``merges`` and ``score``, in the sentences' own order."""
+    lengths = np.array([len(x) for x in leaves])
+    order, longest = np.argsort(-lengths, kind="stable"), int(lengths.max())
     seeded = torch.Generator().manual_seed(0)
-    keys = torch.randint(1 << 54, (longest + 1, longest + 1), generator=seeded).to(device)
-    bonus = None if bonus is None else bonus[order]
+    drawn = torch.randint(1 << 54, ((longest + 1) ** 2,), generator=seeded).numpy()
+    arrays = order, np.argsort(order), lengths[order], drawn
+    sent = to_device(arrays, leaves[0].device).split(list(map(len, arrays)))
+    longest_first, own_order, sizes, keys = *sent[:3], sent[3].view(longest + 1, -1)
+    bonus = None if bonus is None else bonus[longest_first]
     parts: list[_Beam] = []
     for width in range(longest, 0, -1):
-        parts += [_first(leaves[i], beam, longest) for i in order if len(leaves[i]) == width]
+        parts += [_first(leaves[i], beam, longest) for i in order[lengths[order] == width]]
         state = _Beam(*map(torch.cat, zip(*parts, strict=True)))
         if width > 1:
             parts = [_step(state, merge, keys, bonus, 2 * sizes[: len(state.h)] - width)]
-    found = {
-        i: (merges[score.isfinite(), : len(leaves[i]) - 1].flip(1), score[score.isfinite()])
-        for i, merges, score in zip(order, state.merges, state.score, strict=True)
-    }
-    return [found[i] for i in range(len(leaves))]
+    return state.merges[own_order], state.score[own_order]
 
 
 def _first(x: Tensor, beam: int, longest: int) -> _Beam:
@@ -69,7 +89,7 @@ def _first(x: Tensor, beam: int, longest: int) -> _Beam:
 
 def _step(
     state: _Beam,
-    merge: Callable[[Tensor], tuple[Tensor, Tensor]],
+    merge: Merge,
     keys: Tensor,
     bonus: Tensor | None,
     new_node: Tensor,

@@ -1,6 +1,7 @@
 """The Compositional Vector Grammar of Socher, Bauer, Manning and Ng (2013)."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,7 @@ from gtree.io.progress import say
 from gtree.nn import SURNN, TRNN
 from gtree.options import option, up_to
 from gtree.tasks.base import Outputs, tokens
+from gtree.tasks.deferred import DeferredLoss
 from gtree.tasks.dropout import dropout
 from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
@@ -116,16 +118,18 @@ class Parser(PhraseParser):
         scores, counts = table(self.score_lists(batch)[0], -torch.inf), table(batch.counts, 0)
         right, found, gold, right_tags, words = counts.unbind(2)
         errors = found + gold - 2 * right
+        loss = partial(margin_loss, scores, errors + words - right_tags, self.head["kappa"])
         if self.training:
-            return {"loss": margin_loss(scores, errors + words - right_tags, self.head["kappa"])}
+            return {"loss": loss()}
         fewest = errors.float().masked_fill(scores.isneginf(), torch.inf).argmin(1)
         rows = torch.arange(len(counts), device=counts.device)
-        return {
+        outputs = {
             "counts": counts[rows, scores.argmax(1)],
             "pcfg": counts[:, 0],
             "oracle": counts[rows, fewest],
             "fallback": batch.fallback,
         }
+        return DeferredLoss(outputs, loss)
 
     def score_lists(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each candidate's score, and each node's vector, in one sweep over all the DAGs."""

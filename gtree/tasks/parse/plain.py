@@ -12,13 +12,15 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import ordered_children
 from gtree.graph.limits import MAX_PARSED_WORDS
+from gtree.graph.transfer import to_device
 from gtree.nn import TRNN
 from gtree.options import option, up_to
 from gtree.tasks.base import Outputs, tokens
+from gtree.tasks.deferred import DeferredLoss
 from gtree.tasks.dropout import dropout
 from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
-from gtree.tasks.parse.beam import beam_search
+from gtree.tasks.parse.beam import beam_search, best_merges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
 from gtree.tasks.parse.forest import ROOT, Forest
 
@@ -65,22 +67,21 @@ class Bracketer(PhraseParser):
 
     def forward(self, batch: Batch) -> Outputs:
         x, sizes = self.leaf(self.encoder(batch)), batch.ptr.diff().tolist()
-        golds = batch.merges.split([size - 1 for size in sizes])
         if self.training:
-            return {"loss": self._loss(x, sizes, golds)}
+            return {"loss": self._loss(x, sizes, batch.merges)}
         leaves = [own for own in x.split(sizes) if len(own) <= MAX_PARSED_WORDS]
         scorers = [Gold(*gold, labelled=False) for gold in batch.gold]
+        golds = batch.merges.cpu().split([size - 1 for size in sizes])
         spans = {
             "right_branching": [[(i, n) for i in range(n - 1)] for n in sizes],
             "oracle": [merges[:, 2:].tolist() for merges in golds],
         }
         for name, beam in (("beam", self.head["beam"]), ("greedy", 1)):
-            found = iter(beam_search(leaves, self.merge, beam) if leaves else ())
+            found = iter(_on_host(best_merges(leaves, self.merge, beam)) if leaves else ())
             spans[name] = [
-                next(found)[0][0, :, 2:].tolist() if n <= MAX_PARSED_WORDS else [(0, n)]
-                for n in sizes
+                next(found)[:, 2:].tolist() if n <= MAX_PARSED_WORDS else [(0, n)] for n in sizes
             ]
-        return {
+        counts = {
             name: torch.tensor(
                 [
                     gold.count((LABEL, start, end) for start, end in own)
@@ -89,6 +90,7 @@ class Bracketer(PhraseParser):
             )
             for name, found in spans.items()
         }
+        return DeferredLoss(counts, lambda: self._loss(x, sizes, batch.merges))
 
     def merge(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
         """``[P, 2, d]`` -> the parents' vectors and scores."""
@@ -105,15 +107,15 @@ class Bracketer(PhraseParser):
         ids = self.word_ids(word for words in sentences for word in words).to(self.v.device)
         leaves = self.leaf(self.encoder(Data(word_id=ids))).split(list(map(len, sentences)))
         found = beam_search(leaves, self.merge, max(k, self.head["beam"]))
-        return [
-            self._scored(x, merges[:k], scores[:k])
-            for x, (merges, scores) in zip(leaves, found, strict=True)
-        ]
+        trees, scores = [merges[:k] for merges, _ in found], [own[:k] for _, own in found]
+        phrases = self._vectors(leaves, trees).split([len(t) * t.size(1) for t in trees])
+        states = [torch.cat(parts) for parts in zip(leaves, phrases, strict=True)]
+        return list(map(_scored, _on_host(states), _on_host(trees), _on_host(scores)))
 
     def guess_tags(self, words: Sequence[str]) -> list[str]:
         return [LABEL] * len(words)
 
-    def _loss(self, x: Tensor, sizes: list[int], golds: Sequence[Tensor]) -> Tensor:
+    def _loss(self, x: Tensor, sizes: list[int], gold: Tensor) -> Tensor:
         """The gold tree against the best one of a search in which wrong spans gain kappa.
 
         They are compared after the number of merges at which the gold one is furthest behind
@@ -121,12 +123,12 @@ class Bracketer(PhraseParser):
         while the search still loses it on the way, and learning stops.
         """
         wrong = x.new_ones(len(sizes), max(sizes) + 1, max(sizes) + 1)
-        for row, gold in zip(wrong, golds, strict=True):
-            row[gold[:, 2], gold[:, 3]] = 0
+        owner = to_device([np.repeat(np.arange(len(sizes)), np.array(sizes) - 1)], x.device)
+        wrong[owner, gold[:, 2], gold[:, 3]] = x.new_zeros(())
         margins, leaves = self.head["kappa"] * wrong, x.split(sizes)
-        targets = beam_search(leaves, self.merge, 1, wrong.masked_fill(wrong > 0, -torch.inf))
-        rivals = beam_search(leaves, self.merge, self.head["beam"], margins)
-        trees = [torch.stack([a[0], b[0]]) for (a, _), (b, _) in zip(targets, rivals, strict=True)]
+        targets = best_merges(leaves, self.merge, 1, wrong.masked_fill(wrong > 0, -torch.inf))
+        rivals = best_merges(leaves, self.merge, self.head["beam"], margins)
+        trees = [torch.stack(pair) for pair in zip(targets, rivals, strict=True)]
         h = dropout(self._vectors(leaves, trees), self.encoder.config.dropout, self.training)
         scores = (h @ self.v).split([2 * (n - 1) for n in sizes])
         leads = [
@@ -145,18 +147,25 @@ class Bracketer(PhraseParser):
         inputs = torch.cat([x, x.new_zeros(phrase - len(x), x.size(1))])
         return self.layer(inputs, *as_edges(torch.cat(children)))[len(x) :]
 
-    def _scored(self, x: Tensor, merges: Tensor, scores: Tensor) -> Scored:
-        n, count = len(x), len(merges)
-        h, merges = torch.cat([x, self._vectors([x], [merges])]).cpu(), merges.cpu()
-        tops = [n + (i + 1) * (n - 1) - 1 for i in range(count)]
-        phrases = torch.cat([_renumbered(merges, 0, n), merges[..., 2:].flatten(0, 1)], 1)
-        nodes = [
-            *([0, -1, -1, word, word + 1] for word in range(n)),
-            *([1, *phrase] for phrase in phrases.tolist()),
-            *([2, top, -1, 0, n] for top in tops),
-        ]
-        forest = Forest(np.array(nodes), np.arange(len(h), len(nodes)), np.zeros(count))
-        return Scored(forest, scores.cpu(), torch.cat([h, h[tops]]))
+
+def _scored(h: Tensor, merges: Tensor, scores: Tensor) -> Scored:
+    """``h`` has the words' vectors, and then those of each tree's phrases."""
+    count, n = len(merges), merges.size(1) + 1
+    tops = [n + (i + 1) * (n - 1) - 1 for i in range(count)]
+    phrases = torch.cat([_renumbered(merges, 0, n), merges[..., 2:].flatten(0, 1)], 1)
+    nodes = [
+        *([0, -1, -1, word, word + 1] for word in range(n)),
+        *([1, *phrase] for phrase in phrases.tolist()),
+        *([2, top, -1, 0, n] for top in tops),
+    ]
+    forest = Forest(np.array(nodes), np.arange(len(h), len(nodes)), np.zeros(count))
+    return Scored(forest, scores, torch.cat([h, h[tops]]))
+
+
+def _on_host(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """In one copy, since each copy waits for a GPU."""
+    parts = torch.cat([t.flatten() for t in tensors]).cpu().split([t.numel() for t in tensors])
+    return [part.view(t.shape) for part, t in zip(parts, tensors, strict=True)]
 
 
 def gold_merges(tree: Data) -> list[tuple[int, int, int, int]]:

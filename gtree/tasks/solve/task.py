@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn.functional import pad
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_batch
 
 from gtree import expressions, nn
-from gtree.expressions import OPERATORS, format_value
-from gtree.expressions.notation import infix
+from gtree.expressions import OPERATORS
 from gtree.expressions.numbers import literal_value
 from gtree.graph import make_graph
 from gtree.io.chunks import chunks
@@ -23,14 +23,12 @@ from gtree.io.progress import say
 from gtree.io.text import PathLike
 from gtree.options import Options, one_of, option, up_to
 from gtree.tasks.base import Outputs, Task
+from gtree.tasks.deferred import DeferredLoss
 from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.explanation import Explanation
+from gtree.tasks.solve.answers import answer_for, cells_of
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
-from gtree.tasks.solve.problems import (
-    constants_in,
-    parse_problems,
-    template,
-)
+from gtree.tasks.solve.problems import constants_in, parse_problems, template
 from gtree.tasks.solve.scoring import choose, groups_of, is_tree, summarise, value_of
 from gtree.tasks.solve.trace import stack_trace
 
@@ -176,8 +174,9 @@ class Solver(Task):
         targets = to_dense_batch(batch.target, owner, -1, MAX_NODES, count)[0]
         alike = torch.arange(len(self.decoder.arity(context)), device=owner.device).repeat(count, 1)
         alike[:, len(self.fixed) :][context.allowed[:, len(self.fixed) :]] = batch.alike
+        loss = partial(self._loss, context, targets, alike)
         if self.training:
-            return {"loss": self.decoder.loss(context, targets, alike).mean()}
+            return {"loss": loss()}
         found = self._search(context, batch)
         written = list(map(self._tokens, found.tolist(), batch.literals))
         found, targets = (
@@ -186,13 +185,14 @@ class Solver(Task):
         right = [
             agree(value_of(own), answer) for own, answer in zip(written, batch.answer, strict=True)
         ]
-        return {
+        outputs = {
             "answer": torch.tensor(right),
             "equation": (found == targets).all(1),
             "invalid": torch.tensor([not is_tree(own) for own in written]),
             "expressible": batch.target_size > 0,
             "groups": batch.groups,
         }
+        return DeferredLoss(outputs, loss)
 
     def loss(self, outputs: Outputs) -> torch.Tensor:
         return outputs["loss"]
@@ -216,29 +216,14 @@ class Solver(Task):
         answers = []
         for data in parses:
             prefix = self._tokens(next(found), data.literals) if data.num_nodes else []
-            value = value_of(prefix) if prefix else None
-            answer = {
-                "text": data.text,
-                "equation": infix(prefix) if prefix else None,
-                "prefix": " ".join(prefix) or None,
-                "answer": None if value is None or not -1e300 < value < 1e300 else float(value),
-                "exact": None if value is None else format_value(value),
-                "numbers": list(data.literals),
-            }
+            answer = answer_for(data, prefix)
             if trace:
                 answer["steps"] = stack_trace(prefix, postfix=self.head["decoder"] == "stack")
             answers.append(answer)
         return answers
 
     def describe(self, answer: dict[str, Any]) -> list[str]:
-        if "stack" in answer:
-            return [answer["symbol"], " | ".join(answer["stack"])]
-        if not answer["equation"]:
-            return ["-"]
-        cells = [f"{answer['equation']} = {answer['exact'] or 'no value'}"]
-        if not set(answer.get("numbers", ())) <= set(answer["prefix"].split()):
-            cells.append(f"numbers: {', '.join(answer['numbers'])}")
-        return cells
+        return cells_of(answer)
 
     def explain(self, given: Any) -> Explanation:
         (answer,) = self.predict([given])
@@ -250,6 +235,15 @@ class Solver(Task):
     def _context(self, batch: Batch) -> Any:
         context = self.reader(self.encoder(batch), batch)
         return context._replace(allowed=pad(context.allowed, (len(self.fixed), 0), value=True))
+
+    def _loss(self, context: nn.Context, targets: Tensor, alike: Tensor) -> Tensor:
+        """The mean over the problems whose equations the decoder can write; 0 if there are none."""
+        rows = (targets[:, 0] >= 0).nonzero().flatten()
+        if not len(rows):
+            return context.states[rows].sum()
+        if len(rows) < len(targets):
+            context = nn.Context._make(part[rows] for part in context)
+        return self.decoder.loss(context, targets[rows], alike[rows]).mean()
 
     def _search(self, context: nn.Context, batch: Batch) -> torch.Tensor:
         beams = self.decoder.search(context, self.head["beam"], self.head["size"])

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gtree.tasks.parse.beam import beam_search
+from gtree.tasks.parse.beam import beam_search, best_merges
 
 
 @pytest.fixture
@@ -48,3 +48,18 @@ def test_a_beam_of_one_merges_the_best_pair_each_time(merge, device):
             expected.append([row[i][0], row[i + 1][0], row[i][1], row[i + 1][2]])
             row[i : i + 2] = [(len(x) + len(expected) - 1, *expected[-1][2:], parents[i])]
         assert trees.tolist() == [expected]
+
+
+def test_the_best_tree_alone_is_the_first_of_the_beam(merge, device):
+    leaves = [torch.randn(n, 3, dtype=torch.float64, device=device) for n in (4, 1, 9, 4, 2)]
+    bonus = torch.rand(5, 10, 10, dtype=torch.float64, device=device)
+    expected = [trees[0].tolist() for trees, _ in beam_search(leaves, merge, 3, bonus)]
+    assert [merges.tolist() for merges in best_merges(leaves, merge, 3, bonus)] == expected
+
+
+def test_the_search_for_the_best_tree_reads_nothing_back():
+    """A meta tensor has no values, so whatever would wait for a GPU fails on it."""
+    leaves = [torch.empty(n, 3, device="meta") for n in (4, 1, 6)]
+    bonus = torch.empty(3, 7, 7, device="meta")
+    found = best_merges(leaves, lambda pairs: (pairs.sum(1), pairs.sum((1, 2))), 3, bonus)
+    assert [merges.shape for merges in found] == [(3, 4), (0, 4), (5, 4)]

@@ -1,7 +1,10 @@
+import copy
 import json
+from dataclasses import replace
 
 import pytest
 import torch
+from torch_geometric.data import Batch
 
 import gtree
 from gtree.graph import ordered_children, validate
@@ -13,6 +16,7 @@ from gtree.tasks.parse.cvg import margin_loss
 from gtree.tasks.parse.evalb import normal_form
 from gtree.tasks.parse.plain import gold_merges
 from gtree.transforms import Binarize, CollapseUnaries
+from tests.work import waits
 
 WORDS = ["We", "saw", "the", "dog", "with", "a", "hat", "."]
 KINDS = {"untied": ("parse", {}), "tied": ("parse", {"tied": True}), "plain": ("bracket", {})}
@@ -24,10 +28,16 @@ def treebank(samples):
 
 
 @pytest.fixture(scope="module", params=KINDS)
-def model(request, treebank, device):
+def trained(request, treebank, device):
     task, own = KINDS[request.param]
     settings = {"epochs": 3, "hidden": 6, "progress": False, "cpu": device == "cpu"}
     return gtree.train(task, treebank, dev=treebank, **settings, **own)
+
+
+@pytest.fixture
+def model(trained):
+    """Each test has its own, which it may move or change."""
+    return copy.deepcopy(trained)
 
 
 def test_k_best_trees_are_distinct_ordered_graphs_with_vectors(model):
@@ -69,6 +79,43 @@ def test_evaluate_agrees_with_scoring_the_predictions(model, treebank):
     parses = model.parse([tokens(tree) for tree in treebank])
     expected = bracket_scores(treebank, parses, labelled=model.name == "parse")["f1"]
     assert model.evaluate(treebank)[model.selection] == pytest.approx(expected)
+
+
+def test_the_loss_after_eval_is_that_of_training_without_dropout(model, treebank, device):
+    batch = Batch.from_data_list(list(model.encode_examples(treebank))).to(device)
+    loss = model.eval().loss(model(batch))
+    with model.inference():
+        torch.testing.assert_close(model.loss(model(batch)), loss)
+    loss.backward()
+    assert model.v.grad.any()
+    off = {"dropout": 0.0, "word_dropout": 0.0, "input_dropout": 0.0}
+    model.encoder.config = replace(model.encoder.config, **off)
+    torch.testing.assert_close(model.train().loss(model(batch)), loss)
+
+
+def test_scoring_computes_no_loss(model, treebank, monkeypatch):
+    expected = model.evaluate(treebank)
+    monkeypatch.setattr("gtree.tasks.parse.cvg.margin_loss", lambda *_: pytest.fail("a loss"))
+    monkeypatch.setattr("gtree.tasks.parse.plain.Bracketer._loss", None)
+    assert model.evaluate(treebank) == expected
+
+
+def test_the_plain_parser_waits_no_more_often_for_more_sentences(treebank):
+    model = gtree.train("bracket", treebank, dev=treebank, epochs=1, progress=False, cpu=True)
+    encoded = list(model.encode_examples(treebank))
+
+    def counts(copies):
+        batch = Batch.from_data_list(encoded[:4] * copies)
+        step = waits(lambda: model.train().loss(model(batch)).backward())
+        with model.inference():
+            return (
+                step,
+                waits(lambda: model(batch)),
+                waits(lambda: model.search([WORDS] * copies, 2)),
+            )
+
+    counts(1)  # The first call traces the cell.
+    assert counts(5) == counts(1)
 
 
 def test_a_sentence_past_the_limit_is_flagged_and_kept(model, write):

@@ -2,6 +2,8 @@ import math
 from fractions import Fraction
 
 import pytest
+import torch
+from torch_geometric.data import Batch
 
 import gtree
 from gtree.expressions import evaluate
@@ -76,6 +78,21 @@ def test_what_cannot_be_written_is_listed_and_counted(model, capsys):
         1,
         0.5,
     )
+
+
+def test_the_loss_after_eval_is_over_the_equations_that_can_be_written(model, monkeypatch):
+    def loss(examples):
+        return model.eval().loss(model(Batch.from_data_list(list(model.encode_examples(examples)))))
+
+    usual, odd = problems([(3, 8)]), make_problem("Twice 2?", "3.14 * 2")
+    expected = torch.stack([loss([problem]) for problem in usual]).mean()
+    assert expected > 0
+    assert loss(usual).requires_grad
+    with torch.no_grad():
+        torch.testing.assert_close(loss([odd, *usual]), expected)
+    assert loss([odd]) == 0
+    monkeypatch.setattr(model.decoder, "loss", None)  # Scoring must not need it.
+    assert model.evaluate(usual)["answer_accuracy"] == 1
 
 
 def test_equal_numbers_make_equal_equations(model):
