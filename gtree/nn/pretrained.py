@@ -2,9 +2,12 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import groupby
+from textwrap import shorten
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -36,6 +39,7 @@ class PretrainedEncoder(torch.nn.Module):
 
     Args:
         name: A model on the Hugging Face hub, or its folder. It needs safetensors weights.
+            Of an encoder and decoder, such as T5, only the encoder is run, and it may come alone.
         freeze: Keep its weights, and run it without dropout.
         weights: Read the weights too. Without them it is ready for ``load_state_dict``.
         layers: Keep only so many of its first layers, which saves time in proportion.
@@ -46,17 +50,18 @@ class PretrainedEncoder(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.tokenizer, self.model = _load(name, weights, layers)
-        self.freeze, self.out_channels = freeze, self.model.config.hidden_size
+        with _refusing(name, "is no encoder of text"):
+            self.freeze, self.out_channels = freeze, self.model.config.hidden_size
+            self._before, self._after = self._special_pieces()
         self.model.float().requires_grad_(not freeze)
 
-        probe = self.tokenizer(["a"], is_split_into_words=True)
-        own = [place for place, word in enumerate(probe.word_ids()) if word is not None]
-        self._before, self._after = probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]
         self._unknown = self.tokenizer.unk_token_id or 0
         # Some models reserve two positions.
         positions = getattr(self.model.config, "max_position_embeddings", _LONGEST + 2) - 2
         longest = min(self.tokenizer.model_max_length, positions if positions > 0 else _LONGEST)
         self.window = min(longest, _LONGEST) - len(self._before) - len(self._after)
+        if weights:
+            self._try_out(name)
         self.train()
 
     def train(self, mode: bool = True) -> Self:
@@ -86,13 +91,7 @@ class PretrainedEncoder(torch.nn.Module):
         for _, members in groupby(tokens, sides.__getitem__):
             nodes = list(members)
             words = [data.words[node].encode(errors="replace").decode() for node in nodes]
-            found = self.tokenizer(
-                words, is_split_into_words=True, add_special_tokens=False, verbose=False
-            )
-            pieces: list[list[int]] = [[] for _ in nodes]
-            for piece, word in zip(found["input_ids"], found.word_ids(), strict=True):
-                pieces[word].append(piece)
-            for node, own in zip(nodes, pieces, strict=True):
+            for node, own in zip(nodes, self._pieces(words), strict=True):
                 ids += own or [self._unknown]  # Tokenizers drop some invisible characters.
                 counts[node] = len(own) or 1
             sizes.append(sum(counts[node] for node in nodes))
@@ -113,6 +112,33 @@ class PretrainedEncoder(torch.nn.Module):
         pieces = torch.cat([none, *(states[start] for start in sorted(states))])
         node = torch.repeat_interleave(piece_count, output_size=len(pieces))
         return scatter(pieces, node, 0, len(piece_count), "mean")
+
+    def _pieces(self, words: list[str]) -> list[list[int]]:
+        plain = {"add_special_tokens": False, "verbose": False}
+        if not self.tokenizer.is_fast:  # It cannot say which word a piece is from.
+            return [self.tokenizer(f" {word}", **plain)["input_ids"] for word in words]
+        found = self.tokenizer(words, is_split_into_words=True, **plain)
+        pieces: list[list[int]] = [[] for _ in words]
+        for piece, word in zip(found["input_ids"], found.word_ids(), strict=True):
+            pieces[word].append(piece)
+        return pieces
+
+    def _special_pieces(self) -> tuple[list[int], list[int]]:
+        """Those that the tokenizer puts before a text, and after it."""
+        probe = self.tokenizer(["a"], is_split_into_words=True, return_special_tokens_mask=True)
+        own = [place for place, special in enumerate(probe["special_tokens_mask"]) if not special]
+        return probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]
+
+    @torch.no_grad()
+    def _try_out(self, name: str) -> None:
+        """Refuse now what would otherwise fail at the first batch, or at the first save."""
+        with _refusing(name, "cannot turn pieces of text into states"), torch.random.fork_rng([]):
+            self.eval()
+            span = range(min(self.window, 16))
+            states = self._read(torch.full((len(span),), self._unknown), [_Window(span, span)])
+            if states.size(1) < len(span):
+                raise ValueError(f"it gives {states.size(1)} states for {len(span)} pieces.")
+            type(self.model.config).from_dict(self.model.config.to_dict())
 
     def _windows(self, sizes: list[int]) -> Iterator[_Window]:
         first, margin = 0, self.window // 4
@@ -138,38 +164,59 @@ class PretrainedEncoder(torch.nn.Module):
 
 
 def _load(name: str, weights: bool, layers: int | None) -> tuple[Any, Any]:
-    from safetensors import SafetensorError
-
     try:
-        from transformers import AutoConfig, AutoModel, AutoTokenizer, logging
+        import transformers
+        from transformers import AutoConfig, AutoModel, AutoTokenizer
     except ImportError:
         raise MissingPackageError(
             "A pretrained encoder needs transformers. Get it with: pip install transformers"
         ) from None
     safe: dict[str, Any] = {"trust_remote_code": False}
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # It would warn of each head that goes unused.
-    try:
+    with _refusing(name, "cannot be loaded"):
         config = AutoConfig.from_pretrained(name, **safe)
         if layers is not None:
-            if not 1 <= layers <= config.num_hidden_layers:
-                raise ValueError(f"it has {config.num_hidden_layers} layers, not {layers}.")
-            config.num_hidden_layers = layers
+            _keep_layers(config, layers)
         tokenizer = AutoTokenizer.from_pretrained(
             name, add_prefix_space=True, split_special_tokens=True, **safe
         )
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise ValueError("its tokenizer's files are missing.")
-        if weights:
-            safe |= {"use_safetensors": True, "output_loading_info": True}
-            model, info = AutoModel.from_pretrained(name, config=config, **safe)
-            if missing := [key for key in info["missing_keys"] if "pooler" not in key]:
-                raise ValueError(f"it has no weights for {min(missing)}.")
-        else:
-            model = AutoModel.from_config(config, **safe)
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise ValueError(f"The encoder '{name}' cannot be loaded: {cause}") from None
+        # AutoModel would give such an encoder a decoder, for which there are no weights.
+        alone = [each for each in config.architectures or () if each.endswith("T5EncoderModel")]
+        kind: Any = getattr(transformers, alone[0]) if alone else AutoModel
+        if not weights:
+            return tokenizer, kind(config) if alone else kind.from_config(config, **safe)
+        safe |= {"use_safetensors": True, "output_loading_info": True}
+        model, info = kind.from_pretrained(name, config=config, **safe)
+        if missing := [key for key in info["missing_keys"] if "pooler" not in key]:
+            raise ValueError(f"it has no weights for {min(missing)}.")
+        return tokenizer, model
+
+
+def _keep_layers(config: Any, layers: int) -> None:
+    """Also in each list with an entry for each layer, such as ModernBERT's ``layer_types``."""
+    total = config.num_hidden_layers
+    if not 1 <= layers <= total:
+        raise ValueError(f"it has {total} layers, not {layers}.")
+    for key, value in list(vars(config).items()):
+        is_by_layer = re.search("layer|attention|attn|head|intermediate", key)
+        if is_by_layer and isinstance(value, list | tuple) and len(value) == total:
+            setattr(config, key, value[:layers])
+    if layers < total:
+        config.num_hidden_layers = layers
+
+
+@contextmanager
+def _refusing(name: str, fault: str) -> Iterator[None]:
+    """Makes one message of an error in transformers, whose models raise all kinds."""
+    from transformers import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # It would warn of each head that goes unused.
+    try:
+        yield
+    except Exception as error:
+        cause = shorten(str(error), 300, placeholder=" ...") or type(error).__name__
+        raise ValueError(f"The encoder '{name}' {fault}: {cause}") from None
     finally:
         logging.set_verbosity(verbosity)
-    return tokenizer, model

@@ -121,3 +121,71 @@ def test_a_solver_reads_only_the_first_layers_and_keeps_them(tiny, tmp_path, sam
     assert loaded.predict([text]) == model.predict([text])
     with pytest.raises(ValueError, match="layers, not 99"):
         gtree.train("solve", data, encoder_layers=99, **settings)
+
+
+SIZES = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "num_hidden_layers": 3}
+T5 = {"d_model": 8, "d_ff": 8, "d_kv": 4, "num_heads": 2, "num_layers": 3}
+IDS = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+
+
+def random_model(folder, tiny, kind, tokenizer=None, **sizes):
+    import transformers
+
+    if not hasattr(transformers, kind):
+        pytest.skip(f"this release of transformers has no {kind}")
+    model = getattr(transformers, kind)
+    tokenizer = tokenizer or transformers.AutoTokenizer.from_pretrained(tiny)
+    model(model.config_class(vocab_size=len(tokenizer), **sizes)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def trains_and_loads(source, out, **settings):
+    reviews = load_reviews()["train"][:10]
+    options = SMALL | {"encoder": source, "epochs": 1, "out": out} | settings
+    model = gtree.train("classify", reviews, dev=reviews, **options)
+    assert gtree.load(out).predict(reviews) == model.predict(reviews)
+    return model.encoder.pretrained
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        ("ModernBertModel", SIZES | IDS),
+        ("LongformerModel", SIZES | {"attention_window": [4, 8, 16], "pad_token_id": 0}),
+        ("T5EncoderModel", T5),
+        ("MT5EncoderModel", T5),
+        ("T5ForConditionalGeneration", T5),
+    ],
+)
+def test_other_kinds_of_model_can_be_cut_trained_and_saved(tiny, tmp_path, kind, sizes):
+    source = random_model(tmp_path / "source", tiny, kind, **sizes)
+    cut, whole = PretrainedEncoder(source, layers=2), PretrainedEncoder(source)
+    given = {"input_ids": torch.arange(5, 13)[None], "output_hidden_states": True}
+    first, second = (
+        (e.model.encoder if "T5" in kind else e.model)(**given).hidden_states for e in (cut, whole)
+    )
+    assert (len(first), len(second)) == (3, 4)
+    assert_close(first[1], second[1])
+    trains_and_loads(source, tmp_path / "model", encoder_layers=2, fine_tune=True)
+
+
+def test_a_slow_tokenizer_is_asked_word_by_word(tiny, tmp_path):
+    from transformers import ByT5Tokenizer
+
+    source = random_model(tmp_path / "source", tiny, "T5EncoderModel", ByT5Tokenizer(), **T5)
+    encoder = trains_and_loads(source, tmp_path / "model")
+    encoded = encoder.encode(flat("I", "can't"))
+    assert not encoder.tokenizer.is_fast
+    assert encoded.piece_count.tolist() == [2, 6]
+    assert encoder.tokenizer.decode(encoded.piece_id) == " I can't"
+    assert (encoder._before, encoder._after) == ([], [encoder.tokenizer.eos_token_id])
+
+
+def test_a_model_that_has_no_state_for_each_piece_is_refused_by_name(tiny, tmp_path):
+    sizes = {"d_model": 8, "d_inner": 8, "n_head": 2, "d_head": 4, "block_sizes": [1, 1]}
+    source = random_model(tmp_path / "funnel", tiny, "FunnelModel", **sizes)
+    with pytest.raises(ValueError, match="funnel' cannot turn pieces of text into states"):
+        PretrainedEncoder(source)
+    with pytest.raises(ValueError, match=r"funnel' cannot be loaded: .*num_hidden_layers"):
+        PretrainedEncoder(source, layers=1)
