@@ -13,11 +13,14 @@ from torch_geometric.data import Data
 
 from gtree.graph import NO_LABEL, make_graph, ordered_children, root_mask
 from gtree.graph.limits import MAX_DEPTH, MAX_NODES
-from gtree.io.text import InputError, PathLike, read_lines, replacing
+from gtree.io.bracket_layout import BLANKS, escape, tree_lines, unescape
+from gtree.io.progress import say
+from gtree.io.text import InputError, PathLike, read_lines, writing
 
-# Only ASCII white space separates, so a number that holds a no-break space is one leaf.
+# Only ASCII white space cuts a word, so a number that holds a no-break space is one leaf.
 _PIECE = re.compile(r"[()]|[^()\s]+", re.ASCII)
 _SPACE = re.compile(r"\s", re.ASCII)
+_BLANK = re.compile(f"[{BLANKS}]+")
 _CLASS = re.compile(r"[0-9]{1,9}")
 
 
@@ -28,6 +31,8 @@ class _Open:
     children: list[int] = field(default_factory=list)
     """Token i as i, and phrase j as ~j, since the number of tokens is not yet known."""
     only_word: bool = False
+    written: str = ""
+    """Its last word with the spaces that cling to it, which ``(NN dog)`` keeps."""
 
 
 @dataclass
@@ -43,8 +48,9 @@ def read_brackets(path: PathLike) -> Iterator[Data]:
 
     ``(NN dog)`` is one node, with its label in ``tags``. Tokens come first and phrases follow,
     each after its children. An unlabelled bracket around a whole tree is no node, and only sets
-    ``wrapped``. ``-LRB-`` and ``-RRB-`` in words become round brackets. If all labels are whole
-    numbers, they are also given as ``node_y``, and the root's as ``y``.
+    ``wrapped``. In words, ``-LRB-``, ``-RSB-``, ``-LCB-`` and the like, and a bracket after a
+    backslash, become the brackets that they stand for. Space of any kind between nodes is layout.
+    If all labels are whole numbers, they are also given as ``node_y``, and the root's as ``y``.
 
     Raises:
         InputError: With the file and line of the first fault.
@@ -88,10 +94,13 @@ def salvaged_trees(path: PathLike, skipped: list[InputError]) -> Iterator[tuple[
 def _trees(path: PathLike, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Data]]:
     stack: list[_Open] = []
     tree = _Tree()
-    for number, line in lines:
-        for match in _PIECE.finditer(line):
-            piece = match.group()
-            if piece == "(":
+    for number, line in tree_lines(lines):
+        for match in _PIECE.finditer(line.strip(BLANKS)):
+            piece = match[0].strip(BLANKS)
+            if not piece:
+                if stack and not stack[-1].children:
+                    stack[-1].written = match[0]
+            elif piece == "(":
                 if stack and stack[-1].label is None:
                     stack[-1].label = ""
                 stack.append(_Open(number))
@@ -101,7 +110,12 @@ def _trees(path: PathLike, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[i
             elif piece == ")":
                 bracket = stack.pop()
                 if not bracket.children:
-                    raise InputError(path, number, f"'({bracket.label or ''})' holds no word.")
+                    # Another kind of space may follow the label, or be the word itself.
+                    label, *word = _BLANK.split(bracket.label or "", maxsplit=1)
+                    if not label or not (word or bracket.written):
+                        raise InputError(path, number, f"'({label})' holds no word.")
+                    bracket.label = label
+                    _add_word(bracket, tree, word[0] if word else bracket.written)
                 node = _close(bracket, tree, outermost=not stack)
                 if stack:
                     stack[-1].children.append(node)
@@ -112,10 +126,7 @@ def _trees(path: PathLike, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[i
             elif stack[-1].label is None:
                 stack[-1].label = piece
             else:
-                stack[-1].only_word = not stack[-1].children
-                stack[-1].children.append(len(tree.words))
-                tree.words.append(piece.replace("-LRB-", "(").replace("-RRB-", ")"))
-                tree.tags.append("")
+                _add_word(stack[-1], tree, match[0])
             if len(stack) > MAX_DEPTH or len(tree.words) + len(tree.phrases) > MAX_NODES:
                 raise InputError(
                     path,
@@ -129,17 +140,42 @@ def _trees(path: PathLike, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[i
 
 def write_brackets(graphs: Iterable[Data], path: PathLike) -> None:
     """Write phrase trees, one a line. The file is replaced only when all have been written."""
-    with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
+    unwritten = []
+    with writing(path) as file:
         for number, data in enumerate([graphs] if isinstance(graphs, Data) else graphs, 1):
             try:
                 file.write(to_brackets(data) + "\n")
             except ValueError as error:
                 raise ValueError(f"Graph {number} cannot be written in brackets: {error}") from None
+            if not _tags_hold_labels(data):
+                unwritten.append(number)
+    if unwritten:
+        say(
+            f"Note: brackets hold only 'tags', so {path} lacks the 'label', 'y' or 'node_y' of "
+            f"{len(unwritten):,} graphs, from graph {unwritten[0]} on. Put the labels in 'tags'."
+        )
+
+
+def _tags_hold_labels(data: Data) -> bool:
+    top = data.tags[int(root_mask(data.edge_index, data.num_nodes).nonzero())]
+    if "node_y" in data:
+        labels = torch.as_tensor(data.node_y).tolist()
+        return data.tags == ["" if label == NO_LABEL else str(label) for label in labels]
+    if "label" in data or "y" not in data:
+        return str(data.get("label", top)) == top
+    return [top] == [f"{y:g}" for y in torch.as_tensor(data.y).flatten().tolist()]
+
+
+def _add_word(bracket: _Open, tree: _Tree, written: str) -> None:
+    bracket.only_word, bracket.written = not bracket.children, written
+    bracket.children.append(len(tree.words))
+    tree.words.append(unescape(written.strip(BLANKS)))
+    tree.tags.append("")
 
 
 def _close(bracket: _Open, tree: _Tree, *, outermost: bool) -> int:
     if bracket.only_word:
-        tree.tags[-1] = bracket.label or ""
+        tree.words[-1], tree.tags[-1] = unescape(bracket.written), bracket.label or ""
     elif outermost and not bracket.label and len(bracket.children) == 1:
         tree.wrapped = True
     else:
@@ -175,7 +211,7 @@ def to_brackets(data: Data) -> str:
     while stack:
         node, alone = stack.pop()
         if node < 0:
-            pieces.append(")")
+            pieces.append(" )" if pieces[-1].endswith("\\") else ")")  # Or it would be escaped.
             continue
         word, tag = data.words[node], data.tags[node]
         if bool(word) == bool(children[node]):
@@ -187,19 +223,17 @@ def to_brackets(data: Data) -> str:
             raise ValueError(f"node {node} has white space in {word!r} or its label {tag!r}.")
         if word:
             tokens.append(node)
-            # A lone word needs some label, or it would read back as its parent.
-            label = tag or ("_" if alone else "")
-            pieces.append(f" ({_escape(label)} {_escape(word)})" if label else f" {_escape(word)}")
+            # Without a label a lone word would read back as its parent, and lose outer spaces.
+            label = tag or ("_" if alone or word != word.strip(BLANKS) else "")
+            pieces.append(f" ({escape(label)} {escape(word)}" if label else f" {escape(word)}")
+            if label:
+                stack.append((-1, False))
         else:
             bare = not tag and any(data.words[k] and not data.tags[k] for k in children[node][:1])
-            pieces.append(f" ({'_' if bare else _escape(tag)}")
+            pieces.append(f" ({'_' if bare else escape(tag)}")
             stack.append((-1, False))
             stack.extend((k, len(children[node]) == 1) for k in reversed(children[node]))
     if tokens != sorted(tokens):
         raise ValueError("its branches cross, so brackets would change the order of the words.")
     text = "".join(pieces)
     return f"({text})" if data.get("wrapped") else text[1:]
-
-
-def _escape(text: str) -> str:
-    return text.replace("(", "-LRB-").replace(")", "-RRB-")

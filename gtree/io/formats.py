@@ -1,43 +1,83 @@
 """Which reader a file needs, and which files of a folder are data."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
+from gtree.io.bracket_layout import BLANKS, COMMENT_MARKS
 from gtree.io.progress import say
-from gtree.io.text import InputError, PathLike, first_line
+from gtree.io.text import InputError, PathLike, read_lines, suffix_of
 
 FORMATS = dict.fromkeys((".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm"), "table")
-FORMATS |= dict.fromkeys((".xls", ".ods", ".numbers", ".json"), "table")
-FORMATS |= dict.fromkeys((".conllu", ".conll", ".conllx"), "conllu")
+FORMATS |= dict.fromkeys((".xls", ".ods", ".numbers", ".json", ".parquet"), "table")
+FORMATS |= dict.fromkeys((".conllu", ".conll", ".conllx", ".conllup", ".cupt"), "conllu")
 FORMATS |= dict.fromkeys((".ptb", ".mrg", ".tree", ".trees"), "brackets")
 FORMATS |= {".npz": "images"}
 
 ONLY_FOR_GAMES = "a file of images is for the task game and its models."
 
-_TREE_START = re.compile(r"\([^\s()]*(\s*\(.*\))?$|\([0-9]+\s+(\(|[^\s()]+\)$)")
-_CONLLU_START = re.compile(r"1(-[0-9]+)?(\t[^\t]+){9}$|# *(sent_id|newdoc|text *=|global\.)")
+_TREE_START = re.compile(
+    r"""\([^\s()]*+(\s*\(.*\))?$            # (ROOT    (S (NP ...))
+    |\([0-9]+\s+(\(|[^\s()]+\)$)            # (3 (2 ...    (3 word)
+    |(\(\s*+[^\s()]*+\s*+){2,}+$            # ( (S
+    """,
+    re.VERBOSE,
+)
+_NESTED = re.compile(r"\([^()]*+\(\s*+[^\s()]++\s++[^\s()]")
+_TEXT_AFTER_BRACKET = re.compile(r"(?<!\\)\)\s*+[^\s()]")
+_CONLLU_COMMENT = re.compile(r"# *(sent_id|newdoc|text *=|global\.)")
+_CONLLU_START = re.compile(
+    r"""(1|1-[0-9]+|0\.1)(\t[^\t]+){6,}+$   # A first word, with CoreNLP's seven columns or more.
+    |1(\s+\S+){5}\s+[0-9]+\s+\S+\s+\S+\s+_$ # Spaces in place of tabs, which the reader will name.
+    |-DOCSTART-
+    """,
+    re.VERBOSE,
+)
 _NOT_DATA = re.compile(r"(readme|licen[cs]e)\b|[.~]", re.IGNORECASE)
+_LINES_SEEN, _TREE_LINES_SEEN = 500, 10
 
 
 def file_format(path: PathLike, otherwise: str = "table") -> str:
-    """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first line."""
-    if (suffix := Path(path).suffix.lower()) == ".npz":
+    """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first lines."""
+    if (suffix := suffix_of(path)) == ".npz":
         raise InputError(path, None, ONLY_FOR_GAMES)
     if suffix in FORMATS:
         return FORMATS[suffix]
-    first = first_line(path) if Path(path).is_file() else ""  # A pipe can be read only once.
-    if _TREE_START.match(first):
+    if not Path(path).is_file():  # A pipe can be read only once.
+        return otherwise
+    start: list[str] = []
+    stripped = (line.strip(BLANKS) for _, line in read_lines(path))
+    comments = []
+    for line in islice(filter(None, stripped), _LINES_SEEN):
+        (comments if line.startswith(COMMENT_MARKS) else start).append(line)
+        if start and (not start[0].startswith("(") or len(start) == _TREE_LINES_SEEN):
+            break
+    if start and _are_trees(start):
         return "brackets"
-    return "conllu" if _CONLLU_START.match(first) else otherwise
+    is_conllu = any(map(_CONLLU_COMMENT.match, comments)) or any(map(_CONLLU_START.match, start))
+    return "conllu" if is_conllu else otherwise
+
+
+def _are_trees(lines: list[str]) -> bool:
+    if _TREE_START.match(lines[0]):
+        return True
+    only_brackets = all(line[0] in "()" and not _TEXT_AFTER_BRACKET.search(line) for line in lines)
+    return only_brackets and _NESTED.search(" ".join(lines)) is not None
 
 
 def data_files(folder: Path) -> list[Path]:
     """In order of name. A note names what is left out."""
     entries = [entry for entry in sorted(folder.iterdir()) if not _NOT_DATA.match(entry.name)]
-    files = [e for e in entries if e.is_file() and e.suffix.lower() in (*FORMATS, ".txt")]
+    files = [e for e in entries if e.is_file() and suffix_of(e) in (*FORMATS, ".txt")]
+    plain = {name for file in files if not _is_packed(file) for name in (file.name, file.stem)}
+    files = [file for file in files if not (_is_packed(file) and file.stem in plain)]  # Copies.
     if not files:
         raise ValueError(f"The folder {folder} holds no table, CoNLL-U or bracket file.")
     if others := sorted({entry.name for entry in entries} - {file.name for file in files}):
         more = f" and {len(others) - 5:,} more" * (len(others) > 5)
         say(f"Note: in {folder}, these are not read: {', '.join(others[:5])}{more}.")
     return files
+
+
+def _is_packed(file: Path) -> bool:
+    return file.suffix.lower() in (".gz", ".parquet")

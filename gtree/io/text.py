@@ -1,13 +1,16 @@
 """Numbered lines in, whole files out, and errors that say where the fault is."""
 
 import codecs
+import gzip
+import io
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 from uuid import uuid4
 
 from gtree.graph.limits import MAX_LINE_CHARACTERS
@@ -15,6 +18,8 @@ from gtree.graph.limits import MAX_LINE_CHARACTERS
 PathLike = str | os.PathLike[str]
 
 _NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
+_GZIP = b"\x1f\x8b"
+_ARCHIVES = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z")
 _ENCODINGS = "cp1252 (Western Windows), gb18030 or big5 (Chinese), and utf-16 (Unicode text)"
 
 
@@ -70,15 +75,44 @@ def report(error: InputError, skipped: list[InputError] | None) -> None:
 
 
 def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Yield ``(number, line)`` from a text file, without line ends or byte order marks."""
-    encoding = as_file(path).encoding
+    """Yield ``(number, line)`` from a text file, without line ends or byte order marks.
+
+    The file may be packed with gzip. A byte order mark overrules the encoding that was named.
+    """
     try:
-        with open(path, encoding=encoding, errors="surrogateescape") as file:
-            yield from number_lines(file, path)
-    except UnicodeError:
-        raise InputError(path, None, _not_text(encoding)) from None
+        with open(path, "rb") as file:
+            yield from stream_lines(file, path)
     except OSError as error:
         raise InputError(path, None, f"cannot be read: {error.strerror}.") from None
+
+
+def stream_lines(stream: Any, name: PathLike) -> Iterator[tuple[int, str]]:
+    """As :func:`read_lines`, for a buffered stream of bytes, which is closed at the end."""
+    encoding = as_file(name).encoding
+    try:
+        if stream.peek(2).startswith(_GZIP):
+            stream = gzip.GzipFile(fileobj=stream)
+        encoding = _marked_encoding(stream.peek(3)[:3], encoding)
+        with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
+            yield from number_lines(text, name)
+    except UnicodeError:
+        raise InputError(name, None, _not_text(name, encoding)) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(name, None, f"this gzip file is damaged: {error}.") from None
+
+
+def _marked_encoding(start: bytes, named: str) -> str:
+    codec = codecs.lookup(named)
+    if start.isascii() or codec.name.startswith("utf-32"):  # Its mark begins as UTF-16's does.
+        return named
+    import webencodings  # GPU hosts often lack this package.
+
+    return webencodings.decode(start, webencodings.Encoding(named, codec))[1].codec_info.name
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix that names the format, in lower case: ``.csv`` for ``a.CSV`` and ``a.csv.gz``."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
 def first_line(path: PathLike) -> str:
@@ -93,11 +127,13 @@ def number_lines(file: TextIO, name: PathLike) -> Iterator[tuple[int, str]]:
         if len(line) > MAX_LINE_CHARACTERS:
             raise InputError(name, number, f"a line may have {MAX_LINE_CHARACTERS:,} characters.")
         if _NOT_TEXT.search(line):
-            raise InputError(name, number, _not_text(file.encoding))
+            raise InputError(name, number, _not_text(name, file.encoding))
         yield number, line.removeprefix("\ufeff")
 
 
-def _not_text(encoding: str) -> str:
+def _not_text(name: PathLike, encoding: str) -> str:
+    if suffix_of(name) in _ARCHIVES:
+        return "this is an archive. Unpack it; of packed files, only a single one in gzip is read."
     return (
         f"this is not {codecs.lookup(encoding).name.upper()} text, or holds a NUL. Save the file "
         f"as UTF-8, or name its encoding with --encoding: {_ENCODINGS}."
@@ -114,6 +150,16 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[TextIO]:
+    """As :func:`replacing`, for UTF-8 text. A name that ends in ``.gz`` is packed with gzip."""
+    with replacing(path) as scratch, open(scratch, "wb") as file:
+        packed = Path(path).suffix.lower() == ".gz"
+        stream = gzip.GzipFile(path, "wb", fileobj=file, mtime=0) if packed else file
+        with io.TextIOWrapper(stream, "utf-8", newline="\n") as text:
+            yield text
 
 
 def write_whole(file: Path, content: bytes) -> None:

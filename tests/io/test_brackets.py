@@ -65,3 +65,54 @@ def test_faults_are_located(write, text, message):
 def test_what_brackets_cannot_hold_is_refused(tmp_path, data, message):
     with pytest.raises(ValueError, match=message):
         gtree.write_brackets([data], tmp_path / "tree")
+
+
+def read(write, text):
+    return list(gtree.read_brackets(write("trees", text)))
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000", "\u2009\u00a0", "\u200b", " \u00a0 "])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "~(S\n~~(NP (D a) b)\n~~(N 8\u00a01/2))~\n~\n",
+        "(~S~(NP~(D a)~b~)~(N 8\u00a01/2)~)~",
+        "(S~(NP~(D\u00a0a)~b)~(N\u00a08\u00a01/2))",
+    ],
+)
+def test_space_of_any_kind_between_nodes_is_layout(write, space, layout):
+    (data,) = read(write, layout.replace("~", space))
+    assert data.words == ["a", "b", "8\u00a01/2", "", ""]
+    assert data.tags == ["D", "", "N", "NP", "S"]
+
+
+@pytest.mark.parametrize("word", ["\u00a0", "\u00a0A", ".\u2009", "\\", ":\\", "\\)", "[", "#"])
+@pytest.mark.parametrize("tag", ["X", ""])
+def test_spaces_and_backslashes_in_a_leaf_survive(tmp_path, word, tag):
+    data = make_graph([(0, 2, 0), (1, 2, 1)], [word, word, ""], [tag, tag, "S"])
+    gtree.write_brackets([data, data], tmp_path / "tree")
+    assert [tree.words for tree in gtree.read_brackets(tmp_path / "tree")] == [data.words] * 2
+
+
+def test_escaped_brackets_and_the_word_backslash_in_one_file(write):
+    lines = [
+        "# A comment (with a bracket",
+        "(S (-LSB- -LSB-) (X -rrb-) (X -LCB-a-RCB-) (X -RSB-))",
+        "(S (X :\\))",
+        "   (Y b))",
+        "(S (X \\) (Y \\))",
+        "# Another",
+        "(S (X f\\(x\\)) (X \\())",
+    ]
+    trees = read(write, "\n".join(lines))
+    words = [["[", ")", "{a}", "]"], [":)", "b"], ["\\", "\\"], ["f(x)", "("]]
+    assert [tree.words[:-1] for tree in trees] == words
+    assert trees[0].tags[0] == "-LSB-"
+
+
+def test_a_label_that_brackets_cannot_hold_gets_a_note(write, tmp_path, capsys):
+    (tree,) = read(write, "(3 (2 a) (4 b))")
+    gtree.write_brackets([tree], tmp_path / "copy")
+    assert not capsys.readouterr().err
+    gtree.write_brackets([tree, tree.clone().update({"node_y": tree.node_y // 2})], tmp_path / "x")
+    assert "of 1 graphs, from graph 2 on" in capsys.readouterr().err

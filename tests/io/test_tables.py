@@ -30,7 +30,7 @@ def test_files_as_people_save_them(write, name, text):
         ("a.csv", "text,label,Label\nFine,a,b\n", ":1: two columns"),
         ("a.csv", "text,label\n", ": holds no examples"),
         ("a.csv", "text,label\nCafé,a\n".encode("cp1252"), ":2: .*UTF-8"),
-        ("a.csv", "text,label\nFine,a\n".encode("utf-16"), ":1: .*UTF-8"),
+        ("a.csv", "text,label\nFine,a\n".encode("utf-16-le"), ":1: .*UTF-8"),
         ("a.jsonl", '{"text": "a", "label": "b"}\n{"text": "a"}', ":2: 'label'"),
         ("a.conllu", "1\ta\t_\t_\t_\t_\t0\t_\t_\t_\n", ":1: .*# label"),
         ("a.txt", "(1 (0 a) (1 b))\n(S (A a) (B b))", ":2: .*class numbers"),
