@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch_geometric.data import Data
 
-from gtree.graph.convention import make_graph
+from gtree.graph.convention import make_graph, ranked
 
 
 class Arc(NamedTuple):
@@ -20,17 +20,15 @@ class Arc(NamedTuple):
 
 
 def from_arcs(arcs: Sequence[Arc], words: Sequence[str], tags: Sequence[str] | None = None) -> Data:
-    """Build a DAG with an edge for each arc, in their order. Siblings rank in node order."""
+    """Build a DAG with an edge for each arc, in their order. Siblings rank as words stand."""
     relations: list[list[str]] = [[] for _ in words]
     places = []
     for dependent, _, relation in arcs:
         places.append(len(relations[dependent]))
         relations[dependent].append(relation)
-    seen, edges = [0] * len(words), [(0, 0, 0)] * len(arcs)
-    for edge in sorted(range(len(arcs)), key=arcs.__getitem__):
-        dependent, head, _ = arcs[edge]
-        edges[edge] = dependent, head, seen[head]
-        seen[head] += 1
+    order = sorted(range(len(arcs)), key=arcs.__getitem__)  # Parallel arcs rank by relation.
+    by_arc = dict(zip(order, ranked([arcs[edge][:2] for edge in order], words), strict=True))
+    edges = [by_arc[edge] for edge in range(len(arcs))]
     data = make_graph(edges, words, tags, ["|".join(r) if r else "root" for r in relations])
     data.edge_relation = torch.tensor(places, dtype=torch.long)
     return data

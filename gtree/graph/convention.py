@@ -1,5 +1,6 @@
 """The attributes that make a plain PyG ``Data`` a gtree graph: building and checking them."""
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.graph.levels import sort_by_level
+from gtree.graph.levels import CycleError, sort_by_level
 from gtree.graph.schedule import Schedule
 
 NO_LABEL = -100
@@ -25,6 +26,9 @@ def make_graph(
 ) -> Data:
     """Build a graph from ``(child, parent, rank)`` triples, and refuse a cycle."""
     size = len(words)
+    for name, strings in (("tags", tags), ("relations", relations)):
+        if strings is not None and len(strings) != size:
+            raise ValueError(f"Each word needs one of the {name}, got {len(strings)} for {size}.")
     child, parent, rank = np.array(edges, dtype=np.int64).reshape(-1, 3).T
     sort_by_level(child, parent, size)
     return Data(
@@ -44,18 +48,65 @@ def from_heads(
     tags: Sequence[str] | None = None,
     relations: Sequence[str] | None = None,
 ) -> Data:
-    """Build a dependency graph from each word's head, counted from 0; a root has head -1."""
+    """Build a graph from each node's head, counted from 0; a root has head -1.
+
+    Siblings rank in the order of the sentence. A phrase, whose word is ``""``, stands where its
+    first word does.
+    """
     if len(heads) != len(words):
         raise ValueError(f"Each word needs one head, got {len(heads)} for {len(words)} words.")
-    seen = [0] * len(heads)
-    edges = []
+    heads = [_whole_number(node, head) for node, head in enumerate(heads)]
+    hint = ""
+    if -1 not in heads and 0 in heads:
+        hint = (
+            " No head is -1: if they are counted from 1, with 0 for a root, subtract 1 from each."
+        )
     for node, head in enumerate(heads):
         if not -1 <= head < len(heads):
-            raise ValueError(f"Heads run from -1 to {len(heads) - 1}, but word {node} has {head}.")
-        if head >= 0:
-            edges.append((node, head, seen[head]))
-            seen[head] += 1
-    return make_graph(edges, words, tags, relations)
+            raise ValueError(
+                f"Heads run from -1 to {len(heads) - 1}, but word {node} has {head}.{hint}"
+            )
+    pairs = [(node, head) for node, head in enumerate(heads) if head >= 0]
+    try:
+        return make_graph(ranked(pairs, words), words, tags, relations)
+    except CycleError as error:
+        raise CycleError(f"{error}{hint}", error.nodes) from None
+
+
+def _whole_number(node: int, head: int) -> int:
+    try:
+        return operator.index(head)
+    except TypeError:
+        kind = "a string" if isinstance(head, str) else f"of type {type(head).__name__}"
+        raise ValueError(
+            f"Heads must be integers, but that of word {node} is {kind}: {head!r}."
+        ) from None
+
+
+def sentence_places(pairs: Sequence[Sequence[int]], words: Sequence[str]) -> list[int]:
+    """Where each node stands, given the ``(child, parent)`` edges.
+
+    A token stands at its own number, a phrase at its first word, and one without words last.
+    """
+    size = len(words)
+    first = [node if word else size + node for node, word in enumerate(words)]
+    if all(words) or not any(words):
+        return first
+    _, level = sort_by_level(*np.array(pairs, dtype=np.int64).reshape(-1, 2).T, size)
+    for child, parent in sorted(pairs, key=lambda pair: level[pair[0]]):
+        if first[child] < size:
+            first[parent] = min(first[parent], first[child])
+    return [node if word else first[node] for node, word in enumerate(words)]
+
+
+def ranked(pairs: Sequence[Sequence[int]], words: Sequence[str]) -> list[tuple[int, int, int]]:
+    """Give each ``(child, parent)`` its rank, so that siblings follow the order of the sentence."""
+    place, seen, ranks = sentence_places(pairs, words), [0] * len(words), [0] * len(pairs)
+    children = [(place[child], child) for child, _ in pairs]
+    for edge in sorted(range(len(pairs)), key=children.__getitem__):
+        ranks[edge] = seen[pairs[edge][1]]
+        seen[pairs[edge][1]] += 1
+    return [(child, parent, rank) for (child, parent), rank in zip(pairs, ranks, strict=True)]
 
 
 def root_mask(edge_index: Tensor, num_nodes: int) -> Tensor:
