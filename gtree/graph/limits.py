@@ -12,6 +12,9 @@ MAX_BATCH_NODES = 100_000_000
 MAX_TEXT_CHARACTERS = 100_000
 """Characters of one text that is sent to a parser."""
 
+MAX_PUNCTUATION = 2_000
+"""Marks in a row at either end of a word. spaCy's tokenizer is quadratic in them."""
+
 MAX_LINE_CHARACTERS = 50_000_000
 """Characters on one line of a file."""
 

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from torch_geometric.data import Data
 
 from gtree.graph import from_heads
-from gtree.graph.limits import MAX_TEXT_CHARACTERS
+from gtree.graph.limits import MAX_PUNCTUATION, MAX_TEXT_CHARACTERS
 from gtree.io.cache import cached_parses
+from gtree.io.chunks import chunks
 from gtree.io.progress import track
 
 if TYPE_CHECKING:
@@ -23,6 +24,12 @@ if TYPE_CHECKING:
 DEFAULT_PIPELINE = "en_core_web_sm"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MARK = re.compile(r"['\u2019][sS]|[A-Z]{1,2}\$|\.++|-++|[^\w\s]|_")
+"""What the tokenizer takes off a word in one step."""
+_MARKS = re.compile(f"(?:{_MARK.pattern})++")
+
+_BATCH_CHARACTERS = 50_000
+"""Characters of a batch, besides those of its longest text. Each takes about 3 KB to parse."""
 
 _Parse = tuple[list[int], list[str], list[str], list[str]]
 """Heads, words, tags and relations."""
@@ -72,13 +79,15 @@ def from_text(
             and form one tree. In a string, runs of white space count as one space, and accents
             are composed (NFC).
         pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one.
-        batch_size: Texts that spaCy parses at once.
+        batch_size: The most texts that spaCy parses at once. Of long texts it gets fewer.
         progress: Show a progress bar for more than one batch.
         processes: How many processes parse. Each needs a batch of its own.
         cache: Keep each parse in gtree's cache folder, under the text and the pipeline's version.
     """
     if processes < 1:
         raise ValueError(f"processes must be at least 1, got {processes}.")
+    if batch_size < 1:
+        raise ValueError(f"batch_size must be at least 1, got {batch_size}.")
     if cache and not isinstance(pipeline, str):
         raise ValueError("The cache needs a pipeline's name or folder, as a loaded one may change.")
     items = [texts] if isinstance(texts, str) else list(texts)
@@ -92,12 +101,14 @@ def from_text(
     nlp = load_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
 
     def parse(todo: Sequence[str | Sequence[str]]) -> Iterator[_Parse]:
-        workers = max(1, min(processes, -(-len(todo) // batch_size)))
+        size = _fitting_batch(todo, batch_size)
+        workers = max(1, min(processes, -(-len(todo) // size)))
         unparsed = (_unparsed(item, nlp) for item in todo)
-        docs = nlp.pipe(unparsed, batch_size=batch_size, n_process=workers)
-        shown = track(docs, "Parsing", len(todo), show=progress and len(todo) > batch_size)
+        docs = nlp.pipe(unparsed, batch_size=size, n_process=workers)
+        shown = track(docs, "Parsing", len(todo), show=progress and len(todo) > size)
         for item, doc in zip(todo, shown, strict=True):
-            yield _parse(doc, one_tree=not isinstance(item, str))
+            heads, words, tags, relations = _parse(doc, one_tree=not isinstance(item, str))
+            yield heads, words if isinstance(item, str) else list(item), tags, relations
 
     parses = (
         cached_parses(items, describe_pipeline(str(pipeline)), parse) if cache else parse(items)
@@ -122,8 +133,8 @@ def check_text(text: object) -> None:
     """Refuse what is neither a text nor a list of words, or is too long to parse."""
     if not isinstance(text, str | list | tuple):
         raise ValueError(f"expected a string or a list of words, got {type(text).__name__}.")
-    if not isinstance(text, str) and not all(isinstance(w, str) and w.strip() for w in text):
-        raise ValueError("each word of a list must be a string that is not blank.")
+    if not isinstance(text, str) and not all(isinstance(w, str) and w for w in text):
+        raise ValueError("each word of a list must be a string that is not empty.")
     joined = text if isinstance(text, str) else " ".join(text)
     if broken := _SURROGATE.search(joined):
         raise ValueError(f"the text holds {broken[0]!a}, which is only part of a character.")
@@ -132,6 +143,30 @@ def check_text(text: object) -> None:
             f"a text may have {MAX_TEXT_CHARACTERS:,} characters, and this has {length:,}. "
             "Split it into shorter texts."
         )
+    if isinstance(text, str) and length > MAX_PUNCTUATION:
+        for word in text.split():
+            if len(word) > MAX_PUNCTUATION:
+                _check_punctuation(word)
+
+
+def _check_punctuation(word: str) -> None:
+    """The tokenizer searches the whole word again for each mark that it takes off an end."""
+    ends = (run[0] for run in _MARKS.finditer(word) if run.start() == 0 or run.end() == len(word))
+    marks = max((len(_MARK.findall(run)) for run in ends), default=0)
+    limit = min(MAX_PUNCTUATION, 5 * MAX_PUNCTUATION**2 // len(word))
+    if marks > limit:
+        raise ValueError(
+            f"a run of punctuation may have {limit:,} marks, and {word[:20]!r}... has {marks:,}. "
+            "Shorten it, or put spaces into it."
+        )
+
+
+def _fitting_batch(texts: Sequence[str | Sequence[str]], size: int) -> int:
+    """Halve ``size`` until each batch keeps to the budget of characters."""
+    lengths = [len(text if isinstance(text, str) else " ".join(text)) for text in texts]
+    while any(sum(batch) - max(batch) > _BATCH_CHARACTERS for batch in chunks(lengths, size)):
+        size //= 2
+    return size
 
 
 def _unparsed(text: str | Sequence[str], nlp: Language) -> Doc:
@@ -139,7 +174,8 @@ def _unparsed(text: str | Sequence[str], nlp: Language) -> Doc:
 
     if isinstance(text, str):
         return nlp.make_doc(" ".join(unicodedata.normalize("NFC", text).split()))
-    return Doc(nlp.vocab, words=list(text), sent_starts=[i == 0 for i in range(len(text))])
+    words = [word if word.strip() else "_" for word in text]  # spaCy takes a blank for no word.
+    return Doc(nlp.vocab, words=words, sent_starts=[i == 0 for i in range(len(text))])
 
 
 def _parse(doc: Doc | Span, *, one_tree: bool) -> _Parse:

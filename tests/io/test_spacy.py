@@ -6,7 +6,8 @@ from torch_geometric.loader import DataLoader
 
 import gtree
 from gtree.graph import validate
-from gtree.graph.limits import MAX_TEXT_CHARACTERS
+from gtree.graph.limits import MAX_PUNCTUATION, MAX_TEXT_CHARACTERS
+from gtree.io.spacy import check_text
 from gtree.nn import root_pool
 from tests.graphs import assert_same_graph
 
@@ -82,3 +83,37 @@ def test_a_missing_pipeline_gives_the_command():
 def test_an_unusable_text_is_named_by_its_number(text):
     with pytest.raises(ValueError, match="Text 2: "):
         gtree.from_text(["fine", text])
+
+
+@pytest.mark.parametrize("mark", ["!", "(", "_", "?!", "😀", "'s", "=-"])
+@pytest.mark.parametrize("text", ["So {}", "{}so good"])
+def test_a_long_run_of_punctuation_is_refused_before_any_pipeline_loads(mark, text):
+    with pytest.raises(ValueError, match=r"Text 1: .*2,000 marks"):
+        gtree.from_text(text.format(mark * (MAX_PUNCTUATION + 1)), "xx_absent")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["!" * MAX_PUNCTUATION, "." * 9000, "-" * 9000, "! " * 9000, "好，" * 9000],
+    ids=range(5),
+)
+def test_what_the_tokenizer_takes_quickly_is_not_refused(text):
+    check_text(text)
+
+
+def test_long_texts_are_parsed_a_few_at_a_time():
+    blank, sizes = spacy.blank("en"), []
+
+    class Parser:
+        def __call__(self, doc):
+            return parsed([doc.text], [0])
+
+        def pipe(self, docs, batch_size):
+            sizes.append(batch_size)
+            return map(self, docs)
+
+    spacy.Language.factory("size_recorder", func=lambda nlp, name: Parser())
+    blank.add_pipe("size_recorder")
+    for length in (100, 10_000, 100_000):
+        assert len(gtree.from_text(["a" * length] * 8, blank)) == 8
+    assert sizes == [256, 4, 1]
