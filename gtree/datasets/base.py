@@ -15,6 +15,10 @@ from gtree.io.text import PathLike
 
 Transform = Callable[[Data], Data]
 
+READERS = 2
+"""Raise it when a reader returns something new. If that holds for a published file too, change
+its data set's ``variant``."""
+
 
 class GraphDataset(Dataset):
     """One split of a data set, in memory.
@@ -60,10 +64,14 @@ class GraphDataset(Dataset):
                 save_graphs(graphs, cache)
             except OSError as error:
                 say(f"Note: {name} could not be cached: {error}")
+        self.review(graphs)
         self._graphs = graphs if pre_transform is None else [pre_transform(g) for g in graphs]
 
     def read(self, path: Path) -> list[Data]:
         raise NotImplementedError
+
+    def review(self, graphs: list[Data]) -> None:
+        """Say what a user should know of the graphs, whether they were read or cached."""
 
     def variant(self) -> str:
         """All that :meth:`read` depends on, besides the file."""
@@ -81,4 +89,5 @@ def _checksum(path: Path, published: RawFile) -> str:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     if checksum != published.sha256:
         say(f"Note: {path} differs from the published file, so scores may not be comparable.")
+        return f"{checksum} {READERS}"
     return checksum

@@ -1,5 +1,6 @@
 """Treebanks of Universal Dependencies."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch_geometric.data import Data
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
 from gtree.io.conllu import read_conllu
+from gtree.io.enhanced import count_dropped
 
 
 def _treebank(folder: str, commit: str, prefix: str, **checksums: str) -> dict[str, RawFile]:
@@ -80,7 +82,15 @@ class UD(GraphDataset):
         super().__init__(TREEBANKS[treebank], split, **options)
 
     def variant(self) -> str:
-        return "enhanced" if self.enhanced else ""
+        return "enhanced, in sentence order" if self.enhanced else ""
 
     def read(self, path: Path) -> list[Data]:
-        return list(read_conllu(path, enhanced=self.enhanced))
+        return list(read_conllu(path, enhanced=self.enhanced, dropped=[]))
+
+    def review(self, graphs: list[Data]) -> None:
+        if self.enhanced and (count := sum(map(count_dropped, graphs))):
+            warnings.warn(
+                f"{self.treebank}: {count:,} enhanced arcs were dropped to break cycles. "
+                "gtree.read_conllu lists them in dropped=.",
+                stacklevel=4,
+            )

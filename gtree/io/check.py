@@ -1,5 +1,6 @@
 """A file's faults, and the shape of its trees."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.graph import Schedule
-from gtree.graph.spans import is_projective
+from gtree.graph.spans import is_projective, upward_edges
 from gtree.io.brackets import salvaged_trees
-from gtree.io.conllu import numbered_sentences
+from gtree.io.conllu import has_heads, numbered_sentences
 from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
 from gtree.io.formats import file_format
 from gtree.io.images import read_images
@@ -23,6 +24,9 @@ from gtree.io.tables import Columns, has_columns
 from gtree.io.text import InputError, PathLike, as_file
 
 _COUNTED = ("trees", "words", "traces", "non_projective", "forests")
+_MARKUP_TAGS = {"-NONE-", "-DFL-", "CODE", "ID", "METADATA"}
+_MARKUP_WORD = re.compile(r"\*([^*]+\*)?-[0-9]+|\*[^*]+\*|</?[^\W\d][^<>]*>")
+"""Traces such as ``*T*-1``, ``*-2`` and ``*pro*``, and tags such as ``<p>``."""
 
 
 def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[str, Any]:
@@ -76,9 +80,10 @@ def _sound(
             )
         elif kind == "table":
             trees = _texts(path, pipeline, own, labels)
+        elif kind == "conllu":
+            trees = _with_notes(path, numbered_sentences(path, own, headless=True))
         else:
-            read = numbered_sentences if kind == "conllu" else salvaged_trees
-            trees = (tree for _, tree in read(path, own))
+            trees = _with_notes(path, salvaged_trees(path, own))
         for tree in trees:
             yield tree
     except InputError as error:
@@ -86,6 +91,27 @@ def _sound(
     if tree is None and not own:
         own.append(InputError(path, None, "holds no examples."))
     faults += sorted(own, key=lambda fault: fault.line or 0)
+
+
+def _with_notes(path: PathLike, numbered: Iterable[tuple[int, Data]]) -> Iterator[Data]:
+    lines: dict[str, list[int]] = {}
+    for line, tree in numbered:
+        if _is_markup(tree):
+            lines.setdefault("trees that hold only traces or markup", []).append(line)
+        if not has_heads(tree):
+            lines.setdefault("sentences without heads, which only tag takes", []).append(line)
+        yield tree
+    for what, own in lines.items():
+        say(f"Note: {what}: {len(own):,}, from {path}:{own[0]} on.")
+
+
+def _is_markup(tree: Data) -> bool:
+    marked = [tag in _MARKUP_TAGS for tag in tree.tags]
+    if any(mark and not word for mark, word in zip(marked, tree.words, strict=True)):
+        for child, parent in reversed(upward_edges(tree)):
+            marked[child] |= marked[parent]
+    pairs = zip(marked, tree.words, strict=True)
+    return all(mark or not word or _MARKUP_WORD.fullmatch(word) for mark, word in pairs)
 
 
 def _holds_problems(path: PathLike) -> bool:

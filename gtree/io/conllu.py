@@ -1,18 +1,44 @@
 """CoNLL-U, the format of Universal Dependencies, and its forerunner CoNLL-X."""
 
+import json
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from functools import partial
+from itertools import accumulate, groupby, islice
 
+import torch
 from torch_geometric.data import Data
 
-from gtree.graph import CycleError, from_heads
+from gtree.graph import NO_LABEL, CycleError, from_heads
+from gtree.graph.convention import STRING_KEYS
 from gtree.graph.levels import format_cycle
 from gtree.graph.limits import MAX_NODES
+from gtree.io.conllu_columns import (
+    DEPREL,
+    DEPS,
+    FEATS,
+    FORM,
+    HEAD,
+    ID,
+    LEMMA,
+    MISC,
+    MOVED,
+    UPOS,
+    XPOS,
+    Block,
+    Fault,
+    declared_columns,
+    entry,
+    is_comment,
+    standardized,
+)
+from gtree.io.conllu_writer import LABELS, NODE_Y, PART, ROOT, write_conllu
 from gtree.io.enhanced import DroppedArc, enhanced_graph
-from gtree.io.text import InputError, PathLike, read_lines, replacing, report
+from gtree.io.text import InputError, PathLike, read_lines, report
 
-ID, FORM, LEMMA, UPOS, XPOS, FEATS, HEAD, DEPREL, DEPS, MISC = range(10)
+__all__ = ["column", "comments", "has_heads", "numbered_sentences", "read_conllu", "write_conllu"]
+
+_NO_HEADS = "the sentence has no heads. Of the tasks, only tag can learn from such sentences."
 _LABELS = {"lemma": LEMMA, "upos": UPOS, "xpos": XPOS, "feats": FEATS, "deprel": DEPREL}
 _LABELS |= {"deps": DEPS, "misc": MISC}
 
@@ -23,11 +49,14 @@ def read_conllu(
     skipped: list[InputError] | None = None,
     enhanced: bool = False,
     dropped: list[DroppedArc] | None = None,
+    headless: bool | None = None,
 ) -> Iterator[Data]:
     """Yield one graph for each sentence, with a node for each word.
 
     ``tags`` holds UPOS and ``relations`` DEPREL. The sentence's own lines stay in ``conllu``,
     so that :func:`write_conllu` keeps comments, ranges, empty nodes and the other columns.
+    CoNLL-U Plus, CoreNLP's seven columns and CoNLL-2009 are read too. The sentences that
+    :func:`write_conllu` made of one graph are joined again, and get its labels back.
 
     Args:
         path: The file.
@@ -36,12 +65,15 @@ def read_conllu(
             Empty nodes follow the words, with no word of their own. An arc on a cycle is dropped
             unless its head is nearer to the root than its dependent.
         dropped: If a list is given, those arcs are added to it. Otherwise a warning counts them.
+        headless: Take a sentence whose heads are all ``_``, as words without edges. By default,
+            only a file whose ``global.columns`` lack HEAD may have such sentences.
 
     Raises:
         InputError: With the file, line and sentence id of the first fault.
     """
     arcs = [] if dropped is None else dropped
-    yield from (data for _, data in numbered_sentences(path, skipped, arcs if enhanced else None))
+    numbered = numbered_sentences(path, skipped, arcs if enhanced else None, headless=headless)
+    yield from (data for _, data in numbered)
     if arcs and dropped is None:
         warnings.warn(
             f"{path}: {len(arcs):,} enhanced arcs were dropped to break cycles, the first on line "
@@ -51,25 +83,28 @@ def read_conllu(
 
 
 def numbered_sentences(
-    path: PathLike, skipped: list[InputError] | None = None, dropped: list[DroppedArc] | None = None
+    path: PathLike,
+    skipped: list[InputError] | None = None,
+    dropped: list[DroppedArc] | None = None,
+    *,
+    headless: bool | None = False,
 ) -> Iterator[tuple[int, Data]]:
     """As :func:`read_conllu`, with each sentence's first line; enhanced if given ``dropped``."""
-    block: list[tuple[int, str]] = []
-    for blank, lines in groupby(read_lines(path), key=lambda line: not line[1].strip()):
-        if blank:
-            continue
-        block += islice(lines, MAX_NODES + 1)
-        if len(block) > MAX_NODES:
-            raise InputError(path, block[0][0], f"a sentence may have {MAX_NODES:,} lines.")
-        if block[-1][1].startswith("#"):
-            continue  # Comments that stand apart belong to the next sentence.
+    sentences = _sentences(path, skipped, dropped, headless)
+    for parts in _by_graph(sentences) if dropped is None else ([one] for one in sentences):
+        line, data = parts[0][0], _joined([data for _, data in parts])
         try:
-            yield block[0][0], _parse(path, block, dropped)
-        except InputError as error:
-            report(error, skipped)
-        block = []
-    if not all(line.startswith("#") for _, line in block):
-        yield block[0][0], _parse(path, block, dropped)
+            _restore_labels(data)
+        except (KeyError, TypeError, ValueError):
+            cause = f"a label is missing, or no number. Mend it, or delete the comment {LABELS}."
+            report(InputError(path, line, cause), skipped)
+        else:
+            yield line, data
+
+
+def has_heads(data: Data) -> bool:
+    """False for a sentence that was read with ``headless`` and needed it."""
+    return bool(data.num_edges) or "conllu" not in data or _words(data)[0][HEAD] != "_"
 
 
 def comments(data: Data) -> dict[str, str]:
@@ -80,30 +115,27 @@ def comments(data: Data) -> dict[str, str]:
 def column(data: Data, name: str) -> list[str]:
     """A column's value for each word of a sentence from :func:`read_conllu`; ``"_"`` for none.
 
-    ``name`` is such as ``"XPOS"``, or one key of FEATS or MISC, as in ``"FEATS:Number"``.
+    ``name`` is such as ``"XPOS"``, or one key of FEATS or MISC, as in ``"FEATS:Number"``. A
+    column that CoNLL-U lacks goes by its own name, such as ``"PARSEME:MWE"`` or ``"NER"``.
     """
+    if MOVED in data.conllu and name.upper() in comments(data).get(MOVED, "").split():
+        return [entry(row[MISC], name.upper()) or "_" for row in _words(data)]
     field, _, key = name.lower().partition(":")
     if field not in _LABELS or (key and field not in ("feats", "misc")):
         raise ValueError(
             f"The columns of labels are {', '.join(_LABELS).upper()}, or one key such as "
             f"FEATS:Number or MISC:NER; got {name!r}."
         )
-    rows = (line.split("\t") for line in data.conllu.split("\n"))
-    cells = [row[_LABELS[field]] for row in rows if row[ID].isdigit()]
+    cells = [row[_LABELS[field]] for row in _words(data)]
     if not key:
         return cells
     pairs = ((pair.partition("=") for pair in cell.split("|")) for cell in cells)
     return [next((value for k, _, value in own if k.lower() == key), "_") for own in pairs]
 
 
-def write_conllu(graphs: Iterable[Data], path: PathLike) -> None:
-    """Write dependency graphs. The file is replaced only when all have been written."""
-    with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
-        for number, data in enumerate([graphs] if isinstance(graphs, Data) else graphs, 1):
-            try:
-                file.write(_format(data) + "\n\n")
-            except ValueError as error:
-                raise ValueError(f"Graph {number} cannot be written as CoNLL-U: {error}") from None
+def _words(data: Data) -> list[list[str]]:
+    rows = (line.split("\t") for line in data.conllu.split("\n"))
+    return [row for row in rows if row[ID].isdigit()]
 
 
 def _comments(lines: Iterable[str]) -> dict[str, str]:
@@ -113,13 +145,49 @@ def _comments(lines: Iterable[str]) -> dict[str, str]:
     return {key.lower(): value or "" for key, value in pairs}
 
 
-def _parse(path: PathLike, block: list[tuple[int, str]], dropped: list[DroppedArc] | None) -> Data:
+def _sentences(
+    path: PathLike,
+    skipped: list[InputError] | None,
+    dropped: list[DroppedArc] | None,
+    headless: bool | None,
+) -> Iterator[tuple[int, Data]]:
+    block: Block = []
+    names = None
+
+    def sentence() -> tuple[int, Data]:
+        fault = partial(_fault, path, block)
+        data = _parse(standardized(block, names, fault), dropped, fault)
+        lacks_column = names is not None and "HEAD" not in names
+        if not (has_heads(data) or (lacks_column if headless is None else headless)):
+            raise fault(block[0][0], _NO_HEADS)
+        return block[0][0], data
+
+    for blank, lines in groupby(read_lines(path), key=lambda line: not line[1].strip()):
+        if blank:
+            continue
+        block += islice(lines, MAX_NODES + 1)
+        if len(block) > MAX_NODES:
+            raise InputError(path, block[0][0], f"a sentence may have {MAX_NODES:,} lines.")
+        names = declared_columns(block, partial(InputError, path)) or names
+        if is_comment(block[-1][1], names):
+            continue  # Comments that stand apart belong to the next sentence.
+        try:
+            yield sentence()
+        except InputError as error:
+            report(error, skipped)
+        block = []
+    if not all(is_comment(line, names) for _, line in block):
+        yield sentence()
+
+
+def _fault(path: PathLike, block: Block, line: int, cause: str) -> InputError:
+    name = _comments(text for _, text in block).get("sent_id")
+    return InputError(path, line, f"sentence {name}: {cause}" if name else cause)
+
+
+def _parse(block: Block, dropped: list[DroppedArc] | None, fault: Fault) -> Data:
     from conllu.exceptions import ParseException  # GPU hosts often lack this package.
     from conllu.parser import parse_id_value
-
-    def fault(line: int, cause: str) -> InputError:
-        name = _comments(text for _, text in block).get("sent_id")
-        return InputError(path, line, f"sentence {name}: {cause}" if name else cause)
 
     rows: list[list[str]] = []
     numbers, empty_nodes = [], []
@@ -127,8 +195,6 @@ def _parse(path: PathLike, block: list[tuple[int, str]], dropped: list[DroppedAr
         if line.startswith("#"):
             continue
         row = line.strip().split("\t")
-        if len(row) != 10:
-            raise fault(number, f"a word needs 10 columns separated by tabs, found {len(row)}.")
         try:
             word_id = parse_id_value(row[ID])
         except (ParseException, ValueError):
@@ -148,9 +214,13 @@ def _parse(path: PathLike, block: list[tuple[int, str]], dropped: list[DroppedAr
         raise fault(block[0][0], "the sentence has no words.")
 
     valid = {str(head): head - 1 for head in range(len(rows) + 1)}
+    if all(row[HEAD] == "_" for row in rows):
+        valid["_"] = -1
     for number, row in zip(numbers, rows, strict=True):
         if row[HEAD] not in valid:
             raise fault(number, f"a head must be from 0 to {len(rows)}, found {row[HEAD]!r}.")
+        if ROOT in row[MISC] and (relation := entry(row[MISC], ROOT)):
+            row[HEAD], row[DEPREL] = "0", relation
     try:
         data = from_heads(
             [valid[row[HEAD]] for row in rows],
@@ -169,25 +239,43 @@ def _parse(path: PathLike, block: list[tuple[int, str]], dropped: list[DroppedAr
     return data
 
 
-def _format(data: Data) -> str:
-    if "edge_relation" in data:
-        raise ValueError("it has enhanced or shared arcs, and only basic trees are written.")
-    if not data.words or not all(data.words):
-        raise ValueError("every node must be a word. For phrase trees use write_brackets.")
-    if any(mark in text for text in data.words + data.tags + data.relations for mark in "\t\r\n"):
-        raise ValueError("a word or label holds a tab or a line break.")
-    head_of = dict(data.edge_index.t().tolist())
-    if len(head_of) < data.num_edges:
-        raise ValueError("a word has more than one head.")
+def _by_graph(sentences: Iterable[tuple[int, Data]]) -> Iterator[list[tuple[int, Data]]]:
+    """The sentences that were one graph. If some are missing, each of the rest stands alone."""
+    parts: list[tuple[int, Data]] = []
+    for line, data in sentences:
+        part = comments(data).get(PART, "") if PART in data.conllu else ""
+        place, _, total = part.partition("/")
+        if place != str(len(parts) + 1):
+            yield from ([one] for one in parts)
+            parts = []
+        parts.append((line, data))
+        if place == total or place != str(len(parts)):
+            yield parts
+            parts = []
+    yield from ([one] for one in parts)
 
-    if "conllu" in data:
-        lines = [line.split("\t") for line in data.conllu.split("\n")]
-    else:
-        lines = [[str(node + 1), *"_" * 9] for node in range(data.num_nodes)]
-    rows = [row for row in lines if row[ID].isdigit()]
-    if len(rows) != data.num_nodes:
-        raise ValueError("its 'conllu' lines no longer match its nodes. Delete that attribute.")
-    for node, row in enumerate(rows):
-        row[FORM], row[HEAD] = data.words[node], str(head_of.get(node, -1) + 1)
-        row[UPOS], row[DEPREL] = data.tags[node] or "_", data.relations[node] or "_"
-    return "\n".join("\t".join(row) for row in lines)
+
+def _joined(parts: list[Data]) -> Data:
+    if len(parts) == 1:
+        return parts[0]
+    starts = list(accumulate((part.num_nodes for part in parts), initial=0))
+    heads = [-1] * starts[-1]
+    for start, part in zip(starts, parts, strict=False):
+        for child, head in part.edge_index.t().tolist():
+            heads[start + child] = start + head
+    data = from_heads(heads, *([text for part in parts for text in part[k]] for k in STRING_KEYS))
+    data.conllu = "\n\n".join(part.conllu for part in parts)
+    return data
+
+
+def _restore_labels(data: Data) -> None:
+    notes = comments(data) if LABELS in data.conllu else {}
+    for pair in notes.get(LABELS, "").split():
+        key, name = pair.split(":")
+        if key == "y":
+            data.y = torch.tensor(json.loads(notes[name]))
+        else:
+            data.label = notes[name]
+    if f"{NODE_Y}=" in data.conllu:
+        cells = [entry(row[MISC], NODE_Y) for row in _words(data)]
+        data.node_y = torch.tensor([json.loads(cell) if cell else NO_LABEL for cell in cells])

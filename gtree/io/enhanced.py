@@ -7,8 +7,7 @@ from typing import NamedTuple
 from torch_geometric.data import Data
 
 from gtree.graph import Arc, from_arcs
-
-_ID, _UPOS, _DEPS = 0, 3, 8
+from gtree.io.conllu_columns import DEPS, ID, UPOS
 
 
 class DroppedArc(NamedTuple):
@@ -32,12 +31,12 @@ def enhanced_graph(
     """
     import networkx as nx  # Only here, so that reading basic trees does not load it.
 
-    node_of = {row[_ID]: node for node, (_, row) in enumerate(rows)}
+    node_of = {row[ID]: node for node, (_, row) in enumerate(rows)}
     arcs, roots = [], []
     for node, (line, row) in enumerate(rows):
-        if row[_DEPS] == "_":
+        if row[DEPS] == "_":
             raise fault(line, "the DEPS column is empty. Read this file without enhanced=True.")
-        for entry in row[_DEPS].split("|"):
+        for entry in row[DEPS].split("|"):
             head, _, relation = entry.partition(":")
             if not relation or (head != "0" and head not in node_of):
                 raise fault(line, f"DEPS must list head:relation for this sentence, not {entry!r}.")
@@ -60,7 +59,14 @@ def enhanced_graph(
             kept.append(arc)
         else:
             line, row = rows[arc.dependent]
-            dropped.append(DroppedArc(line, row[_ID], rows[arc.head][1][_ID], arc.relation))
+            dropped.append(DroppedArc(line, row[ID], rows[arc.head][1][ID], arc.relation))
     empty = rows[basic.num_nodes :]
-    tags = basic.tags + ["" if row[_UPOS] == "_" else row[_UPOS] for _, row in empty]
+    tags = basic.tags + ["" if row[UPOS] == "_" else row[UPOS] for _, row in empty]
     return from_arcs(kept, basic.words + [""] * len(empty), tags), dropped
+
+
+def count_dropped(data: Data) -> int:
+    """How many arcs of its DEPS column an enhanced graph lacks."""
+    rows = (line.split("\t") for line in data.conllu.split("\n") if not line.startswith("#"))
+    entries = (entry for row in rows for entry in row[DEPS].split("|"))
+    return sum(entry != "_" and not entry.startswith("0:") for entry in entries) - data.num_edges

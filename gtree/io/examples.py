@@ -95,15 +95,15 @@ def scored(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
     score.finish()
 
 
-def treebank(path: PathLike, *, brackets: bool = False) -> Iterator[Data]:
-    """The sentences of a CoNLL-U file, or if asked of a bracket file too."""
+def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) -> Iterator[Data]:
+    """The sentences of a CoNLL-U file; if asked, also those without heads, or a bracket file's."""
     kind = file_format(path, otherwise="conllu")
     if kind == "brackets" and brackets:
-        return _located(path, phrase_trees(path))
+        return _located(path, _worded_trees(path))
     if kind != "conllu":
         found = "a table" if kind == "table" else kind
         raise InputError(path, None, f"this task learns from CoNLL-U, not from {found}.")
-    return _located(path, numbered_sentences(path))
+    return _located(path, numbered_sentences(path, headless=headless))
 
 
 def phrase_treebank(path: PathLike) -> Iterator[Data]:
@@ -161,6 +161,17 @@ def phrase_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
     return ((line, simplify(data)) for line, data in numbered_trees(path))
 
 
+def _worded_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
+    empty = []
+    for line, data in phrase_trees(path):
+        if data.num_nodes:
+            yield line, data
+        else:
+            empty.append(line)
+    if empty:
+        say(f"Note: trees of only traces are left out: {len(empty):,}, from {path}:{empty[0]} on.")
+
+
 def check_texts(
     path: PathLike, line: int, texts: Sequence[str], check: Callable[[str], None] = check_text
 ) -> None:
@@ -199,7 +210,8 @@ def parsed_rows(
             return False
         return True
 
-    table = (row for row in read_table(path, columns, skipped) if is_sound(*row))
+    found = read_table(path, columns, skipped, note_unused=bool(others))
+    table = (row for row in found if is_sound(*row))
     for rows in chunks(table, _PART):
         cells = [row[column] for _, row in rows for column in texts]
         note_language(path, cells, pipeline)
@@ -226,7 +238,7 @@ def _with_cells(
         for line, row, (data,) in parsed_rows(path, TEXT, target, pipeline, processes):
             yield line, data, row[key]
     elif kind == "brackets":
-        for line, data in phrase_trees(path):
+        for line, data in _worded_trees(path):
             yield line, data, _top_label(path, line, data)
     else:
         names = as_file(path).columns.get(key, names)
@@ -240,7 +252,7 @@ def _with_cells(
 
 def _labelled_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
     numbered = None
-    for line, data in phrase_trees(path):
+    for line, data in _worded_trees(path):
         label = _top_label(path, line, data)
         numbered = "y" in data if numbered is None else numbered
         if numbered and "y" not in data:

@@ -24,8 +24,8 @@ def from_networkx(
     """Turn a networkx tree, forest or DAG into a graph. Nodes keep their order.
 
     The node attributes ``word``, ``tag``, ``relation``, ``x`` and ``y`` are read, and the
-    graph's ``y``. Siblings are ordered by the edge attribute ``rank``, or else as their edges
-    were added.
+    graph's ``y`` and ``label``. Siblings are ordered by the edge attribute ``rank``, or else as
+    their edges were added.
 
     Args:
         graph: A directed graph, or an undirected tree together with ``root``.
@@ -61,6 +61,8 @@ def from_networkx(
         data.node_y = _numbers([node.get("y", NO_LABEL) for node in nodes])
     if "y" in graph.graph:
         data.y = _numbers(graph.graph["y"])
+    if isinstance(graph.graph.get("label"), str):
+        data.label = graph.graph["label"]
     validate(data)
     return data
 
@@ -73,6 +75,8 @@ def to_networkx(data: Data, *, direction: Direction = "child_to_parent") -> nx.D
     graph = (nx.DiGraph if len(set(pairs)) == len(pairs) else nx.MultiDiGraph)(direction=direction)
     if "y" in data:
         graph.graph["y"] = data.y.tolist()
+    if isinstance(data.get("label"), str):
+        graph.graph["label"] = data.label
     columns = {name: data[key] for key, name in _STRINGS.items() if key in data}
     columns |= {name: data[k].tolist() for k, name in (("x", "x"), ("node_y", "y")) if k in data}
     for node in range(data.num_nodes):

@@ -76,7 +76,7 @@ def problem_rows(path: PathLike, others: Columns, skipped: Faults = None) -> Row
             raise InputError(path, None, cause)
         optional["body"] = ("body",)
     columns |= {key: names for key, names in optional.items() if has(*names)}
-    for line, row in read_table(path, columns, skipped):
+    for line, row in read_table(path, columns, skipped, note_unused=bool(others)):
         try:
             row = _unmasked(row)
             check_problem(row["text"])

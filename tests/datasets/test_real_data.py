@@ -66,10 +66,10 @@ def test_ud_reads_and_writes_back_byte_for_byte(
     assert (tmp_path / "copy.conllu").read_bytes() == original.read_bytes()
 
 
-def test_enhanced_ewt_keeps_one_root_for_each_sentence(real_data, tmp_path, monkeypatch):
-    monkeypatch.setenv("GTREE_CACHE", str(tmp_path))  # Only a first reading warns.
+def test_enhanced_ewt_keeps_one_root_for_each_sentence(real_data):
     need(real_data, ud.TREEBANKS["English-EWT"]["dev"])
-    with pytest.warns(UserWarning, match="247 enhanced arcs"):
-        graphs = UD("dev", enhanced=True)
+    for _ in range(2):  # The second time, it is cached.
+        with pytest.warns(UserWarning, match="247 enhanced arcs"):
+            graphs = UD("dev", enhanced=True)
     assert all(data.root_mask.sum() == 1 for data in graphs)
     assert sum(data.num_nodes for data in graphs) == 25_147 + 4

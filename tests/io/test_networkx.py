@@ -38,3 +38,8 @@ def test_the_trees_of_networkx():
 def test_a_cycle_is_given_in_the_graphs_own_names():
     with pytest.raises(ValueError, match="a -> b -> a"):
         gtree.from_networkx(nx.DiGraph([("a", "b"), ("b", "a")]))
+
+
+def test_a_label_round_trips():
+    data = gtree.graph.from_heads([-1], ["a"]).update({"label": "good"})
+    assert gtree.from_networkx(gtree.to_networkx(data)).label == "good"

@@ -91,3 +91,13 @@ def test_accents_are_composed_and_a_row_of_totals_is_noted(write, nlp, capsys):
     path = write("a.csv", "text,score\ncafe\u0301,1\nTotal,1\n")
     assert [data.words for data in scored(path, "en_core_web_sm")] == [["caf\u00e9"], ["Total"]]
     assert "a.csv:3 looks like a summary row" in capsys.readouterr().err
+
+
+def test_trees_of_only_traces_or_markup_are_noted(write, capsys):
+    trees = ["(good (NN *) (NN soup))", "( (S (-NONE- *)))", "( (CODE (SYM A1) (. .)))"]
+    trees += ["(S (NP *T*-1) (X </p>))", "(bad (-NONE- *) (NN soup))"]
+    path = write("a.mrg", "\n".join(trees))
+    assert check([path])["faults"] == []
+    assert f"only traces or markup: 3, from {path}:2 on" in capsys.readouterr().err
+    assert [data.label for data in labelled(path, "")] == ["good", "CODE", "S", "bad"]
+    assert "only traces are left out: 1" in capsys.readouterr().err
