@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import make_graph
 from gtree.graph.spans import upward_edges
-from gtree.transforms.resize import edge_keys, node_keys, prune
+from gtree.transforms.resize import DERIVED_KEYS, edge_keys, node_keys, prune
 
 MAX_EXPLAINED = 500
 """Nodes. The model runs twice for each."""
@@ -42,7 +42,7 @@ def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
     tree, given = make_graph(edges, given.words), copy.copy(given)
     if getattr(model.encoder, "features", None) is not None and not model.encoder.transforms:
         model.encoder.features.attach(given)  # A part of a sentence has no CoNLL-U columns.
-    carried = {*node_keys(given), *edge_keys(given)} - {"node_y", "origin", "edge_old_rank"}
+    carried = {*node_keys(given), *edge_keys(given)} - {"node_y", *DERIVED_KEYS}
     tree.update({key: given[key] for key in carried})
 
     every = set(range(tree.num_nodes))

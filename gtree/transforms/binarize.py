@@ -4,14 +4,14 @@ import copy
 
 import torch
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import root_mask
+from gtree.graph.convention import sentence_places
 from gtree.transforms.require import require
-from gtree.transforms.resize import edge_keys, node_keys, pad
+from gtree.transforms.resize import Resizing, edge_keys, node_keys, pad
 
 
-class Binarize(BaseTransform):
+class Binarize(Resizing):
     """Makes every token a leaf, and gives no node more than two children.
 
     A token with dependents is joined first to those on its right, then to those on its left,
@@ -22,15 +22,17 @@ class Binarize(BaseTransform):
     label, zeros for features, and the tag of the node it serves with ``@`` in front. A
     token's relation moves up to its last join, where its old edge now starts. Two
     attributes let :meth:`inverse` undo it all: ``origin``, the old node that each node serves,
-    and ``edge_old_rank``, which is -1 at a new edge.
+    and ``edge_old_rank``, which is -1 at a new edge. ``origin_index`` equals ``origin`` in one
+    graph. In a batch it counts through the whole batch, and ``origin`` within each graph.
     """
 
     def forward(self, data: Data) -> Data:
         require(self, data, "edge_rank")
         if "edge_old_rank" in data:
             return data
-        if "origin" in data:
-            raise ValueError("Binarize writes the attribute 'origin'. Give yours another name.")
+        for key in ("origin", "origin_index"):
+            if key in data:
+                raise ValueError(f"Binarize writes the attribute '{key}'. Give yours another name.")
         size, num_edges = data.num_nodes, data.num_edges
         child, parent = data.edge_index.tolist()
         words = data.words if "words" in data else [""] * size
@@ -39,6 +41,7 @@ class Binarize(BaseTransform):
             incoming[parent[edge]].append(edge)
 
         rank = data.edge_rank.tolist()
+        place = sentence_places(list(zip(child, parent, strict=True)), words)
         origin, top = list(range(size)), list(range(size))
 
         def new_edge(node: int) -> int:
@@ -58,7 +61,7 @@ class Binarize(BaseTransform):
 
         for node, edges in enumerate(incoming):
             if words[node]:
-                before = sum(child[edge] < node for edge in edges)
+                before = sum(place[child[edge]] < node for edge in edges)
                 for edge in edges[before:]:
                     top[node] = join(new_edge(top[node]), edge, new_node(node))
                 for edge in reversed(edges[:before]):
@@ -78,6 +81,7 @@ class Binarize(BaseTransform):
         data.edge_index = data.edge_index.new_tensor([child, parent])
         data.edge_rank = data.edge_rank.new_tensor(rank)
         data.origin = data.edge_index.new_tensor(origin)
+        data.origin_index = data.origin.clone()
         data.root_mask = root_mask(data.edge_index, data.num_nodes)
         if "side" in data:
             data.side = data.side[data.origin]
@@ -93,7 +97,9 @@ class Binarize(BaseTransform):
         """Return the graph from which ``data`` was made."""
         if "origin" not in data or "edge_old_rank" not in data:
             raise ValueError("Binarize.inverse takes a graph that Binarize made.")
+        require(Binarize(), data)
         data = copy.copy(data)
+        del data.origin_index
         origin, old = data.pop("origin"), data.edge_old_rank >= 0
         size = int((origin == torch.arange(len(origin), device=origin.device)).sum())
         if "relations" in data:

@@ -2,14 +2,13 @@
 
 import torch
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import root_mask
 from gtree.transforms.require import require
-from gtree.transforms.resize import edge_keys, node_keys
+from gtree.transforms.resize import DERIVED_KEYS, Resizing, edge_keys, node_keys
 
 
-class Chain(BaseTransform):
+class Chain(Resizing):
     """Keeps only the tokens, and makes each the child of the next.
 
     Child-Sum on the result is a left-to-right LSTM. The two sides of a pair stay apart.
@@ -21,7 +20,7 @@ class Chain(BaseTransform):
         tokens = [node for node, word in enumerate(data.words) if word]
         if data.num_nodes and not tokens:
             raise ValueError("Chain links the words of a graph, but this one has none.")
-        for key in ("node_y", "origin", "gnn_edge_index", "gnn_edge_type", *edge_keys(data)):
+        for key in ("node_y", *DERIVED_KEYS, *edge_keys(data)):
             data.pop(key, None)
         for key in node_keys(data):
             value = data[key]

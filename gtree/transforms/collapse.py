@@ -3,14 +3,13 @@
 from collections import Counter
 
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
 
 from gtree.graph.spans import upward_edges
 from gtree.transforms.require import require
-from gtree.transforms.resize import keep_nodes
+from gtree.transforms.resize import Resizing, keep_nodes
 
 
-class CollapseUnaries(BaseTransform):
+class CollapseUnaries(Resizing):
     """Puts the child of each phrase that has only one in that phrase's place.
 
     A model that was trained on binary trees, as in SST, has never seen such a phrase.

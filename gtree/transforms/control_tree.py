@@ -4,17 +4,17 @@ import random
 from itertools import accumulate, groupby
 
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import from_heads
 from gtree.graph.spans import upward_edges
 from gtree.transforms.chain import Chain
 from gtree.transforms.require import require
+from gtree.transforms.resize import Resizing
 
 SHAPES = ("chain", "balanced", "random")
 
 
-class ControlTree(BaseTransform):
+class ControlTree(Resizing):
     """Replaces the tree by one in which each span of words picks a head, which splits it in two.
 
     As with :class:`Chain`, only the tokens stay, but the trees of a forest stay apart. Follow it

@@ -2,14 +2,14 @@
 
 import torch
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import root_mask
+from gtree.graph.convention import sentence_places
 from gtree.transforms.require import require
-from gtree.transforms.resize import edge_keys, node_keys, pad
+from gtree.transforms.resize import Resizing, edge_keys, node_keys, pad
 
 
-class JoinRoots(BaseTransform):
+class JoinRoots(Resizing):
     """Puts the roots of a forest, in order, under one new node. A single tree stays as it is.
 
     The new node comes last. It has the tag ``ROOT``, no word or label, and zeros for features.
@@ -32,6 +32,9 @@ def _join(data: Data, roots: torch.Tensor) -> None:
     if "edge_old_rank" in data:
         raise ValueError("Apply JoinRoots before Binarize, since the new root may be wide.")
     top = data.num_nodes
+    if "words" in data:
+        place = sentence_places(data.edge_index.t().tolist(), data.words)
+        roots = roots.new_tensor(sorted(roots.tolist(), key=place.__getitem__))
     pad(data, edge_keys(data), len(roots))
     pad(data, node_keys(data), 1)
     data.num_nodes = top + 1

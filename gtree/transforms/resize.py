@@ -1,15 +1,60 @@
 """Carrying a graph's own attributes along when a transform adds or removes nodes and edges."""
 
+import copy
+import warnings
 from collections.abc import Container, Sequence
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
 
 from gtree.graph import NO_LABEL, root_mask
 from gtree.graph.spans import upward_edges
 
-_STRUCTURE = ("edge_index", "edge_rank", "root_mask", "y")
+_STRUCTURE = ("edge_index", "edge_rank", "root_mask")
+_GRAPH_LEVEL = ("y", "u", "label")
+_NO_NODE_PREFIXES = ("edge_", "gnn_edge_", "graph_")
+
+DERIVED_KEYS = ("origin", "origin_index", "edge_old_rank", "gnn_edge_index", "gnn_edge_type")
+"""What other transforms added, and goes stale when nodes are renumbered."""
+
+
+class Resizing(BaseTransform):
+    """A transform that adds or removes nodes, and leaves the tensors of the whole graph alone.
+
+    In one graph, such a tensor may by chance be as long as the nodes are many. It is then known by
+    its name, or by having had the same shape in an earlier graph of another size.
+    """
+
+    def __call__(self, data: Data) -> Data:
+        data = copy.copy(data)
+        aside = {key: data.pop(key) for key in self._graph_tensors(data)}
+        return self.forward(data).update(aside)
+
+    def _graph_tensors(self, data: Data) -> list[str]:
+        # By name and shape: whether it has always had a row for each node.
+        fitted = vars(self).setdefault("_fitted", {})
+        size, keys = data.num_nodes, []
+        for key, value in data.items():
+            if not (isinstance(value, Tensor) and value.dim() and _may_be_of_nodes(key)):
+                continue
+            fits, kind = len(value) == size, (key, value.shape)
+            if not fits and fitted.get(kind):
+                warnings.warn(
+                    f"'{key}' describes a whole graph, but {type(self).__name__} took it for a "
+                    f"node attribute in earlier graphs of {len(value)} nodes. Name it "
+                    f"'graph_{key}'.",
+                    stacklevel=3,
+                )
+            fitted[kind] = fits and fitted.get(kind, True)
+            if not fitted[kind]:
+                keys.append(key)
+        return keys
+
+
+def _may_be_of_nodes(key: str) -> bool:
+    return key not in (*_STRUCTURE, *_GRAPH_LEVEL) and not key.startswith(_NO_NODE_PREFIXES)
 
 
 def node_keys(data: Data) -> list[str]:
@@ -18,8 +63,7 @@ def node_keys(data: Data) -> list[str]:
     return [
         key
         for key, value in data.items()
-        if key not in _STRUCTURE
-        and not key.startswith(("edge_", "gnn_edge_"))
+        if _may_be_of_nodes(key)
         and (isinstance(value, list) or (isinstance(value, Tensor) and value.dim() > 0))
         and len(value) == size
     ]
@@ -45,7 +89,7 @@ def keep_nodes(data: Data, kept: Sequence[int]) -> Data:
     """Leave only these nodes, in this order, and the edges between them. Ranks close up."""
     place = data.edge_index.new_full((data.num_nodes,), -1)
     place[list(kept)] = torch.arange(len(kept), device=place.device)
-    for key in ("origin", "edge_old_rank", "gnn_edge_index", "gnn_edge_type"):
+    for key in DERIVED_KEYS:
         data.pop(key, None)
     for key in node_keys(data):
         value = data[key]

@@ -3,17 +3,16 @@
 import re
 
 from torch_geometric.data import Data
-from torch_geometric.transforms import BaseTransform
 
 from gtree.graph.spans import upward_edges
 from gtree.transforms.require import require
-from gtree.transforms.resize import keep_nodes, prune
+from gtree.transforms.resize import Resizing, keep_nodes, prune
 
 WRAPPERS = ("ROOT", "TOP", "S1", "")
 _FUNCTIONS = re.compile(r"(?<=[^-])[-=].*")
 
 
-class SimplifyTreebank(BaseTransform):
+class SimplifyTreebank(Resizing):
     """Removes traces, function tags and the wrapper from a Penn-style tree.
 
     A trace is a word under ``-NONE-``; a phrase that holds only traces goes with them.
