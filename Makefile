@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 
-.PHONY: demo test lint benchmark gpu setup pipeline peers
+.PHONY: demo test lint floors lowest newest benchmark gpu setup pipeline peers
 
 demo: setup
 	$(BIN)/gtree demo
@@ -18,6 +18,36 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Holds the ranges in pyproject.toml against both of their ends, each in an environment of its own.
+EXTRAS := encoders,parquet,tensorboard
+TEST_TOOLS := hypothesis pytest scikit-learn
+QUICK_TESTS ?= tests/test_imports.py tests/cli tests/expressions tests/graph tests/io \
+	tests/transforms tests/viz tests/datasets/test_sources.py tests/kernels/test_cpu.py \
+	tests/kernels/test_compiled.py tests/nn/test_pretrained.py tests/nn/test_tree_lstm.py \
+	tests/nn/test_word_embedding.py tests/tasks/parse tests/training/test_folder.py \
+	tests/training/test_resume.py tests/training/test_run.py
+
+floors: lowest newest
+
+lowest newest: %: .venv-%/.resolved
+	@$(MAKE) --no-print-directory setup VENV=.venv-$* --old-file=.venv-$*/.installed
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-$*/numba .venv-$*/bin/pytest -q $(QUICK_TESTS)
+
+.venv-lowest/.resolved: UV = $(@D)/bin/uv pip install --quiet --python $(@D)
+.venv-lowest/.resolved: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet uv
+	$(UV) --resolution lowest-direct --editable ".[$(EXTRAS)]"
+	@# spaCy may bring a newer typer-slim, whose files take the place of typer's.
+	$(UV) --resolution lowest-direct --editable ".[$(EXTRAS)]" --reinstall-package typer
+	$(UV) $(TEST_TOOLS)
+	@touch $@
+
+.venv-newest/.resolved: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".[$(EXTRAS)]" $(TEST_TOOLS)
+	@touch $@
 
 benchmark: peers
 	$(BIN)/python benchmarks/tree_lstm.py --chart docs/speed.svg

@@ -119,10 +119,15 @@ def _flush_denormals(builder: Any) -> Callable[[], None]:
     if not _X86:
         return lambda: None
     before, during = builder.alloca(_INT), builder.alloca(_INT)
-    _external(builder, "llvm.x86.sse.stmxcsr", before)
+
+    def call(name: str, place: Any) -> None:
+        # Before LLVM had untyped pointers, these took a pointer to bytes.
+        _external(builder, f"llvm.x86.sse.{name}", builder.bitcast(place, cgutils.voidptr_t))
+
+    call("stmxcsr", before)
     builder.store(builder.or_(builder.load(before), _INT(0x8040)), during)
-    _external(builder, "llvm.x86.sse.ldmxcsr", during)
-    return lambda: _external(builder, "llvm.x86.sse.ldmxcsr", before)
+    call("ldmxcsr", during)
+    return lambda: call("ldmxcsr", before)
 
 
 def _atomic(emit: Callable[[Any, Any], Any]) -> Any:

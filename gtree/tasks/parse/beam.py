@@ -68,8 +68,9 @@ def _search(
     seeded = torch.Generator().manual_seed(0)
     drawn = torch.randint(1 << 54, ((longest + 1) ** 2,), generator=seeded).numpy()
     arrays = order, np.argsort(order), lengths[order], drawn
-    sent = to_device(arrays, leaves[0].device).split(list(map(len, arrays)))
-    longest_first, own_order, sizes, keys = *sent[:3], sent[3].view(longest + 1, -1)
+    sent = to_device(arrays, leaves[0].device)
+    longest_first, own_order, sizes, keys = sent.split(list(map(len, arrays)))
+    keys = keys.view(longest + 1, longest + 1)
     bonus = None if bonus is None else bonus[longest_first]
     parts: list[_Beam] = []
     for width in range(longest, 0, -1):

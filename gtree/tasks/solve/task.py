@@ -242,7 +242,7 @@ class Solver(Task):
         if not len(rows):
             return context.states[rows].sum()
         if len(rows) < len(targets):
-            context = nn.Context._make(part[rows] for part in context)
+            context = nn.Context._make(None if part is None else part[rows] for part in context)
         return self.decoder.loss(context, targets[rows], alike[rows]).mean()
 
     def _search(self, context: nn.Context, batch: Batch) -> torch.Tensor:
