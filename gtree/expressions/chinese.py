@@ -94,8 +94,8 @@ def _spelled(match: re.Match[str], *, signed: bool) -> Fraction | None:
         return value if is_year or re.search(".[零〇].", numeral) else None
     if match["more"]:
         return value + Fraction(1, 2)
-    if decimals := match["decimals"] or match["before_word"]:
-        return _value(f"{numeral}点{decimals}")
+    if decimals := match["decimals"] or match["before_word"]:  # 一米八五 is 1.85.
+        return value + (_value(f"零点{decimals}") or 0)
     counted = signed or _COUNTED.match(match.string, match.end())
     return value if counted or len(numeral) > 1 else None
 
@@ -113,6 +113,7 @@ def _value(numeral: str) -> Fraction | None:
     decimals = rest.rstrip("".join(SCALES))
     if re.search("亿[1-9一二三四五六七八九]$", whole):  # 一亿五 is short for 一亿五千万.
         whole += "千万"
+    whole = re.sub("亿(?=[^零万]{2}[^万]*$)", "亿零", whole)  # cn2an insists on this zero.
     try:
         value = Fraction(cn2an(whole.replace("万万", "亿"), "smart"))
     except (ValueError, KeyError):
