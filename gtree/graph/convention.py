@@ -92,7 +92,8 @@ def sentence_places(pairs: Sequence[Sequence[int]], words: Sequence[str]) -> lis
     first = [node if word else size + node for node, word in enumerate(words)]
     if all(words) or not any(words):
         return first
-    _, level = sort_by_level(*np.array(pairs, dtype=np.int64).reshape(-1, 2).T, size)
+    ends = np.array(pairs, dtype=np.int64).reshape(-1, 2)
+    _, level = sort_by_level(ends[:, 0], ends[:, 1], size)
     for child, parent in sorted(pairs, key=lambda pair: level[pair[0]]):
         if first[child] < size:
             first[parent] = min(first[parent], first[child])

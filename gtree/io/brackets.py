@@ -206,7 +206,7 @@ def to_brackets(data: Data) -> str:
     if len(roots) != 1 or data.num_edges != data.num_nodes - 1:
         raise ValueError("it must be one tree, not a forest or a DAG.")
     children = ordered_children(data)
-    pieces, tokens = [], []
+    pieces, tokens = list[str](), list[int]()
     stack = [(roots[0], True)]
     while stack:
         node, alone = stack.pop()

@@ -218,7 +218,8 @@ def _parse(block: Block, dropped: list[DroppedArc] | None, fault: Fault) -> Data
         valid["_"] = -1
     for number, row in zip(numbers, rows, strict=True):
         if row[HEAD] not in valid:
-            raise fault(number, f"a head must be from 0 to {len(rows)}, found {row[HEAD]!r}.")
+            hint = " Is there a blank line within the sentence?" if row[HEAD].isdigit() else ""
+            raise fault(number, f"a head must be from 0 to {len(rows)}, found {row[HEAD]!r}.{hint}")
         if ROOT in row[MISC] and (relation := entry(row[MISC], ROOT)):
             row[HEAD], row[DEPREL] = "0", relation
     try:

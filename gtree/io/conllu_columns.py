@@ -48,8 +48,11 @@ def standardized(block: Block, declared: Sequence[str] | None, fault: Fault) -> 
     for number, cells in rows.items():
         if len(cells) != len(names):
             raise fault(number, _wrong_width(cells, names, declared is not None))
+        if any(cell != cell.strip(" ") for cell in cells):  # " NOUN" would be another tag.
+            pairs = zip(names, cells, strict=True)
+            cells[:] = [c if name in ("FORM", "LEMMA") else c.strip(" ") for name, c in pairs]
     if names == NAMES:
-        return block
+        return [(n, "\t".join(rows[n]) if n in rows else line) for n, line in block]
     lines = [line for line in block if line[0] not in rows and not _DECLARATION.match(line[1])]
     if moved := [name for name in names if name not in NAMES]:
         lines.append((block[0][0], f"# {MOVED} = {' '.join(moved)}"))

@@ -45,9 +45,8 @@ def file_format(path: PathLike, otherwise: str = "table") -> str:
         return FORMATS[suffix]
     if not Path(path).is_file():  # A pipe can be read only once.
         return otherwise
-    start: list[str] = []
+    comments, start = list[str](), list[str]()
     stripped = (line.strip(BLANKS) for _, line in read_lines(path))
-    comments = []
     for line in islice(filter(None, stripped), _LINES_SEEN):
         (comments if line.startswith(COMMENT_MARKS) else start).append(line)
         if start and (not start[0].startswith("(") or len(start) == _TREE_LINES_SEEN):

@@ -2,33 +2,50 @@
 
 import json
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from gtree.io.header import Faults, MissingColumnError, Rows, Wanted
-from gtree.io.text import InputError, first_line, read_lines, report
+from gtree.io.text import InputError, PathLike, first_line, read_lines, report, suffix_of
 from gtree.io.xlsx import cell_text
 
 _JSON = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is a missing value.
 _NEXT_RECORD = re.compile(r"[^\s,]")
 
 
-def json_lines(wanted: Wanted, skipped: Faults) -> Rows:
-    """One object on each line."""
+def json_rows(wanted: Wanted, skipped: Faults) -> Rows:
     first = True
-    for number, line in read_lines(wanted.path):
+    for number, record in json_objects(wanted.path, skipped):
+        try:
+            yield number, _record_row(wanted, number, record)
+        except InputError as error:
+            report(error, None if first and isinstance(error, MissingColumnError) else skipped)
+        first = False
+
+
+def json_objects(path: PathLike, skipped: Faults = None) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line: one on each line, or an array, or one after another."""
+    first = first_line(path)
+    named_so = suffix_of(path) in (".jsonl", ".ndjson") and not first.startswith("[")
+    by_line = named_so or first[:1] + first[-1:] == "{}"
+    for number, record in _one_a_line(path, skipped) if by_line else _in_a_row(path):
+        if isinstance(record, dict):
+            yield number, record
+        else:
+            report(InputError(path, number, "expected one JSON object for each row."), skipped)
+
+
+def _one_a_line(path: PathLike, skipped: Faults) -> Iterator[tuple[int, Any]]:
+    for number, line in read_lines(path):
         if line.strip():
             try:
-                yield number, _line_row(wanted, number, line)
-            except InputError as error:
-                report(error, None if first and isinstance(error, MissingColumnError) else skipped)
-            first = False
+                yield number, _JSON.decode(line)
+            except (ValueError, RecursionError) as error:
+                cause = f"expected one JSON object a line: {getattr(error, 'msg', error)}."
+                report(InputError(path, number, cause), skipped)
 
 
-def json_records(wanted: Wanted, skipped: Faults) -> Rows:
-    """An array of objects, or objects one after another, on any number of lines each."""
-    path = wanted.path
-    if first_line(path).startswith("{") and first_line(path).endswith("}"):
-        yield from json_lines(wanted, skipped)
-        return
+def _in_a_row(path: PathLike) -> Iterator[tuple[int, Any]]:
     text, number, seen = "\n".join(line for _, line in read_lines(path)), 1, 0
     inside = re.fullmatch(r"\s*\[(.*)\]\s*", text, re.DOTALL)
     end, stop = inside.span(1) if inside else (0, len(text))
@@ -39,25 +56,11 @@ def json_records(wanted: Wanted, skipped: Faults) -> Rows:
         except (ValueError, RecursionError) as error:
             cause = f"expected JSON objects: {getattr(error, 'msg', error)}."
             raise InputError(path, getattr(error, "lineno", number), cause) from None
-        try:
-            yield number, _record_row(wanted, number, record)
-        except InputError as error:
-            report(error, None if isinstance(error, MissingColumnError) else skipped)
+        yield number, record
 
 
-def _line_row(wanted: Wanted, number: int, line: str) -> dict[str, str]:
-    try:
-        record = _JSON.decode(line)
-    except (ValueError, RecursionError) as error:
-        cause = f"expected one JSON object a line: {getattr(error, 'msg', error)}."
-        raise InputError(wanted.path, number, cause) from None
-    return _record_row(wanted, number, record)
-
-
-def _record_row(wanted: Wanted, number: int, record: object) -> dict[str, str]:
+def _record_row(wanted: Wanted, number: int, record: dict[str, Any]) -> dict[str, str]:
     path = wanted.path
-    if not isinstance(record, dict):
-        raise InputError(path, number, "expected one JSON object for each row.")
     places, values, row = wanted.locate(number, list(record)), list(record.values()), {}
     for column, names in wanted.columns.items():
         if column not in places:

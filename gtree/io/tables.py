@@ -16,7 +16,7 @@ from gtree.io.header import (
 )
 from gtree.io.parquet import parquet_rows
 from gtree.io.progress import quietly, say
-from gtree.io.records import json_lines, json_records
+from gtree.io.records import json_rows
 from gtree.io.separated import separated_rows
 from gtree.io.text import File, InputError, PathLike, as_file, suffix_of
 from gtree.io.xlsx import read_sheets
@@ -64,10 +64,8 @@ def has_columns(path: PathLike, columns: Columns) -> bool:
 
 def _rows(wanted: Wanted, skipped: Faults) -> Rows:
     match suffix_of(wanted.path):
-        case ".json":
-            return json_records(wanted, skipped)
-        case ".jsonl" | ".ndjson":
-            return json_lines(wanted, skipped)
+        case ".json" | ".jsonl" | ".ndjson":
+            return json_rows(wanted, skipped)
         case ".xlsx" | ".xlsm":
             return _sheet_rows(wanted)
         case ".parquet":

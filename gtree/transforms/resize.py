@@ -34,7 +34,7 @@ class Resizing(BaseTransform):
 
     def _graph_tensors(self, data: Data) -> list[str]:
         # By name and shape: whether it has always had a row for each node.
-        fitted = vars(self).setdefault("_fitted", {})
+        fitted = self.__dict__.setdefault("_fitted", {})
         size, keys = data.num_nodes, []
         for key, value in data.items():
             if not (isinstance(value, Tensor) and value.dim() and _may_be_of_nodes(key)):

@@ -53,6 +53,11 @@ def test_other_columns_are_read_and_written_as_the_usual_ten(write, text):
         assert column(data, "LEMMA") == ["hash", "bark"]
 
 
+def test_spaces_around_a_label_are_no_part_of_it(write):
+    text = table("1 # _ N~ _ _ ~2 nsubj _ _", "2 barks _ V _ _ 0 ~root~ _ _").replace("~", " ")
+    assert_same_graph(next(gtree.read_conllu(write("a.conllu", text))), TREE)
+
+
 def test_a_further_column_goes_by_its_name(write):
     text = plus("ID FORM HEAD MISC PARSEME:MWE", "1 give 0 A=b 1:VPC|x", "2 up 1 _ _")
     _, data = gtree.read_conllu(write("a.cupt", text))

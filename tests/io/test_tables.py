@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from gtree.io.examples import LABEL, TEXT, labelled, scored_pairs
@@ -13,6 +15,7 @@ ROWS = [{"text": 'Good, "very"', "label": "yes"}, {"text": "Bad", "label": "no"}
         ("excel.csv", '\ufeffLabel;ID;TEXT\r\nyes;1;"Good, ""very"""\r\n;;\r\nno;2;Bad'),
         ("titled.csv", 'My reviews\n\ntext, label\n"Good, ""very""", yes\n\nBad, no\n'),
         ("bare.tsv", 'sentence\tlabel\nGood, "very"\tyes\nBad\tno\n'),
+        ("array.jsonl", json.dumps(ROWS, indent=1)),
         ("x.JSONL", '{"Text":"Good, \\"very\\"","label":"yes"}\n\n{"text":"Bad","label":"no"}'),
     ],
 )
