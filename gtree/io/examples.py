@@ -99,7 +99,7 @@ def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) 
     """The sentences of a CoNLL-U file; if asked, also those without heads, or a bracket file's."""
     kind = file_format(path, otherwise="conllu")
     if kind == "brackets" and brackets:
-        return _located(path, _worded_trees(path))
+        return _located(path, _worded(path, phrase_trees(path)))
     if kind != "conllu":
         found = "a table" if kind == "table" else kind
         raise InputError(path, None, f"this task learns from CoNLL-U, not from {found}.")
@@ -107,11 +107,11 @@ def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) 
 
 
 def phrase_treebank(path: PathLike) -> Iterator[Data]:
-    """The trees of a bracket file, as they are."""
+    """The trees of a bracket file, as they are. Those of only traces are left out."""
     if (kind := file_format(path, otherwise="brackets")) != "brackets":
         found = "a table" if kind == "table" else "CoNLL-U"
         raise InputError(path, None, f"this task learns from trees in brackets, not from {found}.")
-    return _located(path, numbered_trees(path))
+    return _located(path, _worded(path, numbered_trees(path)))
 
 
 def scored_pairs(
@@ -161,10 +161,10 @@ def phrase_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
     return ((line, simplify(data)) for line, data in numbered_trees(path))
 
 
-def _worded_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
+def _worded(path: PathLike, trees: _Numbered) -> Iterator[tuple[int, Data]]:
     empty = []
-    for line, data in phrase_trees(path):
-        if data.num_nodes:
+    for line, data in trees:
+        if any(word and tag != "-NONE-" for word, tag in zip(data.words, data.tags, strict=True)):
             yield line, data
         else:
             empty.append(line)
@@ -238,7 +238,7 @@ def _with_cells(
         for line, row, (data,) in parsed_rows(path, TEXT, target, pipeline, processes):
             yield line, data, row[key]
     elif kind == "brackets":
-        for line, data in _worded_trees(path):
+        for line, data in _worded(path, phrase_trees(path)):
             yield line, data, _top_label(path, line, data)
     else:
         names = as_file(path).columns.get(key, names)
@@ -252,7 +252,7 @@ def _with_cells(
 
 def _labelled_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
     numbered = None
-    for line, data in _worded_trees(path):
+    for line, data in _worded(path, phrase_trees(path)):
         label = _top_label(path, line, data)
         numbered = "y" in data if numbered is None else numbered
         if numbered and "y" not in data:

@@ -3,7 +3,7 @@ import pytest
 import gtree
 from gtree.io.check import check
 from gtree.io.conllu import column
-from gtree.io.examples import labelled, scored
+from gtree.io.examples import labelled, phrase_treebank, scored
 from gtree.transforms import SimplifyTreebank
 
 PENN = "( (S-TPC-1 (NP-SBJ=2 (-NONE- *)) (VP (VB Go) (-LRB- -LRB-) (SBAR (S (-NONE- *T*-1))))))\n"
@@ -101,3 +101,4 @@ def test_trees_of_only_traces_or_markup_are_noted(write, capsys):
     assert f"only traces or markup: 3, from {path}:2 on" in capsys.readouterr().err
     assert [data.label for data in labelled(path, "")] == ["good", "CODE", "S", "bad"]
     assert "only traces are left out: 1" in capsys.readouterr().err
+    assert len(list(phrase_treebank(path))) == 4

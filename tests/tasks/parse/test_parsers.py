@@ -223,7 +223,7 @@ def test_gold_merges_are_those_of_binarize(treebank):
     ("name", "content", "settings", "message"),
     [
         ("a.csv", "text\na", {}, "in brackets, not from a table"),
-        ("a.ptb", "(S (N a) (N b))\n(S (-NONE- *))", {}, r"a.ptb:2: .* no word but traces"),
+        ("a.ptb", "(S (-NONE- *))", {}, r"a.ptb: holds no examples"),
         ("a.ptb", "(S (N a) (N b))\n" * 4, {"max_words": 1}, "Raise max_words"),
         ("a.ptb", "(N a)", {"candidates": 0}, "candidates must be from 1 to 5,000"),
         ("a.ptb", "(N a)", {"beam": 2}, "is for bracket, solve, not for parse"),
