@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from gtree.io.brackets import read_brackets, write_brackets
     from gtree.io.conllu import read_conllu, write_conllu
     from gtree.io.images import read_images
+    from gtree.io.marked import from_marked
     from gtree.io.networkx import from_networkx, to_networkx
     from gtree.io.prolog import to_prolog
     from gtree.io.shards import Shards, write_shards
@@ -50,6 +51,7 @@ _HOMES = {
     "compare": "training.comparison",
     "draw": "viz",
     "evaluate": "training.evaluation",
+    "from_marked": "io.marked",
     "from_networkx": "io.networkx",
     "from_spacy": "io.spacy",
     "from_text": "io.spacy",
@@ -81,6 +83,7 @@ __all__ = [
     "draw",
     "evaluate",
     "expressions",
+    "from_marked",
     "from_networkx",
     "from_spacy",
     "from_text",

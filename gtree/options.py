@@ -1,7 +1,7 @@
 """Groups of settings. Each part of gtree declares its own, and gets keywords and flags for them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
@@ -65,6 +65,16 @@ class Options:
     def _require(self, name: str, holds: bool, rule: str) -> None:
         if not holds:
             raise ValueError(f"{name} must be {rule}, got {getattr(self, name)!r}.")
+
+
+def layered(*settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The later settings override the earlier. A learning rate goes with its optimiser."""
+    merged: dict[str, Any] = {}
+    for own in settings:
+        if len({merged.get("optimizer"), own.get("optimizer")} - {None}) == 2:
+            merged.pop("lr", None)
+        merged |= own
+    return merged
 
 
 def declared(*groups: Any) -> list[Any]:

@@ -134,6 +134,7 @@ TASKS: "Registry[type[Task]]" = Registry(
         "relate": "gtree.tasks.relate:Relatedness",
         "entail": "gtree.tasks.entail:Entailment",
         "tag": "gtree.tasks.tag:Tagger",
+        "spans": "gtree.tasks.spans:SpanClassifier",
         "slots": "gtree.tasks.slots:Slots",
         "parse": "gtree.tasks.parse:Parser",
         "bracket": "gtree.tasks.parse:Bracketer",

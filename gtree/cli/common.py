@@ -65,6 +65,32 @@ def columns_for(model: "Task | None", *names: str | None) -> dict[str, Sequence[
     return {**named_columns(*trained, or_usual=True), **named_columns(*names)}
 
 
+def input_file(texts: Sequence[str], file: Path | None) -> Path | None:
+    """The file that ``--file`` or the arguments name, if any."""
+    from gtree.io.arguments import names_a_file
+
+    named = [text for text in texts if names_a_file(text)]
+    if len(texts) == 1 and named and not os.path.exists(named[0]):
+        raise ValueError(
+            f"{named[0]}: cannot be read: there is no such file. If it is a text, give it on "
+            "standard input."
+        )
+    if len(texts) == 1 and named:
+        return Path(named[0])
+    if any(map(os.path.exists, named)) or (named and len(named) == len(texts)):
+        raise ValueError(f"{named[0]} is a file's name. Give either one file or texts.")
+    return file
+
+
+def note_idle_flags(flags: Mapping[str, Any], reason: str) -> None:
+    """Name each of these flags that was given."""
+    from gtree.io.progress import say
+
+    for name, value in flags.items():
+        if value:
+            say(f"Note: --{name} has no effect, since {reason}.")
+
+
 def read_inputs(
     texts: list[str] | None,
     file: Path | None,
@@ -76,8 +102,10 @@ def read_inputs(
     """From the arguments, a file, or standard input."""
     from gtree.datasets.named import NAMED
     from gtree.io import inputs
+    from gtree.io.arguments import note_if_doubtful
     from gtree.io.examples import TEXT
     from gtree.io.images import IMAGE, read_images
+    from gtree.io.marked import holds_spans, marked_inputs
     from gtree.io.text import File
     from gtree.registry import TASKS
 
@@ -90,14 +118,23 @@ def read_inputs(
         if not first or len(texts) > 1:
             raise ValueError("Give one .npz file of images, or a game such as relations-between.")
         return iter(NAMED[first][1]("test", "", 1) if game else read_images(first))
-    if len(texts) == 1 and inputs.names_a_file(texts[0]):
-        file, texts = Path(texts[0]), []
-    if named := [text for text in texts if inputs.names_a_file(text) and os.path.exists(text)]:
-        raise ValueError(f"{named[0]} is a file. Give either one file or texts.")
+    file = input_file(texts, file)
+    flags = dict(zip(("text-column", "pair-column"), columns, strict=False))
+    if not file:
+        note_idle_flags(flags, "the input is no table")
+    elif len(wanted) < 2:
+        note_idle_flags({"pair-column": flags.get("pair-column")}, "the model takes no pairs")
     if file:
         source = File(file, encoding, columns_for(model, *columns))
+        if model is not None:
+            return model.read_inputs(source, table=any(columns))
+        if holds_spans(source):
+            return marked_inputs(source, table=any(columns))
         return inputs.from_file(source, wanted, table=any(columns), whole_trees=whole_trees)
     if texts and texts != ["-"]:
+        note_idle_flags({"encoding": encoding != "utf-8"}, "no file is read")
+        for text in texts:
+            note_if_doubtful(text)
         return inputs.from_arguments(texts, wanted)
     if sys.stdin.isatty():
         end = "Ctrl-Z" if os.name == "nt" else "Ctrl-D"
@@ -133,9 +170,21 @@ def print_metrics(metrics: Mapping[str, float], *, as_json: bool, **context: Any
         print(f"{name:<{width}}  {value:.4f}")
 
 
-def print_answer(model: "Task", answer: dict[str, Any]) -> None:
-    from gtree.io.progress import printable
+def print_always(always: Mapping[str, Any], split: str = "") -> None:
+    from gtree.io.progress import is_first_process, printable
 
-    print("\t".join(map(printable, model.describe(answer))))
-    for part in answer.get("phrases", answer.get("steps", ())):
-        print("", *map(printable, model.describe(part)), sep="\t")
+    if is_first_process():
+        scores = f"{split}accuracy {always['accuracy']:.4f}, macro_f1 {always['macro_f1']:.4f}"
+        print(f"\nAlways giving one label, {printable(always['label'])}: {scores}")
+
+
+def print_answer(model: "Task", answer: dict[str, Any]) -> None:
+    """Cells with tabs between, and last any id. What goes to a file is safe for a spreadsheet."""
+    from gtree.io.progress import printable
+    from gtree.io.spreadsheets import as_bare_cell
+
+    lines = [[*model.describe(answer), *([answer["id"]] if "id" in answer else [])]]
+    lines += (["", *model.describe(p)] for p in answer.get("phrases", answer.get("steps", ())))
+    guard = str if sys.stdout.isatty() else as_bare_cell
+    for cells in lines:
+        print(*(guard(printable(cell)) for cell in cells), sep="\t")

@@ -15,7 +15,9 @@ from gtree.cli.common import (
     PairColumn,
     TextColumn,
     columns_for,
+    note_idle_flags,
     open_model,
+    print_always,
     print_metrics,
     print_table,
 )
@@ -45,7 +47,6 @@ def evaluate(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace those files.")] = False,
 ) -> None:
     """Score a model on labelled data."""
-    from gtree.io.progress import printable
     from gtree.io.text import File
     from gtree.training import evaluation
     from gtree.training.data import is_named
@@ -55,6 +56,14 @@ def evaluate(
     learned = model.head.get("label_column", label_column) or "UPOS"
     if label_column and label_column.lower() != learned.lower():
         raise ValueError(f"This model has learned the column {learned}, not {label_column}.")
+    if len(model.inputs) < 2:
+        note_idle_flags({"pair-column": pair_column}, "the model takes no pairs")
+    if is_named(data):
+        flags = {"text-column": text_column, "encoding": encoding != "utf-8"}
+        flags["label-column"] = label_column if "label_column" not in model.head else None
+        note_idle_flags(flags, f"{data} is a data set")
+    elif Path(data).is_file():
+        note_idle_flags({"split": split != "test"}, f"{data} is one file")
     columns = columns_for(model, text_column, pair_column, label_column)
     source = data if is_named(data) else File(data, encoding, columns)
     found = evaluation.evaluate(
@@ -63,9 +72,8 @@ def evaluate(
     found.pop("errors", None)
     print_metrics(found.pop("metrics"), as_json=as_json, **found)
     if "classes" in found and not as_json:
-        always = found["always"]
-        print(f"\nAlways giving one label, {printable(always['label'])}: ", end="")
-        print(f"accuracy {always['accuracy']:.4f}, macro_f1 {always['macro_f1']:.4f}\n")
+        print_always(found["always"])
+        print()
         print_table(class_table(found))
         if len(found["classes"]) <= _MOST_COLUMNS:
             print()

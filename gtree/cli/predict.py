@@ -16,6 +16,9 @@ from gtree.cli.common import (
     OwnLayer,
     PairColumn,
     TextColumn,
+    columns_for,
+    input_file,
+    note_idle_flags,
     open_model,
     print_answer,
     read_inputs,
@@ -41,9 +44,15 @@ def predict(
     pair_column: PairColumn = None,
     encoding: Encoding = "utf-8",
     layer: OwnLayer = None,
+    id_column: Annotated[
+        str | None, typer.Option(help="The column whose cells go with the answers; by default id.")
+    ] = None,
 ) -> None:
     """Label, parse or solve new input with a trained model."""
     from gtree.io.chunks import chunks
+    from gtree.io.inputs import row_ids
+    from gtree.io.progress import quietly
+    from gtree.io.text import File
 
     model = open_model(folder, cpu=cpu, layer=layer)
     if phrases and not model.head.get("phrases"):
@@ -53,9 +62,19 @@ def predict(
         raise ValueError(f"--trace needs a model of the task {tasks}.")
     wanted = {name: True for name, on in (("phrases", phrases), ("trace", trace)) if on}
     items = read_inputs(texts, file, model, encoding, text_column, pair_column)
+    ids = None
+    if table := input_file(texts or [], file) if "image" not in model.inputs else None:
+        columns = columns_for(model, text_column, pair_column)
+        source = File(table, encoding, columns | ({"id": [id_column]} if id_column else {}))
+        ids = row_ids(source, model.inputs, table=bool(text_column or pair_column))
+    else:
+        note_idle_flags({"id-column": id_column}, "the input is no table")
     typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()
     for chunk in chunks(items, 1 if typed else 256):
         for answer in model.predict(chunk, **wanted):
+            if ids is not None:
+                with quietly():  # The table's notes come with its texts.
+                    answer = {"id": next(ids)} | answer
             if as_json:
                 print(json.dumps(answer))
             else:

@@ -1,5 +1,6 @@
 """``gtree shard``"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +31,7 @@ def shard(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Store a large corpus as shards, which 'gtree train' reads without loading them."""
+    from gtree.io.claim import claimed
     from gtree.io.progress import printable, track
     from gtree.io.shards import write_shards
     from gtree.io.text import File
@@ -41,5 +43,6 @@ def shard(
     graphs = (data for own in files for data in kind.stream(own, pipeline, processes))
     examples = track(graphs, "Writing shards", None)
     info = {"pipeline": lasting_name(pipeline)}
-    shards = write_shards(examples, out, info=info, overwrite=overwrite)
+    with nullcontext() if out.is_file() else claimed(out):
+        shards = write_shards(examples, out, info=info, overwrite=overwrite)
     print(printable(f"{len(shards):,} examples in {out}"))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gtree.cli.common import DataName, Dev, Json, Overwrite, Test, print_metrics
+from gtree.cli.common import DataName, Dev, Json, Overwrite, Test, print_always, print_metrics
 from gtree.cli.flags import given, with_settings
 from gtree.registry import TASKS
 
@@ -36,4 +36,7 @@ def train(
         "resume": resume,
     }
     record = run.train(task, data, dev=dev, test=test, **options).record
-    print_metrics(record["metrics"], as_json=as_json, task=task, best_epoch=record["best_epoch"])
+    context = {key: record[key] for key in ("best_epoch", "always") if key in record}
+    print_metrics(record["metrics"], as_json=as_json, task=task, **context)
+    if "always" in record and not as_json:
+        print_always(record["always"], "dev ")

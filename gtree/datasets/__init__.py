@@ -1,6 +1,7 @@
 """PyG datasets: download, check, cache."""
 
 from gtree.datasets.base import GraphDataset
+from gtree.datasets.marked import MarkedSpans
 from gtree.datasets.problems import EnglishProblems, Math23K
 from gtree.datasets.relations_game import RelationsGame, official_relations_game
 from gtree.datasets.reviews import load_reviews
@@ -19,6 +20,7 @@ __all__ = [
     "UD",
     "EnglishProblems",
     "GraphDataset",
+    "MarkedSpans",
     "Math23K",
     "RelationsGame",
     "generate_orders",

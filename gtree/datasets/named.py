@@ -7,6 +7,7 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree.datasets import marked
 from gtree.datasets.problems import EnglishProblems, Math23K
 from gtree.datasets.relations_game import GAMES, game_split
 from gtree.datasets.sick import SICK
@@ -105,5 +106,7 @@ register_dataset(
 )
 for _name in ("mawps", "asdiv-a", "svamp"):
     register_dataset(_name, partial(EnglishProblems, name=_name), tasks=["solve"])
+for _name in marked.FILES:
+    register_dataset(_name, partial(_parsed, partial(marked.MarkedSpans, _name)), tasks=["spans"])
 for _name in GAMES:
     register_dataset(f"relations-{_name}", partial(game_split, _name), tasks=["game"])

@@ -11,6 +11,7 @@ from gtree.graph.convention import (
 )
 from gtree.graph.levels import CycleError
 from gtree.graph.loader import TreeLoader
+from gtree.graph.marks import mark_spans
 from gtree.graph.packed import PackedGraphs
 from gtree.graph.pairs import join_pair
 from gtree.graph.schedule import Schedule
@@ -26,6 +27,7 @@ __all__ = [
     "from_heads",
     "join_pair",
     "make_graph",
+    "mark_spans",
     "ordered_children",
     "root_mask",
     "to_arcs",

@@ -16,7 +16,7 @@ MAX_PUNCTUATION = 2_000
 """Marks in a row at either end of a word. spaCy's tokenizer is quadratic in them."""
 
 MAX_LINE_CHARACTERS = 50_000_000
-"""Characters on one line of a file."""
+"""Characters on one line of a file. A .json file is often one line, and may have ten times more."""
 
 MAX_PARSED_WORDS = 200
 """Words of a sentence that gets a phrase tree. The search is cubic in them."""

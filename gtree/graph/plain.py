@@ -6,18 +6,31 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.graph.convention import STRING_KEYS, root_mask
+from gtree.graph.convention import STRING_KEYS, root_mask, sentence_places
 
 _NEEDED = ("edge_index", "edge_rank", "num_nodes", "root_mask", *STRING_KEYS)
 
 
-def completed(given: Data) -> Data:
+def follows_convention(data: Data) -> bool:
+    """Whether it lacks nothing, and its roots and ranks are those of its edges.
+
+    ``subgraph`` and PyG's transforms change the edges, and leave the rest as it was.
+    """
+    if not all(key in data for key in _NEEDED):
+        return False
+    if data.edge_rank.shape != data.edge_index.shape[1:]:
+        return False
+    return torch.equal(data.root_mask, root_mask(data.edge_index, data.num_nodes))
+
+
+def completed(given: Data, *, check: bool = False) -> Data:
     """The graph itself if it lacks nothing, or else a copy with what it lacks.
 
-    Siblings rank in node order. A graph without words gets each node's number for one, and
-    ``wordless``. Relations are the numbers of ``edge_type``, if there are any.
+    Siblings rank as in a sentence. A graph without words gets each node's number for one, and
+    ``wordless``. Relations are the numbers of ``edge_type``, if there are any. With ``check``,
+    roots and ranks that have gone stale are found again.
     """
-    if all(key in given for key in _NEEDED):
+    if follows_convention(given) if check else all(key in given for key in _NEEDED):
         return given
     data = copy.copy(given) if type(given) is Data else Data.from_dict(given.to_dict())
     index = data.get("edge_index")
@@ -28,8 +41,8 @@ def completed(given: Data) -> Data:
         raise ValueError(f"'edge_index' must hold integers from 0 to {size - 1}.")
     data.edge_index = index = index.long()
     data.root_mask = root_mask(index, size)
-    if "edge_rank" not in data:
-        data.edge_rank = _places(index[1], index[0].argsort(stable=True))
+    if "edge_rank" not in data or data.edge_rank.shape != index.shape[1:]:
+        data.edge_rank = sentence_ranks(data)
     if "words" not in data:
         data.words, data.wordless = list(map(str, range(size))), True
     if "relations" not in data and "edge_type" in data:
@@ -41,6 +54,13 @@ def completed(given: Data) -> Data:
     return data.update({key: [""] * size for key in STRING_KEYS if key not in data})
 
 
+def sentence_ranks(data: Data) -> Tensor:
+    """An ``edge_rank`` by which siblings come as their words do; without words, as their nodes."""
+    index = data.edge_index
+    place = sentence_places(index.t().tolist(), data.get("words", [""] * data.num_nodes))
+    return _places(index[1], index.new_tensor(place)[index[0]].argsort(stable=True))
+
+
 def where(data: Data) -> str:
     """The start of an error message about one example."""
     return f"{data.source}: " if "source" in data else ""
@@ -50,4 +70,6 @@ def _places(group: Tensor, order: Tensor) -> Tensor:
     """Each edge's place among those of its group, when they come in this order."""
     order = order[group[order].argsort(stable=True)]
     first = torch.searchsorted(group[order], group[order])
-    return torch.empty_like(group).index_put((order,), torch.arange(len(group)) - first)
+    return torch.empty_like(group).index_put(
+        (order,), torch.arange(len(group), device=group.device) - first
+    )

@@ -16,6 +16,7 @@ from gtree.io.conllu import has_heads, numbered_sentences
 from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
 from gtree.io.formats import file_format
 from gtree.io.images import read_images
+from gtree.io.marked import holds_spans, marked_examples
 from gtree.io.problems import PROBLEM, read_problems
 from gtree.io.progress import say
 from gtree.io.scores import Scores
@@ -74,6 +75,8 @@ def _sound(
     try:
         if Path(path).suffix.lower() == ".npz":
             trees = iter(read_images(path))
+        elif holds_spans(path):
+            trees = _counted(marked_examples(path, pipeline, skipped=own), labels)
         elif (kind := file_format(path)) == "table" and _holds_problems(path):
             trees = iter(
                 from_text([p.text for p in read_problems(path, own)], pipeline, cache=True)
@@ -91,6 +94,12 @@ def _sound(
     if tree is None and not own:
         own.append(InputError(path, None, "holds no examples."))
     faults += sorted(own, key=lambda fault: fault.line or 0)
+
+
+def _counted(examples: Iterable[Data], labels: Counter[str]) -> Iterator[Data]:
+    for data in examples:
+        labels[data.label] += 1
+        yield data
 
 
 def _with_notes(path: PathLike, numbered: Iterable[tuple[int, Data]]) -> Iterator[Data]:

@@ -2,25 +2,29 @@
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
+from torch_geometric.data import Data
+
+from gtree.graph.plain import completed
+from gtree.io.arguments import names_a_file
 from gtree.io.brackets import read_brackets
-from gtree.io.conllu import read_conllu
+from gtree.io.conllu import has_heads, read_conllu
 from gtree.io.examples import check_texts, phrase_trees
-from gtree.io.formats import FORMATS, file_format
+from gtree.io.formats import file_format
 from gtree.io.problems import PROBLEM, check_problem, problem_rows
+from gtree.io.progress import quietly, say
+from gtree.io.shards import Shards, holds_shards
 from gtree.io.spacy import check_text
-from gtree.io.tables import Columns, read_table
-from gtree.io.text import File, InputError, PathLike, number_lines, read_lines
+from gtree.io.tables import Columns, has_columns, read_table
+from gtree.io.text import File, InputError, PathLike, as_file, read_lines, stream_lines
 
+__all__ = ["from_arguments", "from_file", "from_standard_input", "names_a_file", "row_ids"]
 
-def names_a_file(argument: str) -> bool:
-    """Whether an argument is meant as a file, so that a mistyped name is not taken for a text."""
-    suffix = os.path.splitext(argument)[1].lower()
-    if os.path.exists(argument) and argument.strip("./"):
-        return bool(suffix) or os.sep in argument
-    return suffix in (".txt", *FORMATS) and " " not in argument
+ID: Columns = {"id": ("id", "idx", "uid", "guid", "pair_id", "sentence_id", "sent_id")}
 
 
 def from_arguments(texts: Sequence[str], columns: Columns) -> Iterator[Any]:
@@ -33,31 +37,80 @@ def from_arguments(texts: Sequence[str], columns: Columns) -> Iterator[Any]:
 def from_standard_input(columns: Columns, encoding: str = "utf-8") -> Iterator[Any]:
     """One input on each line; the texts of a pair are separated by a tab."""
     name = File("standard input", encoding)
-    with open(sys.stdin.fileno(), encoding=encoding, errors="surrogateescape", closefd=False) as f:
-        yield from _from_lines(name, number_lines(f, name), columns)
+    with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
+        yield from _from_lines(name, stream_lines(stream, name), columns)
 
 
 def from_file(
-    path: PathLike, columns: Columns, *, table: bool = False, whole_trees: bool = False
+    path: PathLike,
+    columns: Columns,
+    *,
+    table: bool = False,
+    whole_trees: bool = False,
+    blank: bool = False,
 ) -> Iterator[Any]:
-    """The rows of a table, the trees of a treebank, or else the lines of the file.
+    """The rows of a table, the graphs of a treebank or of shards, or else the file's lines.
 
     Args:
         path, columns: The file, and the texts of one input.
         table: Take a file of no known format for a table.
         whole_trees: Keep the traces and wrappers of phrase trees.
+        blank: Give an empty input for a table's blank row, so that answers line up with rows.
     """
+    if holds_shards(path):
+        return iter(Shards(path)) if len(columns) == 1 else map(_as_pair, Shards(path))
     match file_format(path, otherwise="table" if table else "lines"):
-        case "table" if columns is PROBLEM:
-            return (row["text"] for _, row in problem_rows(path, {}))
         case "table":
-            rows = read_table(path, columns)
-            return (_input(path, line, list(row.values())) for line, row in rows)
+            return _from_table(path, columns, blank)
         case "conllu":
-            return read_conllu(path)
+            return (t if has_heads(t) else t.words for t in read_conllu(path, headless=True))
         case "brackets":
             return read_brackets(path) if whole_trees else (t for _, t in phrase_trees(path))
     return _from_lines(path, read_lines(path), columns)
+
+
+def row_ids(path: PathLike, columns: Columns, *, table: bool = False) -> Iterator[str] | None:
+    """The id of each input of :func:`from_file`, if the file is a table with a column of ids."""
+    is_named = "id" in as_file(path).columns
+    if os.path.isfile(path) and file_format(path, "table" if table else "lines") == "table":
+        wanted = {**columns, **ID}
+        if is_named or (has_columns(path, wanted) and _all_have_ids(path, wanted)):
+            return (row["id"] for _, row in read_table(path, wanted, blank=True))
+    if is_named:
+        raise InputError(path, None, "is no table, so it has no column of ids.")
+    return None
+
+
+def _all_have_ids(path: PathLike, wanted: Columns) -> bool:
+    """Some records of a JSON file may lack theirs."""
+    faults: list[InputError] = []
+    with quietly():
+        deque(read_table(path, wanted, faults), maxlen=0)
+    if faults:
+        say(f"Note: the answers have no ids, because of {faults[0]}")
+    return not faults
+
+
+def _from_table(path: PathLike, columns: Columns, blank: bool) -> Iterator[Any]:
+    rows = read_table(path, columns, blank=blank)
+    if columns is not PROBLEM:
+        return (_input(path, line, list(row.values())) for line, row in rows)
+    problems = problem_rows(path, {})
+    return _lined_up((line for line, _ in rows), problems)
+
+
+def _lined_up(lines: Iterator[int], problems: Iterator[tuple[int, Any]]) -> Iterator[str]:
+    for line, row in problems:
+        yield from ("" for _ in takewhile(line.__gt__, lines))
+        yield row["text"]
+
+
+def _as_pair(pair: Data) -> tuple[Data, Data]:
+    if "side" not in pair:
+        raise ValueError("This model takes pairs, and these shards hold single texts.")
+    left, right = (completed(pair.subgraph(pair.side == side), check=True) for side in (0, 1))
+    del left.side, right.side
+    return left, right
 
 
 def _from_lines(

@@ -122,10 +122,11 @@ def first_line(path: PathLike) -> str:
 
 def number_lines(file: TextIO, name: PathLike) -> Iterator[tuple[int, str]]:
     """As :func:`read_lines`, for an open stream."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 2), ""), 1):
+    most = MAX_LINE_CHARACTERS * (10 if suffix_of(name) == ".json" else 1)
+    for number, line in enumerate(iter(lambda: file.readline(most + 2), ""), 1):
         line = line.rstrip("\r\n")
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise InputError(name, number, f"a line may have {MAX_LINE_CHARACTERS:,} characters.")
+        if len(line) > most:
+            raise InputError(name, number, f"a line may have {most:,} characters.")
         if _NOT_TEXT.search(line):
             raise InputError(name, number, _not_text(name, file.encoding))
         yield number, line.removeprefix("\ufeff")

@@ -21,7 +21,7 @@ from gtree.nn.mvrnn import MVRNN
 from gtree.nn.nary_tree_lstm import NaryTreeLSTM
 from gtree.nn.paths import Path
 from gtree.nn.pretrained import PretrainedEncoder
-from gtree.nn.readout import root_pool
+from gtree.nn.readout import root_pool, span_pool
 from gtree.nn.relational import (
     AttentionReadout,
     MLPReadout,
@@ -73,4 +73,5 @@ __all__ = [
     "TreeHeap",
     "WordEmbedding",
     "root_pool",
+    "span_pool",
 ]

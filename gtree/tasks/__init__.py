@@ -16,6 +16,7 @@ from gtree.tasks.regress import Regressor
 from gtree.tasks.relate import Relatedness
 from gtree.tasks.slots import Slots
 from gtree.tasks.solve import Solver
+from gtree.tasks.spans import SpanClassifier
 from gtree.tasks.tag import Tagger
 from gtree.tasks.tree_encoder import TreeEncoder
 
@@ -45,6 +46,7 @@ __all__ = [
     "Relatedness",
     "Slots",
     "Solver",
+    "SpanClassifier",
     "Tagger",
     "Task",
     "TreeEncoder",

@@ -12,6 +12,7 @@ from gtree.graph import TreeLoader
 from gtree.graph.packed import stored
 from gtree.graph.plain import completed, where
 from gtree.io.examples import TEXT
+from gtree.io.inputs import from_file
 from gtree.io.spacy import from_text
 from gtree.io.tables import Columns
 from gtree.io.text import InputError, PathLike
@@ -102,6 +103,11 @@ class Task(torch.nn.Module):
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
         """Yield the examples of a file of any size."""
         raise InputError(path, None, f"the task {cls.name} reads no files. Give it graphs.")
+
+    @classmethod
+    def read_inputs(cls, path: PathLike, *, table: bool = False) -> Iterator[Any]:
+        """Yield what :meth:`predict` takes, from a file. ``table`` says that it is one."""
+        return from_file(path, cls.inputs, table=table, blank=True)
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
@@ -205,7 +211,7 @@ class Task(torch.nn.Module):
         if raw:
             self.encoder.check_text()
         parsed = iter(from_text(raw, self.encoder.pipeline) if raw else ())
-        return [completed(text) if isinstance(text, Data) else next(parsed) for text in texts]
+        return [completed(t, check=True) if isinstance(t, Data) else next(parsed) for t in texts]
 
     @contextmanager
     def inference(self) -> Iterator[None]:

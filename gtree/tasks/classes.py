@@ -47,7 +47,7 @@ def macro_f1(counts: Tensor, weights: Tensor) -> Tensor:
 
 
 def _counts_by_example(model: "ClassTask", outputs: Outputs) -> Tensor:
-    return model.decisions(outputs).counts(len(model.labels), by_example=True)
+    return model.f1_counts(model.decisions(outputs), by_example=True)
 
 
 class ClassTask(Task):
@@ -85,8 +85,12 @@ class ClassTask(Task):
         rows = made.example[made.gold == made.found], made.example
         return torch.stack([torch.bincount(r, minlength=made.examples) for r in rows], 1).double()
 
+    def f1_counts(self, made: Decisions, *, by_example: bool = False) -> Tensor:
+        """As :meth:`Decisions.counts`, for the classes over which macro-F1 is the mean."""
+        return made.counts(len(self.labels), by_example=by_example)
+
     def macro_f1(self, outputs: Outputs) -> float:
-        counts = self.decisions(outputs).counts(len(self.labels))
+        counts = self.f1_counts(self.decisions(outputs))
         return float(macro_f1(counts, counts.new_ones(1, 1)))
 
 

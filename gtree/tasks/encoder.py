@@ -57,8 +57,12 @@ class Encoder(torch.nn.Module):
         self.pipeline = ""
 
     def unused(self, example: Data, settings: Any) -> list[str]:
-        """A sentence for each part of an example or of the settings that it does not read."""
+        """A sentence for each part of an example that it does not read."""
         return []
+
+    def idle_settings(self, settings: Any) -> set[str]:
+        """Those of its settings that have no effect, given the others."""
+        return set()
 
     def check_text(self) -> None:
         """Refuse raw text, if that cannot become such graphs as the model was trained on."""
@@ -110,7 +114,7 @@ class WordEncoder(Encoder):
     @classmethod
     def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
         """``parts`` may have ``planned``, further fields of the configuration."""
-        config = values_for(EncoderConfig, settings) | parts.pop("planned", {})
+        config = values_for(cls.config_type, settings) | parts.pop("planned", {})
         config["pipeline"] = lasting_name(settings.pipeline)
         vectors = None if settings.vectors is None else read_vectors(settings.vectors)
         lower = vectors is None if settings.lowercase is None else settings.lowercase
@@ -124,7 +128,18 @@ class WordEncoder(Encoder):
             config["word_size"] = vectors.table.size(1)
         if settings.encoder is not None or not config.get("reads_words", True):
             vocabulary = vocabulary.without_words()
-        return cls(EncoderConfig(**config), vocabulary, vectors, **parts)
+        return cls(cls.config_type(**config), vocabulary, vectors, **parts)
+
+    def idle_settings(self, settings: Any) -> set[str]:
+        idle = set() if settings.fine_tune else {"encoder_lr"}
+        if settings.vectors is not None:
+            idle.add("word_size")
+        if not any(table.requires_grad for table in self.word_tables()):
+            idle |= {"word_lr", "word_optimizer"}
+        if settings.encoder is not None or not self.config.reads_words:
+            idle |= {"word_size", "word_lr", "word_optimizer", "word_dropout"}
+            idle |= {"min_count", "lowercase", "freeze"}
+        return idle
 
     def forward(self, batch: Data) -> Tensor:
         return self._embed(batch.word_id)[1]

@@ -5,12 +5,15 @@ from torch_geometric.data import Data
 
 from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, pair_target
 from gtree.io.formats import file_format
+from gtree.io.marked import holds_spans
 from gtree.io.shards import holds_shards
 from gtree.io.tables import has_columns
 from gtree.io.text import File
 
 
 def task_of_file(file: File) -> str:
+    if holds_spans(file):
+        return "spans"
     if holds_shards(file) or file_format(file) != "table":
         return "classify"
     if has_columns(file, PAIR):
@@ -20,6 +23,8 @@ def task_of_file(file: File) -> str:
 
 
 def task_of_graph(data: Data) -> str:
+    if isinstance(data, Data) and "span_mask" in data:
+        return "spans"
     if not isinstance(data, Data) or "label" in data:
         return "classify"
     if "y" not in data:

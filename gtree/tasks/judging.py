@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch_geometric.data import Data
 
+from gtree.graph.marks import span_nodes
+from gtree.io.progress import say
 from gtree.tasks.base import Outputs, as_text
 from gtree.tasks.classes import Decisions, macro_f1
 
@@ -17,20 +19,31 @@ def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, A
     if not hasattr(model, "decisions"):
         return {"errors": _far_off(examples, outputs)} if {"score", "y"} <= outputs.keys() else {}
     made, labels = model.decisions(outputs), [*model.labels, UNSEEN]
+    if unseen := int((made.gold == len(model.labels)).sum()):
+        if unseen == len(made.gold):
+            raise ValueError(f"No label of this data is one of the model's, {model.labels[:20]}.")
+        say(f"Note: {unseen:,} labels did not occur in training, and count as wrong.")
     classes = by_class(model.labels, made)
     shown, size = [labels.index(label) for label in classes], len(labels)
     matrix = torch.bincount(made.gold * size + made.found, minlength=size**2).view(size, size)
-    commonest = int(matrix[:-1].sum(1).argmax())
-    counts = made._replace(found=torch.full_like(made.found, commonest)).counts(size - 1)
     return {
         "classes": classes,
         "confusion": {"labels": list(classes), "counts": matrix[shown][:, shown].tolist()},
-        "always": {
-            "label": labels[commonest],
-            "accuracy": int(matrix[commonest].sum()) / len(made.gold),
-            "macro_f1": float(macro_f1(counts, counts.new_ones(1, 1))),
-        },
+        "always": one_label_scores(model, made),
         "errors": _wrong(examples, made, labels),
+    }
+
+
+def one_label_scores(model: Any, made: Decisions) -> dict[str, Any]:
+    """The ``accuracy`` and ``macro_f1`` of always giving the commonest gold ``label``."""
+    labels = model.labels
+    commonest = int(made.gold.bincount(minlength=len(labels))[: len(labels)].argmax())
+    always = made._replace(found=torch.full_like(made.found, commonest))
+    counts = model.f1_counts(always) if hasattr(model, "f1_counts") else always.counts(len(labels))
+    return {
+        "label": labels[commonest],
+        "accuracy": int((made.gold == commonest).sum()) / len(made.gold),
+        "macro_f1": float(macro_f1(counts, counts.new_ones(1, 1))),
     }
 
 
@@ -72,6 +85,9 @@ def _far_off(examples: Sequence[Data], outputs: Outputs) -> list[dict[str, Any]]
 
 def _about(data: Data, number: int) -> dict[str, Any]:
     texts = {"text": as_text(data)}
+    if "span_mask" in data:
+        spans = (as_text([data.words[node] for node in own]) for own in span_nodes(data))
+        texts |= {f"span{number}": words for number, words in enumerate(spans, 1)}
     if "side" in data:
         cut = int((data.side == 0).sum())
         texts = {"text_a": as_text(data.words[:cut]), "text_b": as_text(data.words[cut:])}

@@ -23,6 +23,12 @@ _UNKNOWN = 1
 """The id of a category that training did not have. 0 is for a node that a transform has added."""
 
 
+def comes_from_tree(name: str) -> bool:
+    """Whether a feature tells of the edges, so that a baseline without trees must not read it."""
+    is_arc = name.lower() in ("relation", "relations", "deprel", "head", "deps", "on_path")
+    return is_arc or name.startswith(("edge_", "tree_"))
+
+
 def plan_features(names: Sequence[str], graphs: Iterable[Data]) -> list[dict[str, Any]]:
     """For each name its ``values``, or else the ``shift`` and ``scale`` of its columns.
 

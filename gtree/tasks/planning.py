@@ -14,13 +14,11 @@ from gtree.io.progress import quietly
 from gtree.io.spacy import from_text
 from gtree.tasks.layers import default_layer, name_of
 from gtree.tasks.node_features import AUTOMATIC, plan_features
-from gtree.tasks.options import FeatureOptions, LayerOptions, ReadoutOptions, WordOptions
-from gtree.tasks.readouts import SET_READOUTS
 from gtree.transforms.saving import Transform, describe
 
 _GTREES_OWN = {"edge_index", "edge_rank", "root_mask", "side", "edge_relation", "origin"}
 _GTREES_OWN |= {"edge_old_rank", "words", "tags", "relations", "word_labels", "node_labels"}
-_GTREES_OWN |= {"word_id", "tag_id"}
+_GTREES_OWN |= {"word_id", "tag_id", "span_mask", "origin_index"}
 _TARGETS = {"y", "node_y"}
 
 _SAMPLE, _FEWEST_ARCS, _LEAST_AGREEMENT = 30, 100, 0.42
@@ -34,7 +32,7 @@ def apply(transforms: Sequence[Transform], data: Data) -> Data:
         data = transform(data)
         if not isinstance(data, Data):
             raise ValueError(f"The transform {name_of(transform)} must return a graph.")
-        data = completed(data)
+        data = completed(data, check=True)
     return data
 
 
@@ -86,16 +84,6 @@ def unused(encoder: Any, example: Data, settings: Any) -> list[str]:
     if left and not encoder.transforms:  # A transform may read anything.
         names = ", ".join(f"'{name}'" for name in sorted(left))
         notes.append(f"the graphs' {names} will not be read. To read one, name it in features=.")
-
-    idle = {"recurrent_dropout", "rank"} - set(encoder.choice.settings)
-    idle |= set() if encoder.rooted else {"bidirectional"}
-    idle |= set() if config.readout in SET_READOUTS else {"heads", "relations"}
-    idle |= set() if encoder.features is not None and encoder.features.ids else {"feature_size"}
-    idle |= set() if config.reads_words else {"word_size", "word_lr", "min_count", "freeze"}
-    for group in (LayerOptions, FeatureOptions, ReadoutOptions, WordOptions):
-        for name in sorted(idle):
-            if hasattr(group, name) and getattr(settings, name) != getattr(group, name):
-                notes.append(f"the setting '{name}' has no effect on this model.")
     return notes
 
 

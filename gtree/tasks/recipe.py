@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import gtree
+from gtree.options import layered
 
 GLOVE = {"vectors": "en_core_web_lg", "lowercase": True}
 PARSED = {"pipeline": "en_core_web_lg"}
@@ -24,7 +25,8 @@ class Recipe:
 
     def run(self, **options: Any) -> dict[str, float]:
         """Train with any further options of :func:`gtree.train`; return dev and test scores."""
-        return gtree.train(self.task, self.data, **{**self.settings, **options}).record["metrics"]
+        model = gtree.train(self.task, self.data, **layered(self.settings, options))
+        return model.record["metrics"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Comparison(Recipe):
 
     def run(self, **options: Any) -> dict[str, float]:
         name = self.module if "." in self.module else f"gtree.training.experiments.{self.module}"
-        return import_module(name).run(self.data, **{**self.settings, **options})
+        return import_module(name).run(self.data, **layered(self.settings, options))
 
 
 def in_folder(out: Any, rival: str | None, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from torch_geometric.utils import scatter
 from gtree.graph import NO_LABEL
 from gtree.graph.plain import completed
 from gtree.io.chunks import chunks
-from gtree.io.conllu import column
+from gtree.io.conllu import column, has_heads
 from gtree.io.examples import TEXT, treebank
 from gtree.io.spacy import from_text
 from gtree.io.text import PathLike
@@ -21,6 +21,7 @@ from gtree.options import option
 from gtree.tasks.base import Outputs, as_text, share, tokens, where
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation
+from gtree.tasks.labels import review_labels
 from gtree.tasks.options import ClassOptions, trees_option
 from gtree.tasks.tree_encoder import TreeEncoder
 
@@ -81,7 +82,7 @@ class Tagger(ClassTask):
 
     @classmethod
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return treebank(path, brackets=True)
+        return treebank(path, brackets=True, headless=True)
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
@@ -96,6 +97,9 @@ class Tagger(ClassTask):
                 f"Training needs two or more labels, but {column} has only {labels}. "
                 "Choose another with --label-column."
             )
+        for split in splits[1:]:
+            own = (label for data in split for label in _labels(data, name, by_node))
+            review_labels(counts, Counter(filter(None, own)))
         return (
             {"labels": labels}
             | ({"by_node": True} if by_node else {})
@@ -111,6 +115,8 @@ class Tagger(ClassTask):
             if _parses_again(head):
                 seen = from_text(map(tokens, given), pipeline, processes=processes, cache=True)
             for data, tree in zip(given, seen, strict=True):
+                if not (_parses_again(head) or has_heads(data)):
+                    raise ValueError(f"{where(data)}it has no heads. Pass --trees parsed.")
                 yield tree.update(
                     {"word_labels": _labels(data, head["label_column"], "by_node" in head)}
                 )
@@ -131,13 +137,15 @@ class Tagger(ClassTask):
             return {"found": found, "probability": probability}
         counts = torch.stack([found == batch.node_y, batch.node_y != NO_LABEL], dim=1).long()
         outputs = {"found": found, "probability": probability, "node_y": batch.node_y}
+        learned = batch.node_y.masked_fill(batch.node_y == len(self.labels), NO_LABEL)
         return outputs | {
+            "loss": self.summed_loss(logits, learned).view(1) / batch.num_graphs,
             "counts": scatter(counts, batch.batch, 0, batch.num_graphs),
             "sizes": batch.ptr.diff(),
         }
 
     def loss(self, outputs: Outputs) -> Tensor:
-        return outputs["loss"]
+        return outputs["loss"].mean()
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         right, words = outputs["counts"].unbind(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -17,16 +17,15 @@ from gtree.tasks.baselines import BiLSTM
 from gtree.tasks.config import EncoderConfig
 from gtree.tasks.dropout import dropout
 from gtree.tasks.encoder import PretrainedWords, standardized
-from gtree.tasks.layers import LAYERS, LayerChoice, asked_by, own_layer
+from gtree.tasks.layers import LAYERS, LayerChoice, asked_by, own_layer, usual_rivals
 from gtree.tasks.node_features import NodeFeatures
 from gtree.tasks.options import FeatureOptions, LayerOptions
-from gtree.tasks.readouts import POOLINGS, build_pooling, build_readout
+from gtree.tasks.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
 from gtree.transforms import AddCoordinates, Binarize, ControlTree, Vocabulary
 from gtree.transforms.require import require
 from gtree.transforms.saving import Transform, as_list, rebuild
 from gtree.transforms.vocabulary import UNKNOWN
 
-_KEPT = ("edge_index", "edge_rank", "num_nodes", "word_id", "side", "feature_id", "feature_x")
 _IDS = ("edge_type", "tag_id", "word_id")
 """What the vocabulary can make for a layer that asks."""
 
@@ -41,6 +40,10 @@ class TreeEncoder(PretrainedWords):
     """
 
     options = LayerOptions, FeatureOptions, *PretrainedWords.options
+    kept_keys: ClassVar[tuple[str, ...]] = (
+        *("edge_index", "edge_rank", "num_nodes", "word_id", "side", "feature_id", "feature_x"),
+    )
+    """The attributes of a reshaped graph that ``forward`` reads."""
 
     def __init__(
         self,
@@ -61,6 +64,7 @@ class TreeEncoder(PretrainedWords):
                 config.node_features, config.feature_size, config.input_dropout
             )
             size += self.features.out_channels
+        size += self.added_channels()
         if config.bilstm:
             self.below = BiLSTM(size, config.bilstm)
             size = self.below.out_channels
@@ -85,13 +89,41 @@ class TreeEncoder(PretrainedWords):
 
     @classmethod
     def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
-        """``parts`` may have the user's ``layer`` and ``transform``."""
+        """``parts`` may have the user's ``layer`` and ``transform``, and ``planned`` fields."""
         shaped = planning.Transformed(graphs, as_list(parts.get("transform")))
-        planned = planning.plan(shaped, settings, parts.get("layer"))
+        planned = planning.plan(shaped, settings, parts.get("layer")) | parts.pop("planned", {})
         return super().for_training(shaped, settings, planned=planned, **parts)
+
+    @classmethod
+    def rivals(cls, layer: str, *, typed: bool) -> list[str]:
+        """What a comparison trains by default, beside the controls."""
+        return usual_rivals(layer, typed=typed)
+
+    def added_channels(self) -> int:
+        """For a subclass: the width of :meth:`added_inputs`."""
+        return 0
+
+    def added_inputs(self, batch: Data) -> list[Tensor]:
+        """For a subclass: what each node reads beside its word and features."""
+        return []
+
+    def for_task(self, data: Data) -> Data:
+        """For a subclass: a step of :meth:`reshape`, on the real tree or on its control."""
+        return data
 
     def unused(self, example: Data, settings: Any) -> list[str]:
         return planning.unused(self, example, settings)
+
+    def idle_settings(self, settings: Any) -> set[str]:
+        idle = super().idle_settings(settings)
+        idle |= {"recurrent_dropout", "rank"} - set(self.choice.settings)
+        if not self.rooted:
+            idle.add("bidirectional")
+        if self.config.readout not in SET_READOUTS:
+            idle |= {"heads", "relations"}
+        if self.features is None or not self.features.ids:
+            idle.add("feature_size")
+        return idle
 
     def check_text(self) -> None:
         if self.config.no_text:
@@ -108,7 +140,7 @@ class TreeEncoder(PretrainedWords):
             self.features.attach(data)
         if self.config.control != "none":
             data = ControlTree(self.config.control)(data)
-        return self.for_layer(data).update({"reshaped_by": id(self)})
+        return self.for_layer(self.for_task(data)).update({"reshaped_by": id(self)})
 
     def for_layer(self, data: Data) -> Data:
         """The last step of :meth:`reshape`: binarised or as a chain, if the layer needs that."""
@@ -117,7 +149,7 @@ class TreeEncoder(PretrainedWords):
     def encode(self, data: Data, *, targets: bool = True) -> Data:
         """Only the tensors that a model reads, since each attribute slows batching."""
         require(self, data)
-        kept = [*_KEPT, *self.arguments, *(("y", "node_y") if targets else ())]
+        kept = [*self.kept_keys, *self.arguments, *(("y", "node_y") if targets else ())]
         data = self.reshape(data)
         if self.readout is not None:
             data, kept = AddCoordinates()(data), [*kept, "pos"]
@@ -143,6 +175,7 @@ class TreeEncoder(PretrainedWords):
             parts.append(vectors)
         if self.features is not None:
             parts.append(self.features(batch))
+        parts += self.added_inputs(batch)
         h = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
         if self.below is not None:
             h = self.below(h, batch.next_word_index, None) * batch.is_word.unsqueeze(1)

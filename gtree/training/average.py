@@ -42,11 +42,8 @@ class Average:
         """Puts the average in place of the weights for a while."""
         for number, table in enumerate(self.tables):
             self._catch_up(number, torch.arange(len(table), device=table.device))
-        weights = self.dense + self.tables
-        current = copies(weights)
-        assign(weights, self.dense_means + self.table_means)
-        yield
-        assign(weights, current)
+        with swapped(self.dense + self.tables, self.dense_means + self.table_means):
+            yield
 
     @torch.no_grad()
     def _catch_up(self, number: int, rows: Tensor) -> None:
@@ -56,6 +53,17 @@ class Average:
             0, rows, table.index_select(0, rows).lerp_(mean.index_select(0, rows), kept)
         )
         stamp.index_fill_(0, rows, self.clock)
+
+
+@contextmanager
+def swapped(weights: Sequence[Tensor], values: Sequence[Tensor]) -> Iterator[None]:
+    """Give the weights other values for a while."""
+    current = copies(weights)
+    try:
+        assign(weights, values)
+        yield
+    finally:
+        assign(weights, current)
 
 
 def copies(weights: Sequence[Tensor]) -> list[Tensor]:

@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.io.progress import say
 from gtree.nn import TreeConv
 from gtree.registry import resolve
 from gtree.tasks import LAYERS, Encoder, Task, TreeEncoder, WordEncoder
@@ -58,21 +56,11 @@ def set_backend(model: Task, backend: str) -> None:
         layer.backend = backend
 
 
-def review_input(model: Task, graphs: Iterable[Data], settings: Settings, *, made: bool) -> None:
-    """Note what goes unread, and have the model refuse text if that would not be like its graphs.
+def guard_text(model: Task, graphs: Iterable[Data], *, made: bool) -> None:
+    """Have the model refuse raw text, if that would not become such graphs as these.
 
     ``made`` says that the graphs are the user's own work, and not read from a file.
     """
-    encoder, first = model.encoder, next(iter(graphs))
-    if isinstance(encoder, TreeEncoder):
+    if isinstance(encoder := model.encoder, TreeEncoder):
         reason = why_no_text(encoder, graphs, compare_trees=made)
         encoder.config = replace(encoder.config, no_text=reason)
-    if model.targets is None:  # The task may read anything.
-        return
-    notes = encoder.unused(first, settings)
-    if isinstance(first.get("node_y"), Tensor) and "node_y" not in model.targets:
-        notes.append(f"the task {model.name} does not learn from the graphs' 'node_y'.")
-    if settings.pair_column is not None and len(model.inputs) < 2:
-        notes.append(f"the setting 'pair_column' has no effect on the task {model.name}.")
-    for note in notes:
-        say(f"Note: {note}")

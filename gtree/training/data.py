@@ -2,10 +2,9 @@
 
 import copy
 import os
-import random
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +13,23 @@ from torch_geometric.data import Data, Dataset
 from gtree.datasets.named import NAMED, NAMED_DEFAULTS, tasks_of
 from gtree.graph import Schedule
 from gtree.graph.packed import GraphStore
-from gtree.graph.plain import completed
+from gtree.graph.plain import completed, follows_convention
 from gtree.io.examples import named_columns
 from gtree.io.formats import FORMATS, data_files
 from gtree.io.images import IMAGE
 from gtree.io.progress import say
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.spacy import DEFAULT_PIPELINE
-from gtree.io.text import File, PathLike, as_file
+from gtree.io.text import File, PathLike, as_file, suffix_of
 from gtree.tasks import TASKS, Task
 from gtree.tasks.encoder import lasting_name
 from gtree.training.settings import Settings
+from gtree.training.splitting import hold_out
 
-__all__ = ["NAMED", "NAMED_DEFAULTS", "Source", "lasting_name", "load_splits", "tasks_of"]
+__all__ = ["NAMED", "NAMED_DEFAULTS", "Source", "hold_out", "lasting_name", "tasks_of"]
 
 Source = PathLike | Iterable[Data]
 """The name of a data set, a file, a folder of files or shards, or graphs."""
-
-
-_FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
 
 _SPLIT_WORDS = {
     "train": {"train", "training"},
@@ -93,13 +90,13 @@ def _given(task: type[Task], source: Any) -> Sequence[Data]:
     unchecked = () if isinstance(graphs, GraphStore) else graphs
     if not len(graphs) or not all(isinstance(data, Data) for data in unchecked):
         raise ValueError("The data must be a name, a file, or a list of PyG graphs.")
-    if "edge_index" not in graphs[0] or completed(first := graphs[0]) is first:
+    if "edge_index" not in graphs[0] or all(map(follows_convention, unchecked or graphs[:1])):
         return _suited(task, graphs)
     done = _Completed()
     vars(done).update({k: getattr(graphs, k) for k in ("labels", "polarity") if hasattr(graphs, k)})
     for number, data in enumerate(graphs, 1):
         try:
-            done.append(copy.copy(completed(data)))
+            done.append(copy.copy(completed(data, check=True)))
             done[-1].source = data.get("source", f"Graph {number}")
             Schedule(data.edge_index.long(), done[-1].num_nodes)
         except ValueError as error:
@@ -128,7 +125,7 @@ def files_of(source: PathLike, split: str | None = None) -> list[File]:
         if twice := [file for file in matched if matched.count(file) > 1]:
             raise ValueError(f"{twice[0]} is named like two splits. Rename it, or name each file.")
         if matched:
-            known = (f for f in sorted(found[0].glob("[!.~]*")) if f.suffix.lower() in FORMATS)
+            known = (f for f in sorted(found[0].glob("[!.~]*")) if suffix_of(f) in FORMATS)
             others = [file for file in known if file not in matched]
             if others and split == "train":
                 say(f"Note: {others[0]} is named like no split, and such files are not read.")
@@ -149,35 +146,6 @@ def has_split(source: Source, split: str) -> bool:
     if is_named(source):
         return split in NAMED[os.fspath(source)].splits
     return Path(source).is_dir() and bool(_split_files(Path(source), split))
-
-
-def hold_out(graphs: Sequence[Data], share: float, seed: int) -> tuple[Any, list[Data]]:
-    """Split examples at random into those to train on and those held out.
-
-    Of shards, the first part stays on disk: it has a length and can be iterated.
-    """
-    if len(graphs) < 2:
-        raise ValueError("Training needs at least two examples, so that one can be held out.")
-    count = min(
-        max(round(share * len(graphs)), min(_FEWEST_HELD_OUT, len(graphs) // 2)), len(graphs) - 1
-    )
-    on_disk = isinstance(graphs, Shards)
-    count = min(count, _MOST_HELD_OUT) if on_disk else count
-    held = set(random.Random(seed).sample(range(len(graphs)), count))
-    rest = _Rest(graphs, held)
-    return rest if on_disk else list(rest), [graphs[i] for i in sorted(held)]
-
-
-@dataclass
-class _Rest:
-    graphs: Sequence[Data]
-    held: set[int]
-
-    def __len__(self) -> int:
-        return len(self.graphs) - len(self.held)
-
-    def __iter__(self) -> Iterator[Data]:
-        return (data for i, data in enumerate(self.graphs) if i not in self.held)
 
 
 def is_named(source: PathLike) -> bool:

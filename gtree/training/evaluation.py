@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gtree.io.progress import say
+from gtree.io.spreadsheets import as_cell
 from gtree.io.text import PathLike, write_whole
 from gtree.tasks import Task
 from gtree.tasks.base import join_outputs
@@ -14,8 +15,6 @@ from gtree.tasks.judging import judge
 from gtree.tasks.scored import ScoredTask
 from gtree.training.data import Source, load_examples
 from gtree.viz.evaluation import evaluation_page
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def evaluate(
@@ -73,10 +72,5 @@ def _as_file(rows: list[dict[str, Any]], suffix: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(rows[0] if rows else ["example", "source", "text", "label", "predicted"])
-    writer.writerows(map(_as_text, row.values()) for row in rows)
+    writer.writerows(map(as_cell, row.values()) for row in rows)
     return text.getvalue()
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a text that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

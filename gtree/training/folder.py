@@ -31,6 +31,8 @@ CHECKPOINT, LOG = "checkpoint.safetensors", "log.jsonl"
 
 _MODEL = {"model.json", "model.safetensors", "vocabulary.json"}
 _MODEL |= {"vectors.json", "vectors.safetensors", "encoder"}
+_EDITABLE = ("pipeline", "no_text")
+"""What a user may change in model.json, as when a pipeline's folder has moved."""
 _SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
 
 
@@ -38,12 +40,18 @@ def _model_files() -> set[str]:
     return _MODEL | {f"{name}.json" for task in TASKS.values() for name in task.apart}
 
 
-def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> None:
-    """Refuse a place where saving would fail, or would destroy something."""
+def check_place(folder: PathLike) -> None:
+    """Refuse a place where saving would fail."""
     path = Path(folder).resolve()
     nearest = next(place for place in (path, *path.parents) if place.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise ValueError(f"A model folder cannot be written at {os.fspath(folder)}.")
+
+
+def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> None:
+    """Refuse a place where saving would fail, or would destroy something."""
+    check_place(folder)
+    path = Path(folder).resolve()
     visible = (entry for entry in path.glob("[!.]*") if not _is_tensorboard(entry))
     names = {entry.name for entry in visible}
     overwrite |= resume and bool(names & {"model.json", CHECKPOINT})  # The run then checks those.
@@ -77,9 +85,13 @@ def replace_model(model: Task, folder: PathLike) -> None:
     """Write a model's files out of sight, and rename them into place once all are complete."""
     target = Path(folder)
     scratch = target / f".model.{uuid4().hex}.part"
-    scratch.mkdir(parents=True)
     try:
-        _write(model, scratch)
+        try:
+            scratch.mkdir(parents=True)
+            _write(model, scratch)
+        except (OSError, SafetensorError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise OSError(f"The model cannot be saved in {target}: {cause}.") from None
         # model.json goes first and comes last, so that a mixture of two models never loads.
         for name in ("model.json", *_model_files() - {"model.json", "model.safetensors"}):
             _remove(target / name)
@@ -159,7 +171,6 @@ def _write(model: Task, path: Path) -> None:
         **{f"{name}_sha256": _checksum(path / f"{name}.json") for name in model.apart},
         "training": model.record,
     }
-    _write_json(path / "model.json", description, indent=2)
     if words is not None:
         _write_json(path / "vocabulary.json", words.vocabulary.to_dict())
     if words is not None and words.vectors is not None:
@@ -168,6 +179,8 @@ def _write(model: Task, path: Path) -> None:
         save_file(tensors, path / "vectors.safetensors")
     if model.encoder.pretrained is not None:
         model.encoder.pretrained.describe(path / "encoder")
+    description["checksums"] = _checksums(path, description)
+    _write_json(path / "model.json", description, indent=2)
     for file in filter(Path.is_file, path.rglob("*")):
         shutil.copymode(path / "model.json", file)  # safetensors ignores the umask.
         with open(file, "rb+") as written:
@@ -177,6 +190,11 @@ def _write(model: Task, path: Path) -> None:
 def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -> Task:
     if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
         raise ValueError("model.safetensors has changed")
+    if "checksums" in description:
+        found = _checksums(path, description)
+        for name, checksum in description["checksums"].items():
+            if found.get(name) != checksum:
+                raise ValueError(f"{name} is missing or has changed")
     if description["task"] not in TASKS and description.get("own_task"):
         raise MissingCodeError(
             f"{path} holds a model of the task {description['task']!r}, which is not registered. "
@@ -233,6 +251,26 @@ def _read_json(path: Path) -> Any:
 def _is_tensorboard(entry: Path) -> bool:
     files = [file for file in (entry, *entry.rglob("*")) if file.is_file()]
     return bool(files) and all(file.name.startswith("events.out.tfevents") for file in files)
+
+
+def _checksums(path: Path, description: dict[str, Any]) -> dict[str, str]:
+    """Of all else that decides an answer. JSON counts by its values, and not by its layout."""
+    config = {key: value for key, value in description["encoder"].items() if key not in _EDITABLE}
+    values = {
+        "the 'head' in model.json": description["head"],
+        "the 'encoder' in model.json": config,
+    }
+    found = {}
+    for file in (*path.glob("vocabulary.json"), *path.glob("vectors.*"), *path.glob("encoder/*")):
+        name = file.relative_to(path).as_posix()
+        if file.suffix == ".json":
+            values[name] = _read_json(file)
+        elif file.is_file():
+            found[name] = _checksum(file)
+    for name, value in values.items():
+        text = json.dumps(json.loads(json.dumps(value)), sort_keys=True)  # Keys become strings.
+        found[name] = hashlib.sha256(text.encode()).hexdigest()
+    return found
 
 
 def _checksum(file: Path) -> str:

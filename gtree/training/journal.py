@@ -90,17 +90,17 @@ class Journal:
             remove_scratch(self.folder)
 
 
-def reads_only_words(folder: PathLike) -> bool:
-    """Whether a folder's run is of a kind that never read ``x``, and must go on without it."""
+def recorded(folder: PathLike) -> dict[str, Any] | None:
+    """The record of the run in a folder, if there is one."""
     try:
         if Path(folder, CHECKPOINT).exists():
             with safe_open(Path(folder, CHECKPOINT), "pt") as stored:
                 record = json.loads(stored.metadata()["values"])["record"]
         else:
             record = json.loads(Path(folder, "model.json").read_bytes())["training"]
-        return record["settings"].get("ignore", AUTOMATIC) in (AUTOMATIC, list(AUTOMATIC))
+        return record if "lr" in record["settings"] else None
     except (OSError, SafetensorError, LookupError, TypeError, ValueError):
-        return False  # Reading it in earnest says what is wrong.
+        return None  # Reading it in earnest says what is wrong.
 
 
 def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Checkpoint | None:

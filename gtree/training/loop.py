@@ -10,8 +10,9 @@ from torch_geometric.data import Data
 from gtree.graph.packed import stored
 from gtree.io.progress import say
 from gtree.tasks import Task
-from gtree.training.average import assign, copies
+from gtree.training.average import assign
 from gtree.training.journal import Checkpoint, Journal
+from gtree.training.selection import Selection
 from gtree.training.settings import Settings
 from gtree.training.trainer import Trainer
 
@@ -51,19 +52,20 @@ def fit(
         if journal is not None:
             journal.keep(trainer.checkpoint())
 
-    def within_epoch() -> None:
-        pause()
+    def show(steps: int) -> None:
         if watch is not None:
             with trainer.average.applied():
-                watch(model, trainer.steps)
+                watch(model, steps)
 
-    metric = settings.select or model.selection
-    if metric != model.selection and metric not in (known := processes.score(model, dev)):
-        raise ValueError(f"select must be one of {', '.join(known)}; got {metric!r}.")
-    selection, sign = f"dev.{metric}", -1 if metric in model.lower_is_better else 1
+    def within_epoch() -> None:
+        pause()
+        show(trainer.steps)
+
+    selection = Selection(trainer, dev)
+    metric = selection.metric
     try:
         for epoch in range(trainer.epochs + 1, settings.epochs + 1):
-            if epoch - record.get("best_epoch", epoch) > (settings.patience or math.inf):
+            if selection.epochs_without_gain() >= (settings.patience or math.inf):
                 if progress:
                     say(f"Stopping: no better dev {metric} for {settings.patience} epochs.")
                 break
@@ -75,18 +77,17 @@ def fit(
                         f"The weights are not finite in epoch {epoch}. Try a lower lr."
                     )
                 scores = {f"dev.{k}": value for k, value in processes.score(model, dev).items()}
-                best = sign * record["metrics"][selection] if trainer.best else -math.inf
-                if improved := sign * scores[selection] > best:
-                    trainer.best = copies(trainer.weights)
-                    record |= {"best_epoch": epoch, "metrics": scores}
+                improved = selection.offer(epoch, scores)
             seconds = time.perf_counter() - started
             record["history"].append({"epoch": epoch, "loss": loss, **scores})
             record["seconds"].append(seconds)
             pause()
             notes.log(record)
+            if trainer.epoch_steps % settings.checkpoint_every:
+                show(trainer.epoch_steps)
             if progress:
                 say(
-                    f"{label}  loss {loss:.4f}  dev {metric} {scores[selection]:.4f}  "
+                    f"{label}  loss {loss:.4f}  dev {metric} {scores[selection.key]:.4f}  "
                     f"{seconds:.1f} s{'  best' if improved else ''}"
                 )
             if on_epoch is not None and any(

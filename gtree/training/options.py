@@ -31,7 +31,11 @@ class OptimizerOptions(Options):
         "readout but root, default to adam.",
         one_of(("adagrad", "adam", "sgd")),
     )
-    lr: float = option(0.05, "Learning rate. Where you choose adam, it is 0.001.", POSITIVE)
+    lr: float = option(
+        0.05,
+        "Learning rate. If you change the optimiser, it is 0.001 for adam, else 0.05.",
+        POSITIVE,
+    )
     warmup: int = option(0, "Steps over which all learning rates rise from zero.", NOT_NEGATIVE)
     lr_decay: float = option(
         1.0,

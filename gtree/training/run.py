@@ -14,19 +14,23 @@ from torch_geometric.data import Data
 
 from gtree.graph.packed import GraphStore, stored
 from gtree.io.cache import cache_folder
+from gtree.io.claim import claimed
 from gtree.io.progress import is_first_process, say, track
 from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
+from gtree.options import layered
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.layers import name_of
 from gtree.tasks.node_features import AUTOMATIC
-from gtree.training.build import build_encoder, own_factory, plan_head, review_input, set_backend
-from gtree.training.data import NAMED_DEFAULTS, Source, hold_out, load_splits
-from gtree.training.folder import check_target, replace_model
-from gtree.training.journal import Checkpoint, Journal, reads_only_words
+from gtree.training.build import build_encoder, guard_text, own_factory, plan_head, set_backend
+from gtree.training.data import NAMED_DEFAULTS, Source, load_splits
+from gtree.training.folder import check_place, check_target, replace_model
+from gtree.training.journal import Checkpoint, Journal, recorded
 from gtree.training.loop import fit
+from gtree.training.notes import against_one_label, note_unused
 from gtree.training.processes import Processes
 from gtree.training.settings import Settings, choose_settings
+from gtree.training.splitting import hold_out
 
 
 def train(
@@ -46,21 +50,22 @@ def train(
 ) -> Task:
     """Train a model and return it as it was at its best dev epoch.
 
-    Its scores are in ``model.record["metrics"]``. Under ``torchrun`` or ``accelerate launch``,
-    every process returns the same model, and the first one saves it.
+    Its scores are in ``model.record["metrics"]``, and for a task with classes the dev scores of
+    always giving one label are in ``model.record["always"]``. Under ``torchrun`` or
+    ``accelerate launch``, every process returns the same model, and the first one saves it.
 
     Args:
         task: A name in ``gtree.tasks.TASKS``, such as ``"classify"``.
         data: The name of a data set, a file, a folder of files or shards, or graphs: from
             gtree's readers, plain ``Data(x, edge_index, y)``, or a PyG data set.
-        dev: Picks the best epoch. By default the data's own, or else a seeded share of it.
+        dev: Picks the best epoch. By default the data's own, or else a share of each label.
         test: Scored once, at the end. By default the data's own, if it has one.
         out: Where to save the model. A run that stops early saves its best epoch so far.
         overwrite: Replace a model in ``out``.
         resume: Go on with the run in ``out``, if there is one, given the same data and settings.
         progress: Report each epoch on standard error.
-        watch: Called every ``checkpoint_every`` steps, with the model as it would be scored and
-            the steps of the epoch so far.
+        watch: Called every ``checkpoint_every`` steps and at the end of each epoch, with the model
+            as it would be scored and the steps of the epoch so far.
         on_epoch: Called after each epoch with its ``epoch``, ``loss`` and ``dev.`` scores, in a
             dictionary. If it returns True, the run ends as if that had been the last epoch.
         transform: A function from graph to graph, or a list of them. The model applies it to each
@@ -73,30 +78,37 @@ def train(
         model = gtree.train("classify", "reviews.csv", layer=MyCell, features=["tag"], patience=3)
     """
     kind = task_named(task)
-    chosen, parts = _choose(kind, data, settings, transform, out if resume else None)
     if resume and out is None:
         raise ValueError("A run resumes from its folder: give out=.")
+    earlier = recorded(out) if resume and out is not None else None
+    chosen, parts = _choose(kind, data, settings, transform, earlier)
     kept, out = out is not None, out if is_first_process() else None
-    if out is not None:
-        check_target(out, overwrite=overwrite, resume=resume)
-    journal = Journal(out, chosen.tensorboard if is_first_process() else None)
-
-    splits = load_splits(kind, data, dev, test, chosen)
-    if isinstance(splits["train"], Shards) and "pipeline" not in settings:
-        chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
     with ExitStack() as scratch:
+        if out is not None:
+            check_place(out)
+            scratch.enter_context(claimed(out))
+            check_target(out, overwrite=overwrite, resume=resume)
+        journal = Journal(out, chosen.tensorboard if is_first_process() else None)
+
+        splits = load_splits(kind, data, dev, test, chosen)
+        if isinstance(splits["train"], Shards) and "pipeline" not in settings:
+            chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
+        if "dev" in splits and "dev_share" in settings:
+            say("Note: the setting 'dev_share' has no effect on this run, which has dev data.")
         examples = _Examples(splits, scratch)
-        head = examples.prepare(kind, chosen)
+        stratified = earlier is None or earlier.get("stratified", False)
+        head = examples.prepare(kind, chosen, stratified=stratified)
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
         encoder = build_encoder(kind, splits["train"], chosen, **parts)
         model = kind(encoder, **head).to(processes.device)
         set_backend(model, chosen.backend)
-        review_input(model, splits["train"], chosen, made=not isinstance(data, str | os.PathLike))
+        guard_text(model, splits["train"], made=not isinstance(data, str | os.PathLike))
+        note_unused(model, next(iter(splits["train"])), chosen, settings, [data, dev, test])
         examples.encode(model, progress=progress)
 
         model.record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
-        model.record["data"] = _digest(model, splits) if kept else None
+        model.record |= {"stratified": stratified, "data": _digest(model, splits) if kept else None}
         start = None
         if resume:
             recalled = journal.recall(model.record, overwrite=overwrite, **parts)
@@ -112,27 +124,28 @@ def train(
                 watch=watch,
                 on_epoch=on_epoch,
             )
-            if "test" in splits:
-                scores = processes.score(model, splits["test"]).items()
-                model.record["metrics"] |= {f"test.{name}": value for name, value in scores}
-            model.record["finished"] = True
+            _conclude(model, splits, processes)
             journal.log(model.record)
-    journal.finish()
+        journal.finish()
     processes.wait()
     return model
 
 
 def _choose(
-    kind: type[Task], data: Source, given: dict[str, Any], transform: Any, resumed: PathLike | None
+    kind: type[Task], data: Source, given: dict[str, Any], transform: Any, earlier: Any
 ) -> tuple[Settings, dict[str, Any]]:
-    """The settings, and the parts that are the user's code."""
-    given = NAMED_DEFAULTS.get(data if isinstance(data, str) else None, {}) | given
+    """The settings, and the parts that are the user's code. ``earlier`` is a record to resume."""
+    given = layered(NAMED_DEFAULTS.get(data if isinstance(data, str) else None, {}), given)
+    if earlier is not None and not earlier.get("stratified") and "optimizer" in given:
+        # Such a run's default rate was that of its task, whatever the optimiser.
+        given.setdefault("lr", kind.defaults.get("lr", earlier["settings"]["lr"]))
     parts = {"layer": own_factory(given.get("layer")), "transform": transform}
     parts = {name: part for name, part in parts.items() if part is not None}
     if "layer" in parts:
         given["layer"] = name_of(parts["layer"])
     if issubclass(kind.encoder_type, TreeEncoder):
-        if resumed is not None and reads_only_words(resumed):
+        # A run without this setting never read x, and must go on without it.
+        if earlier and list(earlier["settings"].get("ignore", AUTOMATIC) or ()) == list(AUTOMATIC):
             given.setdefault("ignore", AUTOMATIC)
     elif transform is not None:
         raise ValueError(f"The task {kind.name} makes its own graphs, and takes no transform.")
@@ -146,7 +159,7 @@ class _Examples:
         self.splits, self.scratch = splits, scratch
         self.on_disk = {split for split, graphs in splits.items() if isinstance(graphs, Shards)}
 
-    def prepare(self, kind: type[Task], settings: Settings) -> dict[str, Any]:
+    def prepare(self, kind: type[Task], settings: Settings, *, stratified: bool) -> dict[str, Any]:
         """Hold out dev data if there is none, and return the arguments of the task's head."""
         splits = self.splits
         head = plan_head(kind, [splits[s] for s in ("train", "dev") if s in splits], settings)
@@ -155,7 +168,9 @@ class _Examples:
             if prepared is not graphs:
                 splits[split] = self._keep(split, prepared, list)
         if "dev" not in splits:
-            held = hold_out(splits["train"], settings.dev_share, settings.seed)
+            held = hold_out(
+                splits["train"], settings.dev_share, settings.seed, stratified=stratified
+            )
             splits["train"], splits["dev"] = held
         return head | kind.estimate(splits["train"])
 
@@ -174,6 +189,15 @@ class _Examples:
         cache_folder().mkdir(parents=True, exist_ok=True)
         folder = TemporaryDirectory(prefix="encoded-", dir=cache_folder())
         return write_shards(graphs, self.scratch.enter_context(folder))
+
+
+def _conclude(model: Task, splits: dict[str, Any], processes: Processes) -> None:
+    if "test" in splits:
+        scores = processes.score(model, splits["test"]).items()
+        model.record["metrics"] |= {f"test.{name}": value for name, value in scores}
+    if hasattr(model, "decisions"):
+        model.record["always"] = against_one_label(model, splits["dev"])
+    model.record["finished"] = True
 
 
 def _as_finished(model: Task, saved: Checkpoint, *, progress: bool) -> Task:
@@ -198,7 +222,7 @@ def _saving(model: Task, out: PathLike | None, *, progress: bool) -> Iterator[No
 
 def _digest(model: Task, splits: dict[str, Any]) -> str:
     """Tells whether a resumed run has the data that it began with."""
-    parts = [model.head]
+    parts = [{key: value for key, value in model.head.items() if key != "untrained"}]
     if isinstance(model.encoder, WordEncoder):
         parts.append(model.encoder.words.vocabulary.to_dict())
     parts.append({split: graphs.digest() for split, graphs in splits.items()})

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from gtree.options import Options, declared, names_in
+from gtree.options import Options, declared, layered, names_in
 from gtree.registry import TASKS
 from gtree.tasks import LAYERS, Task
 from gtree.tasks.options import ReadoutOptions, WordOptions
@@ -69,7 +69,7 @@ class Settings(_AllGroups):
     def choose(cls, **given: Any) -> Self:
         """Fill in what is not given with defaults that suit the model and the optimiser."""
         if given.get("layer") in LAYERS:
-            given = dict(LAYERS[given["layer"]].defaults) | given
+            given = layered(LAYERS[given["layer"]].defaults, given)
         if given.get("readout", "root") != "root":
             given.setdefault("optimizer", "adam")  # At Adagrad's rate they stay at chance.
         if given.get("optimizer") == "adam":
@@ -108,7 +108,7 @@ def choose_settings(
     for name in given.keys() - known:
         _refuse(name, kind, own)
     named = {"layer": given.pop("layer")} if own_layer else {}
-    chosen = replace(flat.choose(**kind.defaults | given), **named)
+    chosen = replace(flat.choose(**layered(kind.defaults, given)), **named)
     for name in sorted(set(known) - own):
         if getattr(chosen, name) != getattr(flat, name):
             _refuse(name, kind, own)

@@ -23,6 +23,7 @@ class Trainer:
 
     Attributes:
         epochs, steps: The epochs that are complete, and the steps since.
+        epoch_steps: The steps of the last complete epoch.
         best: The weights of the best epoch, for the caller to set.
     """
 
@@ -47,11 +48,10 @@ class Trainer:
         pretrained = model.encoder.pretrained
         tuned = set() if pretrained is None else set(pretrained.parameters())
         own, others = ([p for p in self.dense if (p in tuned) == k] for k in (False, True))
-        optimizers = make_optimizers(own, self.tables, settings, others)
-        self.optimizers = [processes.accelerator.prepare(optimizer) for optimizer in optimizers]
+        self.optimizers = make_optimizers(own, self.tables, settings, others)
         self.average = Average(self.dense, self.tables, settings.average)
-        self.epochs = self.steps = self._all_steps = 0
-        self._rates = [optimizer.param_groups[0]["lr"] for optimizer in optimizers]
+        self.epochs = self.steps = self.epoch_steps = self._all_steps = 0
+        self._rates = [optimizer.param_groups[0]["lr"] for optimizer in self.optimizers]
         self.best: list[Tensor] = []
         self._total = torch.zeros((), dtype=torch.float64, device=processes.device)
 
@@ -75,7 +75,7 @@ class Trainer:
                 if pause is not None:
                     pause()
         loss = self._finite_total() / count
-        self.epochs, self.steps = self.epochs + 1, 0
+        self.epochs, self.epoch_steps, self.steps = self.epochs + 1, self.steps, 0
         self._total.zero_()
         return loss
 
@@ -144,11 +144,23 @@ class Trainer:
                 loss = self.model.loss(self.model(batch.to(processes.device, non_blocking=True)))
             processes.accelerator.backward(loss if batch.share == 1 else loss * batch.share)
         processes.sum_gradients(self.dense, self.tables)
-        if self.settings.clip:
-            processes.accelerator.clip_grad_norm_(self.dense, self.settings.clip)
-        with self.average.following():
-            for optimizer in self.optimizers:
-                optimizer.step()
+        self._update()
         for weight in self.weights:
             weight.grad = None
         return 0.0 if loss is None else loss.detach()
+
+    def _update(self) -> None:
+        """With fp16, all optimisers share one loss scale, which may change only after the last."""
+        scaler = self.processes.accelerator.scaler
+        for optimizer in self.optimizers if scaler else ():
+            scaler.unscale_(optimizer)
+        if self.settings.clip:
+            torch.nn.utils.clip_grad_norm_(self.dense, self.settings.clip)
+        with self.average.following():
+            for optimizer in self.optimizers:
+                if not scaler:
+                    optimizer.step()
+                elif any(weight.grad is not None for weight in optimizer.param_groups[0]["params"]):
+                    scaler.step(optimizer)
+        if scaler:
+            scaler.update()

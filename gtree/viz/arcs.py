@@ -37,10 +37,14 @@ def draw_arcs(scene: Scene, canvas: Canvas) -> None:
         )
         tip = "" if scene.importance is None else f"{scene.importance[edge]:+.3f}"
         canvas.path(steps, scene.weight(edge), tip)
+        if scene.is_on_path(edge):
+            canvas.shade(steps)
         canvas.text((start + end) / 2, top - 5, relation, small=True, halo=True)
     for node, word in enumerate(words):
         if fill := scene.fill(node):
             canvas.box(x[node], base + 2, widths[node], 24, fill, scene.label(node))
+        for number in scene.spans_at(node):
+            canvas.frame(x[node], base + 2, widths[node], 24, number)
         canvas.text(x[node], base + 19, word)
         canvas.text(x[node], base + 40, data.tags[node], small=True)
 

@@ -49,6 +49,21 @@ class Canvas:
         self._texts.append(f'<rect {place} rx="5" fill="{fill}">{title}</rect>')
         self._reach(x + width / 2, y + height)
 
+    def frame(self, x: float, y: float, width: float, height: float, number: int) -> None:
+        """Around a box. The first span's is solid; the second's is dashed, and lies outside it."""
+        reach = 2 * (number - 1)
+        place = f'x="{x - width / 2 - reach:.1f}" y="{y - reach:.1f}" '
+        place += f'width="{width + 2 * reach:.1f}" height="{height + 2 * reach}"'
+        dashes = ' stroke-dasharray="4 2"' if number > 1 else ""
+        self._texts.append(
+            f'<rect {place} rx="5" fill="none" stroke="{INK}" stroke-width="1.5"{dashes}/>'
+        )
+        self._reach(x + width / 2 + reach, y + height + reach)
+
+    def shade(self, steps: str) -> None:
+        """A broad stripe below all lines."""
+        self._lines.insert(0, f'<path d="{steps}" fill="none" stroke="#ffe27a" stroke-width="7"/>')
+
     def path(self, steps: str, weight: float | None, tip: str = "") -> None:
         """``weight``, from -1 to 1, makes it thicker and darker; below 0 it is dashed."""
         style = f'stroke="{FAINT}" stroke-width="1.2"'
@@ -67,7 +82,7 @@ class Canvas:
     def shapes(self) -> str:
         return "\n".join([*self._lines, *self._texts])
 
-    def footer(self, legend: list[tuple[str, str]], caption: str) -> None:
+    def footer(self, legend: list[tuple[str, str]], *captions: str) -> None:
         x, y, room = float(MARGIN), self.height + 14, max(self.width, 360)
         for label, fill in legend:
             width = text_width(label, 11) + 14
@@ -76,7 +91,7 @@ class Canvas:
             self.box(x + width / 2, y, width, 19, fill)
             self._start(x + 7, y + 13.5, label, INK)
             x += width + 6
-        if caption:
+        for caption in filter(None, captions):
             self._start(MARGIN, self.height + 20, caption, FAINT)
 
     def svg(self, title: str) -> str:

@@ -46,9 +46,13 @@ def draw_layers(scene: Scene, canvas: Canvas) -> None:
             aside = x[child] + (rooms[child] if x[child] > x[parent] else -rooms[child])
             steps = f"M{x[parent]:.1f} {start}Q{aside:.1f} {knee} {x[child]:.1f} {y[child]}"
         canvas.path(steps, scene.weight(number), tip)
+        if scene.is_on_path(number):
+            canvas.shade(steps)
     for node, name in enumerate(names):
         fill = scene.fill(node) or ("#f0f0f0" if data.words[node] or not name else "#fff")
         canvas.box(x[node], y[node], widths[node], 22, fill, scene.label(node))
+        for span in scene.spans_at(node):
+            canvas.frame(x[node], y[node], widths[node], 22, span)
         canvas.text(x[node], y[node] + 16, name)
         canvas.text(x[node], y[node] + 36, notes[node], small=True)
 

@@ -14,6 +14,7 @@ from torch_geometric.data import Batch, Data
 from gtree.graph import NO_LABEL, Schedule, root_mask
 from gtree.graph.convention import STRING_KEYS
 from gtree.io.images import IMAGE, as_images
+from gtree.io.marked import Marked, from_marked, has_marks
 from gtree.io.progress import printable
 from gtree.io.spacy import DEFAULT_PIPELINE, from_text
 from gtree.io.text import PathLike, write_whole
@@ -50,7 +51,7 @@ class Picture(str):
     def of(cls, scene: Scene) -> Self:
         canvas = Canvas()
         _lay_out(scene, canvas)
-        canvas.footer(scene.legend(), scene.caption)
+        canvas.footer(scene.legend(), scene.caption, scene.key())
         return cls.from_canvas(canvas, as_text(scene.data), outline(scene))
 
     @classmethod
@@ -86,7 +87,7 @@ def draw(
 
     Args:
         data: A graph, a text or its words, a heap from ``TreeHeap``, a slots model's answer,
-            or an image.
+            or an image. Marked spans are framed, and the path between them is shaded.
         model: Colours each node by its label for that phrase alone, and weighs each edge by how far
             the prediction falls without the phrase below it. A tagger colours words, a slots
             model gives its heaps, a parser its tree, and a solver its equation.
@@ -116,7 +117,9 @@ def draw(
     elif model is not None:
         scene = explain(model, data)
     else:
-        graph = data if isinstance(data, Data) else from_text([data], pipeline)[0]
+        is_marked = isinstance(data, Marked) or (isinstance(data, str) and has_marks(data))
+        parse = from_marked if is_marked else from_text
+        graph = data if isinstance(data, Data) else parse([data], pipeline)[0]
         scene = Scene(_completed(graph, words))
 
     graph = scene.data

@@ -46,6 +46,9 @@ def verdict(results: Results) -> str:
         text += (
             " With one seed the intervals leave out the luck of training, so rely on none of this."
         )
+    if always := results.get("always"):
+        score = always["macro_f1" if metric == "macro_f1" else "accuracy"]
+        text += f" Always giving the label {always['label']!r} scores {score:.3f}."
     if shared := results["overlap"]:
         text += f" {shared:,} test examples also occur in the training data."
     return text

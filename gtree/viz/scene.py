@@ -7,6 +7,7 @@ from functools import cached_property
 from math import isfinite
 from typing import Any
 
+from gtree.graph.marks import MarkedTree
 from gtree.tasks.explanation import Explanation
 
 Label = str | float | None
@@ -30,6 +31,28 @@ class Scene(Explanation):
     def weight(self, edge: int) -> float | None:
         """Importance as a share of the greatest in size, with its sign."""
         return None if self.importance is None else self.importance[edge] / self._greatest
+
+    def spans_at(self, node: int) -> list[int]:
+        """The numbers of the marked spans that hold the node, from 1."""
+        mask = self.data.get("span_mask")
+        return [] if mask is None else [i for i, on in enumerate(mask[node].tolist(), 1) if on]
+
+    def is_on_path(self, edge: int) -> bool:
+        return self._path.issuperset(self.data.edge_index[:, edge].tolist())
+
+    def key(self) -> str:
+        """What the frames and the shading mean, if there are any."""
+        if "span_mask" not in self.data:
+            return ""
+        if self.data.span_mask.size(1) == 1:
+            return "Framed: the span."
+        return (
+            "Solid frame: the first span. Dashed frame: the second. Yellow: the path between them."
+        )
+
+    @cached_property
+    def _path(self) -> set[int]:
+        return MarkedTree(self.data).path() if "span_mask" in self.data else set()
 
     def legend(self) -> list[tuple[str, str]]:
         """Of numbers, only the least and the greatest."""

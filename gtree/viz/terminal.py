@@ -19,6 +19,9 @@ def outline(scene: Scene) -> str:
         name = " ".join(filter(None, (data.words[node], data.tags[node]))) or "•"
         if edge >= 0 and arcs[edge].relation:
             name = f"{arcs[edge].relation}: {name}"
+        name += "".join(f"  <span {number}>" for number in scene.spans_at(node))
+        if edge >= 0 and scene.is_on_path(edge):
+            name += "  (path)"
         if label := scene.label(node):
             name += f"  [{label}]"
         if edge >= 0 and scene.importance is not None:

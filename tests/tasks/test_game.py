@@ -66,7 +66,7 @@ def test_watching_changes_nothing():
         model.evaluate(FEW)
 
     models = gtree.train("game", FEW, watch=watch, **settings), gtree.train("game", FEW, **settings)
-    assert steps == [3, 6]
+    assert steps == [3, 6, -(-len(FEW) // 8)]
     torch.testing.assert_close(*(model.state_dict() for model in models), rtol=0, atol=0)
 
 

@@ -64,7 +64,7 @@ def test_a_tagger_of_raw_text(nlp, treebank):
     assert model.describe(answer) == ["Ada/PROPN pushed/VERB the/DET old/ADJ cart/NOUN ./PUNCT"]
     assert blank["labels"] == []
     novel = Binarize()(from_heads([1, -1], ["Ada", "pushed"], ["PROPN", "NEW"]))
-    assert model.evaluate([novel]) == {"accuracy": 0.5, "sentence_accuracy": 0.0}
+    assert model.evaluate([novel]).items() >= {"accuracy": 0.5, "sentence_accuracy": 0.0}.items()
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import copy
 import json
 import random
 
@@ -110,14 +111,24 @@ def test_the_task_follows_the_columns(samples, write):
     assert tasks == ["classify", "relate", "regress", "relate", "classify"]
 
 
-@pytest.mark.parametrize(
-    ("name", "task", "metric"),
-    [("pairs.tsv", None, "pearson"), ("sentences.conllu", "tag", "accuracy")],
-)
-def test_other_tasks(nlp, samples, tmp_path, name, task, metric):
-    file, options = samples / name, SMALL | {"epochs": 1, "seeds": 1, "out": tmp_path}
-    results = gtree.compare(file, task=task, dev=file, test=file, **options)
-    assert results["metric"] == metric
+def test_pairs_get_the_score_of_their_own_model(nlp, samples, tmp_path):
+    file, options = samples / "pairs.tsv", SMALL | {"epochs": 1, "seeds": 1, "out": tmp_path}
+    results = gtree.compare(file, dev=file, test=file, **options)
+    assert results["metric"] == "pearson"
     assert "one seed" in verdict(results)
     assert results["overlap"] == results["examples"]["test"]
-    assert all(-1 <= model["test"] <= 1 for model in results["models"].values())
+    assert all(m["test"] == pytest.approx(m["dev"]) != 0 for m in results["models"].values())
+
+
+@pytest.mark.parametrize("features", [None, "relation"])
+def test_no_tagger_without_trees_reads_the_tree(examples, features):
+    """A word's tag says whether it is the root, which only the tree and the relations show."""
+    tagged = [copy.copy(data) for data in examples]
+    for data in tagged:
+        data.tags = ["top" if is_root else "below" for is_root in data.root_mask]
+        data.relations = ["root" if is_root else "dep" for is_root in data.root_mask]
+    options = SMALL | {"seeds": 1, "trees": "gold", "features": features, "select": "macro_f1"}
+    results = gtree.compare(tagged, task="tag", models=["bag", "lstm", "child-sum"], **options)
+    scores = {name: model["test"] for name, model in results["models"].items()}
+    assert scores["child-sum"] > 0.95 > 0.65 > max(scores["bag"], scores["lstm"])
+    assert "Always giving the label 'below'" in verdict(results)

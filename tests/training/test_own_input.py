@@ -74,7 +74,7 @@ def test_a_conllu_column_is_a_feature_that_raw_text_lacks(samples, nlp):
         "XPOS",
         "FEATS:Number",
     ]
-    with pytest.raises(ValueError, match="reads 'XPOS'.*Raw text has none"):
+    with pytest.raises(ValueError, match=r"reads 'XPOS'.*Raw text has none"):
         model.predict(["A dog."])
     with pytest.raises(ValueError, match="the very label"):
         gtree.train("tag", file, features=["tag"], **options)

@@ -12,7 +12,8 @@ from torch.testing import assert_close
 import gtree
 from gtree.datasets import load_reviews
 from gtree.tasks import Classifier
-from gtree.training import journal
+from gtree.training import journal, run
+from gtree.training.data import hold_out
 
 SMALL = {"hidden": 8, "word_size": 8, "epochs": 3, "checkpoint_every": 2, "progress": False}
 
@@ -29,6 +30,8 @@ def steps(monkeypatch):
     loss, seen = Classifier.loss, {"count": 0, "stop": None, "then": None}
 
     def counted(model, outputs):
+        if not model.training:
+            return loss(model, outputs)
         seen["count"] += 1
         if seen["count"] == seen["stop"] and seen["then"] is None:
             raise KeyboardInterrupt
@@ -114,11 +117,12 @@ def test_a_damaged_or_newer_checkpoint_is_refused(train, stopped, monkeypatch):
         train(stopped, resume=True)
 
 
-def test_a_stored_checkpoint_still_resumes(train, steps, tmp_path):
+def test_a_stored_checkpoint_still_resumes(train, steps, tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name("stored") / "v1-checkpoint", tmp_path / "model")
     options = {"n": 11, "batch_size": 3, "hidden": 2, "word_size": 2, "average": 0.9, "cpu": True}
     resumed = train(tmp_path / "model", resume=True, **options)
     assert steps["count"] == 4
+    monkeypatch.setattr(run, "hold_out", lambda *given, stratified: hold_out(*given))  # Its split.
     assert_close(resumed.state_dict(), train(None, **options).state_dict(), atol=1e-4, rtol=0)
 
 

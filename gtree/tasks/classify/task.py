@@ -1,7 +1,6 @@
 """A label for each sentence, and for each phrase where the training trees have them."""
 
 import copy
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
@@ -19,6 +18,14 @@ from gtree.options import POSITIVE, Options, option
 from gtree.tasks.base import Outputs, as_text, share, where
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation, by_parts
+from gtree.tasks.labels import (
+    folded,
+    label_key,
+    note_imbalance,
+    review_labels,
+    same_number,
+    spellings,
+)
 from gtree.tasks.options import ClassOptions
 from gtree.tasks.tree_encoder import TreeEncoder
 
@@ -44,7 +51,8 @@ class Classifier(ClassTask):
         phrases: Whether training had labels below the root.
         polarity: The sign of each class, if binary scores are wanted too.
         sentence_weight: The weight of a sentence's loss, beside 1 for a phrase.
-        **weighting: See :class:`ClassTask`.
+        **rest: ``untrained``, the labels that only dev data had, which the model never gives; and
+            as for :class:`ClassTask`.
     """
 
     name = "classify"
@@ -66,7 +74,7 @@ class Classifier(ClassTask):
         phrases: bool = False,
         polarity: list[int] | None = None,
         sentence_weight: float = 1.0,
-        **weighting: Any,
+        **rest: Any,
     ) -> None:
         super().__init__(
             encoder,
@@ -76,12 +84,14 @@ class Classifier(ClassTask):
             phrases=phrases,
             polarity=polarity,
             sentence_weight=sentence_weight,
-            **weighting,
+            **rest,
         )
         self.phrases, self.polarity = phrases, polarity
-        self._sentence_ids = [i for i, label in enumerate(labels) if label in sentence_labels]
+        given = set(sentence_labels) - set(rest.get("untrained", ()))
+        self._sentence_ids = [i for i, label in enumerate(labels) if label in given]
         self._ids = {str(i): i for i in range(len(labels)) if numbered}
-        self._ids |= {_key(label): i for i, label in enumerate(labels)}
+        for key in (label_key, folded):
+            self._ids |= {key(label): i for i, label in enumerate(labels)}
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
 
     @classmethod
@@ -90,33 +100,40 @@ class Classifier(ClassTask):
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        at_roots, below = Counter[str](), set[str]()
-        for data in (data for split in splits for data in split):
-            at_roots[_sentence_label(data)] += 1
-            below.update(_phrase_labels(data))
+        at_roots, below = (Counter[str](), Counter[str]()), set[str]()
+        for number, split in enumerate(splits):
+            for data in split:
+                at_roots[min(number, 1)][_sentence_label(data)] += 1
+                below.update(_phrase_labels(data))
         below.discard("")
         names = getattr(splits[0], "labels", None)
-        if names is not None:
-            labels, sentence_labels = list(names), [names[int(y)] for y in sorted(at_roots)]
-            counts = Counter({names[int(y)]: count for y, count in at_roots.items()})
+        if names is None:
+            name_of = spellings(*at_roots)
         else:
-            spelling: dict[str, str] = {}
-            for label, _ in at_roots.most_common():
-                if spelling.setdefault(_key(label), label) != label:
-                    say(f"Note: the label {label!r} is read as {spelling[_key(label)]!r}.")
-            sentence_labels = sorted(spelling.values())
-            counts = Counter(spelling[_key(label)] for label in at_roots.elements())
-            if lone := [label for label in sentence_labels if counts[label] == 1]:
+            name_of = {y: _named(y, names) for y in (*at_roots[0], *at_roots[1])}
+        counts, dev = (Counter(name_of[label] for label in own.elements()) for own in at_roots)
+        if names is None:
+            sentence_labels = sorted(counts | dev)
+            keys = {label_key(label): label for label in (*sorted(below), *sentence_labels)}
+            labels = sorted(keys.values())
+            if lone := [label for label in sentence_labels if counts[label] + dev[label] == 1]:
                 say(f"Note: labels with only one example, perhaps mistyped: {str(lone[:10])[1:-1]}")
-            labels = sorted(({_key(label): label for label in sorted(below)} | spelling).values())
-        if len(sentence_labels) < 2:
-            raise ValueError(f"Training needs two or more labels, found only {sentence_labels}.")
+        else:
+            labels = list(names)
+            sentence_labels = list(dict.fromkeys(name_of[y] for y in sorted(name_of)))
+        review_labels(counts, dev)
+        if len(counts) < 2 and not (below and len(sentence_labels) > 1):
+            raise ValueError(f"Training needs two or more labels, found only {sorted(counts)}.")
+        if settings.get("class_weights") is None:
+            note_imbalance(counts)
+        untrained = [] if below else sorted(dev.keys() - counts.keys())
         return {
             "labels": labels,
             "sentence_labels": sentence_labels,
             "numbered": names is not None,
             "phrases": bool(below),
             "polarity": getattr(splits[0], "polarity", None),
+            **({"untrained": untrained} if untrained else {}),
         } | cls.plan_weights(counts, settings)
 
     def encode_examples(self, examples: Any) -> Sequence[Data]:
@@ -222,9 +239,10 @@ class Classifier(ClassTask):
         return torch.tensor(self._id(_sentence_label(data), data))
 
     def _id(self, label: str, data: Data) -> int:
-        if _key(label) not in self._ids:
-            raise ValueError(f"{where(data)}the label {label!r} is not one of {self.labels}.")
-        return self._ids[_key(label)]
+        for key in (folded, label_key, lambda _: folded(same_number(label, self.labels) or label)):
+            if key(label) in self._ids:
+                return self._ids[key(label)]
+        raise ValueError(f"{where(data)}the label {label!r} is not one of {self.labels}.")
 
 
 def _sentence_label(data: Data) -> str:
@@ -245,6 +263,10 @@ def _phrase_labels(data: Data) -> list[str]:
     return data.get("node_labels", [])
 
 
-def _key(label: str) -> str:
-    """Labels that differ only in letter case or in the width of their letters are one."""
-    return unicodedata.normalize("NFKC", label).casefold()
+def _named(label: str, names: Sequence[str]) -> str:
+    """A data set with named classes gives each by its number."""
+    if label.isdecimal() and int(label) < len(names):
+        return names[int(label)]
+    if label not in names:
+        raise ValueError(f"The training data has the labels {list(names)}, and not {label!r}.")
+    return label

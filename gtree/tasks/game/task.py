@@ -1,5 +1,6 @@
 """A class for each image, given the number of the question that is asked of it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from gtree.options import Options, option
 from gtree.tasks.base import Outputs, Task, share
 from gtree.tasks.classes import Decisions
 from gtree.tasks.game.encoder import ImageEncoder
+from gtree.tasks.labels import review_labels
 
 
 class GameOptions(Options):
@@ -78,6 +80,8 @@ class Player(Task):
         labels = {int(y) for images in sets for y in set(_labels(images))}
         if len(labels) < 2:
             raise ValueError(f"Training needs two or more labels, found only {sorted(labels)}.")
+        for images in sets[1:]:
+            review_labels(set(map(str, _labels(sets[0]))), Counter(map(str, _labels(images))))
         tasks = {task for images in sets for task in images.tasks.tolist()}
         return {"classes": max(labels) + 1, "tasks": sorted(tasks)}
 

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -11,8 +11,9 @@ from typing import Any
 
 import torch
 
-from gtree.tasks import LAYERS, EncoderConfig, Task, TreeEncoder
+from gtree.tasks import LAYERS, EncoderConfig, Task
 from gtree.tasks.layers import BUILT_IN, name_of, own_layer, usual_rivals
+from gtree.tasks.node_features import comes_from_tree
 from gtree.tasks.readouts import SET_READOUTS
 from gtree.training.build import own_factory
 from gtree.transforms.control_tree import SHAPES
@@ -29,6 +30,7 @@ def choose_models(
     typed: bool = True,
     readout: str = "root",
     also: Sequence[Any] = (),
+    rivals: Callable[..., list[str]] = usual_rivals,
 ) -> dict[str, dict[str, Any]]:
     """The settings of each. ``layer`` suits the data's trees, and runs on the controls.
 
@@ -36,7 +38,7 @@ def choose_models(
     that readout. A baseline that is given the real tree keeps its root, since its other nodes would
     show it that tree.
     """
-    names = [*usual_rivals(layer, typed=typed), *SHAPES] if names is None else names
+    names = [*rivals(layer, typed=typed), *SHAPES] if names is None else names
     known: dict[str, dict[str, Any]] = {name: {"layer": name} for name in LAYERS}
     for name, choice in LAYERS.items():
         if readout != "root" and not choice.reads_tree and choice.transform is None:
@@ -60,6 +62,24 @@ def choose_models(
             "reads_tree = False."
         )
     return chosen
+
+
+def blinded(entry: Mapping[str, Any], task: type[Task], config: EncoderConfig) -> dict[str, Any]:
+    """The further settings that keep a model without trees from learning of the parse."""
+    layer, changes = entry["layer"], dict[str, Any]()
+    choice = LAYERS[layer] if isinstance(layer, str) else own_layer(layer)
+    if choice.reads_tree:
+        return changes
+    # A bag runs on the real tree, which only its root's state does not show.
+    at_root = task.pools and config.layers == 1
+    if choice.transform is None and (config.bidirectional or not at_root):
+        changes["control"] = "chain"
+    names = [feature["name"] for feature in config.node_features]
+    if any(map(comes_from_tree, names)):
+        changes["features"] = [n for n in names if not comes_from_tree(n) and n != "x"] or None
+        read = {*names, "words"} if config.reads_words else set(names)
+        changes["ignore"] = ["edge_attr", *sorted({"words", "x"} - read)]
+    return changes
 
 
 def kind_of(name: str, entry: Mapping[str, Any] | None = None) -> str:
@@ -90,7 +110,7 @@ class Sizer:
     """Counts parameters, less those that have a row for each word."""
 
     def __init__(self, task: type[Task], head: dict[str, Any], encoder: Any) -> None:
-        self.task, self.head = task, head
+        self.task, self.head, self.encoder_type = task, head, type(encoder)
         self.config: EncoderConfig = encoder.config
         self.vocabulary = encoder.words.vocabulary.without_words()
 
@@ -98,8 +118,11 @@ class Sizer:
         config = replace(self.config, hidden=hidden, readout=readout or self.config.readout)
         own = None if isinstance(layer, str) else layer
         config = replace(config, layer=layer if own is None else name_of(own), transforms=())
+        if not (LAYERS[layer] if own is None else own_layer(own)).reads_tree:
+            kept = [f for f in config.node_features if not comes_from_tree(f["name"])]
+            config = replace(config, node_features=kept)
         with torch.device("meta"):
-            encoder = TreeEncoder(config, self.vocabulary, layer=own)
+            encoder = self.encoder_type(config, self.vocabulary, layer=own)
             weights = self.task(encoder, **self.head).parameters()
         return sum(p.numel() for p in weights) - sum(p.numel() for p in encoder.word_tables())
 

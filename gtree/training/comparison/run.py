@@ -5,7 +5,8 @@ import inspect
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from contextlib import nullcontext
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from statistics import median, mode
@@ -14,17 +15,20 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.graph import PackedGraphs
+from gtree.io.claim import claimed
 from gtree.io.progress import quietly, say
 from gtree.io.text import PathLike, write_whole
+from gtree.options import layered
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.base import Measure, join_outputs, tokens
-from gtree.tasks.judging import by_class
+from gtree.tasks.judging import by_class, one_label_scores
 from gtree.tasks.layers import default_layer
-from gtree.training.build import plan_head, review_input, word_encoder
-from gtree.training.comparison.models import Sizer, choose_models, fingerprint, kind_of
+from gtree.training.build import plan_head, word_encoder
+from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
 from gtree.training.data import Source
+from gtree.training.notes import note_unused
 from gtree.training.run import train
 from gtree.training.settings import COMPARE_DEFAULTS, PER_MODEL, READING, Settings, choose_settings
 from gtree.transforms.saving import as_list
@@ -35,6 +39,7 @@ FORMAT = "gtree-comparison"
 VERSION = 1
 
 _SHOWN_WORDS = 20
+_OF_SOME_MODELS = {"recurrent_dropout", "rank", "heads", "relations"}
 
 
 def compare(
@@ -86,13 +91,15 @@ def compare(
         raise ValueError(
             f"The task {kind.name} has no layers to compare. Name another with --task."
         )
-    chosen = choose_settings(kind, COMPARE_DEFAULTS | settings)
+    chosen = choose_settings(kind, layered(COMPARE_DEFAULTS, settings))
     for entry in asked.values():
         choose_settings(kind, entry | {"layer": "auto"})  # Refuses a readout that it cannot use.
     metric, measure = _measure(kind, chosen.select)
     sign = -1 if metric in kind.lower_is_better else 1
     parts = {} if transform is None else {"transform": transform}
-    splits = fixed_splits(kind, data, dev, test, chosen)
+    earlier = None if out is None or overwrite else _read(Path(out, "report.json"))
+    stratified = earlier is None or earlier.get("stratified", False)
+    splits = fixed_splits(kind, data, dev, test, chosen, stratified=stratified)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
     told = {key: value for key, value in shared.items() if value != getattr(type(chosen), key)}
     told = {k: v for k, v in told.items() if k not in ("processes", "cpu")} | {
@@ -105,7 +112,8 @@ def compare(
         s: list(kind.prepare(g, head, chosen.pipeline, chosen.processes)) for s, g in splits.items()
     }
     encoder = word_encoder(kind.encoder_type, seen["train"], chosen, **parts)
-    review_input(kind(encoder, **head), seen["train"], _without_layer_options(chosen), made=False)
+    given = settings.keys() - _OF_SOME_MODELS
+    note_unused(kind(encoder, **head), seen["train"][0], chosen, given, [data, dev, test])
     config = encoder.config
     if config.node_features or config.transforms:
         code = [fingerprint(step) for step in as_list(transform) if inspect.isfunction(step)]
@@ -116,25 +124,34 @@ def compare(
     del encoder  # It may be large.
     typed = chosen.trees != "gold"
     typed = typed and any(any(data.relations) for data in seen["train"])
-    entries = choose_models(models, config.layer, typed=typed, readout=chosen.readout, also=also)
+    entries = choose_models(
+        models,
+        config.layer,
+        typed=typed,
+        readout=chosen.readout,
+        also=also,
+        rivals=kind.encoder_type.rivals,
+    )
     hidden = {name: sizer.hidden(e["layer"], e.get("readout")) for name, e in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
-    for seed in range(chosen.seed, chosen.seed + seeds):
-        for name, entry in entries.items():
-            own: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
-            described = own | {"layer": fingerprint(own["layer"])}
-            key = _hash([VERSION, identity, described])
-            file = None if folder is None else folder / "runs" / f"{key}.json"
-            run = _read(file)
-            if run is None:
-                run = described | _train(kind, splits, seen["test"], shared | own | parts)
-                run["parameters"] = sizer.count(own["layer"], own["hidden"], own.get("readout"))
-                if file is not None:
-                    write_whole(file, json.dumps(run).encode())
-            runs[name].append(run | {"kind": kind_of(name, entry)})
-            if progress:
-                count = f"{sum(map(len, runs.values()))}/{seeds * len(entries)}"
-                say(f"Run {count}  {name}, seed {seed}  dev {metric} {run['dev']:.4f}")
+    with nullcontext() if folder is None else claimed(folder):
+        for seed in range(chosen.seed, chosen.seed + seeds):
+            for name, entry in entries.items():
+                own: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
+                own |= blinded(entry, kind, config)
+                described = own | {"layer": fingerprint(own["layer"])}
+                key = _hash([VERSION, identity, described])
+                file = None if folder is None else folder / "runs" / f"{key}.json"
+                run = _read(file)
+                if run is None:
+                    run = described | _train(kind, splits, seen["test"], shared | own | parts)
+                    run["parameters"] = sizer.count(own["layer"], own["hidden"], own.get("readout"))
+                    if file is not None:
+                        write_whole(file, json.dumps(run).encode())
+                runs[name].append(run | {"kind": kind_of(name, entry)})
+                if progress:
+                    count = f"{sum(map(len, runs.values()))}/{seeds * len(entries)}"
+                    say(f"Run {count}  {name}, seed {seed}  dev {metric} {run['dev']:.4f}")
 
     results = {
         "format": FORMAT,
@@ -147,6 +164,8 @@ def compare(
         "overlap": overlap(splits["train"], splits["test"]),
         "seeds": list(range(chosen.seed, chosen.seed + seeds)),
         "settings": told,
+        "stratified": stratified,
+        "always": next(iter(runs.values()))[0].get("always"),
     } | summarize(measure, runs, seen["test"], config.layer, sign=sign)
     if folder is not None:
         write_whole(folder / "report.json", json.dumps(results, indent=1).encode())
@@ -161,12 +180,6 @@ def _measure(kind: type[Task], select: str | None) -> tuple[str, Measure]:
     if metric not in known:
         raise ValueError(f"A comparison selects by {' or '.join(known)}; got {metric!r}.")
     return metric, known[metric]
-
-
-def _without_layer_options(settings: Settings) -> Settings:
-    """Some of the models may read these, so they are not noted as unused."""
-    names = "recurrent_dropout", "rank", "heads", "relations"
-    return replace(settings, **{name: getattr(Settings, name) for name in names})
 
 
 def _train(
@@ -186,7 +199,7 @@ def _train(
     }
     if hasattr(model, "decisions"):
         made, labels = model.decisions(outputs), model.labels
-        scores = by_class(labels, made)
+        scores, run["always"] = by_class(labels, made), one_label_scores(model, made)
         run["f1_by_class"] = {label: own["f1"] for label, own in scores.items() if own["examples"]}
         if made.node is None:
             run["answers"] = [labels[i] for i in made.found.tolist()]

@@ -11,8 +11,9 @@ from torch_geometric.data import Data
 from gtree.io.shards import Shards
 from gtree.tasks import Task
 from gtree.tasks.guessing import task_of_file, task_of_graph
-from gtree.training.data import NAMED, Source, files_of, hold_out, is_named, load_splits, read_as
+from gtree.training.data import NAMED, Source, files_of, is_named, load_splits, read_as
 from gtree.training.settings import Settings
+from gtree.training.splitting import content_key, hold_out
 
 _TEST_SHARE = 0.2
 
@@ -30,7 +31,13 @@ def guess_task(data: Any, settings: Settings) -> str:
 
 
 def fixed_splits(
-    task: type[Task], data: Source, dev: Source | None, test: Source | None, settings: Settings
+    task: type[Task],
+    data: Source,
+    dev: Source | None,
+    test: Source | None,
+    settings: Settings,
+    *,
+    stratified: bool = True,
 ) -> dict[str, list[Data]]:
     """Splits that are not given are held out. Phrase labels go, since few models could use them."""
     loaded = load_splits(task, data, dev, test, settings)
@@ -39,11 +46,10 @@ def fixed_splits(
     splits = {split: _without_phrase_labels(graphs) for split, graphs in loaded.items()}
     for split, share in (("test", _TEST_SHARE), ("dev", settings.dev_share)):
         if split not in splits:
-            repeats: dict[tuple[str, ...], list[Data]] = {}
-            for example in splits["train"]:
-                repeats.setdefault(_text(example), []).append(example)
-            parts = hold_out(list(repeats.values()), share, settings.seed)
-            kept, held = ([data for own in part for data in own] for part in parts)
+            if stratified:
+                kept, held = hold_out(splits["train"], share, settings.seed, stratified=True)
+            else:
+                kept, held = _hold_out_texts(splits["train"], share, settings.seed)
             known = {data.get("label") for data in kept}  # A label stays where it can be learned.
             splits["train"] = kept + [data for data in held if data.get("label") not in known]
             splits[split] = [data for data in held if data.get("label") in known]
@@ -55,9 +61,18 @@ def fixed_splits(
     return splits
 
 
+def _hold_out_texts(graphs: list[Data], share: float, seed: int) -> list[list[Data]]:
+    """The split of a report that does not say ``stratified``."""
+    repeats: dict[int, list[Data]] = {}
+    for example in graphs:
+        repeats.setdefault(content_key(example), []).append(example)
+    parts = hold_out(list(repeats.values()), share, seed)
+    return [[data for own in part for data in own] for part in parts]
+
+
 def overlap(train: list[Data], test: list[Data]) -> int:
-    seen = set(map(_text, train))
-    return sum(_text(data) in seen for data in test)
+    seen = set(map(content_key, train))
+    return sum(content_key(data) in seen for data in test)
 
 
 def digest(splits: dict[str, list[Data]]) -> str:
@@ -68,13 +83,6 @@ def digest(splits: dict[str, list[Data]]) -> str:
             content = [split, data.to_dict() | {"source": None}]
             found.update(json.dumps(content, sort_keys=True, default=lambda t: t.tolist()).encode())
     return found.hexdigest()
-
-
-def _text(data: Data) -> tuple[str, ...]:
-    if "wordless" in data:
-        tensors = (data[key] for key in ("x", "edge_index", "edge_attr") if key in data)
-        return tuple(hashlib.sha256(t.numpy(force=True).tobytes()).hexdigest() for t in tensors)
-    return tuple(word.casefold() for word in data.words if word)
 
 
 def _without_phrase_labels(graphs: Sequence[Data]) -> list[Data]:

@@ -153,7 +153,8 @@ def test_files_that_give_no_gold_slots(write, name, content, message):
 
 def test_other_mistakes(on_gold, corpus, samples):
     with pytest.raises(
-        ValueError, match="'layer' is for classify, regress, relate, entail, tag, not for slots"
+        ValueError,
+        match="'layer' is for classify, regress, relate, entail, tag, spans, not for slots",
     ):
         gtree.train("slots", corpus, layer="lstm")
     with pytest.raises(ValueError, match="'kernel' is for slots, not for classify"):

@@ -1,0 +1,125 @@
+"""Tells the formats of marked texts apart, and reads them for training or for prediction."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from torch_geometric.data import Data
+
+from gtree.io.chunks import chunks
+from gtree.io.examples import TEXT
+from gtree.io.formats import file_format
+from gtree.io.marked.graphs import parse_marked
+from gtree.io.marked.records import LABEL, SPANS, from_record, from_row, names_spans
+from gtree.io.marked.semeval import NUMBERED, Pending, read_numbered, read_placeholders, read_xml
+from gtree.io.marked.text import PLACEHOLDER, Marked, has_marks, read_marks
+from gtree.io.progress import quietly
+from gtree.io.records import json_objects
+from gtree.io.spacy import check_text
+from gtree.io.tables import Columns, Faults, has_columns, read_table
+from gtree.io.text import InputError, PathLike, as_file, first_line, read_lines, report, suffix_of
+
+_PART = 20_000
+"""Examples that are parsed together."""
+
+
+def marked_examples(
+    path: PathLike, pipeline: str, processes: int = 1, skipped: Faults = None
+) -> Iterator[Data]:
+    """Graphs with ``span_mask``, ``label`` and ``source``. ``skipped`` collects faulty examples."""
+    pending = _published(path, skipped) or _rows(path, LABEL, skipped)
+    count = None
+    for part in chunks(_made(path, pending, skipped, labelled=True), _PART):
+        for data in parse_marked(part, pipeline, processes=processes, cache=True):
+            count = count or data.span_mask.size(1)
+            if data.span_mask.size(1) == count:
+                data.pop("id", None)
+                yield data
+            else:
+                cause = f"the examples above have {count} marked spans, and this one has not."
+                report(InputError(path, int(data.source.rpartition(":")[2]), cause), skipped)
+    if count is None and not skipped:
+        raise InputError(path, None, "holds no examples.")
+
+
+def marked_inputs(path: PathLike, *, table: bool = False) -> Iterator[Marked]:
+    """For prediction. A file of no known format has a marked text on each line."""
+    pending = _published(path, None)
+    if pending is None and file_format(path, "table" if table else "lines") != "lines":
+        pending = _rows(path, {}, None, blank=True)
+    lines = ((number, partial(read_marks, line)) for number, line in read_lines(path))
+    return _made(path, pending or lines, None, labelled=False)
+
+
+def holds_spans(path: PathLike) -> bool:
+    """Whether the file's first example has a marked span, or columns that name one."""
+    if not os.path.isfile(path) or suffix_of(path) == ".npz":
+        return False
+    try:
+        with quietly():
+            if (pending := _published(path, None)) is not None:
+                return not _is_json(path) or bool(next(pending)[1]().spans)
+            if file_format(path) != "table":
+                return False
+            columns = _span_columns(path)
+            _, row = next(read_table(path, {**TEXT, **columns}))
+            # A column named target or subject often holds something else.
+            is_named = has_columns(path, {**TEXT, "usual": ("aspect",)})
+            return is_named or has_marks(row["text"]) or _fits(row)
+    except (ValueError, StopIteration):
+        return False
+
+
+def _fits(row: dict[str, str]) -> bool:
+    return names_spans(row) and not row.get("aspect", "a").isdigit() and bool(from_row(row).spans)
+
+
+def _published(path: PathLike, skipped: Faults) -> Pending | None:
+    """The examples of a file that is no table of rows, or ``None``."""
+    if not os.path.isfile(path) or suffix_of(path) in (".xlsx", ".xlsm", ".parquet"):
+        return None
+    first = first_line(path)
+    if suffix_of(path) == ".xml" or first.lower().startswith(("<?xml", "<sentences", "<reviews")):
+        return read_xml(path)
+    if _is_json(path):
+        columns = as_file(path).columns
+        records = json_objects(path, skipped)
+        return ((line, partial(from_record, record, columns)) for line, record in records)
+    if NUMBERED.fullmatch(first):
+        return read_numbered(path)
+    return read_placeholders(path) if PLACEHOLDER in first else None
+
+
+def _is_json(path: PathLike) -> bool:
+    is_named_so = suffix_of(path) in (".json", ".jsonl", ".ndjson")
+    return is_named_so or first_line(path).startswith('{"')
+
+
+def _span_columns(path: PathLike) -> Columns:
+    return {key: names for key, names in SPANS.items() if has_columns(path, {**TEXT, key: names})}
+
+
+def _rows(path: PathLike, target: Columns, skipped: Faults, *, blank: bool = False) -> Pending:
+    if (kind := file_format(path)) != "table":
+        raise InputError(path, None, f"a file of {kind} has no marked spans.")
+
+    def made(row: dict[str, str]) -> Marked:
+        return replace(from_row(row), attributes={"label": row.get("label", "")})
+
+    columns = {**TEXT, **target, **(_span_columns(path) if os.path.isfile(path) else {})}
+    for line, row in read_table(path, columns, skipped, blank=blank, note_unused=not blank):
+        yield line, partial(made, row)
+
+
+def _made(path: PathLike, pending: Pending, skipped: Faults, *, labelled: bool) -> Iterator[Marked]:
+    for line, make in pending:
+        try:
+            marked = make()
+            check_text(marked.text)
+            if labelled and not (marked.spans and marked.attributes.get("label")):
+                raise ValueError(f"the example has no {'label' if marked.spans else 'text'}.")
+        except ValueError as error:
+            report(InputError(path, line, str(error)), skipped)
+            continue
+        yield replace(marked, attributes={**marked.attributes, "source": f"{path}:{line}"})

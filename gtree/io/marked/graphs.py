@@ -1,0 +1,124 @@
+"""From marked texts to graphs. The parser never sees a mark."""
+
+import json
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+from torch_geometric.data import Data
+
+from gtree.graph.marks import mark_spans
+from gtree.io.marked.records import from_record, from_row
+from gtree.io.marked.text import Marked, read_marks
+from gtree.io.progress import say
+from gtree.io.spacy import DEFAULT_PIPELINE, check_text, from_spacy, from_text
+
+
+def from_marked(
+    texts: Any, pipeline: Any = DEFAULT_PIPELINE, *, processes: int = 1, cache: bool = False
+) -> list[Data]:
+    """Parse texts with one or two marked spans into graphs with ``span_mask [nodes, spans]``.
+
+    A span that cuts a token marks all of it. Inputs with the same text share one parse.
+
+    Args:
+        texts: One input or a list of them. An input is:
+
+            - a string with ``<e1>..</e1>`` and ``<e2>..</e2>``, or ``[[..]]`` and ``<<..>>``;
+            - a tuple of a text and its spans, each as its words or as ``(start, end)`` characters;
+            - a dictionary with the columns of a table, such as ``text`` and ``aspect``;
+            - a spaCy ``Span``, a tuple of two, or a ``Doc`` with one or two in ``doc.spans`` or
+              else in ``doc.ents``. If the ``Doc`` has a parse, that is used.
+        pipeline, processes, cache: As for :func:`gtree.from_text`.
+
+    Example::
+
+        (graph,) = gtree.from_marked("The <e1>storm</e1> caused a <e2>flood</e2>.")
+        graphs = gtree.from_marked([("The soup was cold.", "soup")])
+    """
+    return parse_marked(as_marked(as_inputs(texts)), pipeline, processes=processes, cache=cache)
+
+
+def as_inputs(given: Any) -> list[Any]:
+    """A list of inputs, from one or many."""
+    is_one = isinstance(given, str | Mapping | Data | Marked) or hasattr(given, "doc")
+    return [given] if is_one else list(given)
+
+
+def as_marked(inputs: Iterable[Any]) -> list[Marked]:
+    found = []
+    for number, given in enumerate(inputs, 1):
+        try:
+            found.append(_marked(given))
+            check_text(found[-1].text)
+        except ValueError as error:
+            raise ValueError(f"Text {number}: {error}") from None
+    return found
+
+
+def parse_marked(texts: Sequence[Marked], pipeline: Any, **options: Any) -> list[Data]:
+    """A blank text gives a graph without nodes and without ``span_mask``."""
+    keys = [json.dumps(own.words or " ".join(own.text.split())) for own in texts]
+    unparsed = {key: None for key, own in zip(keys, texts, strict=True) if own.tree is None}
+    parses = from_text(map(json.loads, unparsed), pipeline, **options)
+    trees = dict(zip(unparsed, parses, strict=True))
+    graphs, cutting = [], []
+    for number, (key, own) in enumerate(zip(keys, texts, strict=True), 1):
+        tree = trees[key] if own.tree is None else own.tree
+        # White space and accents may have been normalised, so places count the other characters.
+        ends = list(accumulate(map(_letters, tree.words), initial=0))
+        places = [[_letters(own.text[:place]) for place in span] for span in own.spans]
+        if any(place not in ends for span in places for place in span):
+            cutting.append(own.attributes.get("source", f"text {number}"))
+        nodes = [(bisect_right(ends, start) - 1, bisect_left(ends, end)) for start, end in places]
+        graphs.append(mark_spans(tree, *nodes).update(dict(own.attributes)) if nodes else tree)
+    if cutting:
+        say(
+            f"Note: a span that cuts a token marks all of it. That holds for {len(cutting):,} of "
+            f"{len(texts):,} inputs, first at {cutting[0]}."
+        )
+    return graphs
+
+
+def _letters(text: str) -> int:
+    return len("".join(unicodedata.normalize("NFC", text).split()))
+
+
+def _marked(given: Any) -> Marked:
+    if isinstance(given, Marked):
+        return given
+    if isinstance(given, str):
+        return read_marks(given)
+    if isinstance(given, Mapping):
+        return from_record(given)
+    if hasattr(given, "doc"):
+        return _from_spans([given] if hasattr(given, "start_char") else _spans_of(given))
+    if isinstance(given, tuple | list) and given and all(hasattr(s, "start_char") for s in given):
+        return _from_spans(given)
+    if isinstance(given, tuple | list) and len(given) in (2, 3) and isinstance(given[0], str):
+        keys = ("text", "aspect") if len(given) == 2 else ("text", "span1", "span2")
+        return from_row(dict(zip(keys, given, strict=True)))
+    raise ValueError(
+        "expected a marked string, a tuple of a text and its spans, or spaCy's spans; got "
+        f"{type(given).__name__}."
+    )
+
+
+def _spans_of(doc: Any) -> list[Any]:
+    spans = [span for group in doc.spans.values() for span in group] or list(doc.ents)
+    if not 1 <= len(spans) <= 2:
+        raise ValueError(
+            f"the Doc has {len(spans)} spans or entities, and needs one or two. Pass those that "
+            "you mean, as in (doc[1:2], doc[4:5])."
+        )
+    return spans
+
+
+def _from_spans(spans: Sequence[Any]) -> Marked:
+    doc = spans[0].doc
+    if any(span.doc is not doc for span in spans):
+        raise ValueError("both spans must be of one Doc.")
+    tree = from_spacy(doc) if doc.has_annotation("DEP") else None
+    return Marked(doc.text, [(span.start_char, span.end_char) for span in spans], tree=tree)

@@ -1,0 +1,137 @@
+"""Finds spans in a text: by the marks around them, by their words, or by character offsets."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch_geometric.data import Data
+
+Offsets = tuple[int, int]
+"""The first character, and the one past the last."""
+
+PLACEHOLDER = "$T$"
+
+_TAGS = re.compile(r"</?e[12]>", re.IGNORECASE)
+_BRACKETS = re.compile(r"\[\[|\]\](?!\])|<<|>>(?!>)")
+_PAIRS = ("<e1>", "</e1>"), ("<e2>", "</e2>"), ("[[", "]]"), ("<<", ">>")
+_OFFSETS = re.compile(r"[\[(]?\s*([0-9]+)\s*(?:[-:,;\s]|\.\.)\s*([0-9]+)\s*[\])]?")
+_SLACK = 3
+"""Characters by which offsets may miss their words, as when a table's cell has been stripped."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A text without its marks.
+
+    Attributes:
+        spans: In ``text``. A blank text has none.
+        words: Its tokens, if it comes with its own.
+        tree: Its parse, if it comes with its own.
+        attributes: Further attributes of its graph, such as ``label`` and ``source``.
+    """
+
+    text: str
+    spans: Sequence[Offsets]
+    words: Sequence[str] | None = None
+    tree: Data | None = None
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.spans) > 2:
+            raise ValueError(f"a text has one span or two, got {len(self.spans)}.")
+        for start, end in self.spans:
+            if not 0 <= start <= end <= len(self.text):
+                raise ValueError(
+                    f"the offsets {start} to {end} do not lie in the text's {len(self.text):,} "
+                    "characters."
+                )
+            if not self.text[start:end].strip():
+                raise ValueError(f"the span at character {start} holds no word.")
+
+    def span_texts(self) -> list[str]:
+        return [" ".join(self.text[start:end].split()) for start, end in self.spans]
+
+
+def has_marks(text: str) -> bool:
+    """Whether :func:`read_marks` finds a span."""
+    try:
+        return bool(read_marks(text).spans)
+    except ValueError:
+        return False
+
+
+def read_marks(marked: str) -> Marked:
+    """By ``<e1>`` and ``<e2>``; or in a text without those, by ``[[..]]`` and ``<<..>>``."""
+    pattern = _TAGS if _TAGS.search(marked) else _BRACKETS
+    places, removed = dict[str, int](), 0
+    for match in pattern.finditer(marked):
+        if match[0].lower() in places:
+            raise ValueError(f"the mark {match[0]} occurs twice. A text has each span once.")
+        places[match[0].lower()] = match.start() - removed
+        removed += len(match[0])
+    spans = []
+    for opening, closing in (pair for pair in _PAIRS if places.keys() & pair):
+        if not places.get(opening, len(marked)) <= places.get(closing, -1):
+            raise ValueError(f"a span must begin with {opening} and end with {closing}.")
+        spans.append((places[opening], places[closing]))
+    if "<e2>" in places and "<e1>" not in places:
+        raise ValueError("the text has <e2> but no <e1>.")
+    if not spans and marked.strip():
+        raise ValueError(
+            f"no span is marked in {marked[:40]!r}. Write <e1>..</e1> or [[..]] around one, and "
+            "<e2>..</e2> or <<..>> around a second."
+        )
+    return Marked(pattern.sub("", marked), spans)
+
+
+def fill_placeholder(text: str, aspect: str) -> Marked:
+    """Every ``$T$`` becomes the aspect, and the first is the span."""
+    start = text.index(PLACEHOLDER)
+    return Marked(text.replace(PLACEHOLDER, aspect), [(start, start + len(aspect))])
+
+
+def with_spans(text: str, spans: Sequence[tuple[str, Offsets | None]]) -> Marked:
+    """Each span has its words, its offsets, or both. Marks in the text settle where they lie."""
+    if has_marks(text) and len(read_marks(text).spans) == len(spans):
+        marked = read_marks(text)
+        given = [" ".join(words.split()).casefold() for words, _ in spans]
+        if all(a in ("", b.casefold()) for a, b in zip(given, marked.span_texts(), strict=True)):
+            return marked
+        raise ValueError(f"the marked spans {marked.span_texts()} are not {given}.")
+    if len(spans) == 1 and PLACEHOLDER in text and spans[0][0]:
+        return fill_placeholder(text, spans[0][0])
+    return Marked(text, [_locate(text, words, offsets) for words, offsets in spans])
+
+
+def _locate(text: str, words: str, offsets: Offsets | None) -> Offsets:
+    if not words.strip():
+        if offsets is None:
+            raise ValueError("a span is empty: it has neither words nor offsets.")
+        return offsets
+    pattern = r"\s+".join(map(re.escape, words.split()))
+    if offsets is not None:
+        near = re.compile(f"(?=({pattern}))", re.IGNORECASE).finditer(text)
+        best = min((m.span(1) for m in near), key=lambda s: abs(s[0] - offsets[0]), default=None)
+        if best is None or abs(best[0] - offsets[0]) > _SLACK:
+            raise ValueError(
+                f"the characters {offsets[0]} to {offsets[1]} are {text[slice(*offsets)]!r}, and "
+                f"not {words!r}."
+            )
+        return best
+    # As whole words first, so that 'ice' is not found in 'service'.
+    whole = rf"(?<![^\W\u4e00-\u9fff]){pattern}(?![^\W\u4e00-\u9fff])"
+    found: list[Offsets] = []
+    for own in (whole, f"(?i){whole}", f"(?i){pattern}"):
+        found = found or [match.span() for match in re.finditer(own, text)]
+    numbers = _OFFSETS.fullmatch(words.strip())
+    if numbers and not re.search(whole, text):
+        return int(numbers[1]), int(numbers[2])
+    if not found:
+        raise ValueError(f"{words!r} does not occur in the text {text[:60]!r}.")
+    if len(found) > 1:
+        raise ValueError(
+            f"{words!r} occurs {len(found)} times in the text. Say which by character offsets, in "
+            "the columns start and end, or by [[..]] around it."
+        )
+    return found[0]

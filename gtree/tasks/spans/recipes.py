@@ -1,0 +1,3 @@
+"""The published experiments on relations and aspects."""
+
+RECIPES: dict = {}

@@ -1,0 +1,158 @@
+"""The model that labels marked spans, with its scores and answers."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from gtree import nn
+from gtree.graph.marks import span_nodes
+from gtree.graph.plain import completed
+from gtree.io.marked import Marked, marked_examples, marked_inputs
+from gtree.io.marked.graphs import as_inputs, as_marked, parse_marked
+from gtree.io.shards import holds_shards
+from gtree.io.text import PathLike
+from gtree.tasks.base import Measure, Outputs, Task, as_text, share
+from gtree.tasks.classes import ClassTask, Decisions
+from gtree.tasks.classify import Classifier
+from gtree.tasks.dropout import dropout
+from gtree.tasks.explanation import MAX_EXPLAINED, Explanation
+from gtree.tasks.options import ClassOptions
+from gtree.tasks.spans.encoder import FEATURES, SpanEncoder
+from gtree.tasks.spans.scoring import has_no_relation, micro_f1, relation_counts
+
+_DEFAULTS: dict[str, Any] = {"features": FEATURES, "bilstm": 100, "hidden": 100}
+_DEFAULTS |= {"bidirectional": True, "readout": "max", "optimizer": "adam", "lr": 0.002}
+_DEFAULTS |= {"average": 0.99, "weight_decay": 1e-5, "epochs": 15}
+_DEFAULTS |= {"input_dropout": 0.3, "dropout": 0.3, "word_dropout": 0.05}
+
+_HIDDEN = 200
+_NO_SUCH_WORD = "xxunknownxx"
+
+
+class SpanClassifier(Classifier):
+    """One hidden layer over the readout of the tree and the states of each span.
+
+    ::
+
+        q = softmax(W relu(W1 [readout(h); max h in span 1; max h in span 2] + b1) + b)
+
+    An example is a graph from :func:`gtree.from_marked`, with a ``label``.
+    """
+
+    name = "spans"
+    selection = "macro_f1"
+    options = ClassOptions
+    defaults = _DEFAULTS
+    targets = ("y",)
+    measures: ClassVar[Mapping[str, Measure]] = {
+        **ClassTask.measures,
+        "accuracy": Measure(ClassTask.example_scores, Task.weighted_score),
+    }
+    recipes = "gtree.tasks.spans.recipes:RECIPES"
+    encoder_type = SpanEncoder
+    encoder: SpanEncoder
+
+    def __init__(self, encoder: SpanEncoder, **head: Any) -> None:
+        super().__init__(encoder, **head)
+        self.combine = torch.nn.Linear((1 + encoder.config.spans) * encoder.out_channels, _HIDDEN)
+        self.output = torch.nn.Linear(_HIDDEN, len(self.labels))
+
+    @classmethod
+    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
+        return marked_examples(path, pipeline, processes)
+
+    @classmethod
+    def read_inputs(cls, path: PathLike, *, table: bool = False) -> Iterator[Any]:
+        return super().read_inputs(path) if holds_shards(path) else marked_inputs(path, table=table)
+
+    def encode(self, data: Data) -> Data:
+        return self.encoder.encode(data, targets=False).update({"y": self._class_of(data)})
+
+    def forward(self, batch: Batch) -> Outputs:
+        h = self.encoder(batch)
+        spans = nn.span_pool(h, batch.span_mask, batch.batch, batch.num_graphs)
+        hidden = self.combine(torch.cat([self.encoder.pool(h, batch), spans], dim=1)).relu()
+        logits = self.output(dropout(hidden, self.encoder.config.dropout, self.training))
+        return {"roots": logits} | ({"y": batch.y} if "y" in batch else {})
+
+    def loss(self, outputs: Outputs) -> Tensor:
+        return self.summed_loss(outputs["roots"], outputs["y"]) / len(outputs["y"])
+
+    def metrics(self, outputs: Outputs) -> dict[str, float]:
+        made = self.decisions(outputs)
+        scores = {"accuracy": share(made.gold == made.found), "macro_f1": self.macro_f1(outputs)}
+        if self.encoder.config.spans == 2 and has_no_relation(self.labels):
+            scores["micro_f1"] = micro_f1(self.labels, made.counts(len(self.labels)))
+        return scores
+
+    def f1_counts(self, made: Decisions, *, by_example: bool = False) -> Tensor:
+        counts = super().f1_counts(made, by_example=by_example)
+        return relation_counts(self.labels, counts) if self.encoder.config.spans == 2 else counts
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:  # type: ignore[override]
+        """Label marked texts, or anything else that :func:`gtree.from_marked` takes or returns.
+
+        Each answer has ``text``, without its marks; the words of its ``spans``; ``label`` and
+        ``probabilities``. A blank text gets the label ``None``.
+        """
+        texts, graphs = self._parsed(as_inputs(inputs))
+        runs = self.run([self.encoder.encode(g, targets=False) for g in graphs if g.num_nodes])
+        logits = iter([row for _, outputs in runs for row in outputs["roots"]])
+        answers = []
+        for text, graph in zip(texts, graphs, strict=True):
+            answer: dict[str, Any] = _shown(text) | {"label": None, "probabilities": {}}
+            if graph.num_nodes:
+                answer |= self._verdict(next(logits), self._sentence_ids)
+            answers.append(answer)
+        return answers
+
+    def describe(self, answer: dict[str, Any]) -> list[str]:
+        label, probability, text = super().describe(answer)
+        return [label, probability, *(answer["spans"] or ["-"] * self.encoder.config.spans), text]
+
+    def explain(self, given: Any) -> Explanation:
+        """A word matters as far as the answer's probability falls when that word is unknown."""
+        _, (graph,) = self._parsed([given])
+        if graph.num_nodes > MAX_EXPLAINED:
+            raise ValueError(
+                f"A model explains up to {MAX_EXPLAINED} nodes, got {graph.num_nodes:,}."
+            )
+        if not graph.num_nodes:
+            return Explanation(graph)
+
+        def without(node: int) -> Data:
+            words = [_NO_SUCH_WORD if n == node and w else w for n, w in enumerate(graph.words)]
+            return copy.copy(graph).update({"words": words})
+
+        whole, *others = self.predict([graph, *map(without, range(graph.num_nodes))])
+        label = whole["label"]
+        top = whole["probabilities"][label]
+        falls = [round(top - other["probabilities"][label], 3) + 0.0 for other in others]
+        reach = max(0.05, *map(abs, falls))
+        caption = f"Prediction: {label} ({top:.2f}). Colours: how far that falls without a word."
+        return Explanation(graph, falls, caption=caption, scale=[-reach, reach])
+
+    def _parsed(self, inputs: list[Any]) -> tuple[list[Any], list[Data]]:
+        """Each input as a marked text or a graph, and as a graph."""
+        marked = as_marked("" if isinstance(given, Data) else given for given in inputs)
+        texts = [g if isinstance(g, Data) else own for g, own in zip(inputs, marked, strict=True)]
+        raw = [text for text in texts if isinstance(text, Marked)]
+        if any(text.tree is None for text in raw):
+            self.encoder.check_text()
+        parses = iter(parse_marked(raw, self.encoder.pipeline))
+        return texts, [
+            completed(t, check=True) if isinstance(t, Data) else next(parses) for t in texts
+        ]
+
+
+def _shown(text: Marked | Data) -> dict[str, Any]:
+    if isinstance(text, Data):
+        spans = span_nodes(text) if text.num_nodes else []
+        words = completed(text).words
+        return {"text": as_text(text), "spans": [as_text([words[n] for n in s]) for s in spans]}
+    own = {"id": text.attributes["id"]} if "id" in text.attributes else {}
+    return own | {"text": " ".join(text.text.split()), "spans": text.span_texts()}

@@ -1,0 +1,57 @@
+"""What a run tells its user about input that it does not use, and about a score that misleads."""
+
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree.io.progress import say
+from gtree.io.shards import holds_shards
+from gtree.tasks import Task
+from gtree.tasks.base import join_outputs
+from gtree.tasks.judging import by_class, one_label_scores
+from gtree.training.data import is_named
+from gtree.training.settings import READING, Settings
+
+
+def note_unused(
+    model: Task, example: Data, settings: Settings, given: Collection[str], sources: Sequence[Any]
+) -> None:
+    """``given`` names the settings that the user chose, and ``sources`` is the data as given."""
+    notes = []
+    if model.targets is not None:  # Otherwise the task may read anything.
+        notes += model.encoder.unused(example, settings)
+        if isinstance(example.get("node_y"), Tensor) and "node_y" not in model.targets:
+            notes.append(f"the task {model.name} does not learn from the graphs' 'node_y'.")
+    idle = model.encoder.idle_settings(settings)
+    if len(model.inputs) < 2:
+        idle.add("pair_column")
+    if settings.lr_decay == 1:
+        idle.add("steady_epochs")
+    if not any(map(_is_file, sources)):
+        idle |= set(READING) - set(model.settings)
+    for name in sorted(idle & set(given)):
+        if getattr(settings, name) not in (None, False) or getattr(Settings, name):
+            notes.append(f"the setting '{name}' has no effect on this run.")
+    for note in notes:
+        say(f"Note: {note}")
+
+
+def against_one_label(model: Any, dev: Sequence[Data]) -> dict[str, Any]:
+    """The dev scores of always giving one label. A note says if the model has learned no more."""
+    made = model.decisions(join_outputs([outputs for _, outputs in model.run(dev)]))
+    always = one_label_scores(model, made)
+    classes = by_class(model.labels, made)
+    missed = [k for k, own in classes.items() if own["examples"] and not own["recall"]]
+    if int((made.gold == made.found).sum()) / len(made.gold) <= always["accuracy"]:
+        say(f"Note: on dev data the model is no more accurate than always {always['label']!r}.")
+    elif missed and len(missed) <= 10 and made.node is None:
+        say(f"Note: the model gets no dev example of {str(missed)[1:-1]} right.")
+    return always
+
+
+def _is_file(source: Any) -> bool:
+    is_path = isinstance(source, str | os.PathLike)
+    return is_path and not is_named(source) and not holds_shards(source)

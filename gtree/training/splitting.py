@@ -1,0 +1,107 @@
+"""Holds out a seeded share of the examples."""
+
+import hashlib
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree.io.shards import Shards
+from gtree.tasks.labels import label_key
+
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
+
+
+def hold_out(
+    graphs: Sequence[Data], share: float, seed: int, *, stratified: bool = False
+) -> tuple[Any, list[Data]]:
+    """Split examples at random into those to train on and those held out.
+
+    Of shards, the first part stays on disk: it has a length and can be iterated.
+
+    Args:
+        graphs, share, seed: The examples, how many of them to hold out, and the seed.
+        stratified: Hold out that share of each label, and keep the repeats of a text together.
+    """
+    if len(graphs) < 2:
+        raise ValueError("Training needs at least two examples, so that one can be held out.")
+    on_disk, draw = isinstance(graphs, Shards), random.Random(seed)
+    share = min(share, _MOST_HELD_OUT / len(graphs)) if on_disk else share
+    held = _by_label(graphs, share, draw) if stratified else set()
+    held = held or set(draw.sample(range(len(graphs)), _count(len(graphs), share)))
+    rest = _Rest(graphs, held)
+    return rest if on_disk else list(rest), [graphs[i] for i in sorted(held)]
+
+
+def content_key(data: Data) -> int:
+    """A hash that the repeats of a text share, in any letter case; without words, of a graph."""
+    if "words" in data and "wordless" not in data:
+        parts = [ascii([word.casefold() for word in data.words if word]).encode()]
+    else:
+        keys = sorted(set(data.keys()) - {"y", "node_y"})
+        tensors = (data[key] for key in keys if isinstance(data[key], Tensor))
+        parts = [tensor.double().numpy(force=True).tobytes() for tensor in tensors]
+        parts += [ascii(data[key]).encode() for key in ("tags", "relations") if key in data]
+    return int.from_bytes(hashlib.blake2b(b"".join(parts), digest_size=8).digest(), signed=True)
+
+
+def _count(size: int, share: float) -> int:
+    return min(max(round(share * size), min(_FEWEST_HELD_OUT, size // 2)), size - 1)
+
+
+def _by_label(graphs: Iterable[Data], share: float, draw: random.Random) -> set[int]:
+    """Empty if no label has two different texts. A text with two labels counts for the rarer."""
+    ids: dict[str, int] = {}
+    rows = ((content_key(data), ids.setdefault(_label(data), len(ids))) for data in graphs)
+    keys, labels = np.fromiter(rows, np.dtype((np.int64, 2))).T
+    rare_first = np.bincount(labels)[labels].argsort(kind="stable")
+    first = np.sort(rare_first[np.unique(keys[rare_first], return_index=True)[1]])
+    sizes = np.bincount(labels[first], minlength=len(ids))
+    strata = np.split(keys[first][labels[first].argsort(kind="stable")], sizes.cumsum()[:-1])
+    quotas = _quotas(sizes, _count(len(first), share))
+    chosen = [
+        own[i]
+        for own, quota in zip(strata, quotas.tolist(), strict=True)
+        for i in draw.sample(range(len(own)), quota)
+    ]
+    return set(np.isin(keys, chosen).nonzero()[0].tolist())
+
+
+def _quotas(sizes: np.ndarray, count: int) -> np.ndarray:
+    """Share out the count. Each label keeps a text for training, and gives one if there is room."""
+    exact, most = sizes * count / sizes.sum(), (sizes - 1).clip(min=0)
+    quotas = np.minimum(exact.astype(np.int64), most)
+    if np.count_nonzero(most) <= count:
+        quotas = np.maximum(quotas, most.clip(max=1))
+    wanting = [i for i in (quotas - exact).argsort(kind="stable") if quotas[i] < most[i]]
+    quotas[wanting[: max(count - quotas.sum(), 0)]] += 1
+    return quotas
+
+
+_key = lru_cache(maxsize=4096)(label_key)
+
+
+def _label(data: Data) -> str:
+    """Empty for an example that has a score, or a label for each node."""
+    if "label" in data:
+        return _key(str(data.label))
+    y = data.get("y")
+    is_class = isinstance(y, Tensor) and y.numel() == 1 and not y.is_floating_point()
+    return str(int(y)) if is_class or isinstance(y, int) else ""
+
+
+@dataclass
+class _Rest:
+    graphs: Sequence[Data]
+    held: set[int]
+
+    def __len__(self) -> int:
+        return len(self.graphs) - len(self.held)
+
+    def __iter__(self) -> Iterator[Data]:
+        return (data for i, data in enumerate(self.graphs) if i not in self.held)

@@ -1,0 +1,179 @@
+import json
+
+import pytest
+
+import gtree
+from gtree.datasets import MarkedSpans
+from gtree.graph.marks import span_nodes
+from gtree.io.check import check
+from gtree.io.marked import holds_spans, marked_examples, marked_inputs
+from gtree.io.text import InputError
+
+TEXT = "The storm caused a big flood."
+BOTH = [["storm"], ["big", "flood"]]
+
+
+def spans(data):
+    return [[data.words[node] for node in own] for own in span_nodes(data)]
+
+
+def read(path):
+    return [(spans(data), data.label) for data in marked_examples(path, "en_core_web_sm")]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "The <e1>storm</e1> caused a <e2>big flood</e2>.",
+        "The  <E1> storm </E1>caused a <e2>big\u00a0flood</e2>.",
+        "The [[ storm ]] caused a << big flood>>.",
+        (TEXT, "storm", "big flood"),
+        (TEXT, (4, 9), (19, 28)),
+        {"Sentence": TEXT, "e1": "storm", "e2_start": 19, "e2_end": 28},
+    ],
+)
+def test_marks_never_reach_the_parser(nlp, given):
+    (data,), (plain,) = gtree.from_marked([given]), gtree.from_text(TEXT)
+    assert spans(data) == BOTH
+    assert (data.words, data.edge_index.tolist()) == (plain.words, plain.edge_index.tolist())
+
+
+def test_spacy_spans(nlp):
+    doc = nlp("The  storm caused a big flood.")
+    pair = doc[2:3], doc[5:7]
+    assert spans(gtree.from_marked([pair])[0]) == BOTH
+    assert spans(gtree.from_marked(pair[1])[0]) == BOTH[1:]
+    doc.spans["sc"] = list(pair)
+    assert spans(gtree.from_marked(doc)[0]) == BOTH
+    doc.spans["sc"] = [*pair, doc[0:1]]
+    with pytest.raises(ValueError, match="3 spans"):
+        gtree.from_marked(doc)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("The <e2>storm</e2> caused a <e1>flood</e1>.", [["flood"], ["storm"]]),
+        ("The <e1>big <e2>flood</e2></e1> came.", [["big", "flood"], ["flood"]]),
+        ("A <e1>thunder</e1>storm came. We <e2>left</e2>.", [["thunderstorm"], ["left"]]),
+        ("Cafe\u0301 cafe\u0301 [[a[1]]] was fine", [["a[1", "]"]]),
+        (("The service was nice, the ice was not.", "ice"), [["ice"]]),
+        (("Great Pizza here", "pizza"), [["Pizza"]]),
+        (("$T$ won and $T$ left", "Ann Lee"), [["Ann", "Lee"]]),
+    ],
+)
+def test_any_two_spans_work(nlp, given, expected):
+    assert spans(gtree.from_marked([given])[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("Fine soup,bread,,", "'bread' does not occur"),
+        ("Soup of soup and soup,soup,,", "'soup' occurs 2 times.*offsets"),
+        ("Fine soup and more soup,soup,12,16", "are 'd mo', and not 'soup'"),
+        ("Fine soup,,5,99", "do not lie in the text"),
+        ("Fine soup,,,", "neither words nor offsets"),
+        ("Fine soup,soup,five,9", "whole number"),
+    ],
+)
+def test_a_faulty_aspect_is_located(write, row, message):
+    path = write("a.csv", f"text,aspect,from,to,label\nGood tea,tea,,,a\n{row},b\n")
+    with pytest.raises(InputError, match=f"a.csv:3: .*{message}"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    "text", ["No marks", "<e1>Open", "</e1>a<e1>", "[[a]] [[b]]", "<e2>a</e2>", "a <e1> </e1> b"]
+)
+def test_faulty_marks_are_refused(text):
+    with pytest.raises(ValueError, match="Text 2: "):
+        gtree.from_marked(["[[Fine]]", text])
+
+
+TWICE = "Cold soup, hot soup & tea"
+XML = f"""
+<?xml version="1.0"?>
+<sentences><sentence><text>No aspect</text></sentence>
+<sentence><text>{TWICE.replace("&", "&amp;")}</text><aspectTerms>
+<aspectTerm term="soup" polarity="good" from="15" to="19"/></aspectTerms></sentence></sentences>"""
+FILES = {
+    "a.xml": XML,
+    "b.txt": XML.replace("\n", "\r\n"),
+    "c.raw": "\ufeffCold soup, hot $T$ & tea\nsoup\ngood\n\n",
+    "d.tsv": f"Aspects\nText\tTerm\tFrom\tTo\tPolarity\n{TWICE}\tsoup\t15.0\t19.0\tgood",
+    "e.csv": f"text;span;label\n{TWICE};15:19;good",
+    "f.csv": f"text;start;end;label\n{TWICE};15;19;good",
+    "g.csv": "text;label\nCold soup, hot [[soup]] & tea;good",
+    "h.txt": json.dumps({"text": "Cold soup, hot [[soup]] & tea", "label": "good", "more": [1]}),
+    "i.json": json.dumps([{"text": TWICE, "aspect": [15, 19], "label": "good"}], indent=1),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_format_gives_the_same_example(nlp, write, name):
+    path = write(name, FILES[name])
+    (data,) = marked_examples(path, "en_core_web_sm")
+    assert (" ".join(data.words), data.label) == ("Cold soup , hot soup & tea", "good")
+    assert span_nodes(data) == [[4]]
+    assert holds_spans(path)
+    assert check([path])["labels"] == {"good": 1}
+    assert [marked.span_texts() for marked in marked_inputs(path)] == [["soup"]]
+
+
+def test_other_files_hold_no_spans(samples, write):
+    others = [f for f in samples.iterdir() if f.name not in ("relations.txt", "aspects.csv")]
+    others.append(write("a.csv", "text,target\nIt was 1 of 3,1"))
+    assert [file.name for file in others if holds_spans(file)] == []
+
+
+def test_the_file_of_semeval_2010(nlp, samples, write):
+    assert read(samples / "relations.txt")[1] == ([["delay"], ["signal"]], "Cause-Effect(e2,e1)")
+    bare = write("test.txt", '8001\t"A <e1>b</e1> "c" <e2>d</e2>"\n8002\t"<e1>e</e1> <e2>f</e2>"')
+    assert [marked.attributes["id"] for marked in marked_inputs(bare)] == ["8001", "8002"]
+    with pytest.raises(InputError, match=r"test\.txt:1: the example has no label"):
+        read(bare)
+
+
+def test_tacred_keeps_its_tokens_and_heads(write):
+    record = {"token": ["Ann", "Lee", "can't", "run", "Acme"], "relation": "per:employee_of"}
+    record |= {"subj_start": 0, "subj_end": 1, "obj_start": 4, "obj_end": 4, "obj_type": "ORG"}
+    record |= {"stanford_head": [2, 4, 4, "0", 4], "stanford_deprel": list("abcde")}
+    (data,) = marked_examples(write("a.json", json.dumps([record])), "no pipeline is needed")
+    assert spans(data) == [["Ann", "Lee"], ["Acme"]]
+    assert data.edge_index.tolist() == [[0, 1, 2, 4], [1, 3, 3, 3]]
+    assert data.entity_type[4] == "ORG"
+    faulty = write("b.jsonl", "\n" + json.dumps(record | {"stanford_head": [2, 1, 4, 0, 4]}))
+    with pytest.raises(InputError, match=r"b\.jsonl:2: .*cycle"):
+        read(faulty)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.xml", "<sentences>\n<sentence>\n</sentences>", "a.xml:3: this is not XML"),
+        ("a.raw", "$T$ won\nAnn\n1\n$T$ lost\n0\n$T$ left\n", "a.raw:4: expected three lines"),
+        ("a.csv", "text,label\n[[a]] b,x\n[[a]] <<b>>,y", "a.csv:3: the examples above have 1"),
+    ],
+)
+def test_a_faulty_file_is_located(nlp, write, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(write(name, content))
+
+
+def test_the_published_files(real_data):
+    counts = {
+        "semeval2010_task8/TRAIN_FILE.TXT": 8000,
+        "scierc/test.txt": 974,
+        "mams/train.xml": 11186,
+        "semeval2014/Restaurants_Train_v2.xml": 3693,
+        "semeval2014/Laptop_Train_v2.xml": 2358,
+        "twitter/train.raw": 6248,
+    }
+    assert {name: len(list(marked_inputs(real_data / name))) for name in counts} == counts
+
+
+def test_a_data_set_holds_out_whole_texts(real_data, nlp):
+    train, dev = MarkedSpans("laptops", "train"), MarkedSpans("laptops", "dev")
+    assert len(train) + len(dev) == 2313
+    assert not {tuple(d.words) for d in train} & {tuple(d.words) for d in dev}
