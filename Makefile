@@ -31,7 +31,9 @@ QUICK_TESTS ?= tests/test_imports.py tests/cli tests/expressions tests/graph tes
 floors: lowest newest
 
 lowest newest: %: .venv-%/.resolved
-	@$(MAKE) --no-print-directory setup VENV=.venv-$* --old-file=.venv-$*/.installed
+	@touch .venv-$*/.installed  # So that setup adds the pipeline, but not the pinned versions.
+	@$(MAKE) --no-print-directory setup VENV=.venv-$*
+	@.venv-$*/bin/python -m pip list | grep -iE '^(numba|torch|transformers|typer) '
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-$*/numba .venv-$*/bin/pytest -q $(QUICK_TESTS)
 
 .venv-lowest/.resolved: UV = $(@D)/bin/uv pip install --quiet --python $(@D)
