@@ -1,26 +1,12 @@
-"""Python syntax trees through networkx: a Tree-LSTM learns the value of Boolean expressions."""
+"""Python's syntax trees: a Tree-LSTM learns the value of Boolean expressions."""
 
-import ast
 import random
 
-import networkx as nx
 import torch
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch
 
 import gtree
 from gtree.transforms import Vocabulary
-
-
-def syntax_tree(source: str) -> Data:
-    graph, root = nx.DiGraph(), ast.parse(source, mode="eval").body
-    waiting: list[tuple[ast.AST, int | None]] = [(root, None)]
-    for number, (node, parent) in enumerate(waiting):
-        word = repr(node.value) if isinstance(node, ast.Constant) else type(node).__name__
-        graph.add_node(number, word=word)
-        if parent is not None:
-            graph.add_edge(parent, number)
-        waiting += [(child, number) for child in ast.iter_child_nodes(node)]
-    return gtree.from_networkx(graph, direction="parent_to_child")
 
 
 def expression(depth: int) -> tuple[str, bool]:
@@ -34,7 +20,7 @@ def expression(depth: int) -> tuple[str, bool]:
 random.seed(0)
 torch.manual_seed(0)
 train, test = (
-    [syntax_tree(s).update({"y": int(v)}) for s, v in (expression(d) for d in depths)]
+    [gtree.from_ast(s).update({"y": int(v)}) for s, v in (expression(d) for d in depths)]
     for depths in ([1, 2, 3] * 70, [4] * 100)  # The new expressions are deeper.
 )
 vocabulary = Vocabulary.from_graphs(train)

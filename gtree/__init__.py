@@ -25,10 +25,12 @@ if TYPE_CHECKING:
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
     from gtree.io.brackets import read_brackets, write_brackets
     from gtree.io.conllu import read_conllu, write_conllu
+    from gtree.io.graph_files import read_graphs
     from gtree.io.images import read_images
     from gtree.io.marked import from_marked
     from gtree.io.networkx import from_networkx, to_networkx
     from gtree.io.prolog import to_prolog
+    from gtree.io.python import from_ast
     from gtree.io.shards import Shards, write_shards
     from gtree.io.spacy import from_spacy, from_text
     from gtree.io.text import File
@@ -51,6 +53,7 @@ _HOMES = {
     "compare": "training.comparison",
     "draw": "viz",
     "evaluate": "training.evaluation",
+    "from_ast": "io.python",
     "from_marked": "io.marked",
     "from_networkx": "io.networkx",
     "from_spacy": "io.spacy",
@@ -59,6 +62,7 @@ _HOMES = {
     "propositions": "tasks.propositions",
     "read_brackets": "io.brackets",
     "read_conllu": "io.conllu",
+    "read_graphs": "io.graph_files",
     "read_images": "io.images",
     "read_vectors": "io.vectors",
     "register_dataset": "datasets.named",
@@ -83,6 +87,7 @@ __all__ = [
     "draw",
     "evaluate",
     "expressions",
+    "from_ast",
     "from_marked",
     "from_networkx",
     "from_spacy",
@@ -95,6 +100,7 @@ __all__ = [
     "propositions",
     "read_brackets",
     "read_conllu",
+    "read_graphs",
     "read_images",
     "read_vectors",
     "register_dataset",

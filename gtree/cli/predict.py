@@ -49,6 +49,8 @@ def predict(
     ] = None,
 ) -> None:
     """Label, parse or solve new input with a trained model."""
+    from torch_geometric.data import Data
+
     from gtree.io.chunks import chunks
     from gtree.io.inputs import row_ids
     from gtree.io.progress import quietly
@@ -71,7 +73,9 @@ def predict(
         note_idle_flags({"id-column": id_column}, "the input is no table")
     typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()
     for chunk in chunks(items, 1 if typed else 256):
-        for answer in model.predict(chunk, **wanted):
+        for item, answer in zip(chunk, model.predict(chunk, **wanted), strict=True):
+            if isinstance(item, Data) and "id" in item:
+                answer = {"id": str(item.id)} | answer
             if ids is not None:
                 with quietly():  # The table's notes come with its texts.
                     answer = {"id": next(ids)} | answer

@@ -28,7 +28,7 @@ def show(
         Path | None, typer.Option(help="An .svg, .html or .txt file, in place of the terminal.")
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
-    style: Annotated[str, typer.Option(help="arcs or tree, in a file.")] = "auto",
+    style: Annotated[str, typer.Option(help="arcs, tree or levels, in a file.")] = "auto",
     start: Annotated[int, typer.Option(min=1, help="The first input to draw.")] = 1,
     limit: Annotated[int, typer.Option(min=1, help="The most inputs to draw.")] = 20,
     enhanced: Annotated[

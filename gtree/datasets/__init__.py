@@ -3,6 +3,7 @@
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.marked import MarkedSpans
 from gtree.datasets.problems import EnglishProblems, Math23K
+from gtree.datasets.recursion import ListOps, Logic, NeuralArchitectures
 from gtree.datasets.relations_game import RelationsGame, official_relations_game
 from gtree.datasets.reviews import load_reviews
 from gtree.datasets.sick import SICK
@@ -20,8 +21,11 @@ __all__ = [
     "UD",
     "EnglishProblems",
     "GraphDataset",
+    "ListOps",
+    "Logic",
     "MarkedSpans",
     "Math23K",
+    "NeuralArchitectures",
     "RelationsGame",
     "generate_orders",
     "load_reviews",

@@ -35,6 +35,8 @@ class GraphDataset(Dataset):
         processes: How many processes parse, if the data set needs spaCy.
     """
 
+    is_cached = True
+
     def __init__(
         self,
         files: Mapping[str, RawFile | Sequence[RawFile]],
@@ -57,11 +59,12 @@ class GraphDataset(Dataset):
 
         key = hashlib.sha256(f"{VERSION} {checksum} {self.variant()}".encode()).hexdigest()
         cache = cache_folder() / "graphs" / f"{name.lower()}-{split}-{key[:16]}.safetensors"
-        graphs = load_graphs(cache)
+        graphs = load_graphs(cache) if self.is_cached else None
         if graphs is None:
             graphs = [data for path in paths for data in self.read(path)]
             try:
-                save_graphs(graphs, cache)
+                if self.is_cached:
+                    save_graphs(graphs, cache)
             except OSError as error:
                 say(f"Note: {name} could not be cached: {error}")
         self.review(graphs)

@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 
 from gtree.datasets import marked
 from gtree.datasets.problems import EnglishProblems, Math23K
+from gtree.datasets.recursion import LONGER_TESTS, ListOps, Logic, NeuralArchitectures
 from gtree.datasets.relations_game import GAMES, game_split
 from gtree.datasets.sick import SICK
 from gtree.datasets.sst import SST
@@ -61,7 +62,8 @@ def register_dataset(
         load: From a split's name to its graphs. If it has a parameter ``pipeline`` or
             ``processes``, it gets the run's setting.
         tasks: Those that it can train; ``compare`` takes the first. By default, any.
-        splits: Those that it has. Without ``dev``, a share of ``train`` is held out.
+        splits: Those that it has. Without ``dev``, a share of ``train`` is held out. A run
+            scores every split whose name begins with ``test``.
         defaults: Settings that suit it better than its task's.
         replace: Take the place of a data set with that name.
 
@@ -108,5 +110,16 @@ for _name in ("mawps", "asdiv-a", "svamp"):
     register_dataset(_name, partial(EnglishProblems, name=_name), tasks=["solve"])
 for _name in marked.FILES:
     register_dataset(_name, partial(_parsed, partial(marked.MarkedSpans, _name)), tasks=["spans"])
+for _suffix, _operators in (("", False), ("-operators", True)):
+    register_dataset(
+        f"logic{_suffix}",
+        partial(Logic, operators=_operators),
+        tasks=["entail"],
+        splits=(*SPLITS, *LONGER_TESTS),
+    )
+    register_dataset(
+        f"listops{_suffix}", partial(ListOps, operators=_operators), tasks=["classify"]
+    )
+register_dataset("na", NeuralArchitectures, tasks=["regress"])
 for _name in GAMES:
     register_dataset(f"relations-{_name}", partial(game_split, _name), tasks=["game"])

@@ -3,7 +3,7 @@
 import torch
 from torch_geometric.data import Data
 
-from gtree.graph.convention import STRING_KEYS
+from gtree.graph.convention import STRING_KEYS, make_graph
 
 
 def join_pair(left: Data, right: Data) -> Data:
@@ -17,8 +17,22 @@ def join_pair(left: Data, right: Data) -> Data:
         side=torch.repeat_interleave(sizes),
         **{key: left[key] + right[key] for key in STRING_KEYS},
     )
+    if "notation" in left:
+        pair.notation = left.notation
     if "edge_relation" in left or "edge_relation" in right:
         pair.edge_relation = torch.cat(
             [getattr(g, "edge_relation", torch.zeros_like(g.edge_rank)) for g in (left, right)]
         )
     return pair
+
+
+def split_pair(pair: Data) -> tuple[Data, Data]:
+    """The two graphs of a pair, with their words, tags and relations."""
+    edges = list(zip(*pair.edge_index.tolist(), pair.edge_rank.tolist(), strict=True))
+    cut, sides = int((pair.side == 0).sum()), []
+    for start, end in ((0, cut), (cut, pair.num_nodes)):
+        own = [(a - start, b - start, rank) for a, b, rank in edges if start <= a < end]
+        sides.append(make_graph(own, *(pair[key][start:end] for key in STRING_KEYS)))
+        if "notation" in pair:
+            sides[-1].notation = pair.notation
+    return sides[0], sides[1]

@@ -3,6 +3,7 @@
 import os
 import re
 from difflib import get_close_matches
+from pathlib import Path
 
 from gtree.io.formats import FORMATS
 from gtree.io.progress import say
@@ -29,10 +30,11 @@ _MOST_WORDS = 3
 def names_a_file(argument: str) -> bool:
     """Whether an argument is meant as a file, so that a mistyped name is not taken for a text."""
     suffix, words = os.path.splitext(argument)[1].lower(), len(argument.split())
-    if not argument.strip("./") or "://" in argument:
+    if not argument.strip("./") or "://" in argument or "\n" in argument:
         return False
     if os.path.exists(argument):
-        return bool(suffix) or os.sep in argument or holds_shards(argument)
+        is_data = holds_shards(argument) or any(Path(argument).glob("*.py"))
+        return bool(suffix) or os.sep in argument or is_data
     if suffix in (*FORMATS, *_OTHER_SUFFIXES):
         return words <= _MOST_WORDS or os.path.isdir(os.path.dirname(argument))
     if words != 1 or len(argument) < 3:

@@ -15,10 +15,12 @@ from gtree.io.brackets import salvaged_trees
 from gtree.io.conllu import has_heads, numbered_sentences
 from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
 from gtree.io.formats import file_format
+from gtree.io.graph_files import numbered_graphs
 from gtree.io.images import read_images
 from gtree.io.marked import holds_spans, marked_examples
 from gtree.io.problems import PROBLEM, read_problems
 from gtree.io.progress import say
+from gtree.io.python import holds_classes, python_classes
 from gtree.io.scores import Scores
 from gtree.io.spacy import DEFAULT_PIPELINE, from_text
 from gtree.io.tables import Columns, has_columns
@@ -50,7 +52,8 @@ def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[s
             continue
         traces = tree.tags.count("-NONE-")
         words = sum(map(bool, tree.words)) - traces
-        found = 1, words, traces, not is_projective(tree), int(tree.root_mask.sum()) > 1
+        crosses = "notation" not in tree and not is_projective(tree)
+        found = 1, words, traces, crosses, int(tree.root_mask.sum()) > 1
         counts |= {key: counts[key] + new for key, new in zip(_COUNTED, found, strict=True)}
         sizes["length"].append(words)
         sizes["depth"].append(int(Schedule(tree.edge_index, tree.num_nodes).level.max()) + 1)
@@ -75,6 +78,10 @@ def _sound(
     try:
         if Path(path).suffix.lower() == ".npz":
             trees = iter(read_images(path))
+        elif holds_classes(path):
+            trees = _counted(python_classes(path, own), labels)
+        elif file_format(path) == "graphs":
+            trees = _graphs(path, own, labels)
         elif holds_spans(path):
             trees = _counted(marked_examples(path, pipeline, skipped=own), labels)
         elif (kind := file_format(path)) == "table" and _holds_problems(path):
@@ -99,6 +106,12 @@ def _sound(
 def _counted(examples: Iterable[Data], labels: Counter[str]) -> Iterator[Data]:
     for data in examples:
         labels[data.label] += 1
+        yield data
+
+
+def _graphs(path: PathLike, faults: list[InputError], labels: Counter[str]) -> Iterator[Data]:
+    for _, data, whole in numbered_graphs(path, faults):
+        labels.update([str(whole["label"])] if "label" in whole else [])
         yield data
 
 

@@ -13,13 +13,18 @@ import torch
 from torch_geometric.data import Data
 
 from gtree.graph import join_pair
+from gtree.graph.notation import BRACKETS
 from gtree.io.brackets import numbered_trees
 from gtree.io.chunks import chunks
 from gtree.io.conllu import comments, numbered_sentences
 from gtree.io.formats import file_format
+from gtree.io.formulas import notation_of
+from gtree.io.graph_files import graphs_with_node_labels, graphs_with_targets
+from gtree.io.notations import NOTATIONS
 from gtree.io.progress import quietly, say
+from gtree.io.python import holds_classes, python_classes
 from gtree.io.scores import Scores
-from gtree.io.spacy import check_text, from_text, load_pipeline
+from gtree.io.spacy import DEFAULT_PIPELINE, check_text, from_text, load_pipeline
 from gtree.io.tables import Columns, has_columns, read_table
 from gtree.io.text import InputError, PathLike, as_file, report
 from gtree.transforms import SimplifyTreebank
@@ -63,7 +68,7 @@ def pair_target(path: PathLike) -> Columns:
         cells = [row["score"] for _, row in islice(read_table(path, {**PAIR, **SCORE}, []), 100)]
     if all(cell.lstrip("-").isdigit() for cell in cells) and _has(path, "premise", "label"):
         return PAIR_LABEL
-    worded = sum(cell[:1].isalpha() for cell in cells)
+    worded = sum(cell[:1].isalpha() or not any(map(str.isdigit, cell)) for cell in cells if cell)
     return PAIR_LABEL if worded > len(cells) / 2 else SCORE
 
 
@@ -76,6 +81,8 @@ def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data
 
     A tree whose labels are words has those of its other nodes in ``node_labels``.
     """
+    if holds_classes(path):
+        return python_classes(path)
     if file_format(path) == "brackets":
         return _located(path, _labelled_trees(path))
     found = _with_cells(path, LABEL, pipeline, processes)
@@ -96,10 +103,12 @@ def scored(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
 
 
 def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) -> Iterator[Data]:
-    """The sentences of a CoNLL-U file; if asked, also those without heads, or a bracket file's."""
+    """The sentences of a CoNLL-U file; if asked, also those without heads, or other trees."""
     kind = file_format(path, otherwise="conllu")
     if kind == "brackets" and brackets:
         return _located(path, _worded(path, phrase_trees(path)))
+    if kind == "graphs" and brackets:
+        return _located(path, graphs_with_node_labels(path))
     if kind != "conllu":
         found = "a table" if kind == "table" else kind
         raise InputError(path, None, f"this task learns from CoNLL-U, not from {found}.")
@@ -109,7 +118,7 @@ def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) 
 def phrase_treebank(path: PathLike) -> Iterator[Data]:
     """The trees of a bracket file, as they are. Those of only traces are left out."""
     if (kind := file_format(path, otherwise="brackets")) != "brackets":
-        found = "a table" if kind == "table" else "CoNLL-U"
+        found = {"table": "a table", "conllu": "CoNLL-U"}.get(kind, kind)
         raise InputError(path, None, f"this task learns from trees in brackets, not from {found}.")
     return _located(path, _worded(path, numbered_trees(path)))
 
@@ -193,6 +202,10 @@ def parsed_rows(
 ) -> Iterator[_Row]:
     """Each full row of a table, with its line and the parses of its ``texts``."""
     columns = {**texts, **others}
+    if file_format(path) == "graphs":
+        raise InputError(path, None, "holds single graphs, and this task needs a table of texts.")
+    if pipeline == DEFAULT_PIPELINE:
+        pipeline = table_notation(path, texts) or pipeline
 
     def is_sound(line: int, row: dict[str, str]) -> bool:
         try:
@@ -200,7 +213,8 @@ def parsed_rows(
                 if not row[column]:
                     name = as_file(path).columns.get(column, names)[0]
                     raise InputError(path, line, f"the column '{name}' is empty in this row.")
-            check_texts(path, line, [row[column] for column in texts])
+            if pipeline not in NOTATIONS:
+                check_texts(path, line, [row[column] for column in texts])
             if "score" in row:
                 Scores(path)(line, row["score"])
                 if row.get("text", "").lower().rstrip(":") in ("total", "sum", "mean", "average"):
@@ -212,11 +226,30 @@ def parsed_rows(
 
     found = read_table(path, columns, skipped, note_unused=bool(others))
     table = (row for row in found if is_sound(*row))
+    if pipeline in NOTATIONS:
+        for line, row in table:
+            try:
+                trees = [NOTATIONS[pipeline](row[column]) for column in texts]
+            except ValueError as error:
+                report(InputError(path, line, str(error)), skipped)
+            else:
+                yield line, row, trees
     for rows in chunks(table, _PART):
         cells = [row[column] for _, row in rows for column in texts]
         note_language(path, cells, pipeline)
         graphs = iter(from_text(cells, pipeline, processes=processes, cache=True))
         yield from ((line, row, [next(graphs) for _ in texts]) for line, row in rows)
+
+
+def table_notation(path: PathLike, texts: Columns) -> str | None:
+    """How a table's formulas are written, by its first rows; or ``None`` if it holds texts."""
+    if not os.path.isfile(path) or not has_columns(path, texts):
+        return None
+    with quietly():
+        rows = [row for _, row in islice(read_table(path, texts, []), 200)]
+    cells = [cell for row in rows for cell in row.values()]
+    are_letters = len(texts) == 2 and set(map(len, cells)) == {1} and "".join(cells).isascii()
+    return BRACKETS if are_letters else notation_of(cells)
 
 
 def note_language(path: PathLike, texts: list[str], pipeline: str) -> None:
@@ -237,6 +270,8 @@ def _with_cells(
     if kind == "table":
         for line, row, (data,) in parsed_rows(path, TEXT, target, pipeline, processes):
             yield line, data, row[key]
+    elif kind == "graphs":
+        yield from graphs_with_targets(path, key)
     elif kind == "brackets":
         for line, data in _worded(path, phrase_trees(path)):
             yield line, data, _top_label(path, line, data)

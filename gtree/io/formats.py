@@ -5,14 +5,16 @@ from itertools import islice
 from pathlib import Path
 
 from gtree.io.bracket_layout import BLANKS, COMMENT_MARKS
+from gtree.io.formula_tables import formula_layout
 from gtree.io.progress import say
+from gtree.io.records import json_objects
 from gtree.io.text import InputError, PathLike, read_lines, suffix_of
 
 FORMATS = dict.fromkeys((".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm"), "table")
 FORMATS |= dict.fromkeys((".xls", ".ods", ".numbers", ".json", ".parquet"), "table")
 FORMATS |= dict.fromkeys((".conllu", ".conll", ".conllx", ".conllup", ".cupt"), "conllu")
 FORMATS |= dict.fromkeys((".ptb", ".mrg", ".tree", ".trees"), "brackets")
-FORMATS |= {".npz": "images"}
+FORMATS |= {".npz": "images", ".graphml": "graphs"}
 
 ONLY_FOR_GAMES = "a file of images is for the task game and its models."
 
@@ -34,17 +36,21 @@ _CONLLU_START = re.compile(
     re.VERBOSE,
 )
 _NOT_DATA = re.compile(r"(readme|licen[cs]e)\b|[.~]", re.IGNORECASE)
-_LINES_SEEN, _TREE_LINES_SEEN = 500, 10
+_LINES_SEEN, _TREE_LINES_SEEN, _TABLE_LINES_SEEN = 500, 10, 50
 
 
 def file_format(path: PathLike, otherwise: str = "table") -> str:
-    """``"conllu"``, ``"brackets"`` or ``"table"``: by the suffix, or else by the first lines."""
+    """``"conllu"``, ``"brackets"``, ``"graphs"`` or ``"table"``: by the suffix or first lines."""
     if (suffix := suffix_of(path)) == ".npz":
         raise InputError(path, None, ONLY_FOR_GAMES)
+    if suffix in (".json", ".jsonl", ".ndjson") and _holds_graphs(path):
+        return "graphs"
     if suffix in FORMATS:
         return FORMATS[suffix]
     if not Path(path).is_file():  # A pipe can be read only once.
         return otherwise
+    if formula_layout(list(islice(read_lines(path), _TABLE_LINES_SEEN))):
+        return "table"
     comments, start = list[str](), list[str]()
     stripped = (line.strip(BLANKS) for _, line in read_lines(path))
     for line in islice(filter(None, stripped), _LINES_SEEN):
@@ -55,6 +61,14 @@ def file_format(path: PathLike, otherwise: str = "table") -> str:
         return "brackets"
     is_conllu = any(map(_CONLLU_COMMENT.match, comments)) or any(map(_CONLLU_START.match, start))
     return "conllu" if is_conllu else otherwise
+
+
+def _holds_graphs(path: PathLike) -> bool:
+    start = islice(read_lines(path), _LINES_SEEN) if Path(path).is_file() else ()
+    if not any('"nodes"' in line for _, line in start):
+        return False
+    _, first = next(json_objects(path, []), (0, {}))
+    return "nodes" in first and not {"text", "sentence"} & set(map(str.lower, first))
 
 
 def _are_trees(lines: list[str]) -> bool:

@@ -9,18 +9,23 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.graph.plain import completed
+from gtree.graph.notation import PYTHON
+from gtree.graph.pairs import split_pair
 from gtree.io.arguments import names_a_file
 from gtree.io.brackets import read_brackets
 from gtree.io.conllu import has_heads, read_conllu
-from gtree.io.examples import check_texts, phrase_trees
+from gtree.io.examples import check_texts, phrase_trees, table_notation
 from gtree.io.formats import file_format
+from gtree.io.formulas import is_formula
+from gtree.io.graph_files import read_graphs
+from gtree.io.notations import NOTATIONS
 from gtree.io.problems import PROBLEM, check_problem, problem_rows
 from gtree.io.progress import quietly, say
+from gtree.io.python import python_files, read_python
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.spacy import check_text
 from gtree.io.tables import Columns, has_columns, read_table
-from gtree.io.text import File, InputError, PathLike, as_file, read_lines, stream_lines
+from gtree.io.text import File, InputError, PathLike, as_file, read_lines, stream_lines, suffix_of
 
 __all__ = ["from_arguments", "from_file", "from_standard_input", "names_a_file", "row_ids"]
 
@@ -48,6 +53,7 @@ def from_file(
     table: bool = False,
     whole_trees: bool = False,
     blank: bool = False,
+    pipeline: str = "",
 ) -> Iterator[Any]:
     """The rows of a table, the graphs of a treebank or of shards, or else the file's lines.
 
@@ -56,15 +62,26 @@ def from_file(
         table: Take a file of no known format for a table.
         whole_trees: Keep the traces and wrappers of phrase trees.
         blank: Give an empty input for a table's blank row, so that answers line up with rows.
+        pipeline: The model's. One for formulas takes a file of brackets line by line.
     """
     if holds_shards(path):
         return iter(Shards(path)) if len(columns) == 1 else map(_as_pair, Shards(path))
+    if suffix_of(path) == ".py" and pipeline in ("", PYTHON):
+        return iter([read_python(path)])
+    if os.path.isdir(path) and pipeline == PYTHON and (files := python_files(path)):
+        return map(read_python, files)
     match file_format(path, otherwise="table" if table else "lines"):
+        case "graphs" if len(columns) == 1:
+            return read_graphs(path)
+        case "graphs":
+            raise InputError(path, None, "holds single graphs, and this model takes pairs.")
+        case "table" if not pipeline and (notation := table_notation(path, columns)):
+            return (NOTATIONS[notation](text) for text in _from_table(path, columns, blank))
         case "table":
             return _from_table(path, columns, blank)
         case "conllu":
             return (t if has_heads(t) else t.words for t in read_conllu(path, headless=True))
-        case "brackets":
+        case "brackets" if pipeline not in NOTATIONS:
             return read_brackets(path) if whole_trees else (t for _, t in phrase_trees(path))
     return _from_lines(path, read_lines(path), columns)
 
@@ -108,9 +125,7 @@ def _lined_up(lines: Iterator[int], problems: Iterator[tuple[int, Any]]) -> Iter
 def _as_pair(pair: Data) -> tuple[Data, Data]:
     if "side" not in pair:
         raise ValueError("This model takes pairs, and these shards hold single texts.")
-    left, right = (completed(pair.subgraph(pair.side == side), check=True) for side in (0, 1))
-    del left.side, right.side
-    return left, right
+    return split_pair(pair)
 
 
 def _from_lines(
@@ -127,5 +142,8 @@ def _from_lines(
 def _input(
     name: PathLike, line: int, texts: list[str], check: Callable[[str], None] = check_text
 ) -> str | tuple[str, ...]:
-    check_texts(name, line, texts, check)
+    # The limits of a text are not those of a formula, which its reader checks.
+    check_texts(
+        name, line, [t for t in texts if check is check_problem or not is_formula(t)], check
+    )
     return texts[0] if len(texts) == 1 else tuple(texts)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, tee
 
+from gtree.io.formula_tables import formula_layout
 from gtree.io.header import HEADER_WITHIN, Faults, Rows, Wanted, note_title
 from gtree.io.progress import say
 from gtree.io.text import InputError, PathLike, read_lines, report
@@ -20,11 +21,11 @@ def separated_rows(wanted: Wanted, skipped: Faults) -> Rows:
     path = wanted.path
     lines = read_lines(path)
     start = list(islice(lines, HEADER_WITHIN))
-    found = _find_header(wanted, start)
+    found = _find_header(wanted, start) or _of_formulas(wanted, start)
     if found is None:
         raise wanted.no_header(line for _, line in start)
     header_line, separator, header, places = found
-    note_title(path, header_line, [line for _, line in start])
+    note_title(path, header_line, [line for _, line in start[:header_line]])
 
     rest = chain(start[header_line:], lines)
     for number, cells in _rows(path, rest, separator, len(header), skipped):
@@ -41,6 +42,16 @@ def separated_rows(wanted: Wanted, skipped: Faults) -> Rows:
             report(InputError(path, number, cause), skipped)
             continue
         yield number, {column: cells[place].strip() for column, place in places.items()}
+
+
+def _of_formulas(
+    wanted: Wanted, start: list[tuple[int, str]]
+) -> tuple[int, str, list[str], dict[str, int]] | None:
+    """As if gtree's names for the columns stood just above the first row."""
+    layout = formula_layout(start)
+    if layout is None or not wanted.all_in(places := wanted.locate(layout.first, layout.header)):
+        return None
+    return layout.first - 1, layout.separator, layout.header, places
 
 
 def _find_header(

@@ -15,6 +15,7 @@ from gtree.graph import from_heads
 from gtree.graph.limits import MAX_PUNCTUATION, MAX_TEXT_CHARACTERS
 from gtree.io.cache import cached_parses
 from gtree.io.chunks import chunks
+from gtree.io.notations import NOTATIONS
 from gtree.io.progress import track
 
 if TYPE_CHECKING:
@@ -78,7 +79,9 @@ def from_text(
         texts: Each is a string, or the words of one sentence, which are then kept as they are
             and form one tree. In a string, runs of white space count as one space, and accents
             are composed (NFC).
-        pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one.
+        pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one. For
+            formulas and code, which need no spaCy: ``"brackets"``, ``"s-expression"`` or
+            ``"python"``.
         batch_size: The most texts that spaCy parses at once. Of long texts it gets fewer.
         progress: Show a progress bar for more than one batch.
         processes: How many processes parse. Each needs a batch of its own.
@@ -88,6 +91,8 @@ def from_text(
         raise ValueError(f"processes must be at least 1, got {processes}.")
     if batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, got {batch_size}.")
+    if isinstance(pipeline, str) and pipeline in NOTATIONS:
+        return _from_notation([texts] if isinstance(texts, str) else texts, pipeline)
     if cache and not isinstance(pipeline, str):
         raise ValueError("The cache needs a pipeline's name or folder, as a loaded one may change.")
     items = [texts] if isinstance(texts, str) else list(texts)
@@ -114,6 +119,16 @@ def from_text(
         cached_parses(items, describe_pipeline(str(pipeline)), parse) if cache else parse(items)
     )
     return [from_heads(*found) for found in parses]
+
+
+def _from_notation(texts: Iterable[str | Sequence[str]], notation: str) -> list[Data]:
+    graphs = []
+    for number, text in enumerate(texts, 1):
+        try:
+            graphs.append(NOTATIONS[notation](text if isinstance(text, str) else " ".join(text)))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"Text {number}: {error}") from None
+    return graphs
 
 
 def from_spacy(doc: Doc | Span) -> Data:

@@ -5,6 +5,7 @@ from gtree.nn.bag_of_vectors import BagOfVectors
 from gtree.nn.bidirectional import Bidirectional
 from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
 from gtree.nn.dag_conv import DAGConv
+from gtree.nn.dagnn import DAGNN
 from gtree.nn.decoders import Context, Decoded, Decoder, SequenceDecoder, StackMachine, TreeDecoder
 from gtree.nn.gated_recursive_net import GatedRecursiveNet
 from gtree.nn.heap import (
@@ -31,12 +32,14 @@ from gtree.nn.relational import (
 )
 from gtree.nn.rntn import RNTN
 from gtree.nn.surnn import SURNN
+from gtree.nn.topological import Topological
 from gtree.nn.tree_conv import TreeConv
 from gtree.nn.tree_gru import TreeGRU
 from gtree.nn.trnn import TRNN
 from gtree.nn.word_embedding import WordEmbedding
 
 __all__ = [
+    "DAGNN",
     "MVRNN",
     "RNTN",
     "SURNN",
@@ -67,6 +70,7 @@ __all__ = [
     "SequenceKernel",
     "StackMachine",
     "StructureKernel",
+    "Topological",
     "TreeConv",
     "TreeDecoder",
     "TreeGRU",

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from gtree.graph import TreeLoader
+from gtree.graph.notation import as_written
 from gtree.graph.packed import stored
 from gtree.graph.plain import completed, where
 from gtree.io.examples import TEXT
@@ -105,11 +106,6 @@ class Task(torch.nn.Module):
         raise InputError(path, None, f"the task {cls.name} reads no files. Give it graphs.")
 
     @classmethod
-    def read_inputs(cls, path: PathLike, *, table: bool = False) -> Iterator[Any]:
-        """Yield what :meth:`predict` takes, from a file. ``table`` says that it is one."""
-        return from_file(path, cls.inputs, table=table, blank=True)
-
-    @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         """Choose the rest of ``head`` from the training and dev examples, and its ``settings``."""
         return {}
@@ -163,6 +159,10 @@ class Task(torch.nn.Module):
             run for tree in self.parse(inputs) for run in self.run([encode(tree, targets=False)])
         )
         return [{key: value.tolist() for key, value in outputs.items()} for _, outputs in runs]
+
+    def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
+        """Yield what :meth:`predict` takes, from a file. ``table`` says that it is one."""
+        return from_file(path, self.inputs, table=table, blank=True, pipeline=self.encoder.pipeline)
 
     def describe(self, answer: dict[str, Any]) -> list[str]:
         """An answer as the cells of one line of text."""
@@ -233,6 +233,8 @@ def as_text(text: str | Sequence[str] | Data) -> str:
     """An input as it is shown in an answer."""
     if isinstance(text, str):
         return text
+    if isinstance(text, Data) and "notation" in text:
+        return as_written(text)
     if isinstance(text, Data) and "wordless" in text:
         return ""
     return " ".join(tokens(text) if isinstance(text, Data) else filter(None, text))

@@ -6,11 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 from torch_geometric.nn import GAT, GCN
+from torch_geometric.utils import scatter
 
 from gtree.graph import Schedule
 from gtree.nn import ChildSumTreeLSTM
 
 _WIDTHS = (3, 4, 5)
+_DEPTH = 5
 
 
 class BiLSTM(torch.nn.Module):
@@ -62,3 +64,29 @@ class GNN(torch.nn.Module):
 
     def forward(self, x: Tensor, edge_index: Tensor, *_: Any, **__: Any) -> Tensor:
         return self.layers(x, torch.cat([edge_index, edge_index.flip(0)], dim=1)).relu()
+
+
+class DeepGNN(torch.nn.Module):
+    """Five layers of GIN with LayerNorm, along the edges and against them."""
+
+    def __init__(self, in_channels: int, hidden: int) -> None:
+        super().__init__()
+        self.out_channels, self.input = hidden, torch.nn.Linear(in_channels, hidden)
+        self.layers = torch.nn.ModuleList(
+            torch.nn.Sequential(
+                torch.nn.Linear(3 * hidden, hidden),
+                torch.nn.LayerNorm(hidden),
+                torch.nn.ReLU(),
+                torch.nn.Linear(hidden, hidden),
+            )
+            for _ in range(_DEPTH)
+        )
+
+    def forward(self, x: Tensor, edge_index: Tensor, *_: Any, **__: Any) -> Tensor:
+        """The sums over children and over parents stay apart, so that a node can tell them."""
+        h, (child, parent) = self.input(x), edge_index
+        for layer in self.layers:
+            below = scatter(h.index_select(0, child), parent, 0, len(h))
+            above = scatter(h.index_select(0, parent), child, 0, len(h))
+            h = h + layer(torch.cat([h, below, above], dim=1))
+        return h

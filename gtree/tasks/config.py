@@ -18,6 +18,8 @@ class EncoderConfig:
         attributes: The tensors that the training graphs have, for a user's layer to ask for.
         transforms: From :func:`gtree.transforms.saving.describe`.
         no_text: Why raw text cannot become such graphs as the model was trained on, if so.
+        notation: How the graphs were written, if they are no sentences.
+        linearize: Whether a baseline reads them with their brackets.
         inner_inputs: Whether phrase nodes have inputs too, as above the first layer of a stack.
     """
 
@@ -49,3 +51,5 @@ class EncoderConfig:
     transforms: Sequence[dict[str, Any]] = ()
     no_text: str | None = None
     inner_inputs: bool = False
+    notation: str | None = None
+    linearize: bool = False

@@ -13,6 +13,7 @@ from torch.nn.functional import layer_norm
 from torch_geometric.data import Data
 
 from gtree import nn
+from gtree.graph.notation import CLOSE, OPEN
 from gtree.io.vectors import WordVectors, read_vectors
 from gtree.options import Options, names_in
 from gtree.tasks.config import EncoderConfig
@@ -114,10 +115,12 @@ class WordEncoder(Encoder):
     @classmethod
     def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
         """``parts`` may have ``planned``, further fields of the configuration."""
-        config = values_for(cls.config_type, settings) | parts.pop("planned", {})
-        config["pipeline"] = lasting_name(settings.pipeline)
+        config = values_for(cls.config_type, settings)
+        config |= {"pipeline": lasting_name(settings.pipeline)} | parts.pop("planned", {})
         vectors = None if settings.vectors is None else read_vectors(settings.vectors)
-        lower = vectors is None if settings.lowercase is None else settings.lowercase
+        lower = settings.lowercase
+        if lower is None:
+            lower = vectors is None and not config.get("notation")
         vocabulary = Vocabulary.from_graphs(graphs, lowercase=lower, min_count=settings.min_count)
         if settings.encoder is not None:
             parts["pretrained"] = pretrained = nn.PretrainedEncoder(
@@ -126,6 +129,10 @@ class WordEncoder(Encoder):
             config |= {"word_size": pretrained.out_channels, "freeze": True}
         elif vectors is not None:
             config["word_size"] = vectors.table.size(1)
+        if config.get("linearize"):
+            known = vocabulary.to_dict()
+            known["words"] = [*known["words"], OPEN, CLOSE]
+            vocabulary = Vocabulary(**known)
         if settings.encoder is not None or not config.get("reads_words", True):
             vocabulary = vocabulary.without_words()
         return cls(cls.config_type(**config), vocabulary, vectors, **parts)

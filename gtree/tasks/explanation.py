@@ -43,6 +43,7 @@ def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
     if getattr(model.encoder, "features", None) is not None and not model.encoder.transforms:
         model.encoder.features.attach(given)  # A part of a sentence has no CoNLL-U columns.
     carried = {*node_keys(given), *edge_keys(given)} - {"node_y", *DERIVED_KEYS}
+    carried |= {"notation", "wordless"} & set(given.keys())
     tree.update({key: given[key] for key in carried})
 
     every = set(range(tree.num_nodes))

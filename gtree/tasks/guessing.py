@@ -5,13 +5,22 @@ from torch_geometric.data import Data
 
 from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, pair_target
 from gtree.io.formats import file_format
+from gtree.io.graph_files import read_graphs
 from gtree.io.marked import holds_spans
+from gtree.io.progress import quietly
+from gtree.io.python import holds_classes
 from gtree.io.shards import holds_shards
 from gtree.io.tables import has_columns
 from gtree.io.text import File
 
 
 def task_of_file(file: File) -> str:
+    if holds_classes(file):
+        return "classify"
+    if not holds_shards(file) and file_format(file) == "graphs":
+        with quietly():
+            first = next(read_graphs(file), Data())
+        return task_of_graph(first) if "y" in first or "label" in first else "tag"
     if holds_spans(file):
         return "spans"
     if holds_shards(file) or file_format(file) != "table":

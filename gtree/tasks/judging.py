@@ -7,6 +7,7 @@ import torch
 from torch_geometric.data import Data
 
 from gtree.graph.marks import span_nodes
+from gtree.graph.pairs import split_pair
 from gtree.io.progress import say
 from gtree.tasks.base import Outputs, as_text
 from gtree.tasks.classes import Decisions, macro_f1
@@ -90,5 +91,6 @@ def _about(data: Data, number: int) -> dict[str, Any]:
         texts |= {f"span{number}": words for number, words in enumerate(spans, 1)}
     if "side" in data:
         cut = int((data.side == 0).sum())
-        texts = {"text_a": as_text(data.words[:cut]), "text_b": as_text(data.words[cut:])}
+        sides = split_pair(data) if "notation" in data else (data.words[:cut], data.words[cut:])
+        texts = dict(zip(("text_a", "text_b"), map(as_text, sides), strict=True))
     return {"example": number, "source": data.get("source", ""), **texts}

@@ -10,9 +10,11 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gtree import nn
+from gtree.graph.notation import BRACKETS
 from gtree.registry import Registry
-from gtree.tasks.baselines import CNN, GNN, BiLSTM
+from gtree.tasks.baselines import CNN, GNN, BiLSTM, DeepGNN
 from gtree.tasks.config import EncoderConfig
+from gtree.tasks.transformer import Transformer
 from gtree.transforms import Binarize, Chain, Vocabulary
 
 Factory = Callable[..., torch.nn.Module]
@@ -140,13 +142,16 @@ def register_layer(
 
 
 def default_layer(graphs: Iterable[Data]) -> str:
-    is_phrased = any(not all(data.words) for data in graphs if "words" in data)
+    graphs = (data for data in graphs if "words" in data)
+    is_phrased = any(not all(d.words) and d.get("notation", BRACKETS) == BRACKETS for d in graphs)
     return "n-ary" if is_phrased else "child-sum"
 
 
-def usual_rivals(layer: str, *, typed: bool = True) -> list[str]:
+def usual_rivals(layer: str, *, typed: bool = True, sentences: bool = True) -> list[str]:
     """What a comparison trains by default, where :func:`default_layer` gives this one."""
     trees = [] if layer == "n-ary" else ["child-sum", "child-sum-typed"][: 1 + typed]
+    if not sentences:
+        return ["bilstm", "transformer", "gcn", "gin", *(trees or ["n-ary", "gated"])]
     return ["bag", "lstm", "bilstm", "cnn", "gcn", *trees, "n-ary"]
 
 
@@ -194,6 +199,7 @@ BUILT_IN = {
         lambda c, _: nn.RNTN(c.word_size, c.hidden, scale=2 / c.hidden), Binarize(), defaults=_SMALL
     ),
     "dag": LayerChoice(_sized(nn.DAGConv)),
+    "dagnn": LayerChoice(_sized(nn.DAGNN)),
     "lstm": replace(_LSTM, transform=Chain(), reads_tree=False),
     "bilstm": LayerChoice(
         lambda c, _: BiLSTM(c.word_size, c.hidden, c.recurrent_dropout),
@@ -202,8 +208,12 @@ BUILT_IN = {
         settings=_DROPS,
     ),
     "cnn": LayerChoice(_sized(CNN), Chain(), reads_tree=False),
+    "transformer": LayerChoice(
+        _sized(Transformer), Chain(), reads_tree=False, defaults={"optimizer": "adam"}
+    ),
     "gcn": LayerChoice(_sized(GNN)),
     "gat": LayerChoice(_sized(GNN, attention=True)),
+    "gin": LayerChoice(_sized(DeepGNN), defaults={"optimizer": "adam"}),
     "bag": LayerChoice(_sized(nn.BagOfVectors), reads_tree=False),
 }
 for _name, _choice in BUILT_IN.items():

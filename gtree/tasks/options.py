@@ -10,7 +10,11 @@ from gtree.tasks.readouts import ANY_READOUT
 class WordOptions(Options):
     title = "Words"
 
-    pipeline: str = option(DEFAULT_PIPELINE, "The spaCy pipeline that parses raw text.")
+    pipeline: str = option(
+        DEFAULT_PIPELINE,
+        "The spaCy pipeline that parses raw text; or for formulas and code: brackets, "
+        "s-expression or python.",
+    )
     vectors: str | None = option(
         None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
     )
@@ -22,7 +26,9 @@ class WordOptions(Options):
         1, "A word that is rarer than this in training gets no vector of its own.", POSITIVE
     )
     lowercase: bool | None = option(
-        None, "Merge letter case in the vocabulary. By default, unless vectors are pretrained."
+        None,
+        "Merge letter case in the vocabulary. By default for sentences, unless vectors are "
+        "pretrained.",
     )
     word_optimizer: str = option(
         "adagrad", "The optimiser of the word vectors: adagrad or sgd.", one_of(("adagrad", "sgd"))
@@ -78,6 +84,9 @@ class LayerOptions(Options):
         "Put a chain, balanced or random tree in place of the real one.",
         one_of(("none", "chain", "balanced", "random")),
     )
+    brackets: bool = option(
+        True, "Show a sequence baseline the brackets of a formula, a program or another tree."
+    )
     recurrent_dropout: float = option(
         0.0, "Dropout within the cell: on an LSTM's candidate, or on gated's hidden layer.", SHARE
     )
@@ -103,7 +112,9 @@ class FeatureOptions(Options):
         for name in ("features", "ignore"):  # As a list, which JSON keeps.
             given = getattr(self, name)
             listed = given.replace(",", " ").split() if isinstance(given, str) else given or ()
-            object.__setattr__(self, name, list(dict.fromkeys(listed)) or None)
+            # No features at all is not the same as the default ones.
+            empty: list[str] | None = [] if name == "features" and given is not None else None
+            object.__setattr__(self, name, list(dict.fromkeys(listed)) or empty)
         is_known = set(self.ignore or ()) <= {"words", "x", "edge_attr"}
         self._require("ignore", is_known, "among words, x and edge_attr")
 

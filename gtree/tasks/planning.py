@@ -9,7 +9,9 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gtree.graph.notation import PYTHON
 from gtree.graph.plain import completed
+from gtree.io.notations import NOTATIONS
 from gtree.io.progress import quietly
 from gtree.io.spacy import from_text
 from gtree.tasks.layers import default_layer, name_of
@@ -54,7 +56,11 @@ def plan(graphs: Transformed, settings: Any, layer: Any) -> dict[str, Any]:
     first, ignored = next(iter(graphs)), settings.ignore or ()
     reads_words = "wordless" not in first and "words" not in ignored
     names = [name for name in AUTOMATIC if name in first and name not in ignored]
-    names = list(dict.fromkeys([*names, *(settings.features or ())]))
+    usual = {PYTHON: "relations"}.get(first.get("notation"), first.get("feature_names", ""))
+    offered = [name for name in usual.split(",") if name and name not in ignored]
+    names = list(
+        dict.fromkeys([*names, *(offered if settings.features is None else settings.features)])
+    )
     if not reads_words and not names:
         raise ValueError(
             "The model would read nothing but the tree's shape. Give the graphs 'words' or 'x', or "
@@ -68,6 +74,11 @@ def plan(graphs: Transformed, settings: Any, layer: Any) -> dict[str, Any]:
         "attributes": sorted(_tensors(first) - _GTREES_OWN - _TARGETS - {"x"}),
         "transforms": describe(graphs.transforms),
     }
+    if notation := first.get("notation"):
+        planned["notation"] = notation
+        planned["linearize"] = settings.brackets and "word_labels" not in first
+        if notation in NOTATIONS:
+            planned["pipeline"] = notation
     if layer is not None:
         return planned | {"layer": name_of(layer), "own_layer": True}
     return planned | {
@@ -95,6 +106,11 @@ def why_no_text(encoder: Any, graphs: Iterable[Data], *, compare_trees: bool) ->
     sample = [completed(data) for data in islice(graphs, _SAMPLE)]
     if "wordless" in sample[0]:
         return "it was trained on graphs without words."
+    if encoder.config.notation is not None:
+        is_readable = encoder.config.notation in NOTATIONS
+        return (
+            None if is_readable else "it was trained on graphs, such as those of a JSON Lines file."
+        )
     if not encoder.choice.reads_tree or encoder.config.control != "none":
         return None
     advice = "Pass such graphs, or train again with transform=, which prediction repeats."

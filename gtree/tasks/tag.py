@@ -89,6 +89,7 @@ class Tagger(ClassTask):
         name = settings.get("label_column")
         first = next(iter(splits[0]))
         by_node = name is None and "node_y" in first and not any(first.get("tags", ()))
+        by_node |= "notation" in first and "node_labels" in first
         counts = Counter(label for data in splits[0] for label in _labels(data, name, by_node))
         labels = sorted(counts.keys() - {""})
         if len(labels) < 2:
@@ -215,7 +216,7 @@ def _parses_again(head: dict[str, Any]) -> bool:
 
 def _labels(data: Data, name: str | None, by_node: bool = False) -> list[str]:
     if by_node:
-        return node_labels(data)
+        return data.node_labels if "node_labels" in data else node_labels(data)
     if "wordless" in data:
         raise ValueError(f"{where(data)}a graph without words needs its labels in 'node_y'.")
     if name is None or name.lower() == "upos":

@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from gtree import nn
+from gtree.graph.notation import BRACKETS
 from gtree.graph.plain import where
 from gtree.io.vectors import WordVectors
 from gtree.tasks import planning
@@ -21,7 +22,7 @@ from gtree.tasks.layers import LAYERS, LayerChoice, asked_by, own_layer, usual_r
 from gtree.tasks.node_features import NodeFeatures
 from gtree.tasks.options import FeatureOptions, LayerOptions
 from gtree.tasks.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
-from gtree.transforms import AddCoordinates, Binarize, ControlTree, Vocabulary
+from gtree.transforms import AddCoordinates, Binarize, Chain, ControlTree, Linearize, Vocabulary
 from gtree.transforms.require import require
 from gtree.transforms.saving import Transform, as_list, rebuild
 from gtree.transforms.vocabulary import UNKNOWN
@@ -94,10 +95,9 @@ class TreeEncoder(PretrainedWords):
         planned = planning.plan(shaped, settings, parts.get("layer")) | parts.pop("planned", {})
         return super().for_training(shaped, settings, planned=planned, **parts)
 
-    @classmethod
-    def rivals(cls, layer: str, *, typed: bool) -> list[str]:
+    def rivals(self, layer: str, *, typed: bool) -> list[str]:
         """What a comparison trains by default, beside the controls."""
-        return usual_rivals(layer, typed=typed)
+        return usual_rivals(layer, typed=typed, sentences=self.config.notation is None)
 
     def added_channels(self) -> int:
         """For a subclass: the width of :meth:`added_inputs`."""
@@ -123,6 +123,8 @@ class TreeEncoder(PretrainedWords):
             idle |= {"heads", "relations"}
         if self.features is None or not self.features.ids:
             idle.add("feature_size")
+        if self.config.notation is None or not isinstance(self._for_layer, Chain):
+            idle.add("brackets")
         return idle
 
     def check_text(self) -> None:
@@ -144,6 +146,10 @@ class TreeEncoder(PretrainedWords):
 
     def for_layer(self, data: Data) -> Data:
         """The last step of :meth:`reshape`: binarised or as a chain, if the layer needs that."""
+        if isinstance(self._for_layer, Chain) and self.config.linearize:
+            return Linearize()(data)
+        if isinstance(self._for_layer, Binarize) and _is_binary_formula(data):
+            return data
         return data if self._for_layer is None else self._for_layer(data)
 
     def encode(self, data: Data, *, targets: bool = True) -> Data:
@@ -199,6 +205,8 @@ class TreeEncoder(PretrainedWords):
             return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
         if self.pooling is not None:
             return self.pooling(h, text, dim_size=size)
+        if isinstance(self.layer, nn.DAGNN):
+            return self.layer.readout(h, batch.edge_index, text, size)
         if self.rooted:
             return nn.root_pool(h, batch.edge_index, text, size)
         return scatter(h, text, 0, size, "max")
@@ -224,6 +232,15 @@ class TreeEncoder(PretrainedWords):
         self._gets_batch = "batch" in asked
         if choice.transform is None and getattr(layer, "arity", None) == 2:
             self._for_layer = Binarize()
+
+
+def _is_binary_formula(data: Data) -> bool:
+    """Binarising would leave it as it is, and a data set may have 100,000 of them."""
+    if data.get("notation") != BRACKETS or not data.num_edges:
+        return False
+    return int(data.edge_rank.max()) < 2 and not any(
+        map(data.words.__getitem__, data.edge_index[1].tolist())
+    )
 
 
 def _texts(batch: Data, *, sides: bool) -> Tensor:

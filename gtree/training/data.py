@@ -17,7 +17,9 @@ from gtree.graph.plain import completed, follows_convention
 from gtree.io.examples import named_columns
 from gtree.io.formats import FORMATS, data_files
 from gtree.io.images import IMAGE
+from gtree.io.notations import NOTATIONS
 from gtree.io.progress import say
+from gtree.io.python import holds_classes
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.spacy import DEFAULT_PIPELINE
 from gtree.io.text import File, PathLike, as_file, suffix_of
@@ -43,7 +45,9 @@ def load_splits(
 ) -> dict[str, Any]:
     """The training examples, and the dev and test ones that are named or come with them."""
     splits, pipeline = {}, settings.pipeline
-    for split, given in (("train", data), ("dev", dev), ("test", test)):
+    named = NAMED[data].splits if isinstance(data, str) and is_named(data) and test is None else ()
+    further = [(split, None) for split in named if split.startswith("test") and split != "test"]
+    for split, given in (("train", data), ("dev", dev), ("test", test), *further):
         if given is not None or has_split(data, split):
             source = read_as(data if given is None else given, settings)
             splits[split] = graphs = load_examples(
@@ -51,6 +55,8 @@ def load_splits(
             )
             if isinstance(graphs, Shards) and pipeline == DEFAULT_PIPELINE:
                 pipeline = graphs.info.get("pipeline", pipeline)
+            if split == "train" and len(graphs) and graphs[0].get("notation") in NOTATIONS:
+                pipeline = graphs[0].notation
     return splits
 
 
@@ -119,7 +125,7 @@ def _suited(task: type[Task], examples: Sequence[Data]) -> Sequence[Data]:
 def files_of(source: PathLike, split: str | None = None) -> list[File]:
     """The files of one split or of all, to be read as ``source`` is; or one folder of shards."""
     found = [Path(source)]
-    if found[0].is_dir() and not holds_shards(source):
+    if found[0].is_dir() and not _is_one_source(source):
         own = {name: _split_files(found[0], name) for name in (*_SPLIT_WORDS, split) if name}
         matched = [file for files in own.values() for file in files]
         if twice := [file for file in matched if matched.count(file) > 1]:
@@ -135,8 +141,12 @@ def files_of(source: PathLike, split: str | None = None) -> list[File]:
         if split and len({re.sub("[0-9]", "", file.name) for file in found}) > 1:
             names = ", ".join(file.name for file in found)
             raise ValueError(f"The folder {source} has several {split} files: {names}. Name one.")
-    plain = (data_files(p) if p.is_dir() and not holds_shards(p) else [p] for p in found)
+    plain = (data_files(p) if p.is_dir() and not _is_one_source(p) else [p] for p in found)
     return [replace(as_file(source), path=file) for files in plain for file in files]
+
+
+def _is_one_source(folder: PathLike) -> bool:
+    return holds_shards(folder) or holds_classes(folder)
 
 
 def has_split(source: Source, split: str) -> bool:
@@ -145,7 +155,11 @@ def has_split(source: Source, split: str) -> bool:
         return False
     if is_named(source):
         return split in NAMED[os.fspath(source)].splits
-    return Path(source).is_dir() and bool(_split_files(Path(source), split))
+    return (
+        Path(source).is_dir()
+        and not holds_classes(source)
+        and bool(_split_files(Path(source), split))
+    )
 
 
 def is_named(source: PathLike) -> bool:

@@ -192,9 +192,9 @@ class _Examples:
 
 
 def _conclude(model: Task, splits: dict[str, Any], processes: Processes) -> None:
-    if "test" in splits:
-        scores = processes.score(model, splits["test"]).items()
-        model.record["metrics"] |= {f"test.{name}": value for name, value in scores}
+    for split in (split for split in splits if split.startswith("test")):
+        scores = processes.score(model, splits[split]).items()
+        model.record["metrics"] |= {f"{split}.{name}": value for name, value in scores}
     if hasattr(model, "decisions"):
         model.record["always"] = against_one_label(model, splits["dev"])
     model.record["finished"] = True

@@ -42,6 +42,9 @@ def content_key(data: Data) -> int:
     """A hash that the repeats of a text share, in any letter case; without words, of a graph."""
     if "words" in data and "wordless" not in data:
         parts = [ascii([word.casefold() for word in data.words if word]).encode()]
+        if "notation" in data:  # The same symbols make many formulas.
+            tensors = (data[key] for key in ("edge_index", "x", "edge_attr") if key in data)
+            parts += [tensor.double().numpy(force=True).tobytes() for tensor in tensors]
     else:
         keys = sorted(set(data.keys()) - {"y", "node_y"})
         tensors = (data[key] for key in keys if isinstance(data[key], Tensor))

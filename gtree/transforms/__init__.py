@@ -7,6 +7,7 @@ from gtree.transforms.control_tree import ControlTree
 from gtree.transforms.coordinates import AddCoordinates
 from gtree.transforms.gnn_edges import AddGNNEdges
 from gtree.transforms.join_roots import JoinRoots
+from gtree.transforms.linearize import Linearize
 from gtree.transforms.prune import PruneToPath, PruneToSubtree
 from gtree.transforms.reroot import Reroot
 from gtree.transforms.share_subtrees import ShareSubtrees
@@ -25,6 +26,7 @@ __all__ = [
     "CollapseUnaries",
     "ControlTree",
     "JoinRoots",
+    "Linearize",
     "PruneToPath",
     "PruneToSubtree",
     "Reroot",

@@ -79,6 +79,10 @@ class Canvas:
         self._texts.append(f'<g transform="translate({x:.1f} {y:.1f})">{markup}</g>')
         self._reach(x + width, y + height)
 
+    def extend_to(self, x: float, y: float) -> None:
+        """Make room for a line that reaches past all else."""
+        self._reach(x, y)
+
     def shapes(self) -> str:
         return "\n".join([*self._lines, *self._texts])
 

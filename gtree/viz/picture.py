@@ -13,6 +13,7 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import NO_LABEL, Schedule, root_mask
 from gtree.graph.convention import STRING_KEYS
+from gtree.graph.notation import BRACKETS, is_forest
 from gtree.io.images import IMAGE, as_images
 from gtree.io.marked import Marked, from_marked, has_marks
 from gtree.io.progress import printable
@@ -27,6 +28,7 @@ from gtree.viz.arcs import draw_arcs
 from gtree.viz.canvas import Canvas
 from gtree.viz.explain import explain, heap_scene
 from gtree.viz.layers import draw_layers
+from gtree.viz.levels import draw_levels
 from gtree.viz.masks import draw_image, draw_masks, mask_lines
 from gtree.viz.page import page
 from gtree.viz.scene import Label, Scene
@@ -35,7 +37,7 @@ from gtree.viz.terminal import outline
 MAX_DRAWN = 2000
 """Nodes of one picture, which may have five times as many edges."""
 
-_STYLES = {"arcs": draw_arcs, "tree": draw_layers}
+_STYLES = {"arcs": draw_arcs, "tree": draw_layers, "levels": draw_levels}
 
 
 class Picture(str):
@@ -94,7 +96,8 @@ def draw(
         labels: A string or number for each node, to colour it by; ``None`` or -100 for no colour.
         importance: A number for each edge, such as an explainer's mask.
         words: The name of each node, or of each token that a heap was written from.
-        style: ``"arcs"`` or ``"tree"``. By default, arcs where the root is a word.
+        style: ``"arcs"`` for a sentence, ``"tree"`` for phrases, or ``"levels"`` for a DAG or a
+            syntax tree, with an arrow along each edge. By default, whichever fits.
         pipeline: Parses a text, unless there is a model.
         masks: Draw the two masks of each head of the model's PrediNet, over the image or tree.
     """
@@ -163,9 +166,22 @@ def _check_size(nodes: int, edges: int) -> None:
 def _lay_out(scene: Scene, canvas: Canvas, style: str = "auto") -> None:
     data, style = scene.data, scene.style if style == "auto" else style
     if data.num_nodes:
-        roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
-        fitting = "arcs" if all(data.words[root] for root in roots) else "tree"
-        _STYLES[fitting if style == "auto" else style](scene, canvas)
+        _STYLES[_fitting_style(data) if style == "auto" else style](scene, canvas)
+
+
+def _fitting_style(data: Data) -> str:
+    """Arcs are for a sentence. A graph that does not say what it is goes by its shape."""
+    roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
+    if "notation" in data or "wordless" in data:
+        return "tree" if data.get("notation") == BRACKETS else "levels"
+    if not all(data.words[root] for root in roots):
+        return "tree"
+    if "conllu" in data or any(data.relations[root] for root in roots) or "span_mask" in data:
+        return "arcs"
+    child, parent = data.edge_index
+    is_sorted = bool((child < parent).all() or (child > parent).all())
+    is_deep = Schedule(data.edge_index, data.num_nodes).num_levels > 2
+    return "levels" if not is_forest(data) or (is_sorted and (is_deep or roots == [0])) else "arcs"
 
 
 def _image(given: Any, model: Task | None) -> Picture:
@@ -206,7 +222,7 @@ def _completed(given: Data, words: Sequence[str] | None) -> Data:
     if words is not None:
         data.words = _one_each(words, size, "words", "nodes")
     elif not any(data.get("words", [])) and not any(data.get("tags", [])):
-        data.words = [str(node) for node in range(size)]
+        data.words, data.wordless = [str(node) for node in range(size)], True
     missing = {key: [""] * size for key in STRING_KEYS} | {"edge_rank": data.edge_index[0]}
     return data.update({key: value for key, value in missing.items() if key not in data})
 

@@ -10,6 +10,8 @@ from gtree.viz.plots import as_svg
 Results = Mapping[str, Any]
 
 _COLOURS = {"no tree": "#59636e", "tree": "#0969da", "control": "#d97706"}
+_LINES = [("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D")]
+_LINES += [("#59636e", "v"), ("#e69f00", "P"), ("#56b4e9", "X")]
 
 
 def table(results: Results) -> list[list[str]]:
@@ -70,7 +72,7 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
         "</figcaption></figure>",
         f"<figure>{_gains(results)}</figure>",
         "<h2>By length and depth</h2>",
-        f"<figure>{_groups(results)}</figure>",
+        f"<figure>{by_size(results)}</figure>",
     ]
     for key in ("length", "depth"):
         groups = results["groups"][key]
@@ -128,18 +130,31 @@ def _gains(results: Results) -> str:
     return as_svg(figure)
 
 
-def _groups(results: Results) -> str:
+def by_size(results: Results) -> str:
+    """Each model's score against the length and depth of the test examples, as SVG.
+
+    For sentences, only the best model of each kind is drawn.
+    """
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     shown = [results["best_tree"], results["baseline"], (results["control"] or {}).get("name")]
-    names = {"length": "Words (examples)", "depth": "Depth of the tree (examples)"}
+    if results.get("notation"):
+        shown += [name for name, model in results["models"].items() if model["kind"] != "control"]
+    names = {"length": "Symbols" if results.get("notation") else "Words", "depth": "Levels"}
     for axes, (key, name) in zip(figure.subplots(1, 2, sharey=True), names.items(), strict=True):
-        ticks = [f"{group['name']}\n({group['examples']:,})" for group in results["groups"][key]]
-        for label in filter(None, shown):
+        sizes = [group["mean"] for group in results["groups"][key]]
+        for number, label in enumerate(dict.fromkeys(filter(None, shown))):
             model = results["models"][label]
-            axes.plot(ticks, model[f"by_{key}"], "o-", color=_COLOURS[model["kind"]], label=label)
+            line = {"tree": "-", "no tree": "--", "control": ":"}[model["kind"]]
+            colour, marker = _LINES[number % len(_LINES)]
+            style = {"color": colour, "marker": marker, "markersize": 4, "label": label}
+            axes.plot(sizes, model[f"by_{key}"], linestyle=line, **style)
+        seen = results["largest_in_training"][key]
+        if seen is not None and seen < sizes[-1]:
+            axes.axvspan(seen + 0.5, sizes[-1] + 0.5, color="#f0f2f4", zorder=0)
+            axes.set_title("Shaded: larger than in training", size=9, color=_COLOURS["no tree"])
         axes.set_xlabel(name)
-    figure.axes[0].set_ylabel(results["metric"])
+    figure.axes[0].set_ylabel(f"Test {results['metric']}")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return as_svg(figure)

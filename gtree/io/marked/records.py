@@ -47,7 +47,7 @@ def from_row(row: Mapping[str, Any]) -> Marked:
     for keys in _keys_in(row):
         words, start, end = ("" if row.get(key) is None else row[key] for key in keys)
         if isinstance(words, list | tuple) and len(words) == 2:
-            start, end, words = *words, ""
+            start, end, words = words[0], words[1], ""
         spans.append((str(words), _offsets(start, end)))
     if not spans or not row["text"].strip():
         return read_marks(row["text"])

@@ -92,8 +92,7 @@ class SpanEncoder(TreeEncoder):
                 settings = replace(settings, control="chain")
         return super().for_training(graphs, settings, planned=planned, **parts)
 
-    @classmethod
-    def rivals(cls, layer: str, *, typed: bool) -> list[str]:
+    def rivals(self, layer: str, *, typed: bool) -> list[str]:
         return ["bilstm", "cnn", "gcn", layer]
 
     def idle_settings(self, settings: Any) -> set[str]:

@@ -65,8 +65,7 @@ class SpanClassifier(Classifier):
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
         return marked_examples(path, pipeline, processes)
 
-    @classmethod
-    def read_inputs(cls, path: PathLike, *, table: bool = False) -> Iterator[Any]:
+    def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
         return super().read_inputs(path) if holds_shards(path) else marked_inputs(path, table=table)
 
     def encode(self, data: Data) -> Data:

@@ -20,6 +20,7 @@ from gtree.transforms.control_tree import SHAPES
 
 NO_TREE = tuple(name for name, choice in BUILT_IN.items() if not choice.reads_tree)
 
+_SEQUENTIAL = "lstm", "bilstm", "transformer"
 _WIDEST, _MOST_HEADS = 4096, 32
 
 
@@ -43,6 +44,7 @@ def choose_models(
     for name, choice in LAYERS.items():
         if readout != "root" and not choice.reads_tree and choice.transform is None:
             known[name]["readout"] = "root"
+    known |= {f"{name}-no-brackets": {"layer": name, "brackets": False} for name in _SEQUENTIAL}
     known |= {name: {"layer": layer, "control": name} for name in SHAPES}
     known |= {name: {"layer": layer, "readout": name} for name in SET_READOUTS}
     chosen: dict[str, dict[str, Any]] = {}
@@ -76,7 +78,7 @@ def blinded(entry: Mapping[str, Any], task: type[Task], config: EncoderConfig) -
         changes["control"] = "chain"
     names = [feature["name"] for feature in config.node_features]
     if any(map(comes_from_tree, names)):
-        changes["features"] = [n for n in names if not comes_from_tree(n) and n != "x"] or None
+        changes["features"] = [n for n in names if not comes_from_tree(n) and n != "x"]
         read = {*names, "words"} if config.reads_words else set(names)
         changes["ignore"] = ["edge_attr", *sorted({"words", "x"} - read)]
     return changes

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from statistics import median, mode
-from typing import Any
+from typing import Any, cast
 
 from torch_geometric.data import Data
 
@@ -39,7 +39,7 @@ FORMAT = "gtree-comparison"
 VERSION = 1
 
 _SHOWN_WORDS = 20
-_OF_SOME_MODELS = {"recurrent_dropout", "rank", "heads", "relations"}
+_OF_SOME_MODELS = {"recurrent_dropout", "rank", "heads", "relations", "brackets"}
 
 
 def compare(
@@ -121,17 +121,18 @@ def compare(
     identity = _hash([kind.name, digest(seen), weighty, _sources(encoder)])
     folder = None if out is None else _checked(Path(out), identity, overwrite=overwrite)
     sizer = Sizer(kind, head, encoder)
-    del encoder  # It may be large.
     typed = chosen.trees != "gold"
     typed = typed and any(any(data.relations) for data in seen["train"])
+    rivals = cast(TreeEncoder, encoder).rivals
     entries = choose_models(
         models,
         config.layer,
         typed=typed,
         readout=chosen.readout,
         also=also,
-        rivals=kind.encoder_type.rivals,
+        rivals=rivals,
     )
+    del encoder, rivals  # It may be large.
     hidden = {name: sizer.hidden(e["layer"], e.get("readout")) for name, e in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     with nullcontext() if folder is None else claimed(folder):
@@ -165,8 +166,9 @@ def compare(
         "seeds": list(range(chosen.seed, chosen.seed + seeds)),
         "settings": told,
         "stratified": stratified,
+        "notation": config.notation,
         "always": next(iter(runs.values()))[0].get("always"),
-    } | summarize(measure, runs, seen["test"], config.layer, sign=sign)
+    } | summarize(measure, runs, seen["test"], config.layer, sign=sign, training=seen["train"])
     if folder is not None:
         write_whole(folder / "report.json", json.dumps(results, indent=1).encode())
         page = report(results, _disagreements(results, runs, seen["test"], examples))

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree.datasets.named import SPLITS
 from gtree.io.shards import Shards
 from gtree.tasks import Task
 from gtree.tasks.guessing import task_of_file, task_of_graph
@@ -43,7 +44,7 @@ def fixed_splits(
     loaded = load_splits(task, data, dev, test, settings)
     if any(isinstance(graphs, Shards) for graphs in loaded.values()):
         raise ValueError("A comparison keeps its examples in memory. Give it a file, not shards.")
-    splits = {split: _without_phrase_labels(graphs) for split, graphs in loaded.items()}
+    splits = {s: _without_phrase_labels(loaded[s]) for s in SPLITS if s in loaded}
     for split, share in (("test", _TEST_SHARE), ("dev", settings.dev_share)):
         if split not in splits:
             if stratified:
@@ -88,7 +89,7 @@ def digest(splits: dict[str, list[Data]]) -> str:
 def _without_phrase_labels(graphs: Sequence[Data]) -> list[Data]:
     names, copies = getattr(graphs, "labels", None), list(map(copy.copy, graphs))
     for data in copies:
-        if "y" not in data and "label" not in data and "node_y" in data:
+        if "y" not in data and "label" not in data and ("node_y" in data or "node_labels" in data):
             continue  # Its nodes' labels are all that there is to learn.
         if names is not None:
             data.label = names[int(data.y)]

@@ -13,27 +13,32 @@ from torch_geometric.data import Data
 
 from gtree.graph import Schedule
 from gtree.tasks import Task
-from gtree.tasks.base import Measure, tokens
+from gtree.tasks.base import Measure
 from gtree.training.comparison.models import kind_of
 
 Runs = Mapping[str, Sequence[Mapping[str, Any]]]
 """For each model, a record for each seed."""
 
-_RESAMPLES, _AT_ONCE, _GROUPS = 2000, 50, 4
+_RESAMPLES, _AT_ONCE = 2000, 50
+_GROUPS, _FINE_GROUPS, _FEWEST = 4, 14, 30
 
 
 def summarize(
-    task: type[Task] | Measure, runs: Runs, trees: Sequence[Data], layer: str, *, sign: int = 1
+    task: type[Task] | Measure,
+    runs: Runs,
+    trees: Sequence[Data],
+    layer: str,
+    *,
+    sign: int = 1,
+    training: Sequence[Data] = (),
 ) -> dict[str, Any]:
     """``trees`` are the test examples, and ``layer`` the one that ran on the controls.
 
     ``sign`` is -1 for a metric of which less is more. A gain is always for the better.
     """
     rows = {name: torch.tensor([r["rows"] for r in own]).double() for name, own in runs.items()}
-    groups = {
-        "length": _groups([len(tokens(data)) for data in trees]),
-        "depth": _groups([int(Schedule(d.edge_index, d.num_nodes).level.max()) + 1 for d in trees]),
-    }
+    most = _FINE_GROUPS if "notation" in trees[0] else _GROUPS
+    groups = {key: _groups(sizes, most) for key, sizes in _sizes(trees).items()}
     models: dict[str, dict[str, Any]] = {}
     for name, own in runs.items():
         tests = _scores(task, rows[name], torch.ones(1, len(trees)))[:, 0].tolist()
@@ -73,6 +78,9 @@ def summarize(
         "control": against,
         "models": {name: model | difference(name, baseline) for name, model in models.items()},
         "groups": {key: names for key, (names, _) in groups.items()},
+        "largest_in_training": {
+            key: max(own, default=None) for key, own in _sizes(training).items()
+        },
     }
 
 
@@ -105,12 +113,35 @@ def _scores(task: type[Task] | Measure, rows: Tensor, weights: Tensor) -> Tensor
     return torch.stack([task.weighted_score(own, weights.double()) for own in rows])
 
 
-def _groups(sizes: list[int]) -> tuple[list[dict[str, Any]], Tensor]:
-    """Up to four ranges with about as many examples each, and who is in which."""
+def _sizes(trees: Sequence[Data]) -> dict[str, list[int]]:
+    """Each example's words and levels. Of two formulas, the larger counts."""
+    lengths, depths = [], []
+    for data in trees:
+        is_pair = "notation" in data and "side" in data
+        cut = int((data.side == 0).sum()) if is_pair else 0
+        lengths.append(max(sum(map(bool, side)) for side in (data.words[:cut], data.words[cut:])))
+        depths.append(Schedule(data.edge_index, data.num_nodes).num_levels)
+    return {"length": lengths, "depth": depths}
+
+
+def _groups(sizes: list[int], most: int) -> tuple[list[dict[str, Any]], Tensor]:
+    """Ranges of sizes, and who is in which.
+
+    Up to four have about as many examples each. More than four reach evenly to the large sizes.
+    """
     values = np.array(sizes)
     tops = np.unique(np.quantile(values, np.arange(1, _GROUPS + 1) / _GROUPS, method="lower"))
+    if most > _GROUPS and len(values) >= most * _FEWEST:
+        last = np.sort(values)[-_FEWEST * 3]
+        tops = np.unique([*np.linspace(values.min(), last, most).round()[1:-1], values.max()])
     members = tops.searchsorted(values) == np.arange(len(tops))[:, None]
-    names = ["-".join(map(str, sorted({values[m].min(), values[m].max()}))) for m in members]
-    counts = members.sum(1).tolist()
-    described = [{"name": name, "examples": n} for name, n in zip(names, counts, strict=True)]
+    members = members[members.any(1)]
+    described = [
+        {
+            "name": "-".join(map(str, sorted({values[own].min(), values[own].max()}))),
+            "examples": int(own.sum()),
+            "mean": float(values[own].mean()),
+        }
+        for own in members
+    ]
     return described, torch.from_numpy(members)

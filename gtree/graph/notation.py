@@ -1,0 +1,44 @@
+"""Graphs that are no sentences: formulas, programs, and those of a graph file.
+
+Such a graph names how it was written, in the string ``notation``. Pictures, baselines and the
+default layer go by that.
+"""
+
+from torch_geometric.data import Data
+
+from gtree.graph.convention import ordered_children
+
+BRACKETS, S_EXPRESSION, PYTHON, GRAPH = "brackets", "s-expression", "python", "graph"
+
+OPEN, CLOSE = "(", ")"
+
+
+def is_forest(data: Data) -> bool:
+    """Whether no node has two parents."""
+    return len(set(data.edge_index[0].tolist())) == data.num_edges
+
+
+def written_order(data: Data) -> list[tuple[int, str]]:
+    """The tokens of a tree written as ``( word child child )``, each with its node."""
+    children = ordered_children(data)
+    roots = sorted(set(range(data.num_nodes)) - set(data.edge_index[0].tolist()))
+    waiting, tokens = [(root, False) for root in reversed(roots)], []
+    while waiting:
+        node, is_done = waiting.pop()
+        if is_done:
+            tokens.append((node, CLOSE))
+            continue
+        if children[node]:
+            tokens.append((node, OPEN))
+            waiting += [(node, True), *((child, False) for child in reversed(children[node]))]
+        if data.words[node] or not children[node]:
+            tokens.append((node, ""))
+    return tokens
+
+
+def as_written(data: Data) -> str:
+    """A formula with its brackets; for a program or a graph, where it came from."""
+    if data.notation in (PYTHON, GRAPH) or "side" in data or not is_forest(data):
+        return str(data.get("source", ""))
+    text = " ".join(bracket or data.words[node] for node, bracket in written_order(data))
+    return text if data.notation == BRACKETS else text.replace("( ", "(").replace(" )", ")")
