@@ -135,6 +135,7 @@ TASKS: "Registry[type[Task]]" = Registry(
         "entail": "gtree.tasks.entail:Entailment",
         "tag": "gtree.tasks.tag:Tagger",
         "spans": "gtree.tasks.spans:SpanClassifier",
+        "depend": "gtree.tasks.depend:DependencyParser",
         "slots": "gtree.tasks.slots:Slots",
         "parse": "gtree.tasks.parse:Parser",
         "bracket": "gtree.tasks.parse:Bracketer",

@@ -13,7 +13,7 @@ RANKS = [
     {"training", "viz"},
     {"cli"},
 ]
-EXPERIMENTS = {"recipes", "orders", "svo", "treebank"}
+EXPERIMENTS = {"recipes", "orders", "raw", "svo", "treebank"}
 """These use the trainer as a user does."""
 
 

@@ -182,8 +182,15 @@ def print_answer(model: "Task", answer: dict[str, Any]) -> None:
     """Cells with tabs between, and last any id. What goes to a file is safe for a spreadsheet."""
     from gtree.io.progress import printable
     from gtree.io.spreadsheets import as_bare_cell
+    from gtree.tasks.clauses import clause_lines
 
-    lines = [[*model.describe(answer), *([answer["id"]] if "id" in answer else [])]]
+    if "conllu" in answer:
+        named = f"# newdoc id = {answer['id']}\n" if "id" in answer and answer["conllu"] else ""
+        for line in (named + answer["conllu"]).split("\n")[:-1]:
+            print(*map(printable, line.split("\t")), sep="\t")
+        return
+    lines = clause_lines(answer) if "clauses" in answer else [[*model.describe(answer)]]
+    lines[0] += [answer["id"]] if "id" in answer else []
     lines += (["", *model.describe(p)] for p in answer.get("phrases", answer.get("steps", ())))
     guard = str if sys.stdout.isatty() else as_bare_cell
     for cells in lines:

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Callable
+from functools import partial
 from inspect import signature
 from typing import Annotated, Any
 
@@ -30,6 +32,27 @@ def _traces(task: Any) -> bool:
     return "trace" in signature(task.predict).parameters
 
 
+def _answerer(
+    model: Any, wanted: dict[str, Any], *, clauses: bool, by: str | None
+) -> Callable[[list[Any]], list[dict[str, Any]]]:
+    if clauses and not hasattr(model, "clauses"):
+        raise ValueError("--clauses needs a model of the task slots or depend.")
+    if by is not None and not (clauses and "by" in signature(model.clauses).parameters):
+        raise ValueError("--by needs --clauses, and a model of the task slots.")
+    if clauses:
+        return partial(model.clauses, **({} if by is None else {"by": by}))
+    if "first" not in signature(model.predict).parameters:
+        return partial(model.predict, **wanted)
+    done = 0
+
+    def numbered(chunk: list[Any]) -> list[dict[str, Any]]:
+        nonlocal done
+        done += len(chunk)
+        return model.predict(chunk, first=done - len(chunk) + 1)
+
+    return numbered
+
+
 def predict(
     folder: Folder,
     texts: Inputs = None,
@@ -47,6 +70,14 @@ def predict(
     id_column: Annotated[
         str | None, typer.Option(help="The column whose cells go with the answers; by default id.")
     ] = None,
+    clauses: Annotated[
+        bool,
+        typer.Option("--clauses", help="List each clause's predicate, subject, object and so on."),
+    ] = False,
+    by: Annotated[
+        str | None,
+        typer.Option(help="Who finds the clauses: model or rule. By default, the better one."),
+    ] = None,
 ) -> None:
     """Label, parse or solve new input with a trained model."""
     from torch_geometric.data import Data
@@ -63,6 +94,7 @@ def predict(
         tasks = " or ".join(name for name, task in TASKS.items() if _traces(task))
         raise ValueError(f"--trace needs a model of the task {tasks}.")
     wanted = {name: True for name, on in (("phrases", phrases), ("trace", trace)) if on}
+    answer_all = _answerer(model, wanted, clauses=clauses, by=by)
     items = read_inputs(texts, file, model, encoding, text_column, pair_column)
     ids = None
     if table := input_file(texts or [], file) if "image" not in model.inputs else None:
@@ -73,7 +105,7 @@ def predict(
         note_idle_flags({"id-column": id_column}, "the input is no table")
     typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()
     for chunk in chunks(items, 1 if typed else 256):
-        for item, answer in zip(chunk, model.predict(chunk, **wanted), strict=True):
+        for item, answer in zip(chunk, answer_all(chunk), strict=True):
             if isinstance(item, Data) and "id" in item:
                 answer = {"id": str(item.id)} | answer
             if ids is not None:

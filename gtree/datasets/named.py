@@ -92,9 +92,9 @@ register_dataset("sst", lambda split: SST(split), tasks=["classify"])
 register_dataset("sst-binary", lambda split: SST(split, binary=True), tasks=["classify"])
 register_dataset("sst-dependency", partial(_parsed, SST), tasks=["classify"])
 register_dataset("sick", partial(_parsed, SICK), tasks=["relate", "entail"])
-register_dataset("ewt", lambda split: UD(split), tasks=["slots", "tag"])
+register_dataset("ewt", lambda split: UD(split), tasks=["slots", "tag", "depend"])
 register_dataset(
-    "gsd", lambda split: UD(split, treebank="Chinese-GSD-r1.4"), tasks=["slots", "tag"]
+    "gsd", lambda split: UD(split, treebank="Chinese-GSD-r1.4"), tasks=["slots", "tag", "depend"]
 )
 register_dataset(
     "craft", lambda split: CRAFT(split, simplify=True), tasks=["parse", "bracket", "tag"]

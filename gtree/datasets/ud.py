@@ -79,6 +79,7 @@ class UD(GraphDataset):
                 "Read any other with gtree.read_conllu."
             )
         self.treebank, self.enhanced = treebank, enhanced
+        self.language = Path(TREEBANKS[treebank]["test"].path).name[:2]
         super().__init__(TREEBANKS[treebank], split, **options)
 
     def variant(self) -> str:

@@ -116,6 +116,12 @@ def root_mask(edge_index: Tensor, num_nodes: int) -> Tensor:
     return mask.index_fill_(0, edge_index[0].long(), False)
 
 
+def heads_of(tree: Data) -> list[int]:
+    """What :func:`from_heads` takes, for a tree or forest."""
+    heads = dict(tree.edge_index.t().tolist())
+    return [heads.get(node, -1) for node in range(tree.num_nodes)]
+
+
 def ordered_children(data: Data) -> list[list[int]]:
     """Each node's children, by rank."""
     children: list[list[int]] = [[] for _ in range(data.num_nodes)]

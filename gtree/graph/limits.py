@@ -21,6 +21,9 @@ MAX_LINE_CHARACTERS = 50_000_000
 MAX_PARSED_WORDS = 200
 """Words of a sentence that gets a phrase tree. The search is cubic in them."""
 
+MAX_DEPENDENCY_WORDS = 1_000
+"""Words of a sentence for the task depend, which scores every pair of them."""
+
 MAX_CANDIDATES = 5_000
 """Trees in a k-best list, or hypotheses in a beam."""
 

@@ -21,6 +21,7 @@ from gtree.io.formats import file_format
 from gtree.io.formulas import notation_of
 from gtree.io.graph_files import graphs_with_node_labels, graphs_with_targets
 from gtree.io.notations import NOTATIONS
+from gtree.io.parsers import is_model_folder
 from gtree.io.progress import quietly, say
 from gtree.io.python import holds_classes, python_classes
 from gtree.io.scores import Scores
@@ -255,7 +256,11 @@ def table_notation(path: PathLike, texts: Columns) -> str | None:
 def note_language(path: PathLike, texts: list[str], pipeline: str) -> None:
     sample = "".join(text[:100] for text in texts[:100])
     chinese = sum("\u4e00" <= letter <= "\u9fff" for letter in sample) > len(sample) / 2
-    if chinese and load_pipeline(pipeline).lang not in ("zh", "ja"):
+    if (
+        chinese
+        and not is_model_folder(pipeline)
+        and load_pipeline(pipeline).lang not in ("zh", "ja")
+    ):
         say(
             f"Note: {path} looks Chinese, and {pipeline} cannot split that into words. "
             "Pass --pipeline zh_core_web_sm."

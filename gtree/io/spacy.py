@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from torch_geometric.data import Data
 
 from gtree.graph import from_heads
+from gtree.graph.convention import heads_of
 from gtree.graph.limits import MAX_PUNCTUATION, MAX_TEXT_CHARACTERS
 from gtree.io.cache import cached_parses
 from gtree.io.chunks import chunks
 from gtree.io.notations import NOTATIONS
+from gtree.io.parsers import describe_parser, is_model_folder, load_parser
 from gtree.io.progress import track
 
 if TYPE_CHECKING:
@@ -45,6 +49,11 @@ def load_pipeline(name: str) -> Language:
     """Load a spaCy pipeline by package name or folder, less the parts that a parse never needs."""
     import spacy
 
+    if is_model_folder(name):
+        nlp = spacy.blank(load_parser(name).head.get("language", "xx"))
+        import_module("gtree.component")  # Registers the factory, even if gtree is not installed.
+        nlp.add_pipe("gtree", config={"model": name})
+        return nlp
     try:
         return spacy.load(name, exclude=["ner", "lemmatizer"])
     except OSError as error:
@@ -58,6 +67,8 @@ def load_pipeline(name: str) -> Language:
 
 def describe_pipeline(name: str) -> str:
     """A string that changes when the pipeline is upgraded or retrained, for naming caches."""
+    if is_model_folder(name):
+        return describe_parser(name)
     meta = load_pipeline(name).meta
     files = sorted(Path(name).rglob("*")) if Path(name).is_dir() else []
     changed = "".join(f" {file.stat().st_mtime_ns}" for file in files)
@@ -66,7 +77,7 @@ def describe_pipeline(name: str) -> str:
 
 def from_text(
     texts: str | Iterable[str | Sequence[str]],
-    pipeline: str | Language = DEFAULT_PIPELINE,
+    pipeline: str | os.PathLike[str] | Language = DEFAULT_PIPELINE,
     *,
     batch_size: int = 256,
     progress: bool = True,
@@ -79,7 +90,8 @@ def from_text(
         texts: Each is a string, or the words of one sentence, which are then kept as they are
             and form one tree. In a string, runs of white space count as one space, and accents
             are composed (NFC).
-        pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one. For
+        pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one; or the
+            folder of a parser that gtree trained, by the task ``depend`` or ``parse``. For
             formulas and code, which need no spaCy: ``"brackets"``, ``"s-expression"`` or
             ``"python"``.
         batch_size: The most texts that spaCy parses at once. Of long texts it gets fewer.
@@ -87,6 +99,7 @@ def from_text(
         processes: How many processes parse. Each needs a batch of its own.
         cache: Keep each parse in gtree's cache folder, under the text and the pipeline's version.
     """
+    pipeline = os.fspath(pipeline) if isinstance(pipeline, os.PathLike) else pipeline
     if processes < 1:
         raise ValueError(f"processes must be at least 1, got {processes}.")
     if batch_size < 1:
@@ -103,9 +116,13 @@ def from_text(
             raise ValueError(f"Text {number}: {error}") from None
     if not items:
         return []
-    nlp = load_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
 
     def parse(todo: Sequence[str | Sequence[str]]) -> Iterator[_Parse]:
+        if is_model_folder(pipeline):
+            own = _by_model(todo, load_parser(str(pipeline)), batch_size)
+            yield from track(own, "Parsing", len(todo), show=progress and len(todo) > batch_size)
+            return
+        nlp = load_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
         size = _fitting_batch(todo, batch_size)
         workers = max(1, min(processes, -(-len(todo) // size)))
         unparsed = (_unparsed(item, nlp) for item in todo)
@@ -119,6 +136,12 @@ def from_text(
         cached_parses(items, describe_pipeline(str(pipeline)), parse) if cache else parse(items)
     )
     return [from_heads(*found) for found in parses]
+
+
+def _by_model(texts: Sequence[Any], parser: Any, size: int) -> Iterator[_Parse]:
+    for some in chunks(texts, size):
+        for tree in parser.parse(some):
+            yield heads_of(tree), tree.words, tree.tags, tree.relations
 
 
 def _from_notation(texts: Iterable[str | Sequence[str]], notation: str) -> list[Data]:

@@ -5,6 +5,7 @@ from gtree.registry import TASKS
 from gtree.tasks.base import Task
 from gtree.tasks.classify import Classifier
 from gtree.tasks.config import EncoderConfig
+from gtree.tasks.depend import DependencyParser
 from gtree.tasks.encoder import Encoder, WordEncoder
 from gtree.tasks.entail import Entailment
 from gtree.tasks.explanation import Explanation
@@ -30,6 +31,7 @@ __all__ = [
     "TASKS",
     "Bracketer",
     "Classifier",
+    "DependencyParser",
     "Encoder",
     "EncoderConfig",
     "Entailment",

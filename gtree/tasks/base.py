@@ -85,6 +85,8 @@ class Task(torch.nn.Module):
     encoder_type: ClassVar[type[Encoder]] = TreeEncoder
     pools: ClassVar[bool] = False
     """Whether it reads one row for each sentence, and so has a choice of readouts."""
+    is_pipeline: ClassVar[bool] = False
+    """Whether its :meth:`parse` makes trees, so that its folder can stand in for spaCy."""
 
     def __init_subclass__(cls) -> None:
         if "options" in vars(cls) and "settings" not in vars(cls):
@@ -106,6 +108,11 @@ class Task(torch.nn.Module):
         raise InputError(path, None, f"the task {cls.name} reads no files. Give it graphs.")
 
     @classmethod
+    def settle(cls, splits: Mapping[str, Any], settings: Any) -> dict[str, Any]:
+        """Changes to the settings that depend on the data, such as a parser trained on it."""
+        return {}
+
+    @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         """Choose the rest of ``head`` from the training and dev examples, and its ``settings``."""
         return {}
@@ -116,6 +123,13 @@ class Task(torch.nn.Module):
     ) -> Iterable[Data]:
         """Turn examples into the graphs from which the vocabulary is made, and that are encoded."""
         return examples
+
+    @classmethod
+    def prepare_training(
+        cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
+    ) -> Iterable[Data]:
+        """As :meth:`prepare`, for the training examples."""
+        return cls.prepare(examples, head, pipeline, processes)
 
     @classmethod
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:

@@ -185,9 +185,12 @@ class PretrainedWords(WordEncoder):
         return found
 
     def forward(self, batch: Data) -> Tensor:
-        return super().forward(batch) if self.pretrained is None else self._features(batch)
+        return (
+            super().forward(batch) if self.pretrained is None else self.pretrained_features(batch)
+        )
 
-    def _features(self, batch: Data) -> Tensor:
+    def pretrained_features(self, batch: Data) -> Tensor:
+        """A row for each entry of ``piece_count``, from the cache or from the encoder."""
         encoder, is_word = self.get_submodule("pretrained"), batch.piece_count > 0
         if "token_x" in batch:
             words = batch.token_x

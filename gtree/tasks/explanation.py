@@ -26,6 +26,8 @@ class Explanation:
     scale: Sequence[Any] = ()
     """All possible labels, or the range of numbers, so that a model's pictures colour alike."""
     style: str = "auto"
+    below: Sequence["Explanation"] = ()
+    """Further graphs, each of which is drawn under the one before."""
 
 
 def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:

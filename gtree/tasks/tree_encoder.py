@@ -175,7 +175,7 @@ class TreeEncoder(PretrainedWords):
     def forward(self, batch: Data) -> Tensor:
         word_id, parts = batch.word_id, []
         if self.pretrained is not None:
-            parts.append(self._features(batch))
+            parts.append(self.pretrained_features(batch))
         elif self.config.reads_words:
             word_id, vectors = self._embed(word_id)
             parts.append(vectors)

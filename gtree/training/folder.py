@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, load_model, save_file, save_model
 
 from gtree import __version__
+from gtree.io.parsers import is_model_folder
 from gtree.io.text import PathLike
 from gtree.io.vectors import WordVectors
 from gtree.nn import PretrainedEncoder
@@ -27,10 +28,13 @@ from gtree.transforms import Vocabulary
 FORMAT = "gtree-model"
 VERSION = 2
 
+OWN_PARSER = "./parser"
+"""The pipeline of a model that reads text with one of gtree's parsers, of which it has a copy."""
+
 CHECKPOINT, LOG = "checkpoint.safetensors", "log.jsonl"
 
 _MODEL = {"model.json", "model.safetensors", "vocabulary.json"}
-_MODEL |= {"vectors.json", "vectors.safetensors", "encoder"}
+_MODEL |= {"vectors.json", "vectors.safetensors", "encoder", "parser"}
 _EDITABLE = ("pipeline", "no_text")
 """What a user may change in model.json, as when a pipeline's folder has moved."""
 _SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
@@ -179,6 +183,9 @@ def _write(model: Task, path: Path) -> None:
         save_file(tensors, path / "vectors.safetensors")
     if model.encoder.pretrained is not None:
         model.encoder.pretrained.describe(path / "encoder")
+    if is_model_folder(model.encoder.pipeline):
+        shutil.copytree(model.encoder.pipeline, path / "parser")
+        description["encoder"]["pipeline"] = OWN_PARSER
     description["checksums"] = _checksums(path, description)
     _write_json(path / "model.json", description, indent=2)
     for file in filter(Path.is_file, path.rglob("*")):
@@ -223,7 +230,10 @@ def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -
 def _read_encoder(
     kind: type[Encoder], path: Path, description: dict[str, Any], parts: dict[str, Any]
 ) -> Encoder:
-    config = kind.config_type(**description["encoder"])
+    values = description["encoder"]
+    if values.get("pipeline") == OWN_PARSER:
+        values = values | {"pipeline": os.fspath((path / OWN_PARSER).resolve(strict=True))}
+    config = kind.config_type(**values)
     if not issubclass(kind, WordEncoder):
         return kind(config)  # type: ignore[call-arg]
     vectors = None

@@ -95,6 +95,7 @@ def train(
             chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
         if "dev" in splits and "dev_share" in settings:
             say("Note: the setting 'dev_share' has no effect on this run, which has dev data.")
+        chosen = replace(chosen, **kind.settle(splits, chosen))
         examples = _Examples(splits, scratch)
         stratified = earlier is None or earlier.get("stratified", False)
         head = examples.prepare(kind, chosen, stratified=stratified)
@@ -164,7 +165,8 @@ class _Examples:
         splits = self.splits
         head = plan_head(kind, [splits[s] for s in ("train", "dev") if s in splits], settings)
         for split, graphs in splits.items():
-            prepared = kind.prepare(graphs, head, settings.pipeline, settings.processes)
+            prepare = kind.prepare_training if split == "train" else kind.prepare
+            prepared = prepare(graphs, head, settings.pipeline, settings.processes)
             if prepared is not graphs:
                 splits[split] = self._keep(split, prepared, list)
         if "dev" not in splits:

@@ -53,8 +53,14 @@ class Picture(str):
     def of(cls, scene: Scene) -> Self:
         canvas = Canvas()
         _lay_out(scene, canvas)
+        lower = [Scene(**vars(part)) for part in scene.below]
+        _check_size(sum(part.data.num_nodes for part in lower), 0)
+        for part in lower:
+            _lay_out(part, own := Canvas())
+            canvas.place(0, canvas.height, own.width, own.height, own.shapes())
         canvas.footer(scene.legend(), scene.caption, scene.key())
-        return cls.from_canvas(canvas, as_text(scene.data), outline(scene))
+        text = "\n\n".join(map(outline, [scene, *lower]))
+        return cls.from_canvas(canvas, as_text(scene.data), text)
 
     @classmethod
     def from_canvas(cls, canvas: Canvas, title: str, text: str) -> Self:

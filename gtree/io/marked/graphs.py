@@ -1,7 +1,6 @@
 """From marked texts to graphs. The parser never sees a mark."""
 
 import json
-import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
@@ -12,6 +11,7 @@ from torch_geometric.data import Data
 from gtree.graph.marks import mark_spans
 from gtree.io.marked.records import from_record, from_row
 from gtree.io.marked.text import Marked, read_marks
+from gtree.io.offsets import count_letters
 from gtree.io.progress import say
 from gtree.io.spacy import DEFAULT_PIPELINE, check_text, from_spacy, from_text
 
@@ -68,8 +68,8 @@ def parse_marked(texts: Sequence[Marked], pipeline: Any, **options: Any) -> list
     for number, (key, own) in enumerate(zip(keys, texts, strict=True), 1):
         tree = trees[key] if own.tree is None else own.tree
         # White space and accents may have been normalised, so places count the other characters.
-        ends = list(accumulate(map(_letters, tree.words), initial=0))
-        places = [[_letters(own.text[:place]) for place in span] for span in own.spans]
+        ends = list(accumulate(map(count_letters, tree.words), initial=0))
+        places = [[count_letters(own.text[:place]) for place in span] for span in own.spans]
         if any(place not in ends for span in places for place in span):
             cutting.append(own.attributes.get("source", f"text {number}"))
         nodes = [(bisect_right(ends, start) - 1, bisect_left(ends, end)) for start, end in places]
@@ -80,10 +80,6 @@ def parse_marked(texts: Sequence[Marked], pipeline: Any, **options: Any) -> list
             f"{len(texts):,} inputs, first at {cutting[0]}."
         )
     return graphs
-
-
-def _letters(text: str) -> int:
-    return len("".join(unicodedata.normalize("NFC", text).split()))
 
 
 def _marked(given: Any) -> Marked:

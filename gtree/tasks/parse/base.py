@@ -50,6 +50,7 @@ class PhraseParser(Task):
     """
 
     inputs = TEXT
+    is_pipeline = True
     encoder_type = WordEncoder
     encoder: WordEncoder
     categories: Sequence[Category]

@@ -6,9 +6,12 @@ import torch
 from torch_geometric.data import Data
 
 from gtree.graph import Schedule, from_heads
+from gtree.graph.convention import heads_of
 from gtree.io.chunks import chunks
 from gtree.io.spacy import check_text, from_text
 from gtree.tasks.base import where
+from gtree.tasks.clauses import find_clauses
+from gtree.tasks.slots.folds import parses_by_folds, was_trained_on
 from gtree.tasks.slots.gold import gold_heaps, is_passive
 
 _PART = 20_000
@@ -16,18 +19,30 @@ _PART = 20_000
 
 
 def with_gold(
-    examples: Iterable[Data], depth: int, pipeline: str | None, processes: int = 1
+    examples: Iterable[Data],
+    depth: int,
+    pipeline: str | None,
+    processes: int = 1,
+    *,
+    clauses: bool = False,
+    folds: int = 0,
 ) -> Iterator[Data]:
-    """Turn each tree's labels into ``gold`` heaps, and hide them.
+    """Turn each tree's labels into ``gold`` heaps, and perhaps ``gold_clauses``; and hide them.
 
-    With a pipeline the words are parsed anew, and else the tree is kept, unlabelled.
+    With a pipeline the words are parsed anew, in so many ``folds`` if it has been trained on them.
+    Otherwise the tree is kept, unlabelled.
     """
     for trees in chunks(map(_checked, examples), _PART):
         seen: Iterable[Data] = map(unlabelled, trees)
-        if pipeline is not None:
+        if folds and pipeline is not None and was_trained_on(pipeline, trees):
+            seen = parses_by_folds(trees, pipeline, folds)
+        elif pipeline is not None:
             seen = from_text([t.words for t in trees], pipeline, processes=processes, cache=True)
         for tree, data in zip(trees, seen, strict=True):
+            _heads(data)
             data.gold, data.passive = torch.tensor(gold_heaps(tree, depth)), is_passive(tree)
+            if clauses:
+                data.gold_clauses = torch.tensor(find_clauses(tree), dtype=torch.long).view(-1, 5)
             yield data.update({"source": tree.source} if "source" in tree else {})
 
 
@@ -53,12 +68,12 @@ def _part(forest: Data, heads: list[int], nodes: Sequence[int]) -> Data:
 
 
 def _heads(tree: Data) -> list[int]:
-    heads = dict(tree.edge_index.t().tolist())
-    if len(heads) < tree.num_edges or "words" not in tree or not all(tree.words):
+    heads = heads_of(tree)
+    if len(heads) - heads.count(-1) < tree.num_edges or "words" not in tree or not all(tree.words):
         raise ValueError(
             f"{where(tree)}slots needs a dependency tree: each node a word, with one head at most."
         )
-    return [heads.get(node, -1) for node in range(tree.num_nodes)]
+    return heads
 
 
 def _checked(tree: Data) -> Data:

@@ -1,0 +1,87 @@
+"""From the head words of a clause to whole phrases."""
+
+from torch_geometric.data import Data
+
+from gtree.tasks.clauses.rule import EMPTY, Clause, Tree
+
+Span = tuple[int, int]
+"""The first word, and the one past the last."""
+
+_OF_ANY_PREDICATE = {"compound", "prt", "flat", "fixed", "goeswith", "mwe", "name"}
+_OF_A_NOUN = _OF_ANY_PREDICATE | {"det", "amod", "nummod", "nmod", "poss", "case", "clf"}
+_OF_A_CLAUSE = {"nsubj", "passive", "outer", "cop", "aux", "auxpass", "mark", "expl", "advcl"}
+_OF_A_CLAUSE |= {"parataxis", "obl", "discourse", "vocative", "neg", "advmod"}
+_LEADING = {"case", "mark", "cc", "punct"}
+
+
+class Phrases:
+    """Finds the words that go with a head in one tree or forest."""
+
+    def __init__(self, graph: Data) -> None:
+        self.tree = tree = Tree(graph)
+        order = [node for node, head in enumerate(tree.heads) if head == EMPTY]
+        for node in order:
+            order += self._children(node)
+        self._reach = [(node, node + 1) for node in range(graph.num_nodes)]
+        for node in reversed(order):
+            if (head := tree.heads[node]) != EMPTY:
+                spans = self._reach[head], self._reach[node]
+                self._reach[head] = min(own[0] for own in spans), max(own[1] for own in spans)
+
+    def of(self, clause: Clause) -> list[Span | None]:
+        """A span for each of the clause's roles."""
+        arguments = (
+            None if n == EMPTY else self._argument(n, clause.predicate) for n in clause[1:4]
+        )
+        negation = None if clause.negation == EMPTY else (clause.negation, clause.negation + 1)
+        return [self._predicate(clause), *arguments, negation]
+
+    def _children(self, node: int) -> list[int]:
+        return sorted(child for children in self.tree.below[node].values() for child in children)
+
+    def _predicate(self, clause: Clause) -> Span:
+        """A verb with its particles, or a noun or adjective with its modifiers."""
+        tree, node = self.tree, clause.predicate
+        roles = _OF_A_NOUN if "cop" in tree.below[node] else _OF_ANY_PREDICATE
+        return self._around(node, {c for c in self._children(node) if tree.roles[c] in roles})
+
+    def _argument(self, node: int, predicate: int) -> Span:
+        """All below the word, less the clause itself and the words that only introduce it."""
+        tree, children = self.tree, self._children(node)
+        kept = {c for c in children if not self._reach[c][0] <= predicate < self._reach[c][1]}
+        if len(kept) < len(children):  # The noun before a relative clause.
+            kept = {c for c in kept if tree.roles[c] not in _OF_A_CLAUSE}
+        for child in children:
+            if child > node or tree.roles[child] not in _LEADING or tree.tags[child] == "PART":
+                break
+            kept.discard(child)
+        start, end = self._around(node, kept)
+        while end - 1 > node and tree.roles[end - 1] == "punct" and not _closes(tree, start, end):
+            end -= 1
+        return start, end
+
+    def _around(self, node: int, kept: set[int]) -> Span:
+        """The word with these dependents, as far as no other dependent stands between."""
+        start, end, children = node, node + 1, self._children(node)
+        for child in (c for c in reversed(children) if c < node):
+            if child not in kept:
+                break
+            start = min(start, self._reach[child][0])
+        for child in (c for c in children if c > node):
+            if child not in kept:
+                break
+            end = max(end, self._reach[child][1])
+        return start, end
+
+
+def _closes(tree: Tree, start: int, end: int) -> bool:
+    """Whether the span's last mark closes a bracket or quotation that opens within it."""
+    opening = {
+        ")": "(",
+        "]": "[",
+        '"': '"',
+        "\u201d": "\u201c",
+        "\u300d": "\u300c",
+        "\u300b": "\u300a",
+    }
+    return opening.get(tree.words[end - 1]) in tree.words[start : end - 1]

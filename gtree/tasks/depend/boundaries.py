@@ -1,0 +1,105 @@
+"""Learned word boundaries, for treebanks whose words spaCy cannot find."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+from zlib import crc32
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree.tasks.baselines import BiLSTM
+from gtree.tasks.context import ContextEncoder, chains
+from gtree.tasks.depend.sentence import Sentence
+from gtree.tasks.depend.splitting import Spans
+from gtree.tasks.dropout import dropout
+from gtree.tasks.features import PIECES
+
+_SIZE, _HIDDEN, _PAIRS = 48, 96, 1 << 17
+_DROPOUT = 0.3
+_PREFIX = "letter_"
+
+
+class Boundaries(torch.nn.Module):
+    """A BiLSTM says of each character whether a token begins there.
+
+    It reads the character, the pair that it makes with each neighbour, whether a space precedes it,
+    and the pretrained encoder's features of it, if there is one.
+    """
+
+    def __init__(self, encoder: ContextEncoder) -> None:
+        super().__init__()
+        self.letters = torch.nn.Embedding(encoder.num_letters, _SIZE)
+        self.pairs = torch.nn.Embedding.from_pretrained(
+            torch.zeros(_PAIRS, _SIZE // 2), freeze=False, sparse=True
+        )
+        self.features = None
+        if encoder.pretrained is not None:
+            self.features = torch.nn.Linear(encoder.pretrained.out_channels, 2 * _SIZE)
+        self.lstm = BiLSTM(2 * _SIZE * (1 + (self.features is not None)) + 1, _HIDDEN)
+        self.output = torch.nn.Linear(2 * _HIDDEN, 1)
+
+    @staticmethod
+    def read(encoder: ContextEncoder, texts: Iterable[str], *, cache: bool) -> Iterator[Data]:
+        """For each text, what ``forward`` needs. Each attribute begins with ``letter_``."""
+
+        def one(text: str) -> Data:
+            places = _places(text)
+            letters = "".join(text[place] for place in places)
+            pairs = [crc32(f"{a}{b}".encode()) % _PAIRS for a, b in pairwise(f" {letters} ")]
+            spaced = [place > 0 and text[place - 1].isspace() for place in places]
+            rows = [encoder.number_letters(letters), pairs[:-1], pairs[1:], spaced]
+            data = Data(
+                id=torch.tensor(rows, dtype=torch.long).t(), total=torch.tensor(len(places))
+            )
+            if encoder.pretrained is not None:
+                read = encoder.read_sentence(list(letters))
+                data.update({key: read[key] for key in PIECES})
+            return data
+
+        for data in encoder.precompute(map(one, texts)) if cache else map(one, texts):
+            yield Data(**{_PREFIX + key: value for key, value in data.to_dict().items()})
+
+    def forward(self, encoder: ContextEncoder, batch: Data) -> Tensor:
+        """A logit for each character that is no white space."""
+        own = Data(**{k.removeprefix(_PREFIX): v for k, v in batch.items() if _PREFIX in k})
+        parts = [self.letters(own.id[:, 0]), self.pairs(own.id[:, 1:3]).flatten(1)]
+        if self.features is not None:
+            parts.append(self.features(encoder.pretrained_features(own)))
+        x = dropout(torch.cat(parts, dim=1), _DROPOUT, self.training)
+        edges, schedule = chains(own.total)
+        h = self.lstm(torch.cat([x, own.id[:, 3:].to(x)], dim=1), edges, None, schedule=schedule)
+        return self.output(dropout(h, _DROPOUT, self.training)).squeeze(1)
+
+
+class SplittingEncoder(ContextEncoder):
+    """The parser gives it ``boundaries``, whose table of pairs then trains as word vectors do."""
+
+    boundaries: Any
+
+    def idle_settings(self, settings: Any) -> set[str]:
+        used = set() if self.boundaries is None else {"word_lr", "word_optimizer"}
+        return super().idle_settings(settings) - used | {"pipeline", "processes"}
+
+
+def token_starts(sentence: Sentence) -> Tensor:
+    """The targets: true at each character that begins a token."""
+    starts = {token.start for token in sentence.tokens}
+    return torch.tensor([place in starts for place in _places(sentence.text)], dtype=torch.bool)
+
+
+def as_spans(text: str, begins: list[bool], *, spaced_words: bool) -> Spans:
+    """White space ends a token, unless the treebank has ``spaced_words``, as in Vietnamese."""
+    spans: Spans = []
+    for place, is_first in zip(_places(text), begins, strict=True):
+        gap = text[spans[-1][1] : place] if spans else None
+        if is_first or gap not in ("", " " * spaced_words):
+            spans.append((place, place + 1))
+        else:
+            spans[-1] = spans[-1][0], place + 1
+    return spans
+
+
+def _places(text: str) -> list[int]:
+    return [place for place, letter in enumerate(text) if not letter.isspace()]

@@ -1,0 +1,30 @@
+"""The dependency parser's published experiments."""
+
+from typing import Any
+
+from gtree.tasks import DependencyParser
+from gtree.tasks.recipe import Comparison
+from gtree.training.data import load_examples
+from gtree.training.run import train
+
+
+def run(data: str, **options: Any) -> dict[str, float]:
+    """Adds the scores from each test sentence's raw text."""
+    model = train("depend", data, **options)
+    raw = model.evaluate(load_examples(DependencyParser, data, "test", ""))
+    return model.record["metrics"] | {f"test.{k}": v for k, v in raw.items() if "raw." in k}
+
+
+def _parser(description: str, data: str, settings: dict[str, Any]) -> Comparison:
+    return Comparison(description, "depend", data, settings, __name__)
+
+
+ENGLISH: dict[str, Any] = {"encoder": "FacebookAI/roberta-base", "encoder_layers": 8, "epochs": 8}
+CHINESE = ENGLISH | {"encoder": "google-bert/bert-base-chinese", "epochs": 14}
+
+RECIPES = {
+    "ewt-depend": _parser("A dependency parser of English, over frozen RoBERTa", "ewt", ENGLISH),
+    "gsd-depend": _parser("One of Chinese, over frozen BERT", "gsd", CHINESE),
+    "ewt-depend-small": _parser("English, from the treebank alone", "ewt", {"epochs": 12}),
+    "gsd-depend-small": _parser("Chinese, from the treebank alone", "gsd", {}),
+}

@@ -1,0 +1,89 @@
+"""Attachment scores by the rules of the CoNLL 2018 shared task."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from itertools import groupby
+from typing import NamedTuple
+
+from torch_geometric.data import Data
+
+from gtree.graph.convention import heads_of
+from gtree.io.offsets import count_letters
+from gtree.tasks.depend.sentence import Sentence
+
+
+class _Word(NamedTuple):
+    start: int
+    end: int
+    """Of its token, in characters that are no white space."""
+    in_range: bool
+    form: str
+
+
+def universal(relation: str) -> str:
+    """Without its subtype: ``nsubj`` for ``nsubj:pass``."""
+    return relation.partition(":")[0].lower()
+
+
+def attachment_scores(gold: Iterable[Data], predicted: Iterable[Data]) -> dict[str, float]:
+    """``words``, ``upos``, ``uas`` and ``las`` of any parser's trees, each as an F1.
+
+    Punctuation counts, and a relation's subtype does not. A parse may split its gold sentence into
+    other words or several trees, but must have the same characters.
+    """
+    gold, predicted = list(gold), list(predicted)
+    if len(gold) != len(predicted) or not gold:
+        raise ValueError(f"Each gold tree needs one parse, got {len(predicted)} for {len(gold)}.")
+    right, total = Counter[str](), 0
+    for number, (truth, parse) in enumerate(zip(gold, predicted, strict=True), 1):
+        own, theirs = _words(parse), _words(truth)
+        if own[-1:] and own[-1].end != theirs[-1].end:
+            raise ValueError(f"Tree {number}: the parse has other characters than the gold tree.")
+        same = dict(_aligned(own, theirs))
+        found_heads, true_heads = heads_of(parse), heads_of(truth)
+        for word, match in same.items():
+            head = found_heads[word]
+            is_attached = (head if head < 0 else same.get(head)) == true_heads[match]
+            relations = {universal(parse.relations[word]), universal(truth.relations[match])}
+            right["words"] += 1
+            right["upos"] += parse.tags[word] == truth.tags[match]
+            right["uas"] += is_attached
+            right["las"] += is_attached and len(relations) == 1
+        total += len(own) + len(theirs)
+    return {name: 2 * right[name] / total for name in ("words", "upos", "uas", "las")}
+
+
+def _words(tree: Data) -> list[_Word]:
+    parts = tree.get("conllu", "").split("\n\n")
+    sentences = [Sentence.of_tree(tree)] if len(parts) == 1 else map(Sentence.of_conllu, parts)
+    found, start = [], 0
+    for sentence in sentences:
+        for token in sentence.tokens:
+            end = start + count_letters(sentence.text[token.start : token.end])
+            found += (_Word(start, end, len(token.words) > 1, w.lower()) for w in token.words)
+            start = end
+    return found
+
+
+def _aligned(left: list[_Word], right: list[_Word]) -> Iterator[tuple[int, int]]:
+    """Words match by their place; or near a token of several words, by their forms."""
+    cuts = {word.end for word in left} & {word.end for word in right}
+
+    def stretches(words: list[_Word]) -> Iterator[list[int]]:
+        """Runs of words between two places at which both sides end a token."""
+        run: list[int] = []
+        for end, members in groupby(range(len(words)), lambda word: words[word].end):
+            run += members
+            if end in cuts:
+                yield run
+                run = []
+
+    for own, theirs in zip(stretches(left), stretches(right), strict=False):
+        has_range = any(left[i].in_range for i in own) or any(right[i].in_range for i in theirs)
+        keys = [
+            [words[i].form if has_range else words[i][:2] for i in run]
+            for words, run in ((left, own), (right, theirs))
+        ]
+        for a, b, size in SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks():
+            yield from zip(own[a : a + size], theirs[b : b + size], strict=True)

@@ -1,0 +1,121 @@
+"""A sentence as it is written: its text, its tokens, and the words of each token."""
+
+import unicodedata
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+from torch_geometric.data import Data
+
+from gtree.io.conllu_columns import DEPREL, DEPS, FORM, HEAD, ID, MISC, UPOS, entry
+
+
+class Token(NamedTuple):
+    """Characters of a text. Most tokens are one word; Spanish *del* is *de* and *el*."""
+
+    start: int
+    end: int
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """``text`` may hold other sentences too. ``conllu`` has its lines, if it came from a file."""
+
+    text: str
+    tokens: list[Token]
+    conllu: str = ""
+
+    @classmethod
+    def of_words(cls, words: list[str]) -> Self:
+        return cls._joined([(word, (word,), None) for word in words])
+
+    @classmethod
+    def of_tree(cls, tree: Data) -> Self:
+        """As its CoNLL-U lines say, if it has those of one sentence with these words."""
+        if "conllu" in tree and "\n\n" not in tree.conllu:
+            sentence = cls.of_conllu(tree.conllu)
+            if sentence.words == tree.words:
+                return sentence
+        return cls.of_words(tree.words)
+
+    @classmethod
+    def of_conllu(cls, lines: str) -> Self:
+        rows = [line.split("\t") for line in lines.split("\n") if line[:1] != "#"]
+        forms = [row[FORM] for row in rows if row[ID].isdigit()]
+        has_spacing = "SpaceAfter=No" in lines or "# text =" in lines
+        parts, done = [], 0
+        for row in rows:
+            first, _, last = row[ID].partition("-")
+            if first == str(done + 1) and int(last or first) > done:
+                words, done = tuple(forms[done : int(last or first)]), int(last or first)
+                is_spaced = entry(row[MISC], "SpaceAfter") != "No" if has_spacing else None
+                parts.append((row[FORM], words, is_spaced))
+        return cls._joined(parts, lines)
+
+    @classmethod
+    def _joined(
+        cls, parts: list[tuple[str, tuple[str, ...], bool | None]], conllu: str = ""
+    ) -> Self:
+        """Where spacing is unknown, a space follows, except beside a character such as Chinese."""
+        pieces, tokens, place = [], [], 0
+        for (form, words, is_spaced), (following, *_) in pairwise([*parts, ("",)]):
+            if is_spaced is None:
+                is_spaced = not any(map(_is_wide, form[-1:] + following[:1]))
+            tokens.append(Token(place, place + len(form), words))
+            pieces.append(form + " " * (is_spaced and bool(following)))
+            place += len(pieces[-1])
+        return cls("".join(pieces), tokens, conllu)
+
+    @property
+    def words(self) -> list[str]:
+        return [word for token in self.tokens for word in token.words]
+
+    def offsets(self) -> list[tuple[int, int]]:
+        """Each word's characters in ``text``. One that is not spelled out there has its token's."""
+        found = []
+        for start, end, words in self.tokens:
+            is_spelled = len(words) > 1 and "".join(words) == self.text[start:end]
+            for word in words:
+                found.append((start, start + len(word)) if is_spelled else (start, end))
+                start += len(word) * is_spelled
+        return found
+
+    def as_conllu(self, heads: list[int], tags: list[str], relations: list[str]) -> list[str]:
+        """Its lines with this parse. Enhanced arcs of an earlier parse would not fit, and go."""
+        rows = (
+            [line.split("\t") for line in self.conllu.split("\n")] if self.conllu else self._rows()
+        )
+        rows = [row for row in rows if row[ID][:1] == "#" or "." not in row[ID]]
+        words = (row for row in rows if row[ID].isdigit())
+        for row, head, tag, relation in zip(words, heads, tags, relations, strict=True):
+            row[UPOS], row[HEAD], row[DEPREL], row[DEPS] = tag or "_", str(head + 1), relation, "_"
+        lines = ["\t".join(row) for row in rows]
+        if not any(line.startswith("# text =") for line in lines):
+            written = self.text[self.tokens[0].start : self.tokens[-1].end]
+            comments = sum(line.startswith("#") for line in lines)
+            lines.insert(comments, f"# text = {_on_one_line(written)}")
+        return lines
+
+    def _rows(self) -> list[list[str]]:
+        rows, count = [], 0
+        for start, end, words in self.tokens:
+            is_glued = bool(self.text[end : end + 1].strip())
+            misc = "SpaceAfter=No" if is_glued else "_"
+            if len(words) > 1:
+                form = _on_one_line(self.text[start:end])
+                rows.append([f"{count + 1}-{count + len(words)}", form, *"_" * 7, misc])
+            for word in words:
+                count += 1
+                rows.append([str(count), _on_one_line(word), *"_" * 7, "_" if words[1:] else misc])
+        return rows
+
+
+def _is_wide(letter: str) -> bool:
+    """Hangul is wide too, but is written with spaces."""
+    is_hangul = "\uac00" <= letter <= "\ud7a3"
+    return unicodedata.east_asian_width(letter) in "WF" and not is_hangul
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split()) or "_"

@@ -1,0 +1,72 @@
+"""A heap for each clause, whose slots are the clause's five roles."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, pad
+from torch_geometric.data import Batch, Data
+
+from gtree import nn
+from gtree.tasks.base import Outputs
+from gtree.tasks.clauses import ROLES, find_clauses
+from gtree.tasks.clauses.answers import from_counts
+from gtree.tasks.slots.gold import EMPTY
+from gtree.tasks.slots.readings import FIRST, IN_CLAUSE
+
+
+class ClauseHeap(torch.nn.Module):
+    """Finds all predicates in a sentence's first reading, and fills a heap in each clause's."""
+
+    def __init__(self, channels: int, *, exclusive: bool) -> None:
+        super().__init__()
+        kernel = nn.ContentKernel(channels, channels)
+        self.heap = nn.TreeHeap(channels, depth=2, kernel=kernel, exclusive=exclusive)
+        self.predicates = torch.nn.Linear(channels, 1)
+
+    @staticmethod
+    def targets(parse: Data, readings: Data) -> dict[str, Tensor]:
+        """A row of roles for each reading; the clauses' come last. ``by_rule`` scores the rule."""
+        gold = parse.gold_clauses
+        is_predicate = torch.zeros(readings.num_nodes, dtype=torch.bool).index_fill(
+            0, gold[:, 0], 1
+        )
+        found = set(find_clauses(parse))
+        return {
+            "gold_clauses": pad(gold, (0, 0, len(readings.sizes) - len(gold), 0), value=EMPTY),
+            "is_predicate": is_predicate,
+            "by_rule": torch.tensor([[len(found & set(map(tuple, gold.tolist()))), len(found)]]),
+        }
+
+    def forward(self, features: Tensor, batch: Batch, reading: Tensor, start: Tensor) -> Outputs:
+        """``reading`` is that of each node, and ``start [readings, 1]`` each one's first node."""
+        marks, logits = batch.label_id[:, 2], self.predicates(features).squeeze(1)
+        hidden = self.heap.kernel(features, None, reading)
+        heap = self.heap.write(features[:, :0], hidden, reading, len(start))
+        found = heap.best()[0][:, : len(ROLES)]
+        found, predicates = (
+            torch.where(found < 0, found, found - start),
+            (logits > 0) & (marks == FIRST),
+        )
+        outputs = {"roles": found, "predicates": predicates}
+        if "gold_clauses" not in batch:
+            return outputs
+
+        gold, is_clause = batch.gold_clauses, marks[start[:, 0]] >= IN_CLAUSE
+        tokens = pad(torch.where(gold < 0, gold, gold + start), (0, 2), value=EMPTY)
+        misses = binary_cross_entropy_with_logits(
+            logits, batch.is_predicate.to(logits), reduction="none"
+        )
+        loss = (misses * (marks == FIRST)).sum() - (heap.log_prob(tokens).sum(1) * is_clause).sum()
+        in_first = batch.ptr[batch.batch[start[:, 0]]] + gold[:, 0].clamp(min=0)
+        right = (found == gold)[:, 1:].all(1) & predicates[in_first] & is_clause
+        counts = torch.stack(
+            [right.sum(), is_clause.sum(), predicates.sum(), *batch.by_rule.sum(0)]
+        )
+        return outputs | {"clause_loss": loss.view(1), "clause_counts": counts.unsqueeze(0)}
+
+    @staticmethod
+    def metrics(outputs: Outputs, *, with_rule: bool) -> dict[str, float]:
+        right, gold, found, rule_right, rule_found = outputs["clause_counts"].sum(0).tolist()
+        scores = from_counts(right, gold, found)
+        if with_rule:
+            scores["rule_f1"] = from_counts(rule_right, gold, rule_found)["f1"]
+        return {f"clauses.{name}": value for name, value in scores.items()}

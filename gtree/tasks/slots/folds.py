@@ -1,0 +1,84 @@
+"""Parses of the training text that have the faults of parses of new text."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from importlib import import_module
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from torch_geometric.data import Data
+
+import gtree
+from gtree.graph import from_heads
+from gtree.graph.convention import heads_of
+from gtree.io.cache import cache_folder, cached_parses
+from gtree.io.parsers import describe_parser, is_model_folder, load_parser
+from gtree.io.progress import say
+from gtree.tasks.depend.task import fingerprint
+
+_OF_ONE_RUN = "tensorboard", "text_column", "pair_column", "label_column", "encoding"
+
+
+def trained_parser(trees: Sequence[Data], dev: Any, settings: Mapping[str, Any]) -> str:
+    """The folder of a parser of these trees. It lies in the cache, so that later runs share it."""
+    folder = _place([_digest(trees), _digest(dev or ()), settings])
+    if not (is_model_folder(folder) and load_parser(folder).record.get("finished")):
+        say("Training a dependency parser.")
+        gtree.train("depend", trees, dev=dev, out=folder, resume=True, **settings)
+    return str(folder)
+
+
+def was_trained_on(folder: str, trees: Sequence[Data]) -> bool:
+    """A few sentences may be common to a parser's training data and any other text."""
+    seen = set(load_parser(folder).head.get("seen", ()) if is_model_folder(folder) else ())
+    return sum(fingerprint(tree.words) in seen for tree in trees) > len(trees) / 4
+
+
+def parses_by_folds(trees: Sequence[Data], folder: str, folds: int) -> Iterator[Data]:
+    """Each part is parsed by a parser of the other parts, with the settings of that in ``folder``.
+
+    The parts are consecutive, so that a document's words are new to its parser too.
+    """
+    name, settings = f"{describe_parser(folder)} {_digest(trees)}", _settings_of(folder)
+    cuts = sorted({len(trees) * fold // folds for fold in range(folds + 1)})
+    for fold, (start, end) in enumerate(pairwise(cuts), 1):
+        others, key = [*trees[:start], *trees[end:]], f"{name} {start} {end}"
+        parse = partial(_parse_apart, others, _place(key), settings, f"{fold} of {len(cuts) - 1}")
+        words = [tree.words for tree in trees[start:end]]
+        yield from (from_heads(*own) for own in cached_parses(words, key, parse))
+
+
+def _settings_of(folder: str) -> dict[str, Any]:
+    """Those that differ from the defaults. A fold's parser gets words, so it need not find them."""
+    parser = load_parser(folder)
+    usual = vars(import_module("gtree.training").Settings.choose(**parser.defaults))
+    given = {k: v for k, v in parser.record["settings"].items() if k not in _OF_ONE_RUN}
+    settings = {key: value for key, value in given.items() if value != usual.get(key, value)}
+    return settings | {"boundaries": "spacy", "language": "xx", "dev_share": 0.03}
+
+
+def _parse_apart(
+    trees: list[Data], place: Path, settings: dict[str, Any], fold: str, texts: list[Any]
+) -> Iterator[Any]:
+    if texts:
+        say(f"Training the parser of fold {fold}.")
+        parses = gtree.train("depend", trees, out=place, resume=True, **settings).parse(texts)
+        shutil.rmtree(place, ignore_errors=True)
+        yield from ((heads_of(tree), tree.words, tree.tags, tree.relations) for tree in parses)
+
+
+def _place(key: Any) -> Path:
+    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:24]
+    return cache_folder() / "parsers" / name
+
+
+def _digest(trees: Sequence[Data]) -> str:
+    digest = hashlib.sha256()
+    for tree in trees:
+        parts = [tree.words, tree.tags, tree.relations, heads_of(tree), tree.get("conllu")]
+        digest.update(json.dumps(parts).encode())
+    return digest.hexdigest()

@@ -1,0 +1,62 @@
+"""A sentence as a slots model reads it: one copy for each heap, with that heap's root marked."""
+
+from collections.abc import Sequence
+from zlib import crc32
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from gtree.tasks.base import as_text, where
+from gtree.tasks.encoder import PretrainedWords
+from gtree.tasks.features import PIECES
+
+MAX_HEAPS = 100
+"""For one sentence, which is read once for each."""
+
+ENDINGS = 1024
+"""Buckets for a word's last two letters, which tell a participle where a UD tag does not."""
+
+FIRST, FURTHER, PREDICATE, IN_CLAUSE, CLAUSE = range(5)
+"""The mark of a token: in the reading for the first heap; in that for a further heap, or its root;
+in that for a clause, or its predicate."""
+
+
+def readings(
+    encoder: PretrainedWords, tree: Data, roots: Sequence[int | None], clauses: Sequence[int] = ()
+) -> Data:
+    """One graph of all copies. Among the heaps' ``roots``, ``None`` is for the main heap."""
+    count, size, vocabulary = len(roots) + len(clauses), tree.num_nodes, encoder.words.vocabulary
+    if max(len(roots), len(clauses)) > MAX_HEAPS:
+        raise ValueError(
+            f"{where(tree)}a sentence may have {MAX_HEAPS} predicates, and this one has more: "
+            f"{as_text(tree)[:60]}..."
+        )
+    tags = [vocabulary.tag_ids.get(tag, 0) for tag in tree.tags]
+    relations = [vocabulary.relation_ids.get(relation, 0) for relation in tree.relations]
+    endings = [crc32(word[-2:].lower().encode()) % ENDINGS for word in tree.words]
+    marks = [
+        FIRST if root is None else PREDICATE if node == root else FURTHER
+        for root in roots
+        for node in range(size)
+    ]
+    marks += [CLAUSE if node == root else IN_CLAUSE for root in clauses for node in range(size)]
+    data = Data(
+        edge_index=torch.cat([tree.edge_index + k * size for k in range(count)], dim=1),
+        num_nodes=count * size,
+        word_id=torch.tensor(encoder.words.number(tree.words) * count),
+        label_id=torch.tensor([tags * count, relations * count, marks]).t(),
+        ending_id=torch.tensor(endings * count),
+        sizes=torch.full((count,), size),
+    )
+    if encoder.pretrained is not None:  # It reads the sentence once for all copies.
+        pieces = encoder.read_words(tree)
+        data.update({key: pieces[key] for key in PIECES} | {"num_words": torch.tensor(size)})
+    return data
+
+
+def word_rows(batch: Batch) -> Tensor:
+    """For each node, the row of its word among those that a pretrained encoder read."""
+    sizes, node = batch.num_words, torch.arange(batch.num_nodes, device=batch.batch.device)
+    place = (node - batch.ptr[batch.batch]) % sizes[batch.batch]
+    return (sizes.cumsum(0) - sizes)[batch.batch] + place
