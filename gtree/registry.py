@@ -138,6 +138,7 @@ TASKS: "Registry[type[Task]]" = Registry(
         "depend": "gtree.tasks.depend:DependencyParser",
         "slots": "gtree.tasks.slots:Slots",
         "parse": "gtree.tasks.parse:Parser",
+        "greedy": "gtree.tasks.parse:GreedyParser",
         "bracket": "gtree.tasks.parse:Bracketer",
         "solve": "gtree.tasks.solve:Solver",
         "game": "gtree.tasks.game:Player",

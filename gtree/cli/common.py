@@ -191,7 +191,8 @@ def print_answer(model: "Task", answer: dict[str, Any]) -> None:
         return
     lines = clause_lines(answer) if "clauses" in answer else [[*model.describe(answer)]]
     lines[0] += [answer["id"]] if "id" in answer else []
-    lines += (["", *model.describe(p)] for p in answer.get("phrases", answer.get("steps", ())))
+    parts = (part for key in ("phrases", "steps", "equations") for part in answer.get(key, ()))
+    lines += (["", *model.describe(part)] for part in parts)
     guard = str if sys.stdout.isatty() else as_bare_cell
     for cells in lines:
         print(*(guard(printable(cell)) for cell in cells), sep="\t")

@@ -28,8 +28,8 @@ from gtree.cli.common import (
 from gtree.registry import TASKS
 
 
-def _traces(task: Any) -> bool:
-    return "trace" in signature(task.predict).parameters
+def _takes(task: Any, argument: str) -> bool:
+    return argument in signature(task.predict).parameters
 
 
 def _answerer(
@@ -41,7 +41,7 @@ def _answerer(
         raise ValueError("--by needs --clauses, and a model of the task slots.")
     if clauses:
         return partial(model.clauses, **({} if by is None else {"by": by}))
-    if "first" not in signature(model.predict).parameters:
+    if not _takes(model, "first"):
         return partial(model.predict, **wanted)
     done = 0
 
@@ -78,6 +78,10 @@ def predict(
         str | None,
         typer.Option(help="Who finds the clauses: model or rule. By default, the better one."),
     ] = None,
+    best: Annotated[
+        int,
+        typer.Option(min=0, help="List a solver's likeliest equations, with each step's value."),
+    ] = 0,
 ) -> None:
     """Label, parse or solve new input with a trained model."""
     from torch_geometric.data import Data
@@ -90,10 +94,10 @@ def predict(
     model = open_model(folder, cpu=cpu, layer=layer)
     if phrases and not model.head.get("phrases"):
         raise ValueError("--phrases needs a model that was trained on labelled phrases.")
-    if trace and not _traces(model):
-        tasks = " or ".join(name for name, task in TASKS.items() if _traces(task))
-        raise ValueError(f"--trace needs a model of the task {tasks}.")
-    wanted = {name: True for name, on in (("phrases", phrases), ("trace", trace)) if on}
+    wanted = {k: on for k, on in {"phrases": phrases, "trace": trace, "best": best}.items() if on}
+    for flag in (flag for flag in wanted if not _takes(model, flag)):
+        tasks = " or ".join(name for name, task in TASKS.items() if _takes(task, flag))
+        raise ValueError(f"--{flag} needs a model of the task {tasks}.")
     answer_all = _answerer(model, wanted, clauses=clauses, by=by)
     items = read_inputs(texts, file, model, encoding, text_column, pair_column)
     ids = None

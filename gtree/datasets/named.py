@@ -97,9 +97,11 @@ register_dataset(
     "gsd", lambda split: UD(split, treebank="Chinese-GSD-r1.4"), tasks=["slots", "tag", "depend"]
 )
 register_dataset(
-    "craft", lambda split: CRAFT(split, simplify=True), tasks=["parse", "bracket", "tag"]
+    "craft", lambda split: CRAFT(split, simplify=True), tasks=["parse", "greedy", "bracket", "tag"]
 )
-register_dataset("gum", lambda split: GUM(split, simplify=True), tasks=["parse", "bracket", "tag"])
+register_dataset(
+    "gum", lambda split: GUM(split, simplify=True), tasks=["parse", "greedy", "bracket", "tag"]
+)
 register_dataset(
     "math23k",
     lambda split: Math23K(split),

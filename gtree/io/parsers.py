@@ -28,6 +28,6 @@ def _load(folder: str, _: str) -> Any:
     if not getattr(model, "is_pipeline", False):
         raise ValueError(
             f"{folder} holds a model of the task {model.name}, which is no parser. A pipeline is "
-            "one of spaCy's, or a model of depend, parse or bracket."
+            "one of spaCy's, or a model of depend, greedy, parse or bracket."
         )
     return model

@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 from gtree.expressions import ExpressionError, Value, evaluate, find_numbers, format_value
 from gtree.expressions.notation import infix, read
 from gtree.expressions.numbers import narrow
+from gtree.expressions.unknowns import UNKNOWN, isolate
 from gtree.io.examples import EQUATION
 from gtree.io.formats import file_format
 from gtree.io.progress import say
@@ -120,8 +121,11 @@ def agree(value: Value, answer: str) -> bool:
 
 
 def _expression(equation: str) -> str:
-    """From ``x = 1 + 2``, ``1 + 2 = 3`` or a bare expression, infix or prefix."""
-    sides = [_infix(s.strip()) for s in narrow(equation).split("=") if not _UNKNOWN.fullmatch(s)]
+    """From ``x = 1 + 2``, ``1 + 2 = 3``, ``x - 2 = 1`` or a bare expression, infix or prefix."""
+    parts = [side for side in narrow(equation).split("=") if not _UNKNOWN.fullmatch(side)]
+    if "=" in equation and any(UNKNOWN.search(_FLOAT.sub("", side)) for side in parts):
+        return isolate(equation)
+    sides = [_infix(side.strip()) for side in parts]
     chosen = max(sides, key=lambda side: len(read(side)), default="")
     value = evaluate(chosen)
     for other in map(evaluate, sides if len(sides) > 1 and value is not None else ()):

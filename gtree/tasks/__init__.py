@@ -11,7 +11,7 @@ from gtree.tasks.entail import Entailment
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.game import ImageConfig, ImageEncoder, Player
 from gtree.tasks.layers import LAYERS, LayerChoice
-from gtree.tasks.parse import Bracketer, Parser, PhraseParser
+from gtree.tasks.parse import Bracketer, GreedyParser, Parser, PhraseParser
 from gtree.tasks.recipe import Recipe
 from gtree.tasks.regress import Regressor
 from gtree.tasks.relate import Relatedness
@@ -36,6 +36,7 @@ __all__ = [
     "EncoderConfig",
     "Entailment",
     "Explanation",
+    "GreedyParser",
     "ImageConfig",
     "ImageEncoder",
     "LayerChoice",

@@ -1,10 +1,13 @@
-"""The published experiments of the two tasks on pairs, which share SICK and most settings."""
+"""The published experiments of the two tasks on pairs, on SICK and on logic."""
 
-from gtree.tasks.recipe import GLOVE, PARSED, Recipe
+from gtree.tasks.recipe import GLOVE, PARSED, SYMBOLS, Recipe
 
 _SICK = GLOVE | PARSED | {"freeze": True, "epochs": 15, "average": 0.99}
 _SICK |= {"input_dropout": 0.1, "weight_decay": 2e-4}
 _ENTAIL = _SICK | {"optimizer": "adam", "lr": 0.001, "weight_decay": 1e-5, "epochs": 10}
+_LOGIC = SYMBOLS | {"layer": "gated", "lr": 0.002, "batch_size": 128, "recurrent_dropout": 0.1}
+_LOGIC |= {"epochs": 8, "steady_epochs": 3, "lr_decay": 0.7}
+_LOGIC_LSTM = _LOGIC | {"layer": "n-ary", "lr": 0.005, "recurrent_dropout": 0.0}
 
 
 def _sick(description: str, layer: str) -> Recipe:
@@ -24,4 +27,12 @@ ENTAIL = {
     "sick-entail": _entail("Entailment, read at Child-Sum's root", "root"),
     "sick-entail-predinet": _entail("The same, read by PrediNet", "predinet"),
     "sick-entail-rn": _entail("The same, read by a Relation Network", "relation-network"),
+    "logic": Recipe("Relations of formulas, by the gated cell", "entail", "logic", _LOGIC),
+    "logic-treelstm": Recipe("The same by a binary Tree-LSTM", "entail", "logic", _LOGIC_LSTM),
+    "logic-operators": Recipe(
+        "Child-Sum, with each operator above its arguments",
+        "entail",
+        "logic-operators",
+        _LOGIC_LSTM | {"layer": "child-sum"},
+    ),
 }

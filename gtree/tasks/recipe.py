@@ -14,6 +14,14 @@ from gtree.options import layered
 
 GLOVE = {"vectors": "en_core_web_lg", "lowercase": True}
 PARSED = {"pipeline": "en_core_web_lg"}
+SYMBOLS: dict[str, Any] = {
+    "word_size": 32,
+    "optimizer": "adam",
+    "input_dropout": 0.0,
+    "weight_decay": 0.0,
+}
+SYMBOLS |= {"average": 0.995, "clip": 1.0, "hidden": 100}
+"""For formulas and graphs, which have few symbols and no noise."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A number for each sentence."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean, pstdev
 from typing import Any, ClassVar
 
@@ -12,8 +12,15 @@ from gtree.io.examples import TEXT, scored
 from gtree.io.text import PathLike
 from gtree.tasks.base import Outputs, as_text, where
 from gtree.tasks.explanation import Explanation, by_parts
+from gtree.tasks.recipe import SYMBOLS, Recipe
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.tree_encoder import TreeEncoder
+
+_NA = SYMBOLS | {"lr": 0.004, "batch_size": 32, "epochs": 40, "steady_epochs": 10, "lr_decay": 0.9}
+
+
+def _na(description: str, **changes: Any) -> Recipe:
+    return Recipe(description, "regress", "na", _NA | changes)
 
 
 class Regressor(ScoredTask):
@@ -28,6 +35,11 @@ class Regressor(ScoredTask):
     inputs = TEXT
     pools = True
     defaults: ClassVar[dict[str, Any]] = {"optimizer": "adam", "lr": 0.002}
+    recipes: ClassVar[Mapping[str, Any]] = {
+        "na": _na("The accuracy of neural architectures, by Child-Sum", layer="child-sum"),
+        "na-dagnn": _na("The same by DAGNN", layer="dagnn", hidden=64),
+        "na-gin": _na("Baseline: five layers of GIN", layer="gin", hidden=64, lr=0.002),
+    }
     encoder: TreeEncoder
 
     def __init__(self, encoder: TreeEncoder, *, mean: float = 0.0, spread: float = 1.0) -> None:

@@ -140,6 +140,8 @@ def _choose(
     if earlier is not None and not earlier.get("stratified") and "optimizer" in given:
         # Such a run's default rate was that of its task, whatever the optimiser.
         given.setdefault("lr", kind.defaults.get("lr", earlier["settings"]["lr"]))
+    if earlier and "extra_constants" in set(kind.settings) - set(earlier["settings"]):
+        given.setdefault("extra_constants", "")  # Such a run had none.
     parts = {"layer": own_factory(given.get("layer")), "transform": transform}
     parts = {name: part for name, part in parts.items() if part is not None}
     if "layer" in parts:

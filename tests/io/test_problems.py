@@ -51,7 +51,7 @@ def test_columns_may_be_named(write):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text,equation\na,1+1\nb,2*x=6", r"a.csv:3: .* not an expression"),
+        ("a.csv", "text,equation\na,1+1\nb,x*x=6", r"a.csv:3: .* cannot be rearranged"),
         ("a.csv", "text,equation\na,1/0", r":2: .* has no value"),
         ("a.csv", "text,equation\na,1+2=9", ":2: the sides .* are not equal"),
         ("a.csv", "problem,question,equation\n1,a,1", "both a 'problem' and a 'question'"),

@@ -1,9 +1,9 @@
-"""The published experiments on SST."""
+"""The published experiments on SST and ListOps."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from gtree.tasks.recipe import GLOVE, PARSED, Recipe
+from gtree.tasks.recipe import GLOVE, PARSED, SYMBOLS, Recipe
 
 _SST = GLOVE | {"word_optimizer": "sgd", "word_lr": 0.1, "average": 0.998}
 _SST |= {"input_dropout": 0.3, "dropout": 0.5, "sentence_weight": 4.0}
@@ -16,6 +16,21 @@ _BIDIRECTIONAL |= {"input_dropout": 0.4, "weight_decay": 3e-5}
 _ENCODER = {"encoder": "FacebookAI/roberta-base", "optimizer": "adam", "lr": 0.001, "epochs": 8}
 _ENCODER |= {"average": 0.998, "input_dropout": 0.2, "dropout": 0.2, "sentence_weight": 4.0}
 _BILSTM = {"layer": "bilstm", "hidden": 80, "epochs": 5}
+
+_LISTOPS = SYMBOLS | {"layer": "n-ary", "lr": 0.005, "batch_size": 64}
+_LISTOPS |= {"epochs": 8, "steady_epochs": 3, "lr_decay": 0.6}
+
+
+class _ListOps(Recipe):
+    """Only a whole formula has a label, so ``root_accuracy`` also goes by ``accuracy``."""
+
+    def run(self, **options: Any) -> dict[str, float]:
+        metrics = super().run(**options)
+        return metrics | {f"{s}.accuracy": metrics[f"{s}.root_accuracy"] for s in ("dev", "test")}
+
+
+def _listops(description: str, data: str = "listops", **changes: Any) -> Recipe:
+    return _ListOps(description, "classify", data, _LISTOPS | changes)
 
 
 def _sst(description: str, settings: Mapping[str, Any], data: str = "sst") -> Recipe:
@@ -34,4 +49,9 @@ RECIPES = {
     "sst-encoder": _sst("The binary Tree-LSTM over frozen RoBERTa", _ENCODER),
     "sst-encoder-bag": _sst("Baseline: the mean of its features", _ENCODER | {"layer": "bag"}),
     "sst-encoder-bilstm": _sst("Baseline: a BiLSTM over them", _ENCODER | _BILSTM),
+    "listops": _listops("Nested operations on lists, by a binary Tree-LSTM"),
+    "listops-gated": _listops("The same by the gated cell", layer="gated", hidden=64),
+    "listops-operators": _listops(
+        "Child-Sum, with each operator above its arguments", "listops-operators", layer="child-sum"
+    ),
 }

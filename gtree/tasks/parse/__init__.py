@@ -3,6 +3,7 @@
 from gtree.tasks.parse.base import PhraseParser
 from gtree.tasks.parse.cvg import Parser
 from gtree.tasks.parse.evalb import bracket_scores
+from gtree.tasks.parse.greedy import GreedyParser
 from gtree.tasks.parse.plain import Bracketer
 
-__all__ = ["Bracketer", "Parser", "PhraseParser", "bracket_scores"]
+__all__ = ["Bracketer", "GreedyParser", "Parser", "PhraseParser", "bracket_scores"]

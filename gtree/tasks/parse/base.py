@@ -1,4 +1,4 @@
-"""What both parsers share: the way from raw text to trees and vectors."""
+"""What the phrase parsers share: the way from raw text to trees and vectors."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity
 from torch_geometric.data import Data
 
-from gtree.graph import make_graph
+from gtree.graph import PackedGraphs, make_graph
 from gtree.graph.limits import MAX_CANDIDATES, MAX_PARSED_WORDS
 from gtree.graph.spans import token_spans
 from gtree.io.brackets import to_brackets
@@ -19,6 +19,7 @@ from gtree.io.spacy import check_text
 from gtree.io.text import PathLike
 from gtree.options import NOT_NEGATIVE, Options, option, up_to
 from gtree.tasks.base import Outputs, Task, as_text, tokens
+from gtree.tasks.context import ContextEncoder
 from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.parse.evalb import normal_form
@@ -160,6 +161,17 @@ class PhraseParser(Task):
     def word_ids(self, words: Iterable[str]) -> Tensor:
         return torch.tensor(self.encoder.words.number(list(words)), dtype=torch.long)
 
+    def read_words(self, words: Sequence[str]) -> dict[str, Tensor]:
+        """What the encoder needs of one sentence."""
+        if isinstance(self.encoder, ContextEncoder):
+            return self.encoder.read_sentence(words)
+        return {"word_id": self.word_ids(words)}
+
+    def word_states(self, words: Sequence[str]) -> Tensor:
+        """The encoder's row for each word of one sentence."""
+        batch = PackedGraphs([Data(num_nodes=len(words), **self.read_words(words))]).collate()
+        return self.encoder(batch.to(self.v.device))
+
     def _sentences(self, texts: list[Any]) -> list[list[list[str]]]:
         """Only a string needs spaCy. A graph has a sentence for each root."""
         for text in texts:
@@ -185,7 +197,7 @@ class PhraseParser(Task):
     def _ranked(self, words: list[str], found: Scored | None, k: int) -> list[Data]:
         if found is None:
             tree = flat_tree(words, self.guess_tags(words))
-            x = self.leaf(self.encoder(Data(word_id=self.word_ids(words).to(self.v.device)))).cpu()
+            x = self.leaf(self.word_states(words)).cpu()
             h = torch.cat([x, x.mean(0).expand(2, -1)])
             return [tree.update({"h": h, "score": 0.0, "fallback": True})]
         trees = []

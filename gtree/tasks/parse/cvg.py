@@ -17,6 +17,7 @@ from gtree.io.progress import say
 from gtree.nn import SURNN, TRNN
 from gtree.options import option, up_to
 from gtree.tasks.base import Outputs, tokens
+from gtree.tasks.context import ContextEncoder
 from gtree.tasks.deferred import DeferredLoss
 from gtree.tasks.dropout import dropout
 from gtree.tasks.encoder import WordEncoder
@@ -31,6 +32,7 @@ LEAST_PAIR_COUNT = 10
 """A rarer pair of categories has only the weights that all pairs share."""
 
 _PART = 2_000
+_SPAN_SIZE = 192
 _ONE_LEAF = Forest(np.array([[0, -1, -1, 0, 1]]), np.zeros(1, np.int64), np.zeros(1, np.float32))
 
 
@@ -49,6 +51,9 @@ class Parser(PhraseParser):
         h = tanh(W^(A,B) [a; b; 1])
         s = v^(A,B) . h + log P(P -> A B)
 
+    If the encoder has a BiLSTM or is pretrained, the leaves see their sentence, and every node
+    also scores ``u . relu(first(its first word) + last(its last word) + E_P)``.
+
     Args:
         encoder: Gives the word vectors.
         grammar: The treebank's counts, from :meth:`estimate`.
@@ -65,6 +70,7 @@ class Parser(PhraseParser):
     defaults = DEFAULTS | {"kappa": 1.0, "dropout": 0.2}
     recipes = "gtree.tasks.parse.recipes:RECIPES"
     apart = ("grammar",)
+    encoder_type = ContextEncoder
 
     def __init__(self, encoder: WordEncoder, *, grammar: dict[str, Any], **head: Any) -> None:
         super().__init__(encoder, grammar=grammar, **head)
@@ -74,6 +80,9 @@ class Parser(PhraseParser):
         if not head["tied"]:
             self.layer = SURNN(size, size, self.grammar.common_pairs(LEAST_PAIR_COUNT))
             self.V = torch.nn.Parameter(torch.zeros(len(self.layer.D), size))
+        self.spans = None
+        if getattr(encoder, "has_context", False):
+            self.spans = _SpanScores(encoder.out_channels, len(self.categories))
 
     @classmethod
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
@@ -83,7 +92,7 @@ class Parser(PhraseParser):
         return next(self.encode_all([data]))
 
     def encode_all(self, prepared: Iterable[Data]) -> Iterator[Data]:
-        return self._with_lists(prepared, self.grammar)
+        return self.encoder.precompute(self._with_lists(prepared, self.grammar))
 
     def encode_training(self, prepared: Iterable[Data]) -> Iterator[Data]:
         """Each tenth of the trees is parsed by a grammar of the others, as new text will be.
@@ -96,7 +105,8 @@ class Parser(PhraseParser):
             others = self.grammar.counts.without(Counts.of(trees[start:end]))
             grammar = Grammar(others, self.categories) if others.rules else self.grammar
             fold = [tree for tree in trees[start:end] if id(tree) in kept]
-            for tree, data in zip(fold, self._with_lists(fold, grammar), strict=True):
+            lists = self.encoder.precompute(self._with_lists(fold, grammar))
+            for tree, data in zip(fold, lists, strict=True):
                 unparsed += bool(data.fallback)
                 yield self.encode(tree) if data.fallback else data
         if unparsed:
@@ -136,7 +146,8 @@ class Parser(PhraseParser):
         children = torch.where(batch.below < 0, -1, batch.below + batch.ptr[batch.batch, None])
         leaves = (children[:, 0] < 0).nonzero().flatten()
         word = batch.start[leaves] + _starts(batch.num_words)[batch.batch[leaves]]
-        words = self.leaf(self.encoder(batch))
+        states = self.encoder(batch)
+        words = self.leaf(states) if self.spans is None else self.leaf(states).tanh()
         x = words.new_zeros(batch.num_nodes, len(self.v)).index_copy(0, leaves, words[word])
         if isinstance(self.layer, SURNN):
             h = self.layer(x, *as_edges(children), batch.tag_id)
@@ -151,6 +162,8 @@ class Parser(PhraseParser):
             for found in members(children.numpy(force=True), roots.numpy(force=True))
         )
         own = own.index_fill(0, leaves, 0).to(batch.log_prob)
+        if self.spans is not None:
+            own = own + self.spans(states, batch)
         return batch.log_prob.index_add(0, candidate, own.index_select(0, node)), h
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
@@ -175,18 +188,22 @@ class Parser(PhraseParser):
     def encode_list(self, words: Sequence[str], forest: Forest) -> Data:
         """What :meth:`score_lists` reads. One leaf stands in for an empty list."""
         nodes, roots, log_prob = map(torch.from_numpy, forest if len(forest.roots) else _ONE_LEAF)
-        return Data(
+        data = Data(
             num_nodes=len(nodes),
             tag_id=nodes[:, 0],
             below=nodes[:, 1:3],
             start=nodes[:, 3],
             root=roots,
             log_prob=log_prob,
-            word_id=self.word_ids(words),
             num_words=torch.tensor(len(words)),
             num_candidates=torch.tensor(len(roots)),
             fallback=torch.tensor(not len(forest.roots)),
-        )
+        ).update(self.read_words(words))
+        if self.spans is not None:  # Many nodes have the same category and words.
+            kinds, same = np.unique(nodes[:, [0, 3, 4]].numpy(), return_inverse=True, axis=0)
+            data.span, data.span_of = torch.from_numpy(kinds), torch.from_numpy(same.ravel())
+            data.num_spans = torch.tensor(len(kinds))
+        return data
 
     def _with_lists(self, trees: Iterable[Data], grammar: Grammar) -> Iterator[Data]:
         for some in chunks(trees, _PART):
@@ -200,6 +217,28 @@ class Parser(PhraseParser):
                     flat = flat_tree(words, self.guess_tags(words))
                     data.counts = torch.tensor([gold.count(phrase_spans(flat), flat.tags)])
                 yield data
+
+
+class _SpanScores(torch.nn.Module):
+    """How well a category fits the words at its two ends."""
+
+    def __init__(self, in_channels: int, categories: int) -> None:
+        super().__init__()
+        self.ends = torch.nn.Linear(in_channels, 2 * _SPAN_SIZE)
+        self.categories = torch.nn.Embedding(categories, 2 * _SPAN_SIZE)
+        torch.nn.init.normal_(self.categories.weight, std=0.1)
+        self.u = torch.nn.Parameter(torch.zeros(_SPAN_SIZE))
+
+    def forward(self, states: Tensor, batch: Batch) -> Tensor:
+        """A score for each node. A category has a vector within the relu, and its own part of u."""
+        shift = _starts(batch.num_words).repeat_interleave(batch.num_spans)
+        (first, last), (category, start, end) = self.ends(states).chunk(2, 1), batch.span.unbind(1)
+        inner, outer = self.categories(category).chunk(2, 1)
+        hidden = (
+            first.index_select(0, start + shift) + last.index_select(0, end - 1 + shift) + inner
+        )
+        scores = (hidden.relu() * (self.u + outer)).sum(1).to(batch.log_prob)
+        return scores.index_select(0, batch.span_of + _starts(batch.num_spans)[batch.batch])
 
 
 def margin_loss(scores: Tensor, errors: Tensor, kappa: float) -> Tensor:

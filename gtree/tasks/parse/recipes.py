@@ -5,7 +5,7 @@ from typing import Any
 from gtree.io.progress import say
 from gtree.tasks import Parser
 from gtree.tasks.base import tokens
-from gtree.tasks.recipe import Comparison, in_folder
+from gtree.tasks.recipe import Comparison, Recipe, in_folder
 from gtree.training.data import load_examples
 from gtree.training.run import train
 
@@ -26,10 +26,7 @@ _RIVALS: list[tuple[str, str, dict[str, Any], dict[str, str]]] = [
 
 def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
     """``out`` gets the untied parser. The rivals run on CRAFT, whose trees are manual."""
-    trees = load_examples(Parser, data, "train", "")
-    for split in ("dev", "test"):
-        every = load_examples(Parser, data, split, "")
-        options[split] = [tree for tree in every if len(tokens(tree)) <= _LONGEST]
+    trees, options = load_examples(Parser, data, "train", ""), options | _short_splits(data)
     metrics = dict(train("parse", trees, out=out, **options).record["metrics"])
     for title, task, settings, names in _RIVALS if data == "craft" else ():
         if options.get("progress", True):
@@ -40,6 +37,21 @@ def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
     return metrics
 
 
+def _short_splits(data: str) -> dict[str, Any]:
+    every = {split: load_examples(Parser, data, split, "") for split in ("dev", "test")}
+    return {s: [t for t in trees if len(tokens(t)) <= _LONGEST] for s, trees in every.items()}
+
+
+class _OnShortSentences(Recipe):
+    def run(self, **options: Any) -> dict[str, float]:
+        return super().run(**_short_splits(self.data) | options)
+
+
+_GREEDY = {"epochs": 8, "lr_decay": 0.7, "steady_epochs": 5}
+_CONTEXT: dict[str, Any] = {"bilstm": 128, "hidden": 32, "word_size": 100, "optimizer": "adam"}
+_CONTEXT |= {"lr": 0.002, "weight_decay": 0.0, "clip": 5.0, "word_lr": 0.1, "epochs": 5}
+
+
 def _cvg(description: str, data: str) -> Comparison:
     return Comparison(description, "parse", data, {"epochs": 4}, __name__)
 
@@ -47,4 +59,7 @@ def _cvg(description: str, data: str) -> Comparison:
 RECIPES = {
     "craft-cvg": _cvg("The parsers on CRAFT, beside a PCFG", "craft"),
     "gum-cvg": _cvg("A parser of general English, from GUM", "gum"),
+    "craft-context": _OnShortSentences("The CVG over a BiLSTM", "parse", "craft", _CONTEXT),
+    "craft-greedy": _OnShortSentences("The greedy parser: no grammar", "greedy", "craft", _GREEDY),
+    "gum-greedy": _OnShortSentences("The same for general English", "greedy", "gum", _GREEDY),
 }

@@ -1,11 +1,16 @@
 """A solver's answer, as JSON values and as a line of text."""
 
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.expressions import format_value
+from gtree.expressions import Value, format_value
+from gtree.expressions.arithmetic import apply, fold
 from gtree.expressions.notation import infix
+from gtree.expressions.numbers import literal_value
 from gtree.tasks.solve.scoring import value_of
 
 
@@ -22,10 +27,36 @@ def answer_for(problem: Data, prefix: list[str]) -> dict[str, Any]:
     }
 
 
+def best_equations(trees: Iterable[tuple[list[str], float]], most: int) -> list[dict[str, Any]]:
+    """From prefix tokens with their log probabilities. Equations that read alike are pooled."""
+    mass: dict[tuple[str, ...], float] = defaultdict(float)
+    for prefix, log_prob in trees:
+        mass[tuple(prefix)] += math.exp(log_prob)
+    return [
+        {"equation": infix(own), "exact": format_value(value_of(list(own)))}
+        | {"probability": min(mass[own], 1.0), "work": _work(own)}
+        for own in sorted(mass, key=mass.__getitem__, reverse=True)[:most]
+    ]
+
+
+def _work(prefix: Sequence[str]) -> list[str]:
+    """Each operation in the order in which one would do it, as in ``3 * 12 = 36``."""
+
+    def join(symbol: str, *sides: tuple[Value, list[str]]) -> tuple[Value, list[str]]:
+        (a, before), (b, after) = sides
+        value, shown = apply(symbol, a, b), infix([symbol, format_value(a), format_value(b)])
+        return value, [*before, *after, f"{shown} = {format_value(value)}"]
+
+    return fold(prefix, lambda token: (literal_value(token), list[str]()), join)[1]
+
+
 def cells_of(answer: dict[str, Any]) -> list[str]:
-    """Of an answer or of one of its steps. The numbers follow, unless the equation has them all."""
+    """Of an answer, a step or an equation. The numbers follow, unless the equation has them all."""
     if "stack" in answer:
         return [answer["symbol"], " | ".join(answer["stack"])]
+    if "work" in answer:
+        line = f"{answer['equation']} = {answer['exact']}"
+        return [f"{answer['probability']:.3f}", line, "; ".join(answer["work"])]
     if not answer["equation"]:
         return ["-"]
     cells = [f"{answer['equation']} = {answer['exact'] or 'no value'}"]

@@ -98,6 +98,26 @@ def template(equation: str, literals: Sequence[str]) -> list[int | str]:
     return fold(read(equation), leaf, join)[0] if equation else []
 
 
+def with_twos(tokens: Sequence[int | str], literals: Sequence[str]) -> list[int | str]:
+    """``1 + 1`` becomes ``2``, ``a + a`` becomes ``a * 2``, and ``a * a`` becomes ``a ^ 2``.
+
+    Math23K writes the first forms where a text has no 2, so the constant would never be learned. A
+    value that the text has twice may stand for two things, and is left alone.
+    """
+    values = list(map(literal_value, literals))
+    two = values.index(2) if 2 in values else "2"
+
+    def join(symbol: str, left: list[int | str], right: list[int | str]) -> list[int | str]:
+        is_twice = any(isinstance(own, int) and values.count(values[own]) > 1 for own in left)
+        if left != right or symbol not in "+*" or is_twice:
+            return [symbol, *left, *right]
+        return (
+            [two] if (symbol, left) == ("+", ["1"]) else ["*" if symbol == "+" else "^", *left, two]
+        )
+
+    return fold(tokens, lambda token: [token], join) if tokens else []
+
+
 def constants_in(tokens: Sequence[int | str]) -> list[str]:
     return [token for token in tokens if isinstance(token, str) and token not in OPERATORS]
 

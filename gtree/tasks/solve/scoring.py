@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
 from torch_geometric.data import Data
@@ -14,6 +15,7 @@ from gtree.tasks.base import Outputs, share
 from gtree.tasks.solve.problems import problem_types, type_of
 
 _LENGTHS = ("1", "2", "3", "4", "5_or_more")
+_CONFIDENCES = (0, 50, 70, 90, 99, 100)
 
 
 def value_of(prefix: list[str]) -> Value:
@@ -39,6 +41,13 @@ def choose(trees: list[Decoded], values: list[Value], *, negative: bool) -> Deco
     return trees[values.index(max(values, key=merit))]
 
 
+def confidence_in(chosen: Decoded, trees: list[Decoded], values: list[Value]) -> float:
+    """The probability of all trees that have the chosen one's value."""
+    value = values[trees.index(chosen)]
+    alike = (tree for tree, own in zip(trees, values, strict=True) if own == value)
+    return min(sum(math.exp(tree.log_prob) for tree in alike), 1.0)
+
+
 def groups_of(problem: Data) -> list[int]:
     """By length, or -1 for an equation that cannot be read, and by type."""
     operators = sum(token in OPERATORS for token in problem.template)
@@ -60,4 +69,9 @@ def summarise(outputs: Outputs) -> dict[str, float]:
             if (chosen := outputs["groups"][:, column] == group).any():
                 scores |= accuracies(f"{title}.{name}.", chosen)
                 scores[f"{title}.{name}.share"] = share(chosen)
+    for low, high in pairwise(_CONFIDENCES):
+        sure = (100 * outputs["confidence"]).clamp(max=99.9) if "confidence" in outputs else None
+        if sure is not None and (chosen := (sure >= low) & (sure < high)).any():
+            scores[f"confidence.{low}_to_{high}.answer_accuracy"] = share(outputs["answer"][chosen])
+            scores[f"confidence.{low}_to_{high}.share"] = share(chosen)
     return scores

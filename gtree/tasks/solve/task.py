@@ -13,23 +13,24 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_batch
 
 from gtree import expressions, nn
-from gtree.expressions import OPERATORS
+from gtree.expressions import OPERATORS, format_value
+from gtree.expressions.notation import check_operand
 from gtree.expressions.numbers import literal_value
-from gtree.graph import make_graph
+from gtree.graph import TreeLoader, make_graph
 from gtree.io.chunks import chunks
 from gtree.io.examples import note_language
 from gtree.io.problems import PROBLEM, agree, read_problems
 from gtree.io.progress import say
 from gtree.io.text import PathLike
 from gtree.options import Options, one_of, option, up_to
-from gtree.tasks.base import Outputs, Task
+from gtree.tasks.base import SCORING_BATCH, Outputs, Task
 from gtree.tasks.deferred import DeferredLoss
 from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.explanation import Explanation
-from gtree.tasks.solve.answers import answer_for, cells_of
+from gtree.tasks.solve.answers import answer_for, best_equations, cells_of
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
-from gtree.tasks.solve.problems import constants_in, parse_problems, template
-from gtree.tasks.solve.scoring import choose, groups_of, is_tree, summarise, value_of
+from gtree.tasks.solve.problems import constants_in, parse_problems, template, with_twos
+from gtree.tasks.solve.scoring import choose, confidence_in, groups_of, is_tree, summarise, value_of
 from gtree.tasks.solve.trace import stack_trace
 
 DECODERS: dict[str, Callable[..., nn.Decoder]] = {
@@ -44,6 +45,9 @@ DECODERS: dict[str, Callable[..., nn.Decoder]] = {
 MAX_NODES = 63
 """Of an equation that is learned or written."""
 
+MAX_EQUATIONS = 100
+"""That an answer may list."""
+
 _PART = 20_000
 
 
@@ -55,6 +59,11 @@ class SolveOptions(Options):
         one_of(tuple(DECODERS)),
     )
     beam: int = option(4, "Width of the search; 1 is greedy.", up_to(100))
+    extra_constants: str = option(
+        "2",
+        "Numbers that any equation may use, with commas between: beside 1, and those that the "
+        "training equations often need.",
+    )
 
 
 _DEFAULTS = {"hidden": 256, "word_size": 128, "batch_size": 16, "optimizer": "adam", "lr": 0.002}
@@ -71,6 +80,7 @@ class Solver(Task):
         decoder: One of ``DECODERS``. ``subtree`` also reads the parse.
         beam: The width of the search.
         constants, letters, size, negative: From :meth:`estimate`.
+        extra_constants: As the setting. They join ``constants``, and a 2 sets ``twos``.
     """
 
     name = "solve"
@@ -83,7 +93,10 @@ class Solver(Task):
     encoder: PretrainedWords
 
     def __init__(self, encoder: PretrainedWords, **head: Any) -> None:
-        super().__init__(encoder, **head)
+        extra = head.pop("extra_constants", "").replace(",", " ").split()
+        values = (format_value(literal_value(check_operand(number))) for number in extra)
+        head["constants"] = sorted({*head["constants"], *values}) if extra else head["constants"]
+        super().__init__(encoder, **head | ({"twos": True} if "2" in extra else {}))
         config, kind = encoder.config, head["decoder"]
         if config.hidden % 2:
             raise ValueError(f"hidden must be even, as it has two directions; got {config.hidden}.")
@@ -155,7 +168,9 @@ class Solver(Task):
             literals=data.literals,
         ).update(self.encoder.read_words(data))
         if "template" in data:
-            encoded.target = _longs(self._target(data.template, len(values)))
+            twos = self.head.get("twos")
+            wanted = with_twos(data.template, data.literals) if twos else data.template
+            encoded.target = _longs(self._target(wanted, len(values)))
             encoded.target_size = torch.tensor(len(encoded.target))
             encoded.groups, encoded.answer = _longs([groups_of(data)]), data.answer
         return encoded
@@ -169,7 +184,7 @@ class Solver(Task):
     def forward(self, batch: Batch) -> Outputs:
         context, count = self._context(batch), batch.num_graphs
         if "target" not in batch:
-            return {"found": self._search(context, batch)}
+            return self._search(context, batch)
         owner = torch.repeat_interleave(batch.target_size)
         targets = to_dense_batch(batch.target, owner, -1, MAX_NODES, count)[0]
         alike = torch.arange(len(self.decoder.arity(context)), device=owner.device).repeat(count, 1)
@@ -177,7 +192,8 @@ class Solver(Task):
         loss = partial(self._loss, context, targets, alike)
         if self.training:
             return {"loss": loss()}
-        found = self._search(context, batch)
+        best = self._search(context, batch)
+        found = best["found"]
         written = list(map(self._tokens, found.tolist(), batch.literals))
         found, targets = (
             alike.gather(1, t.clamp(min=0)).where(t >= 0, -1) for t in (found, targets)
@@ -191,6 +207,7 @@ class Solver(Task):
             "invalid": torch.tensor([not is_tree(own) for own in written]),
             "expressible": batch.target_size > 0,
             "groups": batch.groups,
+            "confidence": best["confidence"],
         }
         return DeferredLoss(outputs, loss)
 
@@ -200,23 +217,35 @@ class Solver(Task):
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         return summarise(outputs)
 
-    def predict(self, inputs: Any, *, trace: bool = False) -> list[dict[str, Any]]:
+    def predict(self, inputs: Any, *, trace: bool = False, best: int = 0) -> list[dict[str, Any]]:
         """Solve raw problems.
 
         Each answer has ``text``, the ``equation`` and its ``prefix`` form, and the ``answer`` as a
         float and ``exact`` as a string. All four are ``None`` for a text without words, and the
         last two for an equation without a value. ``numbers`` are those that it read in the text,
-        as an equation writes them. ``trace`` adds the decoder's ``steps``.
+        as an equation writes them. ``confidence`` is the probability of all the search's equations
+        that have the answer's value.
+
+        Args:
+            inputs: A text or a list of them.
+            trace: Add the decoder's ``steps``.
+            best: Add so many ``equations``, the likeliest first. Each has its ``probability``, and
+                in ``work`` the value of each step.
         """
+        if not 0 <= best <= MAX_EQUATIONS:
+            raise ValueError(f"best must be from 0 to {MAX_EQUATIONS}, got {best}.")
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         parses = parse_problems(texts, self.encoder.config.pipeline)
         note_language("the text", texts, self.encoder.config.pipeline)
         encoded = [self.encode(data) for data in parses if data.num_nodes]
-        found = (row for _, out in self.run(encoded) for row in out["found"].tolist())
-        answers = []
+        found, answers = self._beams(encoded, best), []
         for data in parses:
-            prefix = self._tokens(next(found), data.literals) if data.num_nodes else []
-            answer = answer_for(data, prefix)
+            symbols, confidence, beam = next(found) if data.num_nodes else ([], None, [])
+            prefix = self._tokens(symbols, data.literals)
+            answer = answer_for(data, prefix) | {"confidence": confidence}
+            if best:
+                trees = ((self._tokens(own.symbols, data.literals), own.log_prob) for own in beam)
+                answer["equations"] = best_equations(trees, best)
             if trace:
                 answer["steps"] = stack_trace(prefix, postfix=self.head["decoder"] == "stack")
             answers.append(answer)
@@ -245,13 +274,29 @@ class Solver(Task):
             context = nn.Context._make(None if part is None else part[rows] for part in context)
         return self.decoder.loss(context, targets[rows], alike[rows]).mean()
 
-    def _search(self, context: nn.Context, batch: Batch) -> torch.Tensor:
+    def _search(self, context: nn.Context, batch: Batch) -> Outputs:
         beams = self.decoder.search(context, self.head["beam"], self.head["size"])
-        best = []
+        rows, sure = [], []
         for trees, literals in zip(beams, batch.literals, strict=True):
             values = [value_of(self._tokens(tree.symbols, literals)) for tree in trees]
-            best.append(choose(trees, values, negative=self.head["negative"]).symbols)
-        return batch.ptr.new_tensor([row + [-1] * (MAX_NODES - len(row)) for row in best])
+            best = choose(trees, values, negative=self.head["negative"])
+            rows.append(best.symbols + [-1] * (MAX_NODES - len(best.symbols)))
+            sure.append(confidence_in(best, trees, values))
+        return {"found": batch.ptr.new_tensor(rows), "confidence": torch.tensor(sure)}
+
+    def _beams(self, encoded: list[Data], best: int) -> Iterator[Any]:
+        """Each problem's symbols and confidence; and for ``best``, the trees of a wider search."""
+        for batch in TreeLoader(encoded, SCORING_BATCH):
+            with self.inference():
+                context = self._context(batch.to(next(self.parameters()).device))
+                found = self._search(context, batch)
+                beams: list[list[nn.Decoded]] = [[]] * batch.num_graphs
+                if best:  # A value that occurs twice in a text gives the same equation twice.
+                    width = max(2 * best, self.head["beam"])
+                    beams = self.decoder.search(context, width, self.head["size"])
+            yield from zip(
+                found["found"].tolist(), found["confidence"].tolist(), beams, strict=True
+            )
 
     def _tokens(self, symbols: list[int], literals: list[str]) -> list[str]:
         names = self.fixed + literals

@@ -9,7 +9,14 @@ import gtree
 from gtree.expressions import evaluate
 from gtree.io.problems import make_problem
 from gtree.nn import Decoded
-from gtree.tasks.solve.problems import parse_problems, problem_types, quantities, template, type_of
+from gtree.tasks.solve.problems import (
+    parse_problems,
+    problem_types,
+    quantities,
+    template,
+    type_of,
+    with_twos,
+)
 from gtree.tasks.solve.scoring import choose, is_tree
 from gtree.tasks.solve.task import DECODERS
 from gtree.tasks.solve.trace import stack_trace
@@ -152,3 +159,30 @@ def test_trees_of_one_value_pool_their_probability_and_odd_values_come_last():
     assert choose(trees, [None, -2, 2], negative=False) == trees[2]
     assert choose(trees, [None, -2, 2], negative=True) == trees[1]
     assert [is_tree(list(t)) for t in ("+12", "+1", "12", "1+2", "")] == [True] + [False] * 4
+
+
+def test_the_best_equations_have_probabilities_and_each_steps_value(model):
+    (answer,) = model.predict(["What is left of 60 after 25% is gone?"], best=3)
+    first, *_ = equations = answer["equations"]
+    assert first["work"] == ["1 - 0.25 = 0.75", "60 * 0.75 = 45"]
+    shares = [own["probability"] for own in equations]
+    assert (len(shares), shares) == (3, sorted(shares, reverse=True))
+    assert sum(shares) <= 1
+    assert first["probability"] <= answer["confidence"] + 1e-6 <= 1 + 1e-6
+    scores = model.evaluate(problems([(3, 8), (20, 50)]))
+    groups = [v for k, v in scores.items() if k.startswith("confidence") and k.endswith("share")]
+    assert sum(groups) == pytest.approx(1)
+
+
+def test_it_can_halve_and_square_although_no_training_equation_does(model):
+    new = [make_problem("Half of 8.", "8 / 2"), make_problem("The square of 9.", "9 ^ 2")]
+    assert model.evaluate(new)["expressible"] == 1
+    assert trained(epochs=1, extra_constants="").evaluate(new)["expressible"] == 0
+
+
+def test_equations_that_avoid_a_2_are_learned_with_one():
+    assert with_twos(template("3.14*5*5/(1+1)", ["5"]), ["5"]) == ["/", "*", "*", "3.14", 0, 0, "2"]
+    assert with_twos(template("(7-3)+(7-3)+3*3", ["7", "3"]), ["7", "3"]) == [
+        *("+", "*", "-", 0, 1, "2", "^", 1, "2")
+    ]
+    assert with_twos(template("5+5", ["5", "5"]), ["5", "5"]) == ["+", 0, 0]
