@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 
-.PHONY: demo test lint floors lowest newest benchmark gpu setup pipeline peers
+.PHONY: demo test lint docs floors lowest newest benchmark gpu setup pipeline peers
 
 demo: setup
 	$(BIN)/gtree demo
@@ -19,11 +19,15 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: $(VENV)/.installed
+	$(BIN)/mkdocs build --strict
+	$(BIN)/python docs/site/check.py
+
 # Holds the ranges in pyproject.toml against both of their ends, each in an environment of its own.
-EXTRAS := encoders,parquet,tensorboard
+EXTRAS := encoders,onnx,parquet,pictures,tensorboard
 TEST_TOOLS := hypothesis pytest scikit-learn
 QUICK_TESTS ?= tests/test_imports.py tests/cli tests/expressions tests/graph tests/io \
-	tests/transforms tests/viz tests/datasets/test_sources.py tests/kernels/test_cpu.py \
+	tests/shipping tests/transforms tests/viz tests/datasets/test_sources.py tests/kernels/test_cpu.py \
 	tests/kernels/test_compiled.py tests/nn/test_pretrained.py tests/nn/test_tree_lstm.py \
 	tests/nn/test_word_embedding.py tests/tasks/parse tests/training/test_folder.py \
 	tests/training/test_resume.py tests/training/test_run.py
@@ -61,7 +65,7 @@ benchmark: peers
 	$(BIN)/python benchmarks/share_subtrees.py
 
 # Runs in the Python at hand, whose torch, PyG and Triton suit its card. It needs no spaCy.
-GPU_NEEDS := accelerate hypothesis pytest rich safetensors scipy
+GPU_NEEDS := accelerate filelock hypothesis pytest rich safetensors scipy webencodings
 GPU_TESTS := tests/graph tests/kernels tests/nn tests/tasks tests/training
 gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from gtree.io.text import File
     from gtree.io.vectors import read_vectors
     from gtree.registry import register_task
+    from gtree.shipping import export
     from gtree.tasks.layers import register_layer
     from gtree.tasks.propositions import propositions
     from gtree.training.comparison import compare
@@ -53,6 +54,7 @@ _HOMES = {
     "compare": "training.comparison",
     "draw": "viz",
     "evaluate": "training.evaluation",
+    "export": "shipping",
     "from_ast": "io.python",
     "from_marked": "io.marked",
     "from_networkx": "io.networkx",
@@ -86,6 +88,7 @@ __all__ = [
     "datasets",
     "draw",
     "evaluate",
+    "export",
     "expressions",
     "from_ast",
     "from_marked",

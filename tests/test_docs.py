@@ -42,10 +42,16 @@ def _in_a_copy_of_the_samples(tmp_path, samples, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [ROOT / "examples" / name for name in EXAMPLES], ids=lambda path: path.name
+)
 def test_example(path, nlp, capsys):
     runpy.run_path(str(path), run_name="__main__")
     assert re.search(EXAMPLES[path.name], capsys.readouterr().out)
+
+
+def test_every_example_is_run_here_or_with_the_exports():
+    assert {path.name for path in ROOT.glob("examples/*.py")} == {*EXAMPLES, "onnx_from_text.py"}
 
 
 def run_command(line, monkeypatch):

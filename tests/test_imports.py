@@ -11,6 +11,7 @@ RANKS = [
     {"nn", "datasets"},
     {"tasks"},
     {"training", "viz"},
+    {"shipping"},
     {"cli"},
 ]
 EXPERIMENTS = {"recipes", "orders", "raw", "svo", "treebank"}

@@ -12,6 +12,7 @@ from gtree.cli.check import check
 from gtree.cli.compare import compare
 from gtree.cli.demo import demo
 from gtree.cli.evaluate import evaluate
+from gtree.cli.export import export
 from gtree.cli.facts import facts
 from gtree.cli.flags import WithSettings
 from gtree.cli.predict import predict
@@ -22,7 +23,8 @@ from gtree.cli.train import train
 from gtree.registry import import_place
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, check, train, evaluate, predict, compare, show, facts, reproduce, shard):
+_COMMANDS = demo, check, train, evaluate, predict, compare, show, export, facts, reproduce, shard
+for _command in _COMMANDS:
     app.command(cls=WithSettings if _command in (train, compare) else None)(_command)
 
 

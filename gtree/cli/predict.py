@@ -2,9 +2,10 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from inspect import signature
+from select import select
 from typing import Annotated, Any
 
 import typer
@@ -26,6 +27,30 @@ from gtree.cli.common import (
     read_inputs,
 )
 from gtree.registry import TASKS
+
+_AT_ONCE = 256
+
+
+def _as_they_come(lines: Iterator[Any]) -> Iterator[list[Any]]:
+    """Batches of the lines that standard input has ready, so that no answer waits for more."""
+    chunk = []
+    try:
+        for line in lines:
+            chunk.append(line)
+            if len(chunk) == _AT_ONCE or not _has_more_input():
+                yield chunk
+                chunk = []
+    except ValueError:  # The lines before a faulty one still get their answers.
+        yield chunk
+        raise
+    yield chunk
+
+
+def _has_more_input() -> bool:
+    try:
+        return bool(select([sys.stdin], [], [], 0)[0])
+    except (OSError, ValueError):  # Windows cannot ask a pipe.
+        return False
 
 
 def _takes(task: Any, argument: str) -> bool:
@@ -107,8 +132,8 @@ def predict(
         ids = row_ids(source, model.inputs, table=bool(text_column or pair_column))
     else:
         note_idle_flags({"id-column": id_column}, "the input is no table")
-    typed = not file and texts in (None, [], ["-"]) and sys.stdin.isatty()
-    for chunk in chunks(items, 1 if typed else 256):
+    is_piped = not file and texts in (None, [], ["-"])
+    for chunk in filter(None, _as_they_come(items)) if is_piped else chunks(items, _AT_ONCE):
         for item, answer in zip(chunk, answer_all(chunk), strict=True):
             if isinstance(item, Data) and "id" in item:
                 answer = {"id": str(item.id)} | answer

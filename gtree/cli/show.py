@@ -25,7 +25,8 @@ def show(
         Path | None, typer.Option(help="A model folder: show what it makes of each input.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="An .svg, .html or .txt file, in place of the terminal.")
+        Path | None,
+        typer.Option(help="An .svg, .pdf, .png, .html or .txt file, in place of the terminal."),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
     style: Annotated[str, typer.Option(help="arcs, tree or levels, in a file.")] = "auto",

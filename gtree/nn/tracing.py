@@ -15,7 +15,7 @@ from gtree.kernels.compiler.job import Job
 from gtree.kernels.compiler.language import Unsupported
 from gtree.kernels.compiler.run import run
 from gtree.kernels.compiler.trace import Refusal, Trace
-from gtree.nn import by_level
+from gtree.nn import by_level, fusion
 from gtree.nn.paths import Path, report
 from gtree.nn.retracing import remembered
 
@@ -63,6 +63,54 @@ def traced_sweep(
     if layer.backend != "auto" and not (is_built_in or is_unborn):
         raise ValueError(f"The '{backend}' backend cannot serve {layer}: {path.cause}. Use 'auto'.")
     return states
+
+
+@torch.no_grad()
+def whole_cell(
+    layer: Any, edge_index: Tensor, edge_rank: Tensor, size: int, arguments: dict[str, Tensor]
+) -> tuple[Job, dict[int, str]]:
+    """The layer's program with its ``prepare`` traced too, for another runtime to run.
+
+    Also returns, for each tensor of the call that has rows, its slot and the argument's name.
+
+    Raises:
+        Unsupported: If the cell cannot be compiled.
+    """
+    calls, backend = [], layer.backend
+
+    def record(x: Tensor, schedule: Schedule, **kwargs: Any) -> tuple[Tensor, ...]:
+        calls.append((x, schedule, kwargs))
+        return type(layer).propagate_levels(layer, x, schedule, **kwargs)
+
+    layer.backend, layer.propagate_levels = "propagate", record
+    try:
+        layer(torch.zeros(size, layer.in_channels), edge_index, edge_rank, **arguments)
+    finally:
+        layer.backend = backend
+        del layer.propagate_levels
+    if len(calls) != 1 or layer.backends == ("propagate",):
+        raise Unsupported("does not run as one compiled sweep")
+    ((x, schedule, kwargs),) = calls
+
+    def prepare(step: dict[str, Any], _: Any) -> dict[str, Any]:
+        rows = layer.prepare(
+            step["x"], None, **{name: step[name] for name in kwargs if name in step}
+        )
+        of_children = {f"{name}_j" for name in rows} & set(layer._user_args) - step.keys()
+        below = layer.prepare(step["x_j"], None) if of_children else {}
+        return step | rows | {name: below[name.removesuffix("_j")] for name in of_children}
+
+    passed = {id(value): name for name, value in {"x": x, **kwargs}.items()}
+    project = getattr(layer, "_project", None) if fusion.is_built_in(layer) else None
+    inputs = (layer._inputs if project else layer.prepare)(x, schedule, **kwargs)
+    if not project and any(isinstance(t, Tensor) and id(t) not in passed for t in inputs.values()):
+        project, inputs = prepare, {"x": x, **kwargs}
+    offered = list(by_level.offered(layer, inputs, schedule, also=["x", "x_j"]))
+    given = Given(x.dtype, x.device)
+    job = _job(layer, given, offered, schedule, project)
+    if isinstance(job, Refusal):
+        raise Unsupported(job.reason)
+    return job, {slot: passed[id(t)] for slot, t in enumerate(given.tensors) if id(t) in passed}
 
 
 def _copied(offered: list[tuple[str, Any, Any]], passed: Sequence[Any]) -> list[Any]:

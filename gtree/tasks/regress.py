@@ -16,7 +16,7 @@ from gtree.tasks.recipe import SYMBOLS, Recipe
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.tree_encoder import TreeEncoder
 
-_NA = SYMBOLS | {"lr": 0.004, "batch_size": 32, "epochs": 40, "steady_epochs": 10, "lr_decay": 0.9}
+_NA = SYMBOLS | {"lr": 0.004, "batch_size": 32, "epochs": 24, "steady_epochs": 10, "lr_decay": 0.8}
 
 
 def _na(description: str, **changes: Any) -> Recipe:

@@ -162,7 +162,7 @@ def _write(model: Task, path: Path) -> None:
     save_model(model, str(path / "model.safetensors"))
     for name in model.apart:
         _write_json(path / f"{name}.json", model.head[name])
-    description = {
+    description: dict[str, Any] = {
         "format": FORMAT,
         "version": VERSION,
         "gtree": __version__,

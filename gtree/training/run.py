@@ -23,7 +23,7 @@ from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.layers import name_of
 from gtree.tasks.node_features import AUTOMATIC
 from gtree.training.build import build_encoder, guard_text, own_factory, plan_head, set_backend
-from gtree.training.data import NAMED_DEFAULTS, Source, load_splits
+from gtree.training.data import NAMED_DEFAULTS, Source, is_named, load_splits
 from gtree.training.folder import check_place, check_target, replace_model
 from gtree.training.journal import Checkpoint, Journal, recorded
 from gtree.training.loop import fit
@@ -110,6 +110,7 @@ def train(
 
         model.record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
         model.record |= {"stratified": stratified, "data": _digest(model, splits) if kept else None}
+        model.record["sources"] = _sources({"train": data, "dev": dev})
         start = None
         if resume:
             recalled = journal.recall(model.record, overwrite=overwrite, **parts)
@@ -222,6 +223,17 @@ def _saving(model: Task, out: PathLike | None, *, progress: bool) -> Iterator[No
             replace_model(model, out)
             if progress:
                 say(f"Saved the model of epoch {model.record['best_epoch']} in {os.fspath(out)}.")
+
+
+def _sources(given: dict[str, Any]) -> dict[str, str | None]:
+    """Where the data was, so that an export can find the dev data again. Graphs have no place."""
+    return {
+        split: (str(source) if is_named(source) else os.path.abspath(str(os.fspath(source))))
+        if isinstance(source, str | os.PathLike)
+        else None
+        for split, source in given.items()
+        if source is not None
+    }
 
 
 def _digest(model: Task, splits: dict[str, Any]) -> str:

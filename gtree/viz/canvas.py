@@ -1,6 +1,7 @@
 """SVG shapes. All text passes through :func:`escape`."""
 
 import html
+from collections.abc import Sequence
 
 from rich.cells import cell_len
 
@@ -21,6 +22,14 @@ def text_width(text: str, size: float = 14) -> float:
     return size * (0.56 * cell_len(shown) + 0.18 * sum(c.isupper() or c in "mw@%" for c in shown))
 
 
+def _stroke(weight: float | None) -> str:
+    if weight is None:
+        return f'stroke="{FAINT}" stroke-width="1.2"'
+    dashes = ' stroke-dasharray="5 3"' if weight < 0 else ""
+    width, opacity = 1 + 3.5 * abs(weight), 0.3 + 0.7 * abs(weight)
+    return f'stroke="{STRONG}" stroke-width="{width:.2f}" opacity="{opacity:.2f}"{dashes}'
+
+
 class Canvas:
     """It grows to hold what is drawn. Text lies above the lines."""
 
@@ -32,10 +41,12 @@ class Canvas:
     def text(
         self, x: float, y: float, text: str, *, small: bool = False, halo: bool = False
     ) -> None:
-        """Centred on ``x``, with its baseline at ``y``."""
+        """Centred on ``x``, with its baseline at ``y``. A ``halo`` hides the lines behind it."""
         size = 11 if small else 14
         style = f' font-size="{size}" fill="{FAINT}"' * small
-        style += ' stroke="#fff" stroke-width="4" paint-order="stroke"' * halo
+        if text and halo:  # A white outline would need paint-order, which converters ignore.
+            reach, middle = 0.45 * text_width(text, size), y - size / 4
+            self._line(x - reach, x + reach, middle, f'stroke="#fff" stroke-width="{size}"')
         if text:
             self._texts.append(f'<text x="{x:.1f}" y="{y:.1f}"{style}>{escape(text)}</text>')
             self._reach(x + text_width(text, size) / 2, y + 4)
@@ -66,13 +77,8 @@ class Canvas:
 
     def path(self, steps: str, weight: float | None, tip: str = "") -> None:
         """``weight``, from -1 to 1, makes it thicker and darker; below 0 it is dashed."""
-        style = f'stroke="{FAINT}" stroke-width="1.2"'
-        if weight is not None:
-            style = f'stroke="{STRONG}" stroke-width="{1 + 3.5 * abs(weight):.2f}"'
-            style += f' opacity="{0.3 + 0.7 * abs(weight):.2f}"'
-            style += ' stroke-dasharray="5 3"' * (weight < 0)
         title = f"<title>{escape(tip)}</title>" * bool(tip)
-        self._lines.append(f'<path d="{steps}" fill="none" {style}>{title}</path>')
+        self._lines.append(f'<path d="{steps}" fill="none" {_stroke(weight)}>{title}</path>')
 
     def place(self, x: float, y: float, width: float, height: float, markup: str) -> None:
         """A finished drawing, with its top left corner at ``x`` and ``y``."""
@@ -98,6 +104,13 @@ class Canvas:
         for caption in filter(None, captions):
             self._start(MARGIN, self.height + 20, caption, FAINT)
 
+    def key_to_lines(self, meanings: Sequence[tuple[float, str]]) -> None:
+        """Below all else, a short line of each weight with what it means."""
+        for weight, meaning in meanings:
+            y = self.height + 18
+            self._line(MARGIN, MARGIN + 30, y - 4, _stroke(weight))
+            self._start(MARGIN + 38, y, meaning, FAINT)
+
     def svg(self, title: str) -> str:
         width, height = round(self.width + MARGIN), round(self.height + MARGIN)
         return "\n".join(
@@ -111,6 +124,10 @@ class Canvas:
                 "</svg>\n",
             ]
         )
+
+    def _line(self, left: float, right: float, y: float, style: str) -> None:
+        ends = f'x1="{left:.1f}" x2="{right:.1f}" y1="{y:.1f}" y2="{y:.1f}"'
+        self._texts.append(f"<line {ends} {style}/>")
 
     def _start(self, x: float, y: float, text: str, fill: str) -> None:
         style = f'font-size="11" text-anchor="start" fill="{fill}"'

@@ -8,6 +8,7 @@ figure { margin: 1.5em 0; overflow-x: auto }
 figcaption, small { color: #59636e }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { border-bottom: 1px solid #d1d9e0; padding: 0.25em 0.8em; text-align: right }
+td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left }
 """
 

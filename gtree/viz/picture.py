@@ -37,6 +37,7 @@ from gtree.viz.terminal import outline
 MAX_DRAWN = 2000
 """Nodes of one picture, which may have five times as many edges."""
 
+_PNG_SCALE, _WIDEST_PNG = 2, 16_000
 _STYLES = {"arcs": draw_arcs, "tree": draw_layers, "levels": draw_levels}
 
 
@@ -57,8 +58,15 @@ class Picture(str):
         _check_size(sum(part.data.num_nodes for part in lower), 0)
         for part in lower:
             _lay_out(part, own := Canvas())
-            canvas.place(0, canvas.height, own.width, own.height, own.shapes())
+            canvas.place(
+                0,
+                canvas.height + (20 if part.style == "arcs" else 0),
+                own.width,
+                own.height,
+                own.shapes(),
+            )
         canvas.footer(scene.legend(), scene.caption, scene.key())
+        canvas.key_to_lines(scene.line_meanings())
         text = "\n\n".join(map(outline, [scene, *lower]))
         return cls.from_canvas(canvas, as_text(scene.data), text)
 
@@ -73,7 +81,7 @@ class Picture(str):
         return as_page([self])
 
     def save(self, path: PathLike) -> None:
-        """As SVG, HTML or text, by the suffix: ``.svg``, ``.html`` or ``.txt``."""
+        """Write a file: ``.svg``, ``.pdf``, ``.png``, ``.html`` or ``.txt``, by its suffix."""
         save([self], path)
 
     def _repr_svg_(self) -> str:
@@ -150,15 +158,34 @@ def save(pictures: Sequence[Picture], path: PathLike) -> None:
     match Path(path).suffix.lower(), len(pictures):
         case ".svg", 1:
             content = str(pictures[0])
-        case ".svg", count:
-            raise ValueError(f"An SVG file holds one picture, and there are {count}. Use .html.")
+        case ".pdf" | ".png" as suffix, 1:
+            return write_whole(Path(path), _converted(pictures[0], suffix))
+        case ".svg" | ".pdf" | ".png", count:
+            raise ValueError(f"{path} can hold one picture, and there are {count}. Use .html.")
         case ".html" | ".htm", _:
             content = as_page(pictures)
         case ".txt", _:
             content = "\n\n".join(picture.text for picture in pictures) + "\n"
         case _:
-            raise ValueError(f"A picture's file ends in .svg, .html or .txt; got {path}.")
+            raise ValueError(
+                f"A picture's file ends in .svg, .pdf, .png, .html or .txt; got {path}."
+            )
     write_whole(Path(path), content.encode())
+
+
+def _converted(picture: Picture, suffix: str) -> bytes:
+    try:
+        import cairosvg
+    except (ImportError, OSError):
+        raise ValueError(
+            "PDF and PNG need CairoSVG and the system's cairo library. Get the first with: "
+            "pip install cairosvg. Or write .svg, which needs neither."
+        ) from None
+    if suffix == ".pdf":
+        return cairosvg.svg2pdf(picture.encode())
+    width = int(picture.partition('width="')[2].partition('"')[0])
+    scale = min(_PNG_SCALE, _WIDEST_PNG / width)
+    return cairosvg.svg2png(picture.encode(), scale=scale, background_color="white")
 
 
 def _check_size(nodes: int, edges: int) -> None:

@@ -1,6 +1,7 @@
 """What a picture shows, apart from how it is laid out."""
 
 import colorsys
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,14 @@ Label = str | float | None
 
 _SENTIMENT = {"very negative": -1.0, "negative": -0.55, "neutral": 0.0}
 _SENTIMENT |= {"positive": 0.55, "very positive": 1.0}
-_LOW, _MIDDLE, _HIGH = (235, 125, 100), (240, 240, 240), (95, 165, 225)
+_SENTIMENT |= {"neg": -0.55, "neu": 0.0, "pos": 0.55, "bad": -0.55, "good": 0.55}
+_LOW, _MIDDLE, _HIGH = (235, 135, 20), (240, 240, 240), (70, 150, 225)
+"""Orange and blue stay apart in every common kind of colour blindness."""
+_BY_MODEL = (
+    "Thick: without the phrase below this arc, the probability or score falls.",
+    "Dashed: without it, the probability or score rises.",
+)
+_GIVEN = "Thick: high importance.", "Dashed: negative importance."
 
 
 @dataclass
@@ -39,6 +47,13 @@ class Scene(Explanation):
 
     def is_on_path(self, edge: int) -> bool:
         return self._path.issuperset(self.data.edge_index[:, edge].tolist())
+
+    def line_meanings(self) -> list[tuple[float, str]]:
+        """The legend of the edges: a weight, and what a line of that weight says."""
+        weights = list(filter(isfinite, self.importance or ()))
+        thick, dashed = _BY_MODEL if self.caption.startswith("Prediction") else _GIVEN
+        meanings = [(0.8, thick)] if any(weight > 0 for weight in weights) else []
+        return meanings + ([(-0.5, dashed)] if any(weight < 0 for weight in weights) else [])
 
     def key(self) -> str:
         """What the frames and the shading mean, if there are any."""
@@ -72,13 +87,24 @@ class Scene(Explanation):
             span = (high - low) or 1
             return {x: _diverging((2 * x - low - high) / span) for x in sorted(found)}
         every = sorted({*self.scale, *found}, key=str)
-        if all(str(label).lower() in _SENTIMENT for label in every):
-            signs = sorted((_SENTIMENT[label.lower()], label) for label in found)
-            return {label: _diverging(sign) for sign, label in signs}
+        if signs := _signs(every):
+            return {
+                label: _diverging(signs[label]) for label in sorted(found, key=signs.__getitem__)
+            }
         # Steps of the golden angle keep any number of hues apart.
         hues = ((0.57 + 0.382 * i) % 1 for i in range(len(every)))
         colours = ([255 * x for x in colorsys.hls_to_rgb(hue, 0.8, 0.65)] for hue in hues)
         return {label: _hex(c) for label, c in zip(every, colours, strict=True) if label in found}
+
+
+def _signs(labels: Sequence[Any]) -> dict[Any, float]:
+    """From -1 to 1, if the labels are sentiments: by name, from -1 to 1, or five grades."""
+    names = [re.sub(r"[\s_-]+(?=\D)", " ", str(label).lower()) for label in labels]
+    if all(name in _SENTIMENT for name in names):
+        return {label: _SENTIMENT[name] for label, name in zip(labels, names, strict=True)}
+    if "".join(names) in ("-11", "-101", "01234", "12345"):
+        return {label: 2 * place / (len(labels) - 1) - 1 for place, label in enumerate(labels)}
+    return {}
 
 
 def _named(label: str | float) -> str:

@@ -189,3 +189,35 @@ def test_a_model_that_has_no_state_for_each_piece_is_refused_by_name(tiny, tmp_p
         PretrainedEncoder(source)
     with pytest.raises(ValueError, match=r"funnel' cannot be loaded: .*num_hidden_layers"):
         PretrainedEncoder(source, layers=1)
+
+
+def test_a_fine_tuned_encoder_is_written_for_auto_model(tiny, samples, nlp, tmp_path):
+    from transformers import AutoModel, AutoTokenizer
+
+    settings = {"encoder": tiny, "fine_tune": True, "encoder_lr": 0.01, "epochs": 1, "hidden": 4}
+    model = gtree.train("classify", samples / "sentences.conllu", **settings)
+    gtree.export(model, tmp_path / "encoder", form="encoder")
+    pieces = AutoTokenizer.from_pretrained(tmp_path / "encoder")("the dog", return_tensors="pt")
+    written, untuned = (
+        AutoModel.from_pretrained(f)(**pieces)[0] for f in (tmp_path / "encoder", tiny)
+    )
+    torch.testing.assert_close(written, model.encoder.pretrained.model(**pieces)[0])
+    assert not torch.allclose(written, untuned, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("task", "file", "settings"),
+    [
+        ("depend", "sentences.conllu", {"boundaries": "learned", "bilstm": 4}),
+        ("slots", "sentences.conllu", {"clauses": True}),
+        ("greedy", "treebank.ptb", {"bilstm": 4}),
+        ("parse", "treebank.ptb", {}),
+    ],
+)
+def test_the_parsers_and_slots_read_an_encoder(tiny, samples, nlp, tmp_path, task, file, settings):
+    settings |= {"encoder": tiny, "epochs": 1, "hidden": 4, "out": tmp_path / "model"}
+    model = gtree.train(task, samples / file, **settings)
+    (answer,) = gtree.load(tmp_path / "model").predict(["The dog barked and ran."])
+    assert answer == model.predict(["The dog barked and ran."])[0]
+    gtree.export(model, tmp_path / "small")
+    assert gtree.load(tmp_path / "small").predict(["The dog barked."])[0].keys() == answer.keys()

@@ -102,3 +102,26 @@ def test_a_heap():
 def test_refusals(data, options, message):
     with pytest.raises(ValueError, match=message):
         gtree.draw(data, **options)
+
+
+def test_labels_survive_conversion_and_lines_get_a_legend(tmp_path):
+    tree = from_heads([1, -1, 1], "abc", None, ["WWWW", "", "obj"])
+    picture = gtree.draw(tree, importance=[0.5, -0.9])
+    assert "Thick: high importance" in picture
+    assert "Dashed: negative importance" in picture
+    try:
+        picture.save(tmp_path / "with.png")
+    except ValueError as error:
+        pytest.skip(str(error))
+    picture.save(tmp_path / "with.pdf")
+    assert (tmp_path / "with.pdf").read_bytes().startswith(b"%PDF")
+    type(picture)(picture.replace(">WWWW<", "><")).save(tmp_path / "without.png")
+    assert (tmp_path / "with.png").read_bytes() != (tmp_path / "without.png").read_bytes()
+
+
+@pytest.mark.parametrize("labels", ["neg neu pos", "very_negative Neutral positive", "-1 0 1"])
+def test_sentiments_run_from_orange_through_grey_to_blue(labels):
+    picture = gtree.draw(from_heads([1, -1, 1], "abc"), labels=labels.split())
+    fills = re.findall(r'fill="#(..)..(..)"><title>', picture)
+    warmth = [int(red, 16) - int(blue, 16) for red, blue in fills]
+    assert warmth[0] > warmth[1] == 0 > warmth[2]

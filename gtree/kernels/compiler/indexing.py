@@ -117,13 +117,13 @@ def _select(
     return np.moveaxis(marks(columns, shadow.rows(Rows.EDGE, sample.dim())), 0, dim)
 
 
-def _row_numbers(ids: Tensor, size: int) -> Tensor:
+def row_numbers(ids: Tensor, size: int) -> Tensor:
     """What a CPU's kernel can index with. A negative id has ``size`` added."""
     return (ids.add(ids < 0, alpha=size) if size else ids).long()
 
 
 def _as_rows(ids: Ids, size: int = 0) -> Ids:
-    return Ids(ids.rows, _row_numbers, (ids, size))
+    return Ids(ids.rows, row_numbers, (ids, size))
 
 
 def _table(shadow: Shadow, table: Tensor, index: Tensor, *, wraps: bool = False) -> Ints | None:

@@ -56,7 +56,8 @@ def _annotate(doc: Doc, offsets: list[int], labels: list[tuple[str, str]]) -> No
         for offset, (relation, tag) in zip(offsets, labels, strict=True)
     ]
     if rows:
-        doc.from_array(["HEAD", "DEP", "TAG", "POS"], np.array(rows, dtype=np.uint64))
+        table: Any = np.array(rows, dtype=np.uint64)
+        doc.from_array(["HEAD", "DEP", "TAG", "POS"], table)
 
 
 def _sentences(doc: Doc, contractions: Any) -> Iterator[Sentence]:

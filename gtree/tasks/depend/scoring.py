@@ -57,7 +57,7 @@ def attachment_scores(gold: Iterable[Data], predicted: Iterable[Data]) -> dict[s
 def _words(tree: Data) -> list[_Word]:
     parts = tree.get("conllu", "").split("\n\n")
     sentences = [Sentence.of_tree(tree)] if len(parts) == 1 else map(Sentence.of_conllu, parts)
-    found, start = [], 0
+    found, start = list[_Word](), 0
     for sentence in sentences:
         for token in sentence.tokens:
             end = start + count_letters(sentence.text[token.start : token.end])
@@ -81,9 +81,9 @@ def _aligned(left: list[_Word], right: list[_Word]) -> Iterator[tuple[int, int]]
 
     for own, theirs in zip(stretches(left), stretches(right), strict=False):
         has_range = any(left[i].in_range for i in own) or any(right[i].in_range for i in theirs)
-        keys = [
+        ours, golds = [
             [words[i].form if has_range else words[i][:2] for i in run]
             for words, run in ((left, own), (right, theirs))
         ]
-        for a, b, size in SequenceMatcher(None, *keys, autojunk=False).get_matching_blocks():
+        for a, b, size in SequenceMatcher(None, ours, golds, autojunk=False).get_matching_blocks():
             yield from zip(own[a : a + size], theirs[b : b + size], strict=True)

@@ -59,7 +59,7 @@ class Sentence:
     ) -> Self:
         """Where spacing is unknown, a space follows, except beside a character such as Chinese."""
         pieces, tokens, place = [], [], 0
-        for (form, words, is_spaced), (following, *_) in pairwise([*parts, ("",)]):
+        for (form, words, is_spaced), (following, _, _) in pairwise([*parts, ("", (), None)]):
             if is_spaced is None:
                 is_spaced = not any(map(_is_wide, form[-1:] + following[:1]))
             tokens.append(Token(place, place + len(form), words))

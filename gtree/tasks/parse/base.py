@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -52,7 +52,7 @@ class PhraseParser(Task):
 
     inputs = TEXT
     is_pipeline = True
-    encoder_type = WordEncoder
+    encoder_type: ClassVar[type[WordEncoder]] = WordEncoder
     encoder: WordEncoder
     categories: Sequence[Category]
 

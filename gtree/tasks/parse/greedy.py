@@ -41,7 +41,7 @@ class _Cell(TreeConv):
         super().__init__(channels, channels, arity=2)
         self.W = torch.nn.Linear(2 * channels, channels, bias=False)
 
-    def update(self, inputs: Tensor, x: Tensor) -> Tensor:  # type: ignore[override]
+    def update(self, inputs: Tensor, x: Tensor) -> Tensor:
         return (self.W(inputs.flatten(1)) + x).tanh()
 
 
@@ -206,7 +206,7 @@ class GreedyParser(PhraseParser):
 
     def _forest(self, nodes: list[list[int]], tags: list[int], names: list[int]) -> Any:
         """The tree with a node for each label of a chain, and where each of those is from."""
-        made, rows, tops, rest = list[list[int]](), [], list[int](), len(self.tags)
+        made, rows, tops, rest = list[list[int]](), list[int](), list[int](), len(self.tags)
         for node, (left, right, start, end) in enumerate(nodes):
             labels = [self._label_ids[label] for label in self.chains[names[node]]]
             if left < 0:

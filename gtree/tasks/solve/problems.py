@@ -105,7 +105,7 @@ def with_twos(tokens: Sequence[int | str], literals: Sequence[str]) -> list[int 
     value that the text has twice may stand for two things, and is left alone.
     """
     values = list(map(literal_value, literals))
-    two = values.index(2) if 2 in values else "2"
+    two = values.index(Fraction(2)) if 2 in values else "2"
 
     def join(symbol: str, left: list[int | str], right: list[int | str]) -> list[int | str]:
         is_twice = any(isinstance(own, int) and values.count(values[own]) > 1 for own in left)

@@ -34,7 +34,8 @@ class _Converged(Recipe):
     """The three decoders that papers compare. ``out`` gets the tree decoder's model."""
 
     def run(self, *, out: Any = None, **options: Any) -> dict[str, float]:
-        test, metrics, rows = load_examples(Solver, self.data, "test", ""), dict[str, float](), {}
+        test = load_examples(Solver, self.data, "test", "")
+        metrics, rows = dict[str, float](), dict[str, torch.Tensor]()
         for decoder in ("tree", "sequence", "stack"):
             placed = in_folder(out, decoder if rows else None, layered(self.settings, options))
             model = train("solve", self.data, decoder=decoder, **placed)

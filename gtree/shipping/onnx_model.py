@@ -1,0 +1,204 @@
+"""A whole classifier or regressor as one ONNX graph. docs/shipping.md describes its inputs."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+from onnx import helper
+from torch import Tensor
+from torch_geometric.data import Batch, Data
+
+from gtree import __version__
+from gtree.graph import Schedule
+from gtree.kernels.compiler.language import Unsupported
+from gtree.nn import Bidirectional, TreeConv
+from gtree.nn.tracing import whole_cell
+from gtree.shipping.onnx_cell import Cell, sweep
+from gtree.shipping.onnx_graph import FLOAT, INT, Graph, Port
+from gtree.tasks import Classifier, Regressor, Task, TreeEncoder
+from gtree.transforms import Binarize
+
+FORMAT = "gtree-onnx"
+VERSION = 1
+
+_OPSET, _IR_VERSION = 18, 8
+_PROBE_EDGES = [(0, 2, 0), (1, 2, 1), (2, 4, 0), (3, 4, 1), (5, 7, 0), (6, 7, 1)]
+_PROBE_BATCH = [0, 0, 0, 0, 0, 1, 1, 1, 1, 2]
+
+
+def to_onnx(model: Task) -> bytes:
+    """The serialised graph. It has been run on a small batch, and held against the model."""
+    encoder = _checked_encoder(model)
+    probe, g = _probe(encoder), Graph()
+    try:
+        h = _node_states(g, encoder, probe)
+    except Unsupported as error:
+        raise ValueError(
+            f"The layer {encoder.config.layer} cannot be written as ONNX: its cell {error}."
+        ) from None
+    output, expected = _output(g, model, _pooled(g, encoder, h), probe)
+
+    inputs = g.used.intersection(probe.keys())
+    graph = g.finish([_port(key, probe[key]) for key in sorted(inputs)], [output])
+    written = helper.make_model(
+        graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
+    )
+    written.producer_name, written.producer_version = "gtree", __version__
+    helper.set_model_props(written, {"gtree": json.dumps(_description(model, encoder))})
+    content = written.SerializeToString()
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    (found,) = session.run(None, {key: probe[key].numpy() for key in inputs})
+    if not np.allclose(found, expected.numpy(), rtol=1e-3, atol=1e-4):
+        raise ValueError(
+            f"The layer {encoder.config.layer} cannot be written as ONNX: it computes something "
+            "outside its cell, such as in its own forward."
+        )
+    return content
+
+
+def _checked_encoder(model: Task) -> TreeEncoder:
+    encoder = model.encoder
+    if type(model) not in (Classifier, Regressor) or not isinstance(encoder, TreeEncoder):
+        raise ValueError(f"ONNX is for the tasks classify and regress, not for {model.name}.")
+    config, first = encoder.config, getattr(encoder.layer, "up", encoder.layer)
+    obstacles = {
+        f"the pretrained encoder {config.encoder}": config.encoder is not None,
+        f"the layer {config.layer}, which is no cell over the tree": not (
+            isinstance(first, TreeConv) and encoder.choice.reads_tree
+        ),
+        "a BiLSTM below its layer": config.bilstm,
+        f"the readout {config.readout}": config.readout not in ("root", "max", "mean"),
+        f"the control tree {config.control}": config.control != "none",
+        "transforms": config.transforms,
+    }
+    for obstacle in (name for name, applies in obstacles.items() if applies):
+        raise ValueError(f"This model cannot be written as ONNX: it has {obstacle}.")
+    return encoder
+
+
+def _probe(encoder: TreeEncoder) -> Data:
+    """A tree, a forest and a lone node, with every tensor that the model reads."""
+    seeded, vocabulary = torch.Generator().manual_seed(0), encoder.words.vocabulary
+    child, parent, rank = torch.tensor(_PROBE_EDGES).t()
+    size = len(_PROBE_BATCH)
+
+    def ids(count: int, below: int) -> Tensor:
+        return torch.randint(below, (count,), generator=seeded)
+
+    probe = Data(edge_index=torch.stack([child, parent]), edge_rank=rank)
+    probe.batch, probe.word_id = torch.tensor(_PROBE_BATCH), ids(size, vocabulary.num_words)
+    known = {"edge_type": ids(len(rank), vocabulary.num_relations)}
+    known["tag_id"] = ids(size, vocabulary.num_tags)
+    for name in set(encoder.arguments) - {"word_id"}:
+        if name not in known:
+            raise ValueError(f"This model cannot be written as ONNX: its layer reads '{name}'.")
+        probe[name] = known[name]
+    if (features := encoder.features) is not None:
+        if features.tables:
+            columns = [ids(size, len(values) + 2) for values in features.ids.values()]
+            probe.feature_id = torch.stack(columns, dim=1)
+        if width := sum(len(entry["scale"]) for entry in features.numbers):
+            probe.feature_x = torch.randn(size, width, generator=seeded)
+    return probe
+
+
+def _node_states(g: Graph, encoder: TreeEncoder, probe: Data) -> str:
+    parts, words = [], encoder.words
+    if encoder.config.reads_words:
+        tables = [words.weight, *([] if words.vectors is None else [words.vectors.table])]
+        table = torch.cat([own.detach().half() for own in tables])
+        parts.append(g("Cast", g("Gather", table, "word_id"), to=FLOAT))
+    if (features := encoder.features) is not None:
+        for column, embedding in enumerate(features.tables):
+            parts.append(g("Gather", embedding.weight, g("Gather", "feature_id", column, axis=1)))
+        parts += ["feature_x"] if features.numbers else []
+    h = g("Concat", *parts, axis=1)
+    for layer in (encoder.layer, *encoder.above):
+        if isinstance(layer, Bidirectional):
+            up = _layer(g, layer.up, h, encoder, probe)
+            h = g("Concat", up, _layer(g, layer.down, up, encoder, probe), axis=1)
+        else:
+            h = _layer(g, layer, h, encoder, probe)
+    return h
+
+
+def _layer(g: Graph, layer: TreeConv, x: str, encoder: TreeEncoder, probe: Data) -> str:
+    arguments = {name: probe[name] for name in encoder.arguments if layer.takes(name)}
+    job, names = whole_cell(layer, probe.edge_index, probe.edge_rank, len(probe.batch), arguments)
+    known = {"x": x, "edge_rank": "edge_rank"} | {name: name for name in arguments}
+    if "word_id" in known:  # A word with only a pretrained vector has no other row.
+        is_known = g("Less", "word_id", len(encoder.words.weight))
+        known["word_id"] = g("Where", is_known, "word_id", 1)
+    inputs = {slot: known[name] for slot, name in names.items() if name in known}
+    weights = dict(zip(job.program.sources, job.start(), strict=True))
+    ends = [g("Gather", "edge_index", row) for row in (0, 1)]
+    child, parent = ends if layer.flow == "source_to_target" else reversed(ends)
+    return sweep(g, Cell(job.program, weights, inputs, job.numbers), child, parent, g.length(x))
+
+
+def _pooled(g: Graph, encoder: TreeEncoder, h: str) -> str:
+    graphs, width = g("Add", g("ReduceMax", "batch"), 1), encoder.out_channels
+    if encoder.config.readout == "max":
+        return g.scatter(h, "batch", graphs, width, "max")
+    weight = g.filled(g.length(h), 1, 1.0)
+    if encoder.config.readout == "root":
+        child = g("Gather", "edge_index", 0)
+        parents = g.scatter(g.filled(g.length(child), 1, 1.0), child, g.length(h), 1, "add")
+        weight = g("Cast", g("Equal", parents, 0.0), to=FLOAT)
+    total = g.scatter(g("Mul", h, weight), "batch", graphs, width, "add")
+    return g("Div", total, g("Max", g.scatter(weight, "batch", graphs, 1, "add"), 1.0))
+
+
+def _output(g: Graph, model: Any, pooled: str, probe: Data) -> tuple[Port, Tensor]:
+    """The graph's output, and what the model itself gives for the probe."""
+    batch = Batch(**probe.to_dict(), num_nodes=len(probe.batch))
+    batch._num_graphs, batch.schedule = (
+        max(_PROBE_BATCH) + 1,
+        Schedule(probe.edge_index, len(probe.batch)),
+    )
+    with model.inference():
+        outputs = model(batch)
+    rows = g("Add", g("MatMul", pooled, model.output.weight.t()), model.output.bias)
+    if isinstance(model, Regressor):
+        scaled = g("Mul", g("Reshape", rows, [-1]), float(model.head["spread"]))
+        score = g("Add", scaled, float(model.head["mean"]), into="score")
+        return (score, FLOAT, ["graphs"]), outputs["score"]
+    ids = [model.labels.index(label) for label in _labels(model)]
+    shares = g("Softmax", g("Gather", rows, ids, axis=1), into="probabilities")
+    return (shares, FLOAT, ["graphs", len(ids)]), outputs["roots"][:, ids].softmax(1)
+
+
+def _labels(model: Classifier) -> list[str]:
+    """Those that a whole text can get."""
+    given = set(model.head["sentence_labels"]) - set(model.head.get("untrained", ()))
+    return [label for label in model.labels if label in given]
+
+
+def _description(model: Task, encoder: TreeEncoder) -> dict[str, Any]:
+    words, vectors = encoder.words, encoder.words.vectors
+    pretrained = {}
+    if vectors is not None:
+        pretrained = {word: len(words.weight) + (vectors.find(word) or 0) for word in vectors.words}
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "task": model.name,
+        "labels": _labels(model) if isinstance(model, Classifier) else None,
+        "pipeline": encoder.pipeline,
+        "binary": isinstance(encoder._for_layer, Binarize),
+        "lowercase": words.vocabulary.lowercase,
+        "words": words.vocabulary.word_ids,
+        "pretrained_words": pretrained,
+        "tags": words.vocabulary.tag_ids,
+        "relations": words.vocabulary.relation_ids,
+        "features": list(encoder.config.node_features),
+    }
+
+
+def _port(name: str, example: Tensor) -> Port:
+    rows = "edges" if name.startswith("edge_") else "nodes"
+    shape = [2, rows] if name == "edge_index" else [rows, *example.shape[1:]]
+    return name, FLOAT if example.is_floating_point() else INT, shape
