@@ -1,4 +1,4 @@
-"""The graph convention, its validation, and the schedule."""
+"""Build, check, schedule and batch graphs. A graph is a plain PyG ``Data``."""
 
 from gtree.graph.arcs import Arc, from_arcs, to_arcs
 from gtree.graph.convention import (

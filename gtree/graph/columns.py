@@ -64,7 +64,10 @@ def starts(sizes: Any) -> Ints:
 
 
 def pack_column(key: str, values: Sequence[Any], first: int) -> Column:
-    """``first`` is the number of the first graph, for errors."""
+    """Pack the values that the attribute ``key`` has in consecutive graphs.
+
+    ``first`` is the number by which an error message calls the first of those graphs.
+    """
     pieces, layout = [], None
     for number, value in enumerate(values, first):
         try:
@@ -89,7 +92,7 @@ def join_columns(parts: Sequence[Column]) -> Column:
 def _piece(key: str, value: Any) -> tuple[str, NDArray[Any]]:
     shifted = "index" in key or key == "face"
     if "batch" in key or (shifted and not (isinstance(value, Tensor) and value.dim())):
-        raise TypeError("PyG would add offsets to it for its name, so give it another")
+        raise TypeError("PyG adds offsets to attributes with such a name, so give it another name")
     if isinstance(value, Tensor):
         array = value.numpy(force=True)
         if shifted:

@@ -24,11 +24,29 @@ def make_graph(
     tags: Sequence[str] | None = None,
     relations: Sequence[str] | None = None,
 ) -> Data:
-    """Build a graph from ``(child, parent, rank)`` triples, and refuse a cycle."""
+    """Build a graph from its edges, with all the attributes that gtree's transforms need.
+
+    Args:
+        edges: A ``(child, parent, rank)`` for each edge. The rank is the child's position among
+            its siblings, from 0.
+        words: The word of each node. Tokens come first, in sentence order; a phrase has ``""``.
+        tags: The part of speech or phrase label of each node.
+        relations: The relation of each node to its parent.
+
+    Raises:
+        CycleError: If the edges form a cycle.
+
+    Example::
+
+        tree = gtree.graph.make_graph([(0, 2, 0), (1, 2, 1)], ["Dogs", "bark", ""])
+        print(tree.root_mask)  # tensor([False, False,  True])
+    """
     size = len(words)
     for name, strings in (("tags", tags), ("relations", relations)):
         if strings is not None and len(strings) != size:
-            raise ValueError(f"Each word needs one of the {name}, got {len(strings)} for {size}.")
+            raise ValueError(
+                f"Each word needs one of the {name}, got {len(strings)} for {size} words."
+            )
     child, parent, rank = np.array(edges, dtype=np.int64).reshape(-1, 3).T
     sort_by_level(child, parent, size)
     return Data(
@@ -48,10 +66,20 @@ def from_heads(
     tags: Sequence[str] | None = None,
     relations: Sequence[str] | None = None,
 ) -> Data:
-    """Build a graph from each node's head, counted from 0; a root has head -1.
+    """Build a tree or forest from the head, or parent, of each node.
 
-    Siblings rank in the order of the sentence. A phrase, whose word is ``""``, stands where its
-    first word does.
+    Siblings are ranked in sentence order. A phrase counts as standing at its first word.
+
+    Args:
+        heads: The number of each node's parent, counted from 0. A root has -1.
+        words: The word of each node; ``""`` for a phrase.
+        tags: The part of speech or phrase label of each node.
+        relations: The relation of each node to its head.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, 2, -1], ["The", "dog", "barks"])
+        print(tree.edge_index.tolist())  # [[0, 1], [1, 2]]
     """
     if len(heads) != len(words):
         raise ValueError(f"Each word needs one head, got {len(heads)} for {len(words)} words.")
@@ -59,7 +87,8 @@ def from_heads(
     hint = ""
     if -1 not in heads and 0 in heads:
         hint = (
-            " No head is -1: if they are counted from 1, with 0 for a root, subtract 1 from each."
+            " No head is -1: if the heads are counted from 1, with 0 for a root, "
+            "subtract 1 from each."
         )
     for node, head in enumerate(heads):
         if not -1 <= head < len(heads):
@@ -84,9 +113,10 @@ def _whole_number(node: int, head: int) -> int:
 
 
 def sentence_places(pairs: Sequence[Sequence[int]], words: Sequence[str]) -> list[int]:
-    """Where each node stands, given the ``(child, parent)`` edges.
+    """Return a key for each node that sorts the nodes into sentence order.
 
-    A token stands at its own number, a phrase at its first word, and one without words last.
+    ``pairs`` holds the ``(child, parent)`` edges. The key of a token is its node number, and that
+    of a phrase is the number of its first word. A phrase without words sorts last.
     """
     size = len(words)
     first = [node if word else size + node for node, word in enumerate(words)]
@@ -111,19 +141,19 @@ def ranked(pairs: Sequence[Sequence[int]], words: Sequence[str]) -> list[tuple[i
 
 
 def root_mask(edge_index: Tensor, num_nodes: int) -> Tensor:
-    """``[N]``, true where a node has no parent."""
+    """Return a boolean tensor ``[num_nodes]`` that is true where a node has no parent."""
     mask = torch.ones(num_nodes, dtype=torch.bool, device=edge_index.device)
     return mask.index_fill_(0, edge_index[0].long(), False)
 
 
 def heads_of(tree: Data) -> list[int]:
-    """What :func:`from_heads` takes, for a tree or forest."""
+    """Return the parent of each node of a tree or forest, with -1 for a root."""
     heads = dict(tree.edge_index.t().tolist())
     return [heads.get(node, -1) for node in range(tree.num_nodes)]
 
 
 def ordered_children(data: Data) -> list[list[int]]:
-    """Each node's children, by rank."""
+    """Return the list of each node's children, sorted by ``edge_rank``."""
     children: list[list[int]] = [[] for _ in range(data.num_nodes)]
     for child, parent in data.edge_index[:, data.edge_rank.argsort(stable=True)].t().tolist():
         children[parent].append(child)
@@ -131,7 +161,14 @@ def ordered_children(data: Data) -> list[list[int]]:
 
 
 def validate(data: Data) -> None:
-    """Raise ``ValueError`` unless ``data`` is one graph that follows the convention."""
+    """Check that one graph has all the attributes that gtree needs, and that they agree.
+
+    The attributes are ``edge_index``, ``edge_rank``, ``num_nodes``, ``root_mask``, ``words``,
+    ``tags`` and ``relations``.
+
+    Raises:
+        ValueError: For the first fault, such as a missing attribute or a cycle.
+    """
     for key in ("edge_index", "edge_rank", "num_nodes", "root_mask", *STRING_KEYS):
         if key not in data:
             raise ValueError(f"A gtree graph needs the attribute '{key}'.")

@@ -11,7 +11,11 @@ Ints = NDArray[np.int64]
 
 
 class CycleError(ValueError):
-    """The graph has a cycle. ``nodes`` lists one, in the direction of its edges."""
+    """Raised for a graph that has a cycle.
+
+    Attributes:
+        nodes: The nodes of one cycle, in the direction of its edges.
+    """
 
     def __init__(self, message: str, nodes: Sequence[int] = ()) -> None:
         super().__init__(message)
@@ -40,7 +44,9 @@ def sort_by_level(child: Ints, parent: Ints, num_nodes: int) -> tuple[Ints, Ints
     if len(queue) < num_nodes:
         raise _diagnose(child, parent, np.array(waiting) > 0)
     if queue and level[queue[-1]] > MAX_DEPTH:
-        raise ValueError(f"The graph is {level[queue[-1]]:,} deep; the limit is {MAX_DEPTH:,}.")
+        raise ValueError(
+            f"The graph is {level[queue[-1]]:,} edges deep; the limit is {MAX_DEPTH:,}."
+        )
     return np.array(queue, dtype=np.int64), np.array(level, dtype=np.int64)
 
 

@@ -7,13 +7,13 @@ MAX_NODES = 1_000_000
 """Nodes of one graph that is read from a file."""
 
 MAX_BATCH_NODES = 100_000_000
-"""Nodes under one schedule."""
+"""Nodes of one batch, or of one ``Schedule``."""
 
 MAX_TEXT_CHARACTERS = 100_000
 """Characters of one text that is sent to a parser."""
 
 MAX_PUNCTUATION = 2_000
-"""Marks in a row at either end of a word. spaCy's tokenizer is quadratic in them."""
+"""Punctuation marks in a row at either end of a word. spaCy's tokenizer is quadratic in them."""
 
 MAX_LINE_CHARACTERS = 50_000_000
 """Characters on one line of a file. A .json file is often one line, and may have ten times more."""
@@ -22,7 +22,7 @@ MAX_PARSED_WORDS = 200
 """Words of a sentence that gets a phrase tree. The search is cubic in them."""
 
 MAX_DEPENDENCY_WORDS = 1_000
-"""Words of a sentence for the task depend, which scores every pair of them."""
+"""Words of a sentence for the ``depend`` task, which scores every pair of words."""
 
 MAX_CANDIDATES = 5_000
 """Trees in a k-best list, or hypotheses in a beam."""

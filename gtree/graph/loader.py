@@ -12,27 +12,38 @@ from gtree.graph.packed import PackedGraphs, stored
 from gtree.graph.schedule import Schedule
 
 _RUN = 16
-"""Neighbours on disk that are read together."""
+"""How many consecutive graphs are read from disk together."""
 
 
 class TreeLoader:
-    """Yields ordinary PyG batches, cut from packed graphs. Each pass is shuffled anew.
+    """A faster replacement for PyG's ``DataLoader``, which also schedules each batch.
 
-    ``batch.schedule`` is made on the host, so a layer that is given it never waits for a GPU.
+    It yields ordinary PyG batches, cut from :class:`PackedGraphs`. Each has ``batch.schedule``, a
+    :class:`Schedule` that was made on the CPU. Pass that to a layer as ``schedule=``, and the
+    layer need not wait for a GPU to send ``edge_index`` back.
 
     Args:
-        graphs: :class:`PackedGraphs`, :class:`gtree.Shards`, or any graphs, which are then packed
-            once. A data set's random ``transform`` is thus drawn only once.
+        graphs: :class:`PackedGraphs`, :class:`gtree.Shards`, or any other graphs. Other graphs are
+            read and packed once, so a data set's random ``transform`` is applied only once.
         batch_size: The most graphs in a batch.
         max_nodes: The most nodes in a batch. A larger graph gets a batch of its own.
-        shuffle: Shuffle the graphs. Shards are read in runs of 16 neighbours, drawn at random from
-            the whole corpus, and shuffled again within a window of some thousand runs.
-        seed: With ``epoch``, it decides the order.
-        rank, world_size: Yield only this process's part of each batch, which may be empty.
-            ``batch.share`` is that part as a fraction of the batch's graphs.
+        shuffle: Put the graphs in a new random order for each epoch. From shards on disk, runs of
+            16 consecutive graphs are drawn at random, and some thousand runs are shuffled together.
+        seed: The random seed. The order of the graphs depends only on ``seed`` and ``epoch``.
+        rank: The number of this process in distributed training, from 0.
+        world_size: The number of processes. Each gets only its part of every batch, which may be
+            empty. ``batch.share`` is the fraction of the batch's graphs that are in that part.
 
     Attributes:
-        epoch: The number of passes begun.
+        epoch: How many passes over the graphs have been started.
+
+    Example::
+
+        graphs = list(gtree.read_conllu("datasets/samples/sentences.conllu"))
+        layer = gtree.nn.ChildSumTreeLSTM(8, 16)
+        for batch in gtree.TreeLoader(graphs, batch_size=32, shuffle=True):
+            x = torch.randn(batch.num_nodes, 8)
+            h = layer(x, batch.edge_index, schedule=batch.schedule)
     """
 
     def __init__(
@@ -59,25 +70,31 @@ class TreeLoader:
 
     def __len__(self) -> int:
         if self.batch_size is None or self.max_nodes is not None:
-            raise TypeError("With max_nodes, the number of batches depends on each pass's order.")
+            raise TypeError(
+                "A TreeLoader with max_nodes has no len(): the number of batches depends on the "
+                "order of the graphs."
+            )
         return -(-len(self.dataset) // self.batch_size)
 
     def __iter__(self) -> Iterator[Batch]:
         return self.skip(0)
 
     def skip(self, batches: int) -> Iterator[Batch]:
-        """Begin a pass, less its first batches: for going on with one that was broken off."""
+        """Start an epoch without its first ``batches`` batches, to resume an interrupted one."""
         draw = np.random.default_rng([self.seed, self.epoch])
         self.epoch += 1
         return (self._collate(*chosen) for chosen in islice(self._batches(draw), batches, None))
 
     def _batches(self, draw: np.random.Generator) -> Iterator[tuple[PackedGraphs, Ints]]:
-        """Each batch as its places in a window. A window's last batch is filled from the next."""
+        """Yield each batch as a window, or the graphs now in memory, and indices into it.
+
+        The last batch of a window is filled up from the next window.
+        """
         window, order = PackedGraphs([]), np.zeros(0, np.int64)
         for fresh in self._windows(draw):
             window = PackedGraphs.join([window.take(order), fresh]) if len(order) else fresh
-            own = draw.permutation(len(fresh)) if self.shuffle else np.arange(len(fresh))
-            order = np.concatenate([np.arange(len(order)), own + len(order)])
+            fresh_order = draw.permutation(len(fresh)) if self.shuffle else np.arange(len(fresh))
+            order = np.concatenate([np.arange(len(order)), fresh_order + len(order)])
             nodes, begin = starts(window.sizes[order]), 0
             while (end := self._end(nodes, begin)) < len(order):
                 yield window, order[begin:end]

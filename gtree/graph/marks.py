@@ -11,15 +11,19 @@ from gtree.graph.plain import where
 
 
 def mark_spans(data: Data, *spans: tuple[int, int]) -> Data:
-    """A copy of the graph with ``span_mask``, which is ``[nodes, spans]`` and true in each span.
+    """Return a copy of a graph in which one or two spans of words are marked.
+
+    The copy has ``span_mask``, a boolean ``[nodes, spans]`` tensor with a column for each span.
 
     Args:
         data: A graph.
-        *spans: One or two of ``(start, end)``: the first node, and the one past the last.
+        *spans: One or two ``(start, end)`` ranges of nodes. As in a slice, ``end`` is excluded.
 
     Example::
 
-        marked = mark_spans(gtree.from_text("The storm caused a flood.")[0], (1, 2), (4, 5))
+        tree = gtree.graph.from_heads([1, -1, 1], ["Storms", "cause", "floods"])
+        marked = gtree.graph.mark_spans(tree, (0, 1), (2, 3))
+        print(marked.span_mask.int().tolist())  # [[1, 0], [0, 0], [0, 1]]
     """
     if not 1 <= len(spans) <= 2:
         raise ValueError(f"A graph has one marked span or two, got {len(spans)}.")
@@ -41,24 +45,26 @@ def span_nodes(data: Data) -> list[list[int]]:
             f"{where(data)}the graph needs 'span_mask', which is [nodes, 1 or 2] and true in each "
             "span. gtree.from_marked and gtree.graph.mark_spans make it."
         )
-    spans = [[node for node, inside in enumerate(own) if inside] for own in mask.T.tolist()]
+    spans = [[node for node, inside in enumerate(column) if inside] for column in mask.T.tolist()]
     if not all(spans):
         raise ValueError(f"{where(data)}a span of 'span_mask' has no node.")
     return spans
 
 
 class MarkedTree:
-    """A tree or forest with its spans. The roots of a forest count as siblings.
+    """Finds paths and distances around the marked spans of a tree or forest.
+
+    The roots of a forest count as siblings.
 
     Attributes:
-        parents: Of each node, or -1.
+        parents: The parent of each node, or -1 for a root.
         spans: The nodes of each span.
-        heads: Each span's node nearest to the root; of several, the last.
+        heads: For each span, its node that is nearest to the root. In a tie, the last such node.
     """
 
     def __init__(self, data: Data) -> None:
         self.spans, self.parents = span_nodes(data), [-1] * data.num_nodes
-        self._near: list[list[int]] = [[] for _ in self.parents]
+        self._neighbours: list[list[int]] = [[] for _ in self.parents]
         for child, parent in zip(*data.edge_index.tolist(), strict=True):
             if self.parents[child] >= 0:
                 raise ValueError(
@@ -66,43 +72,46 @@ class MarkedTree:
                     "parents."
                 )
             self.parents[child] = parent
-            self._near[child].append(parent)
-            self._near[parent].append(child)
+            self._neighbours[child].append(parent)
+            self._neighbours[parent].append(child)
         self.roots = [node for node, parent in enumerate(self.parents) if parent < 0]
         self.depths = self.distances(self.roots)
         if -1 in self.depths:
             raise ValueError(f"{where(data)}node {self.depths.index(-1)} lies on or below a cycle.")
-        self.heads = [min(reversed(own), key=self.depths.__getitem__) for own in self.spans]
+        self.heads = [min(reversed(span), key=self.depths.__getitem__) for span in self.spans]
 
     def joining(self, nodes: Iterable[int]) -> set[int]:
         """These nodes and the paths between them. Between two trees, a path runs over the roots."""
         by_depth: dict[int, set[int]] = {}
         for node in nodes:
             by_depth.setdefault(self.depths[node], set()).add(node)
-        found, front = set[int](), set[int]()
+        joined, front = set[int](), set[int]()
         for depth in range(max(by_depth), -1, -1):
             front = {self.parents[node] for node in front} | by_depth.pop(depth, set())
-            found |= front
+            joined |= front
             if len(front) == 1 and not by_depth:
                 break
-        return found
+        return joined
 
     def path(self) -> set[int]:
-        """The nodes between the heads of the spans. With one span, its head."""
+        """The nodes on the path between the spans' heads, both included; for one span, its head."""
         return self.joining(self.heads)
 
     def near_path(self, k: int, *, keep_spans: bool = False) -> set[int]:
-        """The nodes within ``k`` arcs of the path, and if asked all words of the spans."""
+        """The nodes within ``k`` arcs of :meth:`path`.
+
+        ``keep_spans`` adds every word of the spans, and the nodes that connect those words.
+        """
         near = {node for node, arcs in enumerate(self.distances(self.path())) if 0 <= arcs <= k}
         return near | self._joined_spans() if keep_spans else near
 
     def subtree(self) -> set[int]:
         """The lowest node above all words of the spans, and the nodes below it."""
-        found = list(self._joined_spans())
-        seen = set(found)
-        for node in found:  # It grows.
-            below = [other for other in self._near[node] if other != self.parents[node]]
-            found += (child for child in below if child not in seen)
+        queue = list(self._joined_spans())
+        seen = set(queue)
+        for node in queue:  # The loop appends to the queue.
+            below = [other for other in self._neighbours[node] if other != self.parents[node]]
+            queue += (child for child in below if child not in seen)
             seen.update(below)
         return seen
 
@@ -111,8 +120,8 @@ class MarkedTree:
         arcs, queue = [-1] * len(self.parents), list(sources)
         for node in queue:
             arcs[node] = 0
-        for node in queue:  # It grows.
-            for other in self._near[node]:
+        for node in queue:  # The loop appends to the queue.
+            for other in self._neighbours[node]:
                 if arcs[other] < 0:
                     arcs[other] = arcs[node] + 1
                     queue.append(other)

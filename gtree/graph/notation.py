@@ -1,7 +1,7 @@
-"""Graphs that are no sentences: formulas, programs, and those of a graph file.
+"""Graphs that are not sentences: formulas, programs, and graphs read from a graph file.
 
-Such a graph names how it was written, in the string ``notation``. Pictures, baselines and the
-default layer go by that.
+Such a graph has the string attribute ``notation``, which says how it was written. Pictures,
+baselines and the choice of a default layer depend on that attribute.
 """
 
 from torch_geometric.data import Data
@@ -19,7 +19,10 @@ def is_forest(data: Data) -> bool:
 
 
 def written_order(data: Data) -> list[tuple[int, str]]:
-    """The tokens of a tree written as ``( word child child )``, each with its node."""
+    """The tokens of a tree written as ``( word child child )``.
+
+    Each token is ``(node, bracket)``, where the bracket is ``""`` for the node's own word.
+    """
     children = ordered_children(data)
     roots = sorted(set(range(data.num_nodes)) - set(data.edge_index[0].tolist()))
     waiting, tokens = [(root, False) for root in reversed(roots)], []
@@ -37,7 +40,7 @@ def written_order(data: Data) -> list[tuple[int, str]]:
 
 
 def as_written(data: Data) -> str:
-    """A formula with its brackets; for a program or a graph, where it came from."""
+    """The text of a formula, with its brackets. For a program or other graph, its ``source``."""
     if data.notation in (PYTHON, GRAPH) or "side" in data or not is_forest(data):
         return str(data.get("source", ""))
     text = " ".join(bracket or data.words[node] for node, bracket in written_order(data))

@@ -18,17 +18,17 @@ _CHUNK_BYTES = 128_000_000
 
 
 class GraphStore(Sequence[Data]):
-    """A sequence of graphs that can hand over many at once."""
+    """A sequence of graphs that can return many of them at once: the base of packs and shards."""
 
     window = 65_536
     """How many graphs a loader should take at a time."""
 
     def take(self, indices: Indices) -> "PackedGraphs":
-        """These graphs, in this order, in memory."""
+        """Return the graphs at these indices, in this order, packed in memory."""
         raise NotImplementedError
 
     def batch(self, indices: Indices) -> Batch:
-        """What ``Batch.from_data_list`` makes of these graphs."""
+        """Return the graphs at these indices as one batch, as ``Batch.from_data_list`` would."""
         return self.take(indices).collate()
 
     def digest(self) -> str:
@@ -52,14 +52,22 @@ class GraphStore(Sequence[Data]):
 
 
 class PackedGraphs(GraphStore):
-    """Graphs in memory, with each attribute of all of them in one array.
+    """A compact list of graphs in memory, from which batches are cut quickly.
+
+    Each attribute is stored for all graphs in one array. An integer index gives a ``Data``, and a
+    slice gives another ``PackedGraphs``.
 
     Args:
-        graphs: Plain ``Data`` objects with the same attributes: dense tensors, numbers, strings,
-            or lists of those last two.
+        graphs: Plain ``Data`` objects that all have the same attributes. An attribute may be a
+            dense tensor, a number, a string, or a list of numbers or strings.
 
     Attributes:
         sizes: The number of nodes of each graph.
+
+    Example::
+
+        packed = gtree.PackedGraphs(gtree.read_conllu("datasets/samples/sentences.conllu"))
+        print(packed.batch([1, 0]).num_graphs)  # 2
     """
 
     sizes: Ints
@@ -70,13 +78,14 @@ class PackedGraphs(GraphStore):
 
     @classmethod
     def from_columns(cls, sizes: Ints, columns: dict[str, Column]) -> Self:
+        """Wrap attributes that are already packed. ``sizes`` has each graph's number of nodes."""
         packed = object.__new__(cls)
         packed.sizes, packed.columns = sizes, columns
         return packed
 
     @classmethod
     def join(cls, parts: Sequence["PackedGraphs"]) -> Self:
-        """Put parts of one layout end to end."""
+        """Concatenate packs whose attributes have the same names, types and widths."""
         keys = parts[0].columns if parts else {}
         sizes = np.concatenate([np.zeros(0, np.int64), *(part.sizes for part in parts)])
         return cls.from_columns(
@@ -130,16 +139,19 @@ def stored(graphs: Iterable[Data]) -> GraphStore:
 
 
 def pack_in_chunks(graphs: Iterable[Data], most: int) -> Iterator[PackedGraphs]:
-    """Pack up to ``most`` graphs at a time, or fewer if they are large. All get one layout."""
+    """Pack up to ``most`` graphs at a time, or fewer if they are large.
+
+    The attributes must have the same names, types and widths in all chunks.
+    """
     columns: dict[str, Column] = {}
     first = 1
     for chunk in _chunks(graphs, most):
         keys = list(columns or chunk[0][1])
         for number, (_, attributes) in enumerate(chunk, first):
-            if odd := attributes.keys() ^ keys:
+            if unshared := attributes.keys() ^ keys:
                 raise ValueError(
                     f"Graph {number}: packed graphs need the same attributes, but only some have "
-                    f"'{min(odd)}'."
+                    f"'{min(unshared)}'."
                 )
         before = columns
         columns = {key: pack_column(key, [a[key] for _, a in chunk], first) for key in keys}
@@ -153,16 +165,16 @@ def pack_in_chunks(graphs: Iterable[Data], most: int) -> Iterator[PackedGraphs]:
 
 
 def _chunks(graphs: Iterable[Data], most: int) -> Iterator[list[tuple[int, dict[str, Any]]]]:
-    chunk, weight = [], 0
+    chunk, num_bytes = [], 0
     for number, data in enumerate(graphs, 1):
         if type(data) is not Data:  # A subclass may batch by rules of its own.
             raise ValueError(f"Graph {number} is a {type(data).__name__}; only Data can be packed.")
         attributes = data.to_dict()
         size = attributes.pop("num_nodes") if "num_nodes" in attributes else data.num_nodes
         chunk.append((int(size or 0), attributes))
-        weight += sum(8 * v.numel() for v in attributes.values() if isinstance(v, Tensor))
-        if len(chunk) == most or weight > _CHUNK_BYTES:
+        num_bytes += sum(8 * v.numel() for v in attributes.values() if isinstance(v, Tensor))
+        if len(chunk) == most or num_bytes > _CHUNK_BYTES:
             yield chunk
-            chunk, weight = [], 0
+            chunk, num_bytes = [], 0
     if chunk:
         yield chunk

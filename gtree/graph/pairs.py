@@ -7,7 +7,17 @@ from gtree.graph.convention import STRING_KEYS, make_graph
 
 
 def join_pair(left: Data, right: Data) -> Data:
-    """Put two graphs side by side. ``side`` is 0 at the left one's nodes and 1 at the right's."""
+    """Put two sentences into one graph, a *pair*, with no edges between them.
+
+    The nodes of ``left`` come first. The new node attribute ``side`` is 0 at those, and 1 at the
+    nodes of ``right``. Edges, words, tags and relations are kept; features and labels are not.
+
+    Example::
+
+        left = gtree.graph.from_heads([1, -1], ["Dogs", "bark"])
+        right = gtree.graph.from_heads([-1], ["Quiet"])
+        print(gtree.graph.join_pair(left, right).side)  # tensor([0, 0, 1])
+    """
     sizes = torch.tensor([left.num_nodes, right.num_nodes])
     pair = Data(
         edge_index=torch.cat([left.edge_index, right.edge_index + left.num_nodes], dim=1),
@@ -31,8 +41,8 @@ def split_pair(pair: Data) -> tuple[Data, Data]:
     edges = list(zip(*pair.edge_index.tolist(), pair.edge_rank.tolist(), strict=True))
     cut, sides = int((pair.side == 0).sum()), []
     for start, end in ((0, cut), (cut, pair.num_nodes)):
-        own = [(a - start, b - start, rank) for a, b, rank in edges if start <= a < end]
-        sides.append(make_graph(own, *(pair[key][start:end] for key in STRING_KEYS)))
+        side_edges = [(a - start, b - start, rank) for a, b, rank in edges if start <= a < end]
+        sides.append(make_graph(side_edges, *(pair[key][start:end] for key in STRING_KEYS)))
         if "notation" in pair:
             sides[-1].notation = pair.notation
     return sides[0], sides[1]

@@ -12,9 +12,9 @@ _NEEDED = ("edge_index", "edge_rank", "num_nodes", "root_mask", *STRING_KEYS)
 
 
 def follows_convention(data: Data) -> bool:
-    """Whether it lacks nothing, and its roots and ranks are those of its edges.
+    """Whether a graph has all of gtree's attributes, with roots and ranks that fit its edges.
 
-    ``subgraph`` and PyG's transforms change the edges, and leave the rest as it was.
+    ``subgraph`` and PyG's transforms change the edges, but do not update the roots and ranks.
     """
     if not all(key in data for key in _NEEDED):
         return False
@@ -24,11 +24,15 @@ def follows_convention(data: Data) -> bool:
 
 
 def completed(given: Data, *, check: bool = False) -> Data:
-    """The graph itself if it lacks nothing, or else a copy with what it lacks.
+    """Return a copy of a graph with gtree's missing attributes added; the graph if none is missing.
 
-    Siblings rank as in a sentence. A graph without words gets each node's number for one, and
-    ``wordless``. Relations are the numbers of ``edge_type``, if there are any. With ``check``,
-    roots and ranks that have gone stale are found again.
+    Siblings are ranked in sentence order. If the graph has no words, each node gets its number as
+    its word, and the attribute ``wordless`` is set. Missing ``relations`` are filled with the
+    numbers in ``edge_type``, if the graph has that.
+
+    Args:
+        given: The graph.
+        check: Also recompute ``root_mask`` and ``edge_rank`` if they no longer fit the edges.
     """
     if follows_convention(given) if check else all(key in given for key in _NEEDED):
         return given
@@ -49,20 +53,20 @@ def completed(given: Data, *, check: bool = False) -> Data:
         types: list[list[str]] = [[] for _ in range(size)]
         for child, kind in zip(index[0].tolist(), data.edge_type.tolist(), strict=True):
             types[child].append(str(kind))
-        data.relations = ["|".join(own) for own in types]
+        data.relations = ["|".join(node_types) for node_types in types]
         data.edge_relation = _places(index[0], torch.arange(index.size(1)))
     return data.update({key: [""] * size for key in STRING_KEYS if key not in data})
 
 
 def sentence_ranks(data: Data) -> Tensor:
-    """An ``edge_rank`` by which siblings come as their words do; without words, as their nodes."""
+    """An ``edge_rank`` that puts siblings in sentence order; without words, in node order."""
     index = data.edge_index
     place = sentence_places(index.t().tolist(), data.get("words", [""] * data.num_nodes))
     return _places(index[1], index.new_tensor(place)[index[0]].argsort(stable=True))
 
 
 def where(data: Data) -> str:
-    """The start of an error message about one example."""
+    """The graph's ``source`` as a prefix for an error message, or ``""`` if it has none."""
     return f"{data.source}: " if "source" in data else ""
 
 

@@ -35,7 +35,10 @@ class Routes(NamedTuple):
 
 
 class Inboxes:
-    """The states on their way along routes. ``nothing`` has each state with no rows."""
+    """Holds the states that finished levels have sent, until the receiving level takes them.
+
+    ``nothing`` has an empty tensor for each state. That is what the leaves receive.
+    """
 
     def __init__(self, routes: Routes, nothing: Sequence[Tensor]) -> None:
         self._routes = routes
@@ -46,7 +49,10 @@ class Inboxes:
     def take(self, level: int) -> list[Tensor]:
         """Each state of a level's children, with a row for each edge in order of arrival."""
         arrived, self._waiting[level] = self._waiting[level], []
-        return [own[0] if len(own) == 1 else torch.cat(own) for own in zip(*arrived, strict=True)]
+        return [
+            pieces[0] if len(pieces) == 1 else torch.cat(pieces)
+            for pieces in zip(*arrived, strict=True)
+        ]
 
     def post(self, level: int, states: Sequence[Tensor]) -> None:
         senders, sizes = self._routes.senders[level], self._routes.sizes[level]
@@ -58,7 +64,7 @@ class Inboxes:
     def states(self, position: Tensor) -> tuple[Tensor, ...]:
         """All that was posted, in the caller's node order."""
         levels = zip(*self._finished, strict=True)
-        return tuple(torch.cat(own).index_select(0, position) for own in levels)
+        return tuple(torch.cat(by_level).index_select(0, position) for by_level in levels)
 
 
 def arrival_of(plan: Plan) -> Ints:

@@ -16,41 +16,56 @@ from gtree.graph.routes import Routes, arrival_of, make_routes
 from gtree.graph.transfer import to_device, to_host
 
 
-def _sent(name: str) -> Any:
+def _device_copy(name: str) -> Any:
+    """A property that copies this array of the plan to the schedule's device at first use."""
     return cached_property(lambda self: self._send(getattr(self._plan, name)))
 
 
 class Schedule:
-    """Longest-path levels for a tree, a forest, a DAG, or any batch of them.
+    """The order in which a tree layer visits the nodes of a tree, forest, DAG or batch.
 
-    Nodes are sorted by level and edges by parent, so that a level is one slice of each.
-    A node's *position* is its place in that order. The work is done on the host: a graph on a
-    GPU is copied once, and a schedule of a graph that is still on the host waits for nothing.
+    A node's *level* is the length of the longest path from a leaf to it, so a layer can compute
+    all the nodes of a level at once. A layer makes its own schedule at each call. Make one
+    yourself, and pass it as ``schedule=``, to share that work between layers.
+
+    Nodes are sorted by level and edges by parent, so that a level is one slice of each. A node's
+    *position* is its index in that order. The sorting is done on the CPU: edges on a GPU are
+    copied back once, which waits for the GPU. To avoid that, schedule a graph before moving it.
 
     Args:
         edge_index: ``[2, E]``, child -> parent.
-        num_nodes: The number of nodes, isolated ones included.
-        edge_rank: For layers with ordered children, which then need not fetch it from a GPU.
+        num_nodes: N, the number of nodes, isolated ones included.
+        edge_rank: ``[E]``, each child's position among its siblings. If it is given here, layers
+            with ordered children need not copy it back from a GPU.
 
     Attributes:
-        level: ``[N]``, the longest path from a leaf to each node.
+        level: ``[N]``, the level of each node; 0 for a leaf.
         order: ``[N]``, the node at each position.
         position: ``[N]``, the position of each node.
-        edge_order: ``[E]``, the caller's edge ids, sorted by the parent's position.
-        child, parent: ``[E]``, the positions at the two ends of each sorted edge.
-        parent_row: ``[E]``, the parent's row within its level.
-        level_nodes, level_edges: The number of nodes in, and of edges into, each level.
+        edge_order: ``[E]``, the columns of ``edge_index``, sorted by the parent's position.
+        child: ``[E]``, the position of the child of each sorted edge.
+        parent: ``[E]``, the position of the parent of each sorted edge.
+        parent_row: ``[E]``, the index of that parent within its level.
+        level_nodes: The number of nodes in each level.
+        level_edges: The number of edges into each level.
 
     Raises:
         CycleError: If the graph has a cycle.
+
+    Example::
+
+        edge_index = torch.tensor([[0, 1, 2], [1, 3, 3]])
+        schedule = gtree.Schedule(edge_index, num_nodes=4)
+        print(schedule.level)  # tensor([0, 1, 0, 2])
+        print(schedule.level_nodes)  # [2, 1, 1]
     """
 
-    level = _sent("level")
-    order = _sent("order")
-    position = _sent("position")
-    edge_order = _sent("edge_order")
-    child = _sent("child")
-    parent = _sent("parent")
+    level = _device_copy("level")
+    order = _device_copy("order")
+    position = _device_copy("position")
+    edge_order = _device_copy("edge_order")
+    child = _device_copy("child")
+    parent = _device_copy("parent")
 
     def __init__(self, edge_index: Tensor, num_nodes: int, edge_rank: Tensor | None = None) -> None:
         _check_edges(edge_index, num_nodes)
@@ -66,7 +81,7 @@ class Schedule:
 
     @property
     def plan(self) -> Plan:
-        """The arrays of this schedule, on the host."""
+        """The arrays of this schedule, in NumPy."""
         return self._plan
 
     @property
@@ -91,7 +106,7 @@ class Schedule:
 
     @cached_property
     def reverse(self) -> "Schedule":
-        """The schedule of the same graph from the top down. It has levels of its own."""
+        """The schedule of the same graph with its edges reversed, so that roots have level 0."""
         reverse = Schedule(torch.from_numpy(self._edges[::-1].copy()), self.num_nodes)
         reverse.device, reverse._rank = self.device, self._rank
         reverse._top_down = not self._top_down
@@ -99,16 +114,16 @@ class Schedule:
 
     @cached_property
     def routes(self) -> Routes:
-        """The plan for a sweep under autograd."""
+        """Which states each level sends to which other level, for the ``"propagate"`` backend."""
         return make_routes(self._plan, self._send)
 
     @cached_property
     def arrival(self) -> Tensor:
-        """``[E]``, the place of each sorted edge among those of :attr:`routes`."""
+        """``[E]``, the index that each sorted edge has in the edge order of :attr:`routes`."""
         return self._send(arrival_of(self._plan))
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Self:
-        """This schedule for another device. ``batch.to`` calls it on ``batch.schedule``."""
+        """Return this schedule with its tensors on ``device``. ``batch.to(device)`` calls this."""
         if device == self.device:
             return self
         moved = object.__new__(type(self))
@@ -119,7 +134,10 @@ class Schedule:
         return moved
 
     def check_ranks(self, edge_rank: Tensor | None, arity: int) -> Ints:
-        """Refuse ranks that do not give each child a slot of its own; return them on the host."""
+        """Check that siblings have different ranks from 0 to ``arity - 1``.
+
+        Returns the ranks as a NumPy array, or raises ``ValueError``.
+        """
         if edge_rank is None:
             raise ValueError(
                 "This layer tells children apart by their order: "
@@ -145,10 +163,11 @@ class Schedule:
         return rank
 
     def slots(self, edge_rank: Tensor | None, arity: int) -> Tensor | None:
-        """Return ``[N - leaves, arity]``: the position of each inner node's k-th child.
+        """Return the position of each inner node's k-th child, as ``[N - leaves, arity]``.
 
-        A missing child has position ``N``. Rows are in the schedule's order. There is no such
-        table for a DAG from the top down, if a node has the same rank under two parents.
+        Rows are in the schedule's order, and a missing child has position ``N``. The result is
+        ``None`` if no such table exists. That happens only for the :attr:`reverse` of a DAG in
+        which a node has the same rank under two parents.
         """
         slot = self._slot_of_edges(edge_rank, arity)
         if slot is None:
@@ -158,16 +177,19 @@ class Schedule:
         return self._send(table).view(-1, arity)
 
     def links(self) -> Links:
-        """What a compiled sweep reads, if children have no order."""
+        """Return the index arrays that numba and Triton kernels read, for unordered children."""
         return edge_links(self._plan)
 
     def ordered_links(self, edge_rank: Tensor | None, arity: int) -> Links | None:
-        """The same for ordered children; ``None`` where :meth:`slots` is."""
+        """As :meth:`links`, for ordered children. Returns ``None`` whenever :meth:`slots` does."""
         slot = self._slot_of_edges(edge_rank, arity)
         return None if slot is None else slot_links(self._plan, slot, arity)
 
     def check(self, edge_index: Tensor, num_nodes: int) -> None:
-        """Refuse a graph other than the one scheduled. On a GPU only sizes are compared."""
+        """Raise ``ValueError`` if this schedule was made for another graph.
+
+        For an ``edge_index`` on a GPU, only the numbers of nodes and edges are compared.
+        """
         same = (num_nodes, *edge_index.shape) == (self.num_nodes, 2, self.num_edges)
         if not same or (edge_index.is_cpu and not np.array_equal(to_host(edge_index), self._edges)):
             raise ValueError(

@@ -10,7 +10,7 @@ from gtree.graph.levels import Ints
 
 
 def to_host(indices: Tensor) -> Ints:
-    """A copy that later changes to the tensor do not reach. For a GPU, this waits."""
+    """Copy indices into a new NumPy array. If they are on a GPU, this waits for the GPU."""
     try:
         return np.array(indices.cpu().numpy(), dtype=np.int64, order="C")
     except RuntimeError:  # Tensor subclasses and torch.func's wrappers have no NumPy view.
@@ -18,7 +18,7 @@ def to_host(indices: Tensor) -> Ints:
 
 
 def to_device(parts: Sequence[Ints], device: torch.device) -> Tensor:
-    """Join arrays and send them off. From pinned memory, that waits for nothing."""
+    """Concatenate arrays and copy the result to a device, without waiting for a GPU."""
     # Plain tensors even in inference mode, as a schedule may later serve a training step.
     with torch.inference_mode(False):
         joined = torch.from_numpy(np.concatenate(parts))

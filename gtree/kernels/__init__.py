@@ -1,4 +1,9 @@
-"""Fused sweeps: functions on tensors, with no parameters of their own."""
+"""Fused sweeps: the fast implementations behind the layers of ``gtree.nn``.
+
+A *sweep* computes the states of all nodes, from the leaves up. It is *fused* if it runs as one
+autograd operation with a backward pass of its own. These are plain functions on tensors. The
+layers hold the parameters and call them, so most users never need this package.
+"""
 
 from gtree.kernels.child_sum import child_sum_sweep
 from gtree.kernels.compiled import lstm_sweep, surnn_sweep, trnn_sweep

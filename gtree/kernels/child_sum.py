@@ -28,9 +28,16 @@ def child_sum_sweep(
     keep: Tensor | None = None,
     replay: Replay | None = None,
 ) -> tuple[Tensor, ...]:
-    """Return ``(h, c)`` of :class:`gtree.nn.ChildSumTreeLSTM`, each ``[N, d]``.
+    """Run :class:`gtree.nn.ChildSumTreeLSTM` in torch operations. Returns h and c, each ``[N, d]``.
 
-    ``share [N, 1]``, in the schedule's order, scales each node's sum of its children's h.
+    Args:
+        schedule: The graph's schedule.
+        x: ``[N, in]``, the input of each node.
+        weights: The layer's parameters.
+        share: ``[N, 1]``, in the schedule's order: a factor on each node's sum of its children's h.
+        keep: ``[N, d]``, the dropout mask of the candidate u.
+        replay: Computes the same states from ``(x, weights)`` under ordinary autograd. Only second
+            derivatives need it.
     """
     return sweep(TorchLSTM(_ChildSum(schedule, share), keep), x, weights, replay)
 

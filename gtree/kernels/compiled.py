@@ -49,16 +49,18 @@ def lstm_sweep(
     keep: Tensor | None = None,
     replay: Replay | None = None,
 ) -> tuple[Tensor, ...]:
-    """Return ``(h, c)`` of a Tree-LSTM: Child-Sum or N-ary, as ``links`` has it.
+    """Run a Tree-LSTM in numba or Triton. Returns h and c, each ``[N, d]``.
 
     Args:
         backend: ``"numba"`` or ``"triton"``.
-        links: From a schedule.
-        x: ``[N, in]``.
+        links: The graph: from :meth:`gtree.Schedule.links` for a Child-Sum Tree-LSTM, or from
+            :meth:`gtree.Schedule.ordered_links` for an N-ary one.
+        x: ``[N, in]``, the input of each node.
         weights: The layer's parameters.
-        mean: Divide each node's sum of its children's h by their number.
+        mean: Average the children's h instead of summing them.
         keep: ``[N, d]``, the dropout mask of the candidate u.
-        replay: For second derivatives under Triton.
+        replay: Computes the same states from ``(x, weights)`` under ordinary autograd. Only second
+            derivatives under Triton need it.
     """
     check_weights(weights, x, links.arity)
     _check_rows("x", x, len(links.order), x.size(1))
@@ -78,7 +80,16 @@ def trnn_sweep(
     *,
     replay: Replay | None = None,
 ) -> tuple[Tensor, ...]:
-    """Return ``(h,)`` of :class:`gtree.nn.TRNN` from the leaves' h, in the schedule's order."""
+    """Run :class:`gtree.nn.TRNN` in numba or Triton. Returns ``(h,)``, with h of ``[N, d]``.
+
+    Args:
+        backend: ``"numba"`` or ``"triton"``.
+        links: The graph, from :meth:`gtree.Schedule.ordered_links`.
+        leaves: ``[leaves, d]``, the h of each leaf, in the schedule's order.
+        weights: The layer's parameters.
+        replay: Computes the same states from ``(leaves, weights)`` under ordinary autograd. Only
+            second derivatives under Triton need it.
+    """
     check_weights(weights, leaves, links.arity)
     _check_rows("leaves", leaves, links.num_leaves, len(weights.b))
     if backend == "numba":
@@ -94,9 +105,17 @@ def surnn_sweep(
     *,
     replay: Replay | None = None,
 ) -> tuple[Tensor, ...]:
-    """Return ``(h,)`` of :class:`gtree.nn.SURNN`, by numba. All is in the schedule's order.
+    """Run :class:`gtree.nn.SURNN` in numba. Returns ``(h,)``, with h of ``[N, d]``.
 
-    ``slots`` is from :meth:`gtree.Schedule.slots`, and ``rows`` has each inner node's row of ``D``.
+    The rows of ``slots``, ``rows``, ``leaves`` and the result are all in the schedule's order.
+
+    Args:
+        slots: The children of each inner node, from :meth:`gtree.Schedule.slots`.
+        rows: The row of ``weights.D`` that each inner node uses.
+        leaves: ``[leaves, d]``, the h of each leaf.
+        weights: The layer's parameters.
+        replay: Computes the same states from ``(leaves, weights)`` under ordinary autograd. Only
+            second derivatives need it.
     """
     check_weights(weights, leaves, 2)
     _check_rows("slots", slots, len(rows), 2)

@@ -28,7 +28,17 @@ def nary_sweep(
     keep: Tensor | None = None,
     replay: Replay | None = None,
 ) -> tuple[Tensor, ...]:
-    """Return ``(h, c)`` of :class:`gtree.nn.NaryTreeLSTM`; ``slots`` is ``schedule.slots()``."""
+    """Run :class:`gtree.nn.NaryTreeLSTM` in torch operations. Returns h and c, each ``[N, d]``.
+
+    Args:
+        schedule: The graph's schedule.
+        slots: The children of each inner node, from :meth:`gtree.Schedule.slots`.
+        x: ``[N, in]``, the input of each node.
+        weights: The layer's parameters.
+        keep: ``[N, d]``, the dropout mask of the candidate u.
+        replay: Computes the same states from ``(x, weights)`` under ordinary autograd. Only second
+            derivatives need it.
+    """
     return sweep(TorchLSTM(_Nary(schedule, slots), keep), x, weights, replay)
 
 

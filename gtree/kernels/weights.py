@@ -6,7 +6,11 @@ from torch import Tensor
 
 
 class LSTMWeights(NamedTuple):
-    """Tai et al.'s parameters, for hidden size d and A child slots (1 for Child-Sum)."""
+    """The parameters of a Tree-LSTM (Tai, Socher and Manning 2015).
+
+    In the shapes, d is the hidden size and A the arity, which is 1 for Child-Sum. A name that
+    ends in ``iou`` stacks the rows of the input gate, the output gate and the candidate u.
+    """
 
     W_iou: Tensor
     """``[3d, in]``"""
@@ -28,7 +32,7 @@ class LSTMWeights(NamedTuple):
 
 
 class TRNNWeights(NamedTuple):
-    """The parameters of the plain recursive net."""
+    """The parameters of :class:`gtree.nn.TRNN`, for hidden size d and arity A."""
 
     W: Tensor
     """``[d, A d]``"""
@@ -40,14 +44,14 @@ class TRNNWeights(NamedTuple):
 
 
 class SURNNWeights(NamedTuple):
-    """The parameters of the untied recursive net."""
+    """The parameters of :class:`gtree.nn.SURNN`, for hidden size d."""
 
     W: Tensor
     """``[d, 2d]``"""
     b: Tensor
     """``[d]``"""
     D: Tensor
-    """``[pairs + 1, d, 2d + 1]``. Row 0 gets no gradient."""
+    """``[pairs + 1, d, 2d + 1]``. Row 0 is for unknown pairs of categories; it gets no gradient."""
 
     def shapes(self, in_channels: int, arity: int) -> list[tuple[int, ...]]:
         d = in_channels

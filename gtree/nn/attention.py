@@ -5,7 +5,11 @@ from torch_geometric.utils import scatter, softmax
 
 
 def among_siblings(scores: Tensor, index: Tensor, size: int, edge_mask: Tensor | None) -> Tensor:
-    """A softmax, in which a child that an explainer masks out takes nothing from the others."""
+    """A softmax of edge scores over each parent's children.
+
+    An explainer's ``edge_mask`` scales the weights, which are then normalised again. So a child
+    that is masked out takes no weight from its siblings.
+    """
     weights = softmax(scores, index, num_nodes=size)
     if edge_mask is None:
         return weights

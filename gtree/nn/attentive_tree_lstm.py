@@ -13,7 +13,7 @@ from gtree.nn.projecting import Projecting
 class AttentiveTreeLSTM(Projecting):
     """The Child-Sum Tree-LSTM, with attention over the children in place of their plain sum.
 
-    For a node with input x and children k, in each head's part of h::
+    For a node with input x and children k, each attention head computes on its own slice of h::
 
         a_k = softmax_k(w . tanh(W_q x + W_k h_k + b_q))
         hs  = sum_k a_k h_k
@@ -24,7 +24,7 @@ class AttentiveTreeLSTM(Projecting):
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of h and c.
-        heads: Into how many parts h is cut, each with attention of its own.
+        heads: The number of attention heads. It must divide ``out_channels``.
         **options: ``backend`` and ``flow``; see :class:`TreeConv`.
 
     Shapes:

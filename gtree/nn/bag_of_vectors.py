@@ -11,7 +11,7 @@ from gtree.nn.tree_conv import TreeConv
 
 
 class BagOfVectors(TreeConv):
-    """Gives each node the mean input of its subtree, through one hidden layer.
+    """A baseline without word order: the mean input of each subtree, through one hidden layer.
 
     ::
 
@@ -22,6 +22,7 @@ class BagOfVectors(TreeConv):
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of h.
+        **options: ``backend`` and ``flow``; see :class:`TreeConv`.
     """
 
     state_names = ("h", "total")

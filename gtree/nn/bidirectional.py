@@ -1,18 +1,17 @@
 """Up the tree, then down."""
 
 import inspect
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from gtree.graph import Schedule
 from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
-from gtree.nn.tree_conv import TreeConv
+from gtree.nn.tree_conv import CellArgument, TreeConv
 
 
 class Bidirectional(torch.nn.Module):
-    """Lets every node see its whole tree.
+    """Runs one tree layer from the leaves up and another down, so each node sees its whole tree.
 
     ::
 
@@ -20,16 +19,22 @@ class Bidirectional(torch.nn.Module):
         h_down = down(h_up)
         h      = [h_up; h_down]
 
-    The second layer reads the first one's output. On x alone it would show a node its ancestors,
-    but not their other children.
+    ``down`` reads the output of ``up``. If it read x, a node would see its ancestors, but not
+    their other children.
 
     Args:
         up: A layer that runs from the leaves up.
-        down: A layer with ``flow="target_to_source"``. By default, a Child-Sum Tree-LSTM of
-            the size of ``up``, with its ``backend``.
+        down: A layer with ``flow="target_to_source"``. By default, a Child-Sum Tree-LSTM with the
+            ``out_channels`` and ``backend`` of ``up``.
 
     Shapes:
-        As ``up``, but ``h [N, up.out_channels + down.out_channels]``.
+        The inputs of ``up`` -> ``h [N, up.out_channels + down.out_channels]``.
+
+    Example::
+
+        layer = gtree.nn.Bidirectional(gtree.nn.ChildSumTreeLSTM(8, 16))
+        x, edge_index = torch.randn(3, 8), torch.tensor([[0, 1], [2, 2]])
+        print(layer(x, edge_index).shape)  # torch.Size([3, 32])
     """
 
     def __init__(self, up: TreeConv, down: TreeConv | None = None) -> None:
@@ -38,9 +43,14 @@ class Bidirectional(torch.nn.Module):
             d = up.out_channels
             down = ChildSumTreeLSTM(d, d, backend=up.backend, flow="target_to_source")
         if (up.flow, down.flow) != ("source_to_target", "target_to_source"):
-            raise ValueError("Give only the second layer flow='target_to_source'.")
+            raise ValueError(
+                "Give only the second layer flow='target_to_source': the first runs up the tree, "
+                "and the second down."
+            )
         if down.in_channels not in (-1, up.out_channels):
-            raise ValueError(f"{down} reads the output of {up}, so their sizes must meet.")
+            raise ValueError(
+                f"{down} reads the output of {up}, so its in_channels must be {up.out_channels}."
+            )
         self.up, self.down = up, down
         self.in_channels = up.in_channels
         self.out_channels = up.out_channels + down.out_channels
@@ -58,16 +68,27 @@ class Bidirectional(torch.nn.Module):
         ids: Tensor | None = None,
         *,
         schedule: Schedule | None = None,
-        **kwargs: Any,
+        **kwargs: CellArgument,
     ) -> Tensor:
-        """Each keyword argument, such as ``edge_type``, goes to the layers that use it.
+        """Return the outputs of both layers, side by side, for each node.
 
-        ``ids`` is the fourth argument of ``up``, such as ``tag_id``, if given by position.
+        Args:
+            x: ``[N, in_channels]``, the input of each node.
+            edge_index: ``[2, E]``, child -> parent.
+            edge_rank: ``[E]``, each child's position among its siblings, if a layer uses it.
+            ids: The fourth positional argument of ``up``, if it has one, such as ``tag_id``.
+            schedule: The graph's :class:`gtree.Schedule`, if you have made it already.
+            **kwargs: Further inputs, such as ``edge_type``. Each goes to the layers that use it.
         """
         if kwargs.get("return_state"):
             raise ValueError("Bidirectional gives only h. For other states, call .up and .down.")
         if ids is not None:
-            kwargs[list(inspect.signature(self.up.forward).parameters)[3]] = ids
+            name = list(inspect.signature(self.up.forward).parameters)[3]
+            if name == "schedule":
+                raise ValueError(
+                    f"{self.up} takes no fourth positional argument. Pass that tensor by keyword."
+                )
+            kwargs[name] = ids
         schedule = schedule or Schedule(edge_index, len(x), edge_rank)
         # What neither layer uses goes to the first, which refuses it.
         up = {k: v for k, v in kwargs.items() if self.up.takes(k) or not self.down.takes(k)}

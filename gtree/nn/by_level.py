@@ -1,4 +1,4 @@
-"""A cell's definition: one ``propagate`` for each level of the schedule."""
+"""The ``"propagate"`` backend, which calls ``propagate`` once for each level of the schedule."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,10 +12,12 @@ from gtree.graph.routes import Inboxes
 def offered(
     layer: Any, inputs: dict[str, Any], schedule: Schedule, also: Sequence[str] = ()
 ) -> Iterator[tuple[str, Any, Any]]:
-    """The name of each argument that a step gets, whose rows it has, and its whole value.
+    """Yield ``(name, rows, value)`` for each argument that the cell's methods can be passed.
 
-    The rows are those of the ``"node"``, the ``"edge"`` or the ``"child"``. ``None`` stands for
-    what is no tensor, and is passed as it is. ``also`` names more than the cell asks for.
+    ``value`` covers the whole graph. ``rows`` says which of its rows a level needs: those of its
+    nodes (``"node"``), of the edges into them (``"edge"``), or of their children (``"child"``). It
+    is ``None`` for a value that is not a tensor, which is passed as it is. ``also`` names node
+    tensors to yield even if the cell does not ask for them.
     """
     asked = {*layer._user_args, *also}
     for name, value in inputs.items():
@@ -42,7 +44,7 @@ def offered(
 def step(
     layer: Any, edges: Tensor, sizes: tuple[Any, Any], arguments: dict[str, Any]
 ) -> Sequence[Any]:
-    """The states of one level. ``sizes`` has its numbers of edges and of nodes."""
+    """Compute the states of one level. ``sizes`` is its ``(number of edges, number of nodes)``."""
     is_upwards = layer.flow == "source_to_target"
     out = layer.propagate(edges, size=sizes if is_upwards else sizes[::-1], **arguments)
     return out if isinstance(out, tuple) else (out,)
@@ -51,11 +53,13 @@ def step(
 def propagate_levels(
     layer: Any, x: Tensor, inputs: dict[str, Any], schedule: Schedule
 ) -> tuple[Tensor, ...]:
-    """``inputs`` is what ``prepare`` has returned."""
+    """Compute all states, level by level. ``inputs`` is what ``layer.prepare`` returned."""
     routes, shapes, pieces = schedule.routes, layer.state_shapes(), _split(layer, inputs, schedule)
     inboxes = Inboxes(routes, [x.new_zeros(0, *shape) for shape in shapes])
     for level, size in enumerate(schedule.level_nodes):
-        arguments = {name: own[level] for name, own in pieces.items()} | {"level": level}
+        arguments = {name: per_level[level] for name, per_level in pieces.items()} | {
+            "level": level
+        }
         for name, arrived in zip(layer.state_names, inboxes.take(level), strict=True):
             arguments[f"{name}_j"] = arrived
         edges = routes.edge_index[level]

@@ -11,6 +11,7 @@ from gtree.graph import Schedule
 from gtree.kernels import child_sum_sweep, lstm_sweep
 from gtree.nn import fusion
 from gtree.nn.relations import look_up, relation_table
+from gtree.nn.tree_conv import CellArgument
 from gtree.nn.tree_lstm import TreeLSTMBase
 
 
@@ -26,21 +27,31 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         c    = i * u + sum_k f_k * c_k
         h    = o * tanh(c)
 
-    With typed edges, a child of relation r is read as (1 + g_r) * h_k, and b_r is added to its
-    forget gate. Both start at zero, where the layer equals the untyped one.
+    With ``num_relations``, a child whose edge has type r is read as (1 + g_r) * h_k, and b_r is
+    added to its forget gate. g_r and b_r start at zero, where edge types make no difference.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of h and c.
-        aggr: ``"sum"``, as in the paper, or ``"mean"`` for hs. The cells c are always summed.
+        aggr: How hs combines the children: ``"sum"``, as in the paper, or ``"mean"``. Their c are
+            always summed.
         num_relations: The number of edge types; a call then needs ``edge_type``.
         dropout: Dropout on the candidate u while training. Memory in c is never dropped.
         leaves_only: Read x at leaves only, as for constituency trees. There is then no W_f.
-        backend, flow: See :class:`TreeConv`.
+        backend: Which implementation runs; see :class:`TreeConv`.
+        flow: ``"target_to_source"`` runs from the roots down, instead of from the leaves up.
 
     Shapes:
-        ``x [N, in_channels]``, ``edge_index [2, E]``, perhaps ``edge_type [E]``
-        -> ``h [N, out_channels]``.
+        ``x [N, in_channels]``, ``edge_index [2, E]``, and with ``num_relations`` also
+        ``edge_type [E]`` -> ``h [N, out_channels]``.
+
+    Example::
+
+        layer = gtree.nn.ChildSumTreeLSTM(8, 16)
+        x = torch.randn(3, 8)
+        edge_index = torch.tensor([[0, 1], [2, 2]])  # Nodes 0 and 1 are the children of node 2.
+        print(layer(x, edge_index).shape)  # torch.Size([3, 16])
+        h, c = layer(x, edge_index, return_state=True)
     """
 
     _reads_only_its_weights = True
@@ -85,14 +96,30 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         edge_index: Tensor,
         edge_rank: Tensor | None = None,
         edge_type: Tensor | None = None,
-        **kwargs: Any,
-    ) -> Any:
+        *,
+        schedule: Schedule | None = None,
+        return_state: bool = False,
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]:
         """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
-        return super().forward(x, edge_index, edge_rank, edge_type=edge_type, **kwargs)
+        return super().forward(
+            x,
+            edge_index,
+            edge_rank,
+            edge_type=edge_type,
+            schedule=schedule,
+            return_state=return_state,
+            **kwargs,
+        )
 
     @classmethod
     def from_lstm(cls, cell: torch.nn.LSTMCell, **options: Any) -> Self:
-        """Copy the weights of an LSTM cell. On a chain, the layer then equals that LSTM."""
+        """Make a layer with a copy of an LSTM cell's weights. On a chain, it equals that LSTM.
+
+        Args:
+            cell: The cell whose sizes and weights are copied.
+            **options: Keyword arguments for the layer, such as ``dropout``.
+        """
         if not isinstance(cell, torch.nn.LSTMCell):
             raise ValueError(f"from_lstm takes a torch.nn.LSTMCell, got {type(cell).__name__}.")
         layer = cls(cell.input_size, cell.hidden_size, **options).to(cell.weight_ih)

@@ -6,22 +6,24 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import Linear
 
+from gtree.graph import Schedule
 from gtree.nn.attention import among_siblings
 from gtree.nn.projecting import Projecting
 from gtree.nn.relations import look_up, relation_table
+from gtree.nn.tree_conv import CellArgument
 
 
 class DAGConv(Projecting):
-    """The layer of DAGNN (Thost and Chen 2021), with additive attention.
+    """One layer of DAGNN (Thost and Chen 2021): attention over a node's children, then a GRU.
 
-    For a node with input x and predecessors k, which are its children::
+    For a node with input x and children k, which the paper calls predecessors::
 
         a_k = softmax_k(w . tanh(W_q x + W_k h_k + e[type of the edge]))
         m   = sum_k a_k h_k                   zero at a leaf
         h   = GRU(input=x, state=m)
 
-    DAGNN's score is linear, so its query is the same for every k and cancels in the softmax.
-    Inside the tanh, it does not.
+    The tanh is not in the paper. Without it the query W_q x adds the same to the score of every
+    child, and cancels in the softmax.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
@@ -30,8 +32,8 @@ class DAGConv(Projecting):
         **options: ``backend`` and ``flow``; see :class:`TreeConv`.
 
     Shapes:
-        ``x [N, in_channels]``, ``edge_index [2, E]``, perhaps ``edge_type [E]``
-        -> ``h [N, out_channels]``.
+        ``x [N, in_channels]``, ``edge_index [2, E]``, and with ``num_relations`` also
+        ``edge_type [E]`` -> ``h [N, out_channels]``.
     """
 
     def __init__(
@@ -62,10 +64,21 @@ class DAGConv(Projecting):
         edge_index: Tensor,
         edge_rank: Tensor | None = None,
         edge_type: Tensor | None = None,
-        **kwargs: Any,
-    ) -> Any:
+        *,
+        schedule: Schedule | None = None,
+        return_state: bool = False,
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]:
         """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
-        return super().forward(x, edge_index, edge_rank, edge_type=edge_type, **kwargs)
+        return super().forward(
+            x,
+            edge_index,
+            edge_rank,
+            edge_type=edge_type,
+            schedule=schedule,
+            return_state=return_state,
+            **kwargs,
+        )
 
     def _project(self, inputs: dict[str, Any], level: Any) -> dict[str, Any]:
         typed = {} if self.e is None else {"edge_e": look_up(self.e, inputs["edge_type"])}

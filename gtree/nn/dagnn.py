@@ -1,7 +1,5 @@
 """Reads a DAG along its edges and against them."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -11,27 +9,33 @@ from gtree.nn.readout import masked_pool
 
 
 class DAGNN(torch.nn.Module):
-    """The bidirectional model of Thost and Chen (2021), with its readout.
+    """The bidirectional DAG network of Thost and Chen (2021), with its graph readout.
 
     ::
 
-        up      = DAGConv along the edges, from x        [a state for each layer]
-        down    = DAGConv against the edges, from x
+        up      = the outputs of stacked DAGConv layers that run along the edges, from x
+        down    = the outputs of stacked DAGConv layers that run against the edges, from x
         h       = [up; down]
         readout = [max of up over the roots; max of down over the leaves]
 
-    A state is a weighted mean of bounded ones, so it stays finite on a DAG of any density.
+    Children are combined by a weighted mean, so states stay bounded however dense the DAG is.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
-        hidden_channels: Size of each state. h and the readout have ``2 * num_layers`` of them.
+        hidden_channels: Size of each layer's output.
         num_layers: How many layers are stacked in each direction.
         num_relations: The number of edge types; a call then needs ``edge_type``.
 
+    Attributes:
+        out_channels: Size of h and of the readout: ``2 * num_layers * hidden_channels``.
+
     Example::
 
-        model = DAGNN(16, 64)
-        graphs = model.readout(model(batch.x, batch.edge_index), batch.edge_index, batch.batch)
+        model = gtree.nn.DAGNN(8, 16)
+        x = torch.randn(4, 8)
+        edge_index = torch.tensor([[0, 0, 1, 2], [1, 2, 3, 3]])  # Node 0 has two parents.
+        h = model(x, edge_index)
+        print(model.readout(h, edge_index).shape)  # torch.Size([1, 32])
     """
 
     def __init__(
@@ -70,20 +74,20 @@ class DAGNN(torch.nn.Module):
         *,
         schedule: Schedule | None = None,
     ) -> Tensor:
-        """Return ``h [N, out_channels]``. The order of siblings does not matter."""
-        shared: dict[str, Any] = {"schedule": schedule or Schedule(edge_index, len(x))}
+        """Return ``h [N, out_channels]``. ``edge_rank`` is ignored: siblings have no order here."""
+        schedule = schedule or Schedule(edge_index, len(x))
         states = []
         for layers in (self.up, self.down):
             h = x
             for layer in layers:
-                h = layer(h, edge_index, edge_type=edge_type, **shared)
+                h = layer(h, edge_index, edge_type=edge_type, schedule=schedule)
                 states.append(h)
         return torch.cat(states, dim=1)
 
     def readout(
         self, h: Tensor, edge_index: Tensor, batch: Tensor | None = None, size: int | None = None
     ) -> Tensor:
-        """Return ``[graphs, out_channels]``. The arguments are those of :func:`root_pool`."""
+        """Pool h into ``[graphs, out_channels]``. The arguments are as for :func:`root_pool`."""
         ends = root_mask(edge_index, len(h)), root_mask(edge_index.flip(0), len(h))
         halves = zip(h.chunk(2, dim=1), ends, strict=True)
         return torch.cat([masked_pool(half, end, batch, size, "max") for half, end in halves], 1)

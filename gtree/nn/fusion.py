@@ -1,4 +1,7 @@
-"""When a fused sweep may stand in for a layer's definition, and the way back to that."""
+"""Chooses a layer's backend: a fused sweep where one is valid, and otherwise ``propagate``.
+
+An *obstacle* is the reason why a backend cannot run, as a noun phrase for a message, or ``None``.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,26 +30,26 @@ _HOOKS = tuple(
 def choose(layer: Any, x: Tensor) -> Path:
     """The fastest backend that the layer and x allow. The compiler may still refuse the cell."""
     if layer.backend == "propagate" or layer.backends == ("propagate",):
-        return Path(
-            "propagate", "it was asked for" if layer.backend != "auto" else "it has no other"
-        )
-    named, own, obstacle = layer.backend != "auto", has_own_sweep(layer), None
+        if layer.backend == "auto":
+            return Path("propagate", "the layer has no other backend")
+        return Path("propagate", "this backend was asked for")
+    named, uses_own_sweep, obstacle = layer.backend != "auto", has_own_sweep(layer), None
     for backend in (layer.backend,) if named else layer.backends[:-1]:
-        found = None if own else _tracing_obstacle(layer, backend, x)
-        kernel = layer._kernel if own else "interpreter"
-        found = found or backend_obstacle(
+        ruled_out_by = None if uses_own_sweep else _tracing_obstacle(layer, backend, x)
+        kernel = layer._kernel if uses_own_sweep else "interpreter"
+        ruled_out_by = ruled_out_by or backend_obstacle(
             backend, x, layer.out_channels, named=named, kernel=kernel
         )
-        if found is None:
-            return Path(backend, obstacle and f"'numba' cannot serve {obstacle}")
-        obstacle = found if named or backend not in _OPT_IN else None
+        if ruled_out_by is None:
+            return Path(backend, obstacle and f"'numba' is not used with {obstacle}")
+        obstacle = ruled_out_by if named or backend not in _OPT_IN else None
     if named:
-        raise ValueError(f"The '{layer.backend}' backend cannot serve {obstacle}; use 'auto'.")
-    return Path("propagate", f"no fused sweep can serve {obstacle}")
+        raise ValueError(f"The '{layer.backend}' backend does not support {obstacle}; use 'auto'.")
+    return Path("propagate", f"no fused backend supports {obstacle}")
 
 
 def has_own_sweep(layer: Any) -> bool:
-    """Whether the layer's class has written a ``sweep``, and that may stand in for the cell."""
+    """Whether the layer's class defines its own ``sweep``, which is valid for this layer."""
     inherits = _is_inherited(layer, "sweep") or _is_inherited(layer, "backends")
     return not inherits and not layer._fusion_obstacle()
 
@@ -58,7 +61,7 @@ def is_built_in(layer: Any) -> bool:
 
 
 def layer_obstacle(layer: Any) -> str | None:
-    """What rules out a sweep that was written for the cell, if anything."""
+    """Why the ``sweep`` that the layer's class defines cannot run, or ``None``."""
     owner = _owner(layer, "sweep")
     for name in _CELL_METHODS:
         if getattr(getattr(layer, name), "__func__", None) is not getattr(owner, name):
@@ -69,7 +72,10 @@ def layer_obstacle(layer: Any) -> str | None:
 def backend_obstacle(
     backend: str, x: Tensor, size: int, *, named: bool, kernel: str = "interpreter"
 ) -> str | None:
-    """What rules out this one, for states of this size."""
+    """Why this backend cannot run, or ``None``.
+
+    ``size`` is the width of a state. ``named`` is true if the user asked for this backend.
+    """
     if not named and backend in _OPT_IN:
         return "a call that does not name it"
     if not named and size > _WIDEST.get(backend, size):
@@ -122,7 +128,10 @@ def autocast(x: Tensor, weights: Any) -> tuple[Tensor, Any]:
 
 
 def replay(layer: Any, schedule: Schedule, **kwargs: Any) -> Callable[..., tuple[Tensor, ...]]:
-    """The propagate path as a function of x and the weights, for second derivatives."""
+    """Return a function of ``(x, weights)`` that computes the layer's states by ``propagate``.
+
+    A fused sweep calls it to get second derivatives.
+    """
 
     def run(x: Tensor, weights: Any, **attributes: Any) -> tuple[Tensor, ...]:
         # A shallow copy that reads these weights, even where its own are parametrised.

@@ -18,8 +18,8 @@ class GatedRecursiveNet(TreeConv):
         [a; b; c; u] = W_2 gelu(W_1 [left; right] + b_1) + b_2
         h            = LayerNorm(sigmoid(a) * left + sigmoid(b) * right + sigmoid(c) * u)
 
-    A missing child is zero. A leaf's h is ``LayerNorm(W x + b)``. No other node reads x, so
-    binarise a dependency tree first.
+    A missing child is zero. A leaf's h is ``LayerNorm(W x + b)``. Only leaves read x, so
+    apply :class:`gtree.transforms.Binarize` to a dependency tree first.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.

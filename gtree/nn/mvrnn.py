@@ -7,7 +7,9 @@ from torch import Tensor
 from torch.nn.functional import linear
 from torch_geometric.nn import Linear
 
+from gtree.graph import Schedule
 from gtree.nn.ordered import RecursiveBase, near_mean_
+from gtree.nn.tree_conv import CellArgument
 
 _NOISE = 0.01
 
@@ -15,26 +17,26 @@ _NOISE = 0.01
 class MVRNN(RecursiveBase):
     """The MV-RNN of Socher et al. (2012): each node has a vector h and a matrix H.
 
-    For a node with children (a, A) and (b, B)::
+    For a node whose two children have the vectors a and b, and the matrices A and B::
 
         h = tanh(W [B a; A b] + bias)
         H = W_M [A; B]
 
     A missing child has a zero vector and the identity matrix. A leaf's vector is as in
-    :class:`TRNN`. Its matrix is I + M, where M is full, or is U V + diag(m) with U of a low rank.
+    :class:`TRNN`, and its matrix is I + M, where M is learned.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
-        out_channels: d, the size of h.
-        num_words: Give each word its own M, as in the paper; a call then needs ``word_id``.
-            By default M's numbers are a linear function of x, so that any features serve.
-        rank: The rank of U V. By default M is full.
+        out_channels: Size of h. H is square, with as many rows.
+        num_words: Learn one M for each of so many words, as in the paper; a call then needs
+            ``word_id``. By default M is a linear function of x, which works with any features.
+        rank: Factor M as U V + diag(m), where U V has this rank. By default M is a full matrix.
         sparse: Give the words' matrices sparse gradients, which only some optimisers take.
         **options: ``backend`` and ``flow``; see :class:`TreeConv`.
 
     Shapes:
-        ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``, perhaps ``word_id [N]``
-        -> ``h [N, d]``.
+        ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``, and with ``num_words``
+        also ``word_id [N]`` -> ``h [N, out_channels]``.
     """
 
     state_names = ("h", "H")
@@ -75,18 +77,29 @@ class MVRNN(RecursiveBase):
         edge_index: Tensor,
         edge_rank: Tensor | None = None,
         word_id: Tensor | None = None,
-        **kwargs: Any,
-    ) -> Any:
+        *,
+        schedule: Schedule | None = None,
+        return_state: bool = False,
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]:
         """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
         if word_id is None and self.num_words is not None:
             raise ValueError("With num_words, call it as layer(x, edge_index, edge_rank, word_id).")
-        return super().forward(x, edge_index, edge_rank, word_id=word_id, **kwargs)
+        return super().forward(
+            x,
+            edge_index,
+            edge_rank,
+            word_id=word_id,
+            schedule=schedule,
+            return_state=return_state,
+            **kwargs,
+        )
 
     def state_shapes(self) -> list[tuple[int, ...]]:
         return [(self.out_channels,), (self.out_channels, self.out_channels)]
 
     def message(self, h_j: Tensor, H_j: Tensor) -> Tensor:
-        # Less I, so that the zeros of an empty slot stand for the identity.
+        # Send H - I, so that the zeros of a missing child stand for the identity.
         return torch.cat([h_j.unsqueeze(1), H_j - self._identity(H_j)], dim=1)
 
     def update(

@@ -16,7 +16,8 @@ from gtree.nn.tree_lstm import TreeLSTMBase
 class NaryTreeLSTM(TreeLSTMBase):
     """The N-ary Tree-LSTM of Tai, Socher and Manning (2015), for ordered children.
 
-    For a node with input x and children of ranks l = 0 .. N-1::
+    A child's ``edge_rank``, its position among its siblings, chooses its weights. For a node with
+    input x and children of ranks l = 0 .. arity - 1::
 
         i, o = sigmoid(W x + sum_l U_l h_l + b)        each with its own W, U and b
         u    = tanh(W_u x + sum_l U_u[l] h_l + b_u)
@@ -24,19 +25,28 @@ class NaryTreeLSTM(TreeLSTMBase):
         c    = i * u + sum_k f_k * c_k
         h    = o * tanh(c)
 
-    A missing child counts as h = c = 0. ``U_f`` holds all N x N blocks.
+    A missing child counts as h = c = 0. ``U_f`` has a block for every pair of ranks (k, l).
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of h and c.
-        arity: N, the most children that a node may have.
+        arity: The most children that a node may have. :class:`gtree.transforms.Binarize` brings
+            any tree down to 2.
         dropout: Dropout on the candidate u while training. Memory in c is never dropped.
         leaves_only: Read x at leaves only, as for constituency trees. There is then no W_f.
-        backend, flow: See :class:`TreeConv`.
+        backend: Which implementation runs; see :class:`TreeConv`.
+        flow: ``"target_to_source"`` runs from the roots down, instead of from the leaves up.
 
     Shapes:
         ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``
         -> ``h [N, out_channels]``.
+
+    Example::
+
+        layer = gtree.nn.NaryTreeLSTM(8, 16, arity=2)
+        x, edge_index = torch.randn(3, 8), torch.tensor([[0, 1], [2, 2]])
+        edge_rank = torch.tensor([0, 1])  # Node 0 is the left child, and node 1 the right.
+        print(layer(x, edge_index, edge_rank).shape)  # torch.Size([3, 16])
     """
 
     _reads_only_its_weights = True

@@ -14,9 +14,9 @@ from gtree.nn.tree_conv import TreeConv
 
 
 class RecursiveBase(TreeConv):
-    """A recursive net: a leaf is its input, and any other node a function of its children alone.
+    """The base of recursive nets, in which only leaves read x, and other nodes only their children.
 
-    If ``in_channels`` is not ``out_channels``, a linear map ``leaf`` brings the input to size.
+    If ``in_channels`` differs from ``out_channels``, the linear map ``leaf`` projects a leaf's x.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class RecursiveBase(TreeConv):
         self.b = torch.nn.Parameter(torch.empty(out_channels))
 
     def reset_parameters(self) -> None:
-        """Start near the mean of the children, as Socher et al. (2013) do."""
+        """Initialise W so that it nearly averages the children, as Socher et al. (2013) do."""
         super().reset_parameters()
         near_mean_(self.W, self.out_channels**-0.5 / 2)
         torch.nn.init.zeros_(self.b)
@@ -51,7 +51,10 @@ class RecursiveBase(TreeConv):
         return into_slots(inputs, index, edge_rank, dim_size, self.arity)
 
     def replay_from_leaves(self, schedule: Schedule, **kwargs: Any) -> Replay:
-        """The propagate path as a function of the leaves' h, for a sweep's second derivatives."""
+        """Return a function of ``(the leaves' h, weights)`` that computes h by ``propagate``.
+
+        A fused sweep calls it to get second derivatives.
+        """
         propagate = fusion.replay(self, schedule, **kwargs)
 
         def replay(leaves: Tensor, weights: Any) -> tuple[Tensor, ...]:

@@ -1,4 +1,4 @@
-"""Which way a call of a tree layer goes, and how to find out without running it."""
+"""Reports which backend a call of a tree layer takes, without finishing the call."""
 
 import threading
 from typing import Any, NamedTuple
@@ -9,12 +9,17 @@ from torch.nn.parameter import is_lazy
 
 
 class Path(NamedTuple):
-    """What :meth:`TreeConv.which_path` returns. Print it for a sentence.
+    """How a call of a tree layer runs: the result of :meth:`TreeConv.which_path`.
+
+    ``print(path)`` says it in one sentence.
 
     Attributes:
-        backend: ``"numba"``, ``"torch"`` or ``"triton"`` for a fused call, or ``"propagate"``.
-        reason: Why it takes no faster path, if there is one.
-        operation, file, line: What in the cell could not be fused, and where it is.
+        backend: ``"numba"``, ``"torch"`` or ``"triton"`` if all levels run as one fused operation,
+            or ``"propagate"`` if they run one by one in Python.
+        reason: Why a faster backend is not used, or ``None``.
+        operation: The operation in ``message`` or ``update`` that could not be fused, or ``None``.
+        file: The source file of that operation.
+        line: The line of that operation.
     """
 
     backend: str
@@ -25,13 +30,17 @@ class Path(NamedTuple):
 
     @property
     def fused(self) -> bool:
+        """Whether all levels run as one fused operation."""
         return self.backend != "propagate"
 
     @property
     def cause(self) -> str:
-        """The reason, with its place."""
-        place = [f"in '{self.operation}'"] * bool(self.operation)
-        place += [f"at {self.file}:{self.line}"] * bool(self.file)
+        """The reason, followed by the operation, file and line where they are known."""
+        place = []
+        if self.operation:
+            place.append(f"in '{self.operation}'")
+        if self.file:
+            place.append(f"at {self.file}:{self.line}")
         return f"{self.reason} ({' '.join(place)})" if place else str(self.reason)
 
     def __str__(self) -> str:
@@ -39,48 +48,49 @@ class Path(NamedTuple):
         return f"{how}: {self.cause}." if self.reason else f"{how}."
 
 
-class _Found(BaseException):  # No handler in a user's forward may catch it.
+class _PathKnown(BaseException):  # No handler in a user's forward may catch it.
     pass
 
 
-class _Asked(threading.local):
+class _Query(threading.local):
     layer: Any = None
     reason: str | None = None
 
 
-_asked = _Asked()
+_query = _Query()
 
 
 def is_asked(layer: torch.nn.Module) -> bool:
-    return _asked.layer is layer
+    """Whether ``which_path`` is now running on this layer, in this thread."""
+    return _query.layer is layer
 
 
 def note(layer: torch.nn.Module, path: Path) -> None:
-    """A call has chosen this path, though the compiler may still refuse a fused one."""
-    if _asked.layer is layer:
-        _asked.reason = path.reason
+    """Record the path that a call has chosen. The compiler may still refuse a fused one."""
+    if _query.layer is layer:
+        _query.reason = path.reason
         if not path.fused:
-            raise _Found(path)
+            raise _PathKnown(path)
 
 
 def report(layer: torch.nn.Module, path: Path) -> None:
-    """A call is about to take this path. If that was all that was asked, end it here."""
-    if _asked.layer is layer:
-        raise _Found(path._replace(reason=path.reason or _asked.reason))
+    """Announce the path that a call finally takes. Under ``which_path``, this ends the call."""
+    if _query.layer is layer:
+        raise _PathKnown(path._replace(reason=path.reason or _query.reason))
 
 
 def find_path(layer: torch.nn.Module, args: Any, kwargs: dict[str, Any]) -> Path:
-    """Start a call, and put back the random state and the buffers that ``prepare`` may change."""
-    cards = {t.device for t in (*args, *kwargs.values()) if isinstance(t, Tensor) and t.is_cuda}
+    """Run a call until its path is known. The random state and the layer's buffers are restored."""
+    gpus = {t.device for t in (*args, *kwargs.values()) if isinstance(t, Tensor) and t.is_cuda}
     buffers = [(buffer, buffer.clone()) for buffer in layer.buffers() if not is_lazy(buffer)]
-    outer, _asked.layer = _asked.layer, layer
+    outer, _query.layer = _query.layer, layer
     try:
-        with torch.random.fork_rng(cards):
+        with torch.random.fork_rng(gpus):
             layer.forward(*args, **kwargs)
-    except _Found as found:
-        return found.args[0]
+    except _PathKnown as stop:
+        return stop.args[0]
     finally:
-        _asked.layer = outer
+        _query.layer = outer
         for buffer, before in buffers:
             buffer.data.copy_(before)
     raise RuntimeError(f"{type(layer).__name__}.forward did not call TreeConv.forward.")

@@ -32,17 +32,23 @@ class _Window(NamedTuple):
 
 
 class PretrainedEncoder(torch.nn.Module):
-    """Gives each word the mean of its subword pieces' states; phrase nodes get zeros.
+    """Computes a vector for each word with a Hugging Face encoder, such as BERT.
 
-    A piece's state is the normalised mean of the last four layers. A text that is too long for the
-    model is read in overlapping windows, so that each piece has a quarter of one on either side.
+    A word gets the mean of the states of its subword *pieces*, and a phrase node gets zeros. A
+    piece's state is the normalised mean of the last four layers. A text that is too long for the
+    model is read in overlapping windows, so that each piece has at least a quarter of a window of
+    context on either side.
+
+    Apply :meth:`encode` to each graph. Then call the module as
+    ``encoder(batch.piece_id, batch.piece_count, batch.text_size)``.
 
     Args:
-        name: A model on the Hugging Face hub, or its folder. It needs safetensors weights.
-            Of an encoder and decoder, such as T5, only the encoder is run, and it may come alone.
-        freeze: Keep its weights, and run it without dropout.
-        weights: Read the weights too. Without them it is ready for ``load_state_dict``.
-        layers: Keep only so many of its first layers, which saves time in proportion.
+        name: A model on the Hugging Face hub, or its folder. It needs safetensors weights. Of an
+            encoder-decoder model, such as T5, only the encoder is run, and only that must be there.
+        freeze: Do not train the model's weights, and run it without dropout.
+        weights: Load the pretrained weights. With ``False`` only the tokenizer and the
+            configuration are read, and you supply the weights by ``load_state_dict``.
+        layers: Keep only this many of the model's first layers, which saves time in proportion.
     """
 
     def __init__(
@@ -50,7 +56,7 @@ class PretrainedEncoder(torch.nn.Module):
     ) -> None:
         super().__init__()
         self.tokenizer, self.model = _load(name, weights, layers)
-        with _refusing(name, "is no encoder of text"):
+        with _explain_failure(name, "is not a text encoder"):
             self.freeze, self.out_channels = freeze, self.model.config.hidden_size
             self._before, self._after = self._special_pieces()
         self.model.float().requires_grad_(not freeze)
@@ -70,13 +76,13 @@ class PretrainedEncoder(torch.nn.Module):
         return self
 
     def describe(self, folder: str | os.PathLike[str]) -> None:
-        """Write the tokenizer and the configuration: all but the weights."""
+        """Save the tokenizer and the model's configuration in a folder, without the weights."""
         self.tokenizer.save_pretrained(folder)
         self.model.config.save_pretrained(folder)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of a frozen model's weights and windows, for naming caches."""
+        """A hash of a frozen model's weights and window size, for naming caches of its output."""
         digest = hashlib.sha256(ascii([self.window, self._before, self._after]).encode())
         for name, weight in self.model.named_parameters():
             if "pooler" not in name:  # It is never read, and often starts at random.
@@ -84,30 +90,39 @@ class PretrainedEncoder(torch.nn.Module):
         return digest.hexdigest()
 
     def encode(self, data: Data) -> Data:
-        """A PyG transform, to apply last: adds the three arguments of a call."""
+        """Split a graph's words into pieces, and add the three arguments of :meth:`forward` to it.
+
+        Use this as a PyG transform, after all those that add or remove nodes.
+        """
         sides = data.side.tolist() if "side" in data else [0] * data.num_nodes
         tokens = [node for node, word in enumerate(data.words) if word]
         ids, counts, sizes = [], [0] * data.num_nodes, []
         for _, members in groupby(tokens, sides.__getitem__):
             nodes = list(members)
             words = [data.words[node].encode(errors="replace").decode() for node in nodes]
-            for node, own in zip(nodes, self._pieces(words), strict=True):
-                ids += own or [self._unknown]  # Tokenizers drop some invisible characters.
-                counts[node] = len(own) or 1
+            for node, pieces in zip(nodes, self._pieces(words), strict=True):
+                ids += pieces or [self._unknown]  # Tokenizers drop some invisible characters.
+                counts[node] = len(pieces) or 1
             sizes.append(sum(counts[node] for node in nodes))
-        made = {"piece_id": ids, "piece_count": counts, "text_size": sizes}
-        return data.update({key: torch.tensor(v, dtype=torch.long) for key, v in made.items()})
+        added = {"piece_id": ids, "piece_count": counts, "text_size": sizes}
+        return data.update({key: torch.tensor(v, dtype=torch.long) for key, v in added.items()})
 
     def forward(self, piece_id: Tensor, piece_count: Tensor, text_size: Tensor) -> Tensor:
-        """Pieces ``[P]``, and how many each node ``[N]`` and text has -> ``[N, out_channels]``."""
+        """Return ``[N, out_channels]``, a vector for each node. :meth:`encode` makes the arguments.
+
+        Args:
+            piece_id: The ids of the pieces of all texts, end to end.
+            piece_count: ``[N]``, the number of pieces of each node.
+            text_size: The number of pieces of each text.
+        """
         windows = sorted(self._windows(text_size.tolist()), key=lambda window: -len(window.seen))
         states, done = {}, 0
         while done < len(windows):
-            some = windows[done : done + max(1, _PIECES_AT_ONCE // len(windows[done].seen))]
-            for (seen, kept), row in zip(some, self._read(piece_id, some), strict=True):
+            group = windows[done : done + max(1, _PIECES_AT_ONCE // len(windows[done].seen))]
+            for (seen, kept), row in zip(group, self._read(piece_id, group), strict=True):
                 first = len(self._before) + kept.start - seen.start
                 states[kept.start] = row[first : first + len(kept)]
-            done += len(some)
+            done += len(group)
         none = torch.zeros(0, self.out_channels, device=piece_id.device)
         pieces = torch.cat([none, *(states[start] for start in sorted(states))])
         node = torch.repeat_interleave(piece_count, output_size=len(pieces))
@@ -117,22 +132,25 @@ class PretrainedEncoder(torch.nn.Module):
         plain = {"add_special_tokens": False, "verbose": False}
         if not self.tokenizer.is_fast:  # It cannot say which word a piece is from.
             return [self.tokenizer(f" {word}", **plain)["input_ids"] for word in words]
-        found = self.tokenizer(words, is_split_into_words=True, **plain)
+        encoding = self.tokenizer(words, is_split_into_words=True, **plain)
         pieces: list[list[int]] = [[] for _ in words]
-        for piece, word in zip(found["input_ids"], found.word_ids(), strict=True):
+        for piece, word in zip(encoding["input_ids"], encoding.word_ids(), strict=True):
             pieces[word].append(piece)
         return pieces
 
     def _special_pieces(self) -> tuple[list[int], list[int]]:
-        """Those that the tokenizer puts before a text, and after it."""
+        """The ids that the tokenizer puts before a text, and those that it puts after."""
         probe = self.tokenizer(["a"], is_split_into_words=True, return_special_tokens_mask=True)
-        own = [place for place, special in enumerate(probe["special_tokens_mask"]) if not special]
-        return probe["input_ids"][: own[0]], probe["input_ids"][own[-1] + 1 :]
+        text = [place for place, special in enumerate(probe["special_tokens_mask"]) if not special]
+        return probe["input_ids"][: text[0]], probe["input_ids"][text[-1] + 1 :]
 
     @torch.no_grad()
     def _try_out(self, name: str) -> None:
-        """Refuse now what would otherwise fail at the first batch, or at the first save."""
-        with _refusing(name, "cannot turn pieces of text into states"), torch.random.fork_rng([]):
+        """Run a few pieces, so that an unsuitable model fails now and not at a batch or a save."""
+        with (
+            _explain_failure(name, "cannot turn pieces of text into states"),
+            torch.random.fork_rng([]),
+        ):
             self.eval()
             span = range(min(self.window, 16))
             states = self._read(torch.full((len(span),), self._unknown), [_Window(span, span)])
@@ -157,9 +175,9 @@ class PretrainedEncoder(torch.nn.Module):
         mask = ids >= 0
         ids = ids.masked_fill(~mask, self.tokenizer.pad_token_id or 0)
         reader = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
-        found = reader(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True)
+        output = reader(input_ids=ids, attention_mask=mask.long(), output_hidden_states=True)
         return layer_norm(
-            torch.stack(found.hidden_states[1:][-_LAYERS:]).mean(0), [self.out_channels]
+            torch.stack(output.hidden_states[1:][-_LAYERS:]).mean(0), [self.out_channels]
         )
 
 
@@ -172,7 +190,7 @@ def _load(name: str, weights: bool, layers: int | None) -> tuple[Any, Any]:
             "A pretrained encoder needs transformers. Get it with: pip install transformers"
         ) from None
     safe: dict[str, Any] = {"trust_remote_code": False}
-    with _refusing(name, "cannot be loaded"):
+    with _explain_failure(name, "cannot be loaded"):
         config = AutoConfig.from_pretrained(name, **safe)
         if layers is not None:
             _keep_layers(config, layers)
@@ -182,10 +200,12 @@ def _load(name: str, weights: bool, layers: int | None) -> tuple[Any, Any]:
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise ValueError("its tokenizer's files are missing.")
         # AutoModel would give such an encoder a decoder, for which there are no weights.
-        alone = [each for each in config.architectures or () if each.endswith("T5EncoderModel")]
-        kind: Any = getattr(transformers, alone[0]) if alone else AutoModel
+        encoder_only = [
+            each for each in config.architectures or () if each.endswith("T5EncoderModel")
+        ]
+        kind: Any = getattr(transformers, encoder_only[0]) if encoder_only else AutoModel
         if not weights:
-            return tokenizer, kind(config) if alone else kind.from_config(config, **safe)
+            return tokenizer, kind(config) if encoder_only else kind.from_config(config, **safe)
         safe |= {"use_safetensors": True, "output_loading_info": True}
         model, info = kind.from_pretrained(name, config=config, **safe)
         if missing := [key for key in info["missing_keys"] if "pooler" not in key]:
@@ -207,7 +227,7 @@ def _keep_layers(config: Any, layers: int) -> None:
 
 
 @contextmanager
-def _refusing(name: str, fault: str) -> Iterator[None]:
+def _explain_failure(name: str, fault: str) -> Iterator[None]:
     """Makes one message of an error in transformers, whose models raise all kinds."""
     from transformers import logging
 

@@ -9,10 +9,10 @@ from gtree.nn.tree_conv import TreeConv
 
 
 class Projecting(TreeConv):
-    """Has ``prepare`` in two parts, so that a fused sweep can take over the second.
+    """A cell whose ``prepare`` is split into ``_inputs`` and ``_project``.
 
-    That part then skips the rows that nobody reads, such as a leaf's forget gate, and its results
-    need not be stored.
+    A fused sweep can then run ``_project`` itself. It skips the rows that nobody reads, such as a
+    leaf's forget gate, and need not store the projections.
     """
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:

@@ -15,7 +15,10 @@ def relation_table(num_relations: int | None, channels: int) -> Parameter | None
 
 
 def look_up(table: Tensor, edge_type: Tensor | None) -> Tensor:
-    """The row of each edge. On a GPU the range is left to torch, since a check would wait."""
+    """Return the table's row for each edge's type.
+
+    On a GPU, torch reports a type that is out of range: a check here would wait for the GPU.
+    """
     if edge_type is None or edge_type.dim() != 1 or edge_type.is_floating_point():
         raise ValueError(
             "A layer with num_relations needs an integer for each edge: call it as "

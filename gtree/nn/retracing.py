@@ -1,4 +1,4 @@
-"""Spares gtree's own Tree-LSTMs the trace, which for one sentence is a third of a step.
+"""Reuses the traced program of gtree's own Tree-LSTMs. Tracing is a third of a one-sentence step.
 
 A user's cell may read anything, so it is traced at every call. These cells read only their
 arguments, their own weights and a few attributes. If those are as before, so is the program.
@@ -20,7 +20,10 @@ _last: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
 def remembered(
     layer: Any, given: Given, offered: list[tuple[str, Any, Any]], capture: Callable[[], Any]
 ) -> Any:
-    """What ``capture`` returns, with ``given`` filled as it would fill it."""
+    """Return the layer's last program if it is still valid, and otherwise call ``capture``.
+
+    Either way, ``given`` ends up with the tensors and numbers that the program reads.
+    """
     values = [*(value for _, _, value in offered), *layer._parameters.values()]
     places = {id(value): place for place, value in enumerate(values)}
     seen = (
@@ -30,9 +33,11 @@ def remembered(
         list(layer._parameters),
     )
     last = _last.get(layer)
-    if last is not None and last[0] == seen:
-        given.tensors, given.numbers = [values[place] for place in last[2]], last[3]
-        return last[1]
+    if last is not None:
+        seen_before, program, tensor_places, numbers = last
+        if seen_before == seen:
+            given.tensors, given.numbers = [values[place] for place in tensor_places], numbers
+            return program
     program = capture()
     if isinstance(program, Program) and all(id(tensor) in places for tensor in given.tensors):
         _last[layer] = seen, program, [places[id(t)] for t in given.tensors], given.numbers

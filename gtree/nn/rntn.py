@@ -12,18 +12,22 @@ from gtree.nn.ordered import RecursiveBase
 class RNTN(RecursiveBase):
     """The Recursive Neural Tensor Network of Socher et al. (2013).
 
-    For a node with children a and b::
+    For a node with children a and b, each of size d::
 
         z   = [a; b]
         h_i = tanh(z^T V_i z + (W z + bias)_i)        V_i is 2d x 2d
 
-    Shapes, leaves and missing children are as in :class:`TRNN`. All the nodes of a level meet V in
-    one product, so a node costs 2 d^2 numbers of memory, not 4 d^3.
+    Shapes, leaves and missing children are as in :class:`TRNN`. V is multiplied with all the nodes
+    of a level at once, so a node needs memory for 2 d^2 numbers, not for 4 d^3.
 
     Args:
-        in_channels, out_channels, arity, **options: See :class:`TRNN`.
-        scale: A factor on V. Adam and Adagrad move every entry of V as far as one of W, which
-            soon saturates deep trees. Pass about ``2 / out_channels``, or give V a lower rate.
+        in_channels: Size of x, or -1 to take it from the first call.
+        out_channels: d, the size of h.
+        arity: The most children that a node may have.
+        scale: A constant factor on V. Adam and Adagrad move each of V's many entries as far as an
+            entry of W, which soon saturates the tanh in deep trees. To avoid that, pass about
+            ``2 / out_channels``, or give V a lower learning rate.
+        **options: ``backend`` and ``flow``; see :class:`TreeConv`.
     """
 
     def __init__(

@@ -11,31 +11,42 @@ from torch_geometric.data import Data
 from gtree.graph import Schedule
 from gtree.kernels import SURNNWeights, surnn_sweep
 from gtree.nn.ordered import RecursiveBase, near_mean_
+from gtree.nn.tree_conv import CellArgument
 
 MISSING = -1
 """The category of a child that is not there."""
 
 
 class SURNN(RecursiveBase):
-    """The SU-RNN of Socher, Bauer, Manning and Ng (2013): categories choose the weights.
+    """The syntactically untied recursive net of Socher, Bauer, Manning and Ng (2013).
 
-    For a node whose children a and b have the categories A and B::
+    The categories of a node's two children, such as their ``tag_id``, choose its weights. For
+    children a and b with the categories A and B::
 
         h = tanh(W^(A,B) [a; b; 1])
         W^(A,B) = [W, bias] + D^(A,B)
 
-    Each known pair has its own D, and any other pair has D = 0. The shared part learns from all
-    nodes, so that fallback is a trained one. Leaves and missing children are as in :class:`TRNN`.
+    Each pair of categories in ``pairs`` has its own D. Any other pair has D = 0, and so uses just
+    W and the bias, which all nodes train. Leaves and missing children are as in :class:`TRNN`.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of h.
-        pairs: The known ``(A, B)``, with -1 for a missing child; see :meth:`find_pairs`.
+        pairs: The ``(A, B)`` that get their own weights, with -1 for a missing child.
+            :meth:`find_pairs` collects them from trees.
         **options: ``backend`` and ``flow``; see :class:`TreeConv`.
 
     Shapes:
         ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``, ``tag_id [N]``
         -> ``h [N, out_channels]``.
+
+    Example::
+
+        tree = gtree.graph.from_heads([2, 2, -1], ["the", "dog", ""], ["DT", "NN", "NP"])
+        tree = gtree.transforms.Vocabulary.from_graphs([tree])(tree)
+        layer = gtree.nn.SURNN(8, 16, gtree.nn.SURNN.find_pairs([tree]))
+        h = layer(torch.randn(3, 8), tree.edge_index, tree.edge_rank, tree.tag_id)
+        print(h.shape)  # torch.Size([3, 16])
     """
 
     backends = ("numba", "propagate")
@@ -51,7 +62,10 @@ class SURNN(RecursiveBase):
         super().__init__(in_channels, out_channels, 2, **options)
         known = sorted({(int(left), int(right)) for left, right in pairs})
         if not known or not all(MISSING <= tag < 2**31 - 1 for pair in known for tag in pair):
-            raise ValueError("pairs must list at least one (left, right) of category ids, or -1.")
+            raise ValueError(
+                "pairs must list at least one (left, right) of category ids, with -1 for a "
+                "missing child."
+            )
         self._prepared_from = ("tag_id",)
         self.pairs: Tensor
         self.register_buffer("pairs", torch.tensor(known))
@@ -67,17 +81,17 @@ class SURNN(RecursiveBase):
     @staticmethod
     def find_pairs(graphs: Iterable[Data]) -> list[tuple[int, int]]:
         """The pairs of ``tag_id`` that occur as siblings in these binary trees."""
-        found = set()
+        pairs = set()
         for data in graphs:
             if "tag_id" not in data:
                 raise ValueError("find_pairs reads 'tag_id'. Apply gtree.transforms.Vocabulary.")
             schedule = Schedule(data.edge_index, data.num_nodes)
             schedule.check_ranks(data.edge_rank, 2)
-            found |= set(map(tuple, _categories(schedule, data.edge_rank, data.tag_id).tolist()))
-        return sorted(found)
+            pairs |= set(map(tuple, _categories(schedule, data.edge_rank, data.tag_id).tolist()))
+        return sorted(pairs)
 
     def rows(self, categories: Tensor) -> Tensor:
-        """``[n, 2]`` -> ``[n]``: each pair's row of ``D``, which is 0 for an unknown pair."""
+        """Return the row of ``D`` for each pair in ``categories [n, 2]``; 0 for an unknown pair."""
         known, asked = (((t[:, 0] + 1) << 32) + t[:, 1] + 1 for t in (self.pairs, categories))
         place = torch.searchsorted(known, asked).clamp(max=len(known) - 1)
         return torch.where(known[place] == asked, place + 1, 0)
@@ -88,14 +102,25 @@ class SURNN(RecursiveBase):
         edge_index: Tensor,
         edge_rank: Tensor | None = None,
         tag_id: Tensor | None = None,
-        **kwargs: Any,
-    ) -> Any:
+        *,
+        schedule: Schedule | None = None,
+        return_state: bool = False,
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]:
         """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
         if tag_id is None or tag_id.shape != x.shape[:1]:
             raise ValueError(
                 "SURNN needs a category for each node: layer(x, edge_index, edge_rank, tag_id)."
             )
-        return super().forward(x, edge_index, edge_rank, tag_id=tag_id, **kwargs)
+        return super().forward(
+            x,
+            edge_index,
+            edge_rank,
+            tag_id=tag_id,
+            schedule=schedule,
+            return_state=return_state,
+            **kwargs,
+        )
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         inputs = super().prepare(x, schedule, **kwargs)
@@ -108,8 +133,8 @@ class SURNN(RecursiveBase):
         if not level:
             return self.leaf(x)
         z = inputs.flatten(1)
-        own = D[level] @ pad(z, (0, 1), value=1).unsqueeze(2)
-        return torch.tanh(linear(z, self.W, self.b) + own.squeeze(2))
+        untied = D[level] @ pad(z, (0, 1), value=1).unsqueeze(2)
+        return torch.tanh(linear(z, self.W, self.b) + untied.squeeze(2))
 
     def sweep(
         self, x: Tensor, schedule: Schedule, *, edge_rank: Tensor, tag_id: Tensor, **_: Any
@@ -130,7 +155,10 @@ class SURNN(RecursiveBase):
 
 
 def _categories(schedule: Schedule, edge_rank: Tensor, tag_id: Tensor) -> Tensor:
-    """``[N - leaves, 2]``, in the schedule's order. Where parents share a slot, the highest id."""
+    """The categories of each inner node's children: ``[N - leaves, 2]``, in the schedule's order.
+
+    From the top down, a node of a DAG may have two parents in one slot. The higher id then wins.
+    """
     slot = 2 * (schedule.parent - schedule.num_leaves) + edge_rank[schedule.edge_order]
     table = slot.new_full((2 * (schedule.num_nodes - schedule.num_leaves),), MISSING)
     return table.scatter_reduce(

@@ -17,22 +17,26 @@ _OVER_NODES = _NormBase, norm.GraphNorm, norm.PairNorm
 
 
 class Topological(TreeConv):
-    """Runs a bipartite convolution once for each level, so that one layer spans any depth.
+    """Makes a tree layer of a PyG convolution, by running it level by level from the leaves up.
 
     ::
 
         h_v = act(conv(source: the finished h of v's children, target: x_v))
 
-    So ``conv`` reads ``out_channels`` numbers from a child and ``in_channels`` from the node: make
-    it with ``in_channels=(out, in)``, or with one size for both. A convolution that adds
-    self-loops, as ``GATv2Conv`` does by default, also gets x_v as a source, and needs one size.
+    One such layer thus spans a graph of any depth. The convolution must be *bipartite*: it must
+    take source and target features as a pair. Sources have ``out_channels`` features and targets
+    ``in_channels``, so make it with ``in_channels=(out, in)``, or with one size for both. A
+    convolution that adds self-loops, as ``GATv2Conv`` does by default, also gets x_v as a source,
+    so its two sizes must be equal.
 
     Args:
-        conv: Such as ``SAGEConv``, ``GATv2Conv``, ``GINConv`` or ``TransformerConv``.
-        act: Applied to each state, such as ``torch.tanh``. A bounded one keeps deep graphs stable.
+        conv: The convolution, such as ``SAGEConv``, ``GATv2Conv``, ``GINConv`` or
+            ``TransformerConv``.
+        act: An activation for each state. A bounded one, such as ``torch.tanh``, keeps deep graphs
+            stable.
         flow: ``"source_to_target"`` runs from the leaves up, ``"target_to_source"`` from the roots
             down. Leave the flow of ``conv`` as it is.
-        out_channels: The width of what ``conv`` returns, if it does not tell.
+        out_channels: The output size of ``conv``. Only needed if it cannot be read from ``conv``.
 
     Shapes:
         ``x [N, in_channels]``, ``edge_index [2, E]`` -> ``h [N, out_channels]``. Pass
@@ -40,8 +44,11 @@ class Topological(TreeConv):
 
     Example::
 
-        layer = Topological(SAGEConv((64, 16), 64), act=torch.tanh)
-        h = layer(x, edge_index)
+        from torch_geometric.nn import SAGEConv
+
+        layer = gtree.nn.Topological(SAGEConv((16, 8), 16), act=torch.tanh)
+        x, edge_index = torch.randn(3, 8), torch.tensor([[0, 1], [1, 2]])
+        print(layer(x, edge_index).shape)  # torch.Size([3, 16])
     """
 
     backends = ("propagate",)
@@ -114,8 +121,8 @@ def _check(conv: Any) -> None:
     x = next(iter(signature(conv.forward).parameters.values())).annotation
     if x is not Parameter.empty and not re.search("tuple|pair", str(x), re.IGNORECASE):
         raise ValueError(
-            f"{name} is not bipartite: it cannot take the children's states apart from a node's "
-            "input, as one that normalises by degree or spreads over many hops cannot. Use "
+            f"{name} is not bipartite: it does not take source and target features as a pair, "
+            "which Topological needs to pass the children's states beside a node's x. Use "
             "SAGEConv, GraphConv, GATv2Conv, GINConv or TransformerConv."
         )
     if conv.flow != "source_to_target":
@@ -136,5 +143,5 @@ def _width(conv: Any) -> int:
         module for module in inner if isinstance(module, torch.nn.Linear | Linear)
     ]
     if not linears:
-        raise ValueError(f"{type(conv).__name__} does not tell its width. Pass out_channels.")
+        raise ValueError(f"The output size of {type(conv).__name__} is unknown. Pass out_channels.")
     return getattr(linears[-1], "out_features", None) or linears[-1].out_channels

@@ -20,7 +20,7 @@ from gtree.nn.paths import Path, report
 from gtree.nn.retracing import remembered
 
 Project = Callable[[dict[str, Any], Any], dict[str, Any]]
-"""From a step's arguments and its level, more arguments."""
+"""Takes a step's arguments and its level, and returns the arguments with more added."""
 
 _LARGEST_WEIGHT = 1 << 21
 """With a weight of more elements, products are nearly all the work, and a BLAS wins."""
@@ -35,10 +35,14 @@ def traced_sweep(
     *,
     is_built_in: bool,
 ) -> tuple[Tensor, ...]:
-    """All states. A built-in cell leaves its projections to the sweep, and is never an error."""
+    """Compile the layer's cell, run it, and return all states.
+
+    If the compiler refuses the cell, it runs by ``propagate``. That is an error only if the cell is
+    a user's and the layer names a backend. For a built-in cell, ``_project`` is compiled too.
+    """
     project = getattr(layer, "_project", None) if is_built_in else None
     inputs = (layer._inputs if project else layer.prepare)(x, schedule, **kwargs)
-    offered = list(by_level.offered(layer, inputs, schedule, also=["x"] * bool(project)))
+    offered = list(by_level.offered(layer, inputs, schedule, also=["x"] if project else []))
     if torch.is_grad_enabled() and not project:
         offered = _copied(offered, (x, *kwargs.values()))
 
@@ -52,16 +56,16 @@ def traced_sweep(
         return tuple(s if len(shape) == 1 else s.view(len(s), *shape) for s, shape in shaped)
 
     path = Path("propagate", f"the cell {job.reason}", *job[1:])
-    is_unborn = any(map(is_lazy, layer.parameters()))
-    report(
-        layer, Path("propagate", "some weights get their shape in this call") if is_unborn else path
-    )
+    has_lazy_weights = any(map(is_lazy, layer.parameters()))
+    if has_lazy_weights:
+        report(layer, Path("propagate", "some weights get their shape in this call"))
+    else:
+        report(layer, path)
     inputs = layer.prepare(x, schedule, **kwargs) if project else inputs
-    states = by_level.propagate_levels(
-        layer, x, inputs, schedule
-    )  # It raises the cell's own errors.
-    if layer.backend != "auto" and not (is_built_in or is_unborn):
-        raise ValueError(f"The '{backend}' backend cannot serve {layer}: {path.cause}. Use 'auto'.")
+    # This comes before the error below, so that a fault in the cell itself is raised first.
+    states = by_level.propagate_levels(layer, x, inputs, schedule)
+    if layer.backend != "auto" and not (is_built_in or has_lazy_weights):
+        raise ValueError(f"The '{backend}' backend cannot run {layer}: {path.cause}. Use 'auto'.")
     return states
 
 
@@ -69,9 +73,10 @@ def traced_sweep(
 def whole_cell(
     layer: Any, edge_index: Tensor, edge_rank: Tensor, size: int, arguments: dict[str, Tensor]
 ) -> tuple[Job, dict[int, str]]:
-    """The layer's program with its ``prepare`` traced too, for another runtime to run.
+    """Compile the layer's cell together with its ``prepare``, for export to another runtime.
 
-    Also returns, for each tensor of the call that has rows, its slot and the argument's name.
+    Also returns a dict for the call's tensor arguments: from each one's slot in the program to the
+    argument's name.
 
     Raises:
         Unsupported: If the cell cannot be compiled.
@@ -114,14 +119,21 @@ def whole_cell(
 
 
 def _copied(offered: list[tuple[str, Any, Any]], passed: Sequence[Any]) -> list[Any]:
-    """The backward pass reads these, and ``x += layer(x, ...)`` must not change them."""
-    theirs = {private_torch.memory_of(t) for t in passed if type(t) is Tensor and not t.is_sparse}
+    """Replace the tensors that share memory with the caller's arguments by copies.
+
+    The backward pass reads them, and ``x += layer(x, ...)`` must not change them.
+    """
+    callers_memory = {
+        private_torch.memory_of(t) for t in passed if type(t) is Tensor and not t.is_sparse
+    }
     copies = {
         id(value): value
         for _, rows, value in offered
         if rows and type(value) is Tensor and value.is_floating_point() and not value.is_sparse
     }
-    copies = {k: t.clone() for k, t in copies.items() if private_torch.memory_of(t) in theirs}
+    copies = {
+        k: t.clone() for k, t in copies.items() if private_torch.memory_of(t) in callers_memory
+    }
     return [(name, rows, copies.get(id(value), value)) for name, rows, value in offered]
 
 

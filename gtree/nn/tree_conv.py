@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from inspect import Parameter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, overload
 
 import torch
 from torch import Tensor
@@ -18,6 +18,9 @@ from gtree.nn.paths import Path
 from gtree.nn.slots import into_slots
 from gtree.nn.tracing import traced_sweep
 
+CellArgument = Tensor | bool | int | float | str | None
+"""A keyword argument for a cell: a tensor with a row for each node or edge, or a plain value."""
+
 
 class _Inspector(Inspector):
     """PyG spells out annotations for TorchScript, and fails on ones such as ``Tensor | None``."""
@@ -31,9 +34,11 @@ class _Inspector(Inspector):
 
 
 class TreeConv(MessagePassing):
-    """Computes every node from the finished states of its children.
+    """The base class of tree layers: computes every node from the finished states of its children.
 
-    A subclass writes one step, as in any ``MessagePassing`` layer:
+    Nodes are computed by *level*, which is the length of the longest path from a leaf. A subclass
+    defines one step, its *cell*, as in any ``MessagePassing`` layer. Each method gets the arguments
+    that it names:
 
     - ``message`` may ask for a child's state (``h_j``), the child's or the parent's input
       (``x_j``, ``x_i``), and any argument of the call whose name begins with ``edge_``.
@@ -41,19 +46,22 @@ class TreeConv(MessagePassing):
       for ``level``, an integer that is 0 when the nodes are leaves. It returns the new state: a
       tensor, or a tuple that matches ``state_names``.
 
-    Further tensors that are passed by keyword, or returned by :meth:`prepare`, have one row for
-    each node and are offered like ``x``.
+    Any other tensor that is passed by keyword, or returned by :meth:`prepare`, must have one row
+    for each node. The methods can ask for it by name, as they do for ``x``.
 
-    gtree derives a fused sweep and its backward pass from that step. Where it cannot, it calls
-    ``propagate`` once for each level, and :meth:`which_path` says why.
+    gtree compiles the cell into a *fused sweep*: one operation that runs all levels, with its own
+    backward pass. If a cell cannot be compiled, gtree calls ``propagate`` once for each level,
+    which gives the same result more slowly, and :meth:`which_path` says why.
 
     Args:
-        in_channels: Size of each input.
+        in_channels: Size of x, or -1 to accept any size.
         out_channels: Size of each state.
-        aggr, aggr_kwargs: How messages are combined, as in PyG. An aggregation that minds their
-            order gets them by ``edge_rank``.
-        arity: Keep the messages apart instead: ``update`` gets ``[nodes, arity, ...]``, with each
-            child's in the slot of its ``edge_rank``, and zeros where there is no child.
+        aggr: How messages are combined, as in PyG. An aggregation that depends on their order,
+            such as an LSTM, gets them sorted by ``edge_rank``.
+        aggr_kwargs: Arguments for the aggregation, as in PyG.
+        arity: The most children that a node may have. If it is given, messages are not combined:
+            ``update`` gets ``[nodes, arity, ...]``, with each child's message at the index of its
+            ``edge_rank``, and zeros where there is no child.
         backend: ``"numba"`` or ``"torch"`` for the fused sweep, ``"propagate"``, or ``"auto"`` for
             the fastest that is valid for the call. Some built-in cells also have ``"triton"``.
         flow: ``"source_to_target"`` runs from the leaves up, ``"target_to_source"`` from the
@@ -61,10 +69,27 @@ class TreeConv(MessagePassing):
 
     Shapes:
         ``x [N, in_channels]``, ``edge_index [2, E]`` -> ``h [N, out_channels]``.
+
+    Example::
+
+        class MeanGRU(gtree.nn.TreeConv):
+            def __init__(self, in_channels, out_channels):
+                super().__init__(in_channels, out_channels, aggr="mean")
+                self.gru = torch.nn.GRUCell(in_channels, out_channels)
+
+            def message(self, h_j):
+                return h_j
+
+            def update(self, inputs, x):
+                return self.gru(x, inputs)
+
+
+        x, edge_index = torch.randn(3, 8), torch.tensor([[0, 1], [2, 2]])
+        print(MeanGRU(8, 16)(x, edge_index).shape)  # torch.Size([3, 16])
     """
 
     state_names: ClassVar[tuple[str, ...]] = ("h",)
-    """What a node hands to its parent. The first state is the layer's output."""
+    """The names of the states that a node passes to its parent. The first is the layer's output."""
 
     backends: ClassVar[tuple[str, ...]] = ("numba", "torch", "propagate")
     """The backends of this cell, the fastest first and ``"propagate"`` last."""
@@ -106,6 +131,42 @@ class TreeConv(MessagePassing):
         for module in self.children():
             reset(module)
 
+    @overload
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_rank: Tensor | None = None,
+        *,
+        schedule: Schedule | None = None,
+        return_state: Literal[False] = False,
+        **kwargs: CellArgument,
+    ) -> Tensor: ...
+
+    @overload
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_rank: Tensor | None = None,
+        *,
+        schedule: Schedule | None = None,
+        return_state: Literal[True],
+        **kwargs: CellArgument,
+    ) -> tuple[Tensor, ...]: ...
+
+    @overload
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_rank: Tensor | None = None,
+        *,
+        schedule: Schedule | None = None,
+        return_state: bool,
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]: ...
+
     @torch.compiler.disable  # The number of levels depends on the data.
     def forward(
         self,
@@ -115,16 +176,18 @@ class TreeConv(MessagePassing):
         *,
         schedule: Schedule | None = None,
         return_state: bool = False,
-        **kwargs: Any,
-    ) -> Any:
-        """Return each node's output, in the caller's node order.
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]:
+        """Return each node's output, ``[N, out_channels]``, in the same order as ``x``.
 
         Args:
-            x: One input for each node.
-            edge_index: Child -> parent.
-            edge_rank: Each child's place among its siblings, for cells that use it.
+            x: ``[N, in_channels]``, the input of each node.
+            edge_index: ``[2, E]``, child -> parent.
+            edge_rank: ``[E]``, each child's position among its siblings, for cells that use it.
             schedule: ``Schedule(edge_index, len(x))``, to share one between layers.
             return_state: Return a tuple of all states, such as ``(h, c)``.
+            **kwargs: Further inputs of the cell. A tensor needs a row for each node, or for each
+                edge if its name begins with ``edge_``. Other values are passed as they are.
         """
         if x.dim() != 2 or self.in_channels not in (-1, x.size(1)) or not x.is_floating_point():
             raise ValueError(
@@ -147,8 +210,10 @@ class TreeConv(MessagePassing):
             schedule.check_ranks(edge_rank, self._slots)
 
         self._check_backend()
-        is_chosen = getattr(self.choose_backend, "__func__", None) is not TreeConv.choose_backend
-        path = Path(self.choose_backend(x)) if is_chosen else fusion.choose(self, x)
+        is_overridden = (
+            getattr(self.choose_backend, "__func__", None) is not TreeConv.choose_backend
+        )
+        path = Path(self.choose_backend(x)) if is_overridden else fusion.choose(self, x)
         paths.note(self, path)
         kwargs["edge_rank"] = edge_rank
         if not path.fused:
@@ -161,23 +226,29 @@ class TreeConv(MessagePassing):
         return states if return_state else states[0]
 
     def takes(self, name: str) -> bool:
-        """Whether the cell reads this keyword argument. A user's own ``prepare`` may read any."""
+        """Whether the cell reads the keyword argument ``name``.
+
+        This is always true if a subclass of yours overrides :meth:`prepare`, which may read any.
+        """
         asked = {name, f"{name}_i", f"{name}_j"} & {*self._user_args, *self._prepared_from}
         return bool(asked) or not type(self).prepare.__module__.startswith("gtree.")
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
-        """Return the named tensors that the cell reads.
+        """Return, by name, the tensors that ``message`` and ``update`` can ask for.
 
-        Override this to do for all nodes at once what needs no child, such as a projection.
+        This runs once a call. Override it to do, for all nodes at once, work that does not depend
+        on the children's states.
         """
         return {"x": x, **kwargs}
 
     def message(self, h_j: Tensor) -> Tensor:
+        """Return what each child sends to its parent. By default, the child's state."""
         return h_j
 
     def aggregate(
         self, inputs: Tensor, index: Tensor, dim_size: int, edge_rank: Tensor | None = None
     ) -> Tensor:
+        """Combine the messages to each parent by ``aggr``; with ``arity``, stack them by rank."""
         if self._slots and edge_rank is not None:
             return into_slots(inputs, index, edge_rank, dim_size, self._slots)
         if self.aggr in ("sum", "add", "mean", "max", "min"):
@@ -193,13 +264,16 @@ class TreeConv(MessagePassing):
     def sweep(
         self, x: Tensor, schedule: Schedule, *, backend: str = "torch", **kwargs: Any
     ) -> tuple[Tensor, ...]:
-        """Compute all states in one fused operation, which is derived from the cell."""
+        """Compute all states in one fused operation, which is compiled from the cell."""
         return traced_sweep(
             self, x, schedule, backend, kwargs, is_built_in=fusion.is_built_in(self)
         )
 
     def propagate_levels(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> tuple[Tensor, ...]:
-        """Compute all states by the cell's definition, in time linear in nodes plus edges."""
+        """Compute all states by calling ``propagate`` once for each level.
+
+        This is the ``"propagate"`` backend. It takes time linear in nodes plus edges.
+        """
         return by_level.propagate_levels(self, x, self.prepare(x, schedule, **kwargs), schedule)
 
     def state_shapes(self) -> list[tuple[int, ...]]:
@@ -210,14 +284,18 @@ class TreeConv(MessagePassing):
         return inputs * edge_mask.view(-1, *[1] * (inputs.dim() - 1))
 
     def which_path(self, *args: Any, **kwargs: Any) -> Path:
-        """Say how a call with these arguments would run, and if it is not fused, why.
+        """Say which backend a call with these arguments would use, and why no faster one.
 
-        The call is started, and ends once its path is known. It draws no random numbers.
+        This starts the call, and stops it once the backend is known. The random state is left as
+        it was. The result is a :class:`Path`, which prints as a sentence.
         """
         return paths.find_path(self, args, kwargs)
 
     def choose_backend(self, x: Tensor) -> str:
-        """Name the backend that a call on ``x`` would take now. :meth:`which_path` says more."""
+        """Return the name of the backend that a call on ``x`` would use now.
+
+        :meth:`which_path` takes all the arguments of a call, and also gives the reason.
+        """
         self._check_backend()
         backend = fusion.choose(self, x).backend
         if paths.is_asked(self) or any(map(is_lazy, self.parameters())):
@@ -244,9 +322,9 @@ class TreeConv(MessagePassing):
     ) -> dict[str, Any]:
         # A child's values arrive with one row for each edge, so PyG need not gather them.
         missing = [name for name in args if name not in kwargs]
-        found = super()._collect(missing, edge_index, size, kwargs)
+        collected = super()._collect(missing, edge_index, size, kwargs)
         # PyG marks what it cannot find, and would pass that mark in place of a default.
-        return {name: v for name, v in found.items() if v is not Parameter.empty} | kwargs
+        return {name: v for name, v in collected.items() if v is not Parameter.empty} | kwargs
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, _Inspector(type(self)) if type(value) is Inspector else value)

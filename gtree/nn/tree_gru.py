@@ -25,7 +25,7 @@ class TreeGRU(Projecting):
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of h.
-        aggr: ``"mean"``, or ``"sum"`` or ``"max"`` in its place.
+        aggr: How the children are combined: ``"mean"``, as above, ``"sum"`` or ``"max"``.
         **options: ``backend`` and ``flow``; see :class:`TreeConv`.
 
     Shapes:

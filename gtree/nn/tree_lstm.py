@@ -12,12 +12,14 @@ from gtree.graph import Schedule
 from gtree.kernels import LSTMWeights
 from gtree.kernels.weights import check_weights
 from gtree.nn.projecting import Projecting
+from gtree.nn.tree_conv import CellArgument
 
 
 class TreeLSTMBase(Projecting):
-    """Holds ``W_iou``, ``W_f``, ``U_iou``, ``U_f``, ``b_iou`` and ``b_f``.
+    """The base of the two Tree-LSTMs, which holds their parameters.
 
-    The rows of a parameter that ends in ``iou`` are those of i, then o, then u.
+    These are ``W_iou``, ``W_f``, ``U_iou``, ``U_f``, ``b_iou`` and ``b_f``. A name that ends in
+    ``iou`` stacks the rows of the input gate i, the output gate o and the candidate u.
     """
 
     state_names = ("h", "c")
@@ -50,15 +52,22 @@ class TreeLSTMBase(Projecting):
             self._create_input_weights(in_channels)
 
     def reset_parameters(self) -> None:
-        """Draw all weights as ``torch.nn.LSTM`` does."""
+        """Initialise all weights as ``torch.nn.LSTM`` does."""
         super().reset_parameters()
         for parameter in self.parameters(recurse=False):
             if not is_lazy(parameter):
                 self._draw(parameter)
 
     def forward(
-        self, x: Tensor, edge_index: Tensor, edge_rank: Tensor | None = None, **kwargs: Any
-    ) -> Any:
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_rank: Tensor | None = None,
+        *,
+        schedule: Schedule | None = None,
+        return_state: bool = False,
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]:
         """Return each node's h. See :meth:`TreeConv.forward` for the arguments."""
         if self.in_channels == -1:
             self._create_input_weights(x.size(-1))
@@ -66,7 +75,15 @@ class TreeLSTMBase(Projecting):
         if self.training and self.dropout > 0:
             draws = torch.rand(len(x), self.out_channels, device=x.device)
             keep = (draws >= self.dropout).to(x.dtype) / (1 - self.dropout)
-        return super().forward(x, edge_index, edge_rank, keep=keep, **kwargs)
+        return super().forward(
+            x,
+            edge_index,
+            edge_rank,
+            keep=keep,
+            schedule=schedule,
+            return_state=return_state,
+            **kwargs,
+        )
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         if self.W_f is None:

@@ -13,14 +13,14 @@ from gtree.nn.ordered import RecursiveBase
 
 
 class TRNN(RecursiveBase):
-    """The recursive net with one set of weights, of Socher et al. (2013).
+    """The plain recursive net of Socher et al. (2013), with the same weights at every node.
 
     For a node with children a and b::
 
         h = tanh(W [a; b] + bias)
 
-    A missing child is zero. A leaf's h is its x, through a linear map if the sizes differ. No other
-    node reads x, so binarise a dependency tree first.
+    A missing child is zero. A leaf's h is its x, through a linear map if the sizes differ. Only
+    leaves read x, so apply :class:`gtree.transforms.Binarize` to a dependency tree first.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
@@ -31,6 +31,13 @@ class TRNN(RecursiveBase):
     Shapes:
         ``x [N, in_channels]``, ``edge_index [2, E]``, ``edge_rank [E]``
         -> ``h [N, out_channels]``.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, -1, 1], ["Dogs", "chase", "cats"])
+        tree = gtree.transforms.Binarize()(tree)
+        x = torch.randn(tree.num_nodes, 8)
+        print(gtree.nn.TRNN(8, 16)(x, tree.edge_index, tree.edge_rank).shape)  # torch.Size([5, 16])
     """
 
     backends = ("triton", "numba", "torch", "propagate")

@@ -14,19 +14,27 @@ _LARGEST_SHARE = 1 / 16
 
 
 class WordEmbedding(torch.nn.Module):
-    """Turns the words of a graph into ``x``; phrase nodes get zeros.
+    """Turns word ids into ``x``, with learned vectors and optionally pretrained ones.
 
-    A word of the vocabulary has a row of ``weight``, which starts as its pretrained vector.
-    Any other word gets its pretrained vector unchanged, or else the row for unknown words.
-    The pretrained table is no part of the ``state_dict``. A GPU gets a copy if that takes at most
-    a sixteenth of its memory. A larger table stays on the host, which each call then waits for.
+    A word of the vocabulary has a row of ``weight``, which starts as its pretrained vector. Any
+    other word gets its pretrained vector unchanged, or else the row for unknown words. Phrase nodes
+    get zeros.
+
+    The pretrained table is not in the ``state_dict``. It is copied to a GPU if it takes at most a
+    sixteenth of the GPU's memory. A larger table stays on the CPU, which makes each call slower.
 
     Args:
         vocabulary: The training words.
         channels: The vector size; not needed with ``vectors``.
-        vectors: Pretrained vectors.
-        freeze: Keep ``weight`` as it starts.
+        vectors: Pretrained vectors, from :func:`gtree.read_vectors`.
+        freeze: Do not train ``weight``.
         sparse: Give ``weight`` sparse gradients, which only some optimisers take.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, -1], ["Dogs", "bark"])
+        embedding = gtree.nn.WordEmbedding(gtree.transforms.Vocabulary.from_graphs([tree]), 8)
+        print(embedding(embedding.encode(tree).word_id).shape)  # torch.Size([2, 8])
     """
 
     _copy: tuple[Tensor, Tensor] | None = None
@@ -56,11 +64,16 @@ class WordEmbedding(torch.nn.Module):
         self.weight[[NO_WORD, UNKNOWN]] = 0
         if self.vectors is not None:
             rows = {i: self.vectors.find(word) for word, i in self.vocabulary.word_ids.items()}
-            found = {i: row for i, row in rows.items() if row is not None}
-            self.weight[list(found)] = self.vectors.table[list(found.values())].to(self.weight)
+            pretrained = {i: row for i, row in rows.items() if row is not None}
+            self.weight[list(pretrained)] = self.vectors.table[list(pretrained.values())].to(
+                self.weight
+            )
 
     def encode(self, data: Data) -> Data:
-        """A PyG transform: apply the vocabulary, and point unseen words at pretrained rows."""
+        """Apply the vocabulary to a graph. Use this as a PyG transform, in place of the vocabulary.
+
+        A word that has only a pretrained vector gets a ``word_id`` past the end of ``weight``.
+        """
         data = self.vocabulary(data)
         if self.vectors is not None:
             data.word_id = data.word_id.new_tensor(self.number(data.words))
@@ -76,7 +89,7 @@ class WordEmbedding(torch.nn.Module):
         return ids
 
     def forward(self, word_id: Tensor) -> Tensor:
-        """``[N]``, from :meth:`encode` -> ``[N, channels]``."""
+        """Return ``[N, channels]``, the vector for each ``word_id`` that :meth:`encode` gave."""
         row = word_id - len(self.weight)
         unseen = row >= 0
         x = self._learned(word_id.masked_fill(unseen, NO_WORD))
@@ -89,9 +102,10 @@ class WordEmbedding(torch.nn.Module):
         return x
 
     def _learned(self, word_id: Tensor) -> Tensor:
-        """With a padding index, a sparse gradient leaves out that index's rows.
+        """Look ids up in ``weight``, with no gradient for the "no word" row.
 
-        That saves a CPU work, but the host must wait for a GPU to count them. There they are zeros.
+        A padding index drops that row from a sparse gradient, which saves work on a CPU. On a GPU
+        it would make the CPU wait for the count of rows, so there the row gets zeros instead.
         """
         if word_id.is_cpu or not self.sparse:
             return embedding(word_id, self.weight, NO_WORD, sparse=self.sparse)

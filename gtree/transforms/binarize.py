@@ -12,18 +12,28 @@ from gtree.transforms.resize import Resizing, edge_keys, node_keys, pad
 
 
 class Binarize(Resizing):
-    """Makes every token a leaf, and gives no node more than two children.
+    """Makes a tree binary: every token becomes a leaf, and no node has more than two children.
 
     A token with dependents is joined first to those on its right, then to those on its left,
     the nearest first; each join is a new phrase node. A phrase with more than two children is
     split so that it branches to the right. Phrases with one child stay.
 
-    The old nodes and edges keep their numbers, and new ones follow. A new node has no word or
-    label, zeros for features, and the tag of the node it serves with ``@`` in front. A
-    token's relation moves up to its last join, where its old edge now starts. Two
-    attributes let :meth:`inverse` undo it all: ``origin``, the old node that each node serves,
-    and ``edge_old_rank``, which is -1 at a new edge. ``origin_index`` equals ``origin`` in one
-    graph. In a batch it counts through the whole batch, and ``origin`` within each graph.
+    The old nodes and edges keep their numbers, and new ones follow. A new node has no word, no
+    label and zeros for features. Its tag is ``@`` and the tag of the old node that it was made for.
+    A token's relation, and the edge to its old head, move up to the token's last join.
+
+    It adds three attributes, with which :meth:`inverse` restores the old tree:
+
+    - ``origin``: for a new node, the old node that it was made for; for an old node, itself.
+    - ``origin_index``: the same, but shifted by PyG's batching, so it indexes a batch's nodes.
+    - ``edge_old_rank``: the ``edge_rank`` that each edge had, or -1 for a new edge.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, -1, 1], ["Dogs", "chase", "cats"], ["N", "V", "N"])
+        binary = gtree.transforms.Binarize()(tree)
+        print(binary.tags)  # ['N', 'V', 'N', '@V', '@V']
+        print(gtree.graph.ordered_children(binary))  # [[], [], [], [1, 2], [0, 3]]
     """
 
     def forward(self, data: Data) -> Data:
@@ -55,8 +65,8 @@ class Binarize(Resizing):
             rank[left], rank[right] = 0, 1
             return node
 
-        def new_node(serves: int) -> int:
-            origin.append(serves)
+        def new_node(old_node: int) -> int:
+            origin.append(old_node)
             return len(origin) - 1
 
         for node, edges in enumerate(incoming):
@@ -94,7 +104,7 @@ class Binarize(Resizing):
 
     @staticmethod
     def inverse(data: Data) -> Data:
-        """Return the graph from which ``data`` was made."""
+        """Undo the transform: return the tree from which :class:`Binarize` made ``data``."""
         if "origin" not in data or "edge_old_rank" not in data:
             raise ValueError("Binarize.inverse takes a graph that Binarize made.")
         require(Binarize(), data)

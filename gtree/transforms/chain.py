@@ -1,4 +1,4 @@
-"""The control tree that has word order and no syntax."""
+"""Replaces a tree by the chain of its words: a baseline with word order and no syntax."""
 
 import torch
 from torch_geometric.data import Data
@@ -9,10 +9,16 @@ from gtree.transforms.resize import DERIVED_KEYS, Resizing, edge_keys, node_keys
 
 
 class Chain(Resizing):
-    """Keeps only the tokens, and makes each the child of the next.
+    """Replaces the tree by a chain, in which each token is the child of the next.
 
-    Child-Sum on the result is a left-to-right LSTM. The two sides of a pair stay apart.
-    Phrase labels and edge attributes are removed with the tree that they describe.
+    A Child-Sum Tree-LSTM on the result is a left-to-right LSTM. Phrase nodes, ``node_y`` and edge
+    attributes are removed. Each sentence of a pair (:func:`gtree.graph.join_pair`) gets its own
+    chain.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, -1, 1], ["Dogs", "chase", "cats"])
+        print(gtree.transforms.Chain()(tree).edge_index.tolist())  # [[0, 1], [1, 2]]
     """
 
     def forward(self, data: Data) -> Data:

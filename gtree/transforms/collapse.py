@@ -10,9 +10,10 @@ from gtree.transforms.resize import Resizing, keep_nodes
 
 
 class CollapseUnaries(Resizing):
-    """Puts the child of each phrase that has only one in that phrase's place.
+    """Replaces every phrase that has only one child by that child.
 
-    A model that was trained on binary trees, as in SST, has never seen such a phrase.
+    Use it on a parser's trees before a model that was trained on strictly binary trees, such as
+    those of the Stanford Sentiment Treebank. Such a model has never seen a phrase with one child.
     """
 
     def forward(self, data: Data) -> Data:

@@ -1,4 +1,4 @@
-"""Trees that keep the words and their order, and owe nothing to syntax."""
+"""Trees that keep the words and their order, but ignore syntax."""
 
 import random
 from itertools import accumulate, groupby
@@ -15,15 +15,23 @@ SHAPES = ("chain", "balanced", "random")
 
 
 class ControlTree(Resizing):
-    """Replaces the tree by one in which each span of words picks a head, which splits it in two.
+    """Replaces the tree by one that ignores syntax, to test whether syntax helps a model.
 
-    As with :class:`Chain`, only the tokens stay, but the trees of a forest stay apart. Follow it
-    with :class:`Binarize` for a phrase tree of the same shape.
+    One word of the sentence becomes the root. The words on its left and those on its right form
+    its two subtrees, which are built in the same way. Phrase nodes, ``node_y`` and edge attributes
+    are removed, and each tree of a forest is replaced separately. Follow this with
+    :class:`Binarize` for a phrase tree of the same shape.
 
     Args:
-        shape: The head is a span's last word (``"chain"``), its middle one (``"balanced"``) or any
-            (``"random"``).
-        seed: With the words, it decides a random tree, so a sentence always gets the same one.
+        shape: Which word of a span becomes its head: the last (``"chain"``), the middle one
+            (``"balanced"``) or a random one (``"random"``).
+        seed: The seed for ``"random"``. With one seed, a sentence always gets the same tree.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, 2, -1], ["The", "dog", "barks"])
+        balanced = gtree.transforms.ControlTree("balanced")(tree)
+        print(gtree.graph.ordered_children(balanced))  # [[], [0, 2], []]
     """
 
     def __init__(self, shape: str, *, seed: int = 0) -> None:
@@ -33,16 +41,16 @@ class ControlTree(Resizing):
 
     def forward(self, data: Data) -> Data:
         require(self, data, "words")
-        top = list(range(data.num_nodes))
+        root_of = list(range(data.num_nodes))
         for child, parent in reversed(upward_edges(data)):
-            top[child] = top[parent]
-        sentences = groupby(top[node] for node, word in enumerate(data.words) if word)
-        ends = list(accumulate(len(list(own)) for _, own in sentences))
+            root_of[child] = root_of[parent]
+        sentences = groupby(root_of[node] for node, word in enumerate(data.words) if word)
+        ends = list(accumulate(len(list(tokens)) for _, tokens in sentences))
         data = Chain()(data)
         draw = random.Random(ascii([self.seed, data.words]))
         spans = [(start, end, -1) for start, end in zip([0, *ends], ends, strict=False)]
         heads = [-1] * data.num_nodes
-        for start, end, above in spans:  # It grows.
+        for start, end, above in spans:  # The loop appends to the list.
             if start < end:
                 head = end - 1 if self.shape == "chain" else (start + end) // 2
                 head = draw.randrange(start, end) if self.shape == "random" else head

@@ -8,30 +8,36 @@ from gtree.transforms.require import require
 
 
 class AddGNNEdges(BaseTransform):
-    """Adds ``gnn_edge_index`` and ``gnn_edge_type``: the arcs both ways, and word order.
+    """Adds a second set of edges for ordinary GNNs: ``gnn_edge_index`` and ``gnn_edge_type``.
 
-    ``edge_index`` stays a tree, so that both kinds of layer can run on one batch. Apply this
-    after any transform that reshapes the tree. With R relations, the types are:
+    The set has the tree's edges in both directions, and links between neighbouring words.
+    ``edge_index`` stays a tree, so that tree layers and GNN layers can run on one batch. Apply this
+    after any transform that reshapes the tree. With R relations, the edge types are:
 
-    ====================  ==============================
-    child -> parent       its ``edge_type``, below R
-    parent -> child       R + its ``edge_type``
-    word -> next word     2 R
-    word -> word before   2 R + 1
-    ====================  ==============================
+    | Edge | Type |
+    |---|---|
+    | child -> parent | its ``edge_type``, which is below R |
+    | parent -> child | R + its ``edge_type`` |
+    | word -> next word | 2 R |
+    | word -> previous word | 2 R + 1 |
 
     Args:
-        num_relations: R, as ``Vocabulary.num_relations``. By default R is 1, and ``edge_type``
-            is not read.
-        next_word: Also link neighbouring words, within each side of a pair.
+        num_relations: R, such as ``Vocabulary.num_relations``. By default R is 1, and
+            ``edge_type`` is not read.
+        next_word: Link neighbouring words. The two sentences of a pair are never linked.
 
     Attributes:
-        num_types: How many types there are.
+        num_types: The number of edge types, as a layer such as ``RGCNConv`` needs it.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, -1], ["Dogs", "bark"])
+        print(gtree.transforms.AddGNNEdges()(tree).gnn_edge_type)  # tensor([0, 1, 2, 3])
     """
 
     def __init__(self, num_relations: int | None = None, *, next_word: bool = True) -> None:
         self.num_relations, self.next_word = num_relations, next_word
-        self.num_types = 2 * (num_relations or 1) + 2 * next_word
+        self.num_types = 2 * (num_relations or 1) + (2 if next_word else 0)
 
     def forward(self, data: Data) -> Data:
         require(self, data)

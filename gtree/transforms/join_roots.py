@@ -10,10 +10,11 @@ from gtree.transforms.resize import Resizing, edge_keys, node_keys, pad
 
 
 class JoinRoots(Resizing):
-    """Puts the roots of a forest, in order, under one new node. A single tree stays as it is.
+    """Turns a forest into one tree, by putting its roots, in order, under a new node.
 
-    The new node comes last. It has the tag ``ROOT``, no word or label, and zeros for features.
-    The two sides of a pair stay apart.
+    The new node comes last. It has the tag ``ROOT``, no word, no label and zeros for features. A
+    single tree stays as it is, and the two sentences of a pair (:func:`gtree.graph.join_pair`) are
+    not joined to each other.
     """
 
     def forward(self, data: Data) -> Data:
@@ -30,7 +31,9 @@ class JoinRoots(Resizing):
 
 def _join(data: Data, roots: torch.Tensor) -> None:
     if "edge_old_rank" in data:
-        raise ValueError("Apply JoinRoots before Binarize, since the new root may be wide.")
+        raise ValueError(
+            "Apply JoinRoots before Binarize, since the new root may have more than two children."
+        )
     top = data.num_nodes
     if "words" in data:
         place = sentence_places(data.edge_index.t().tolist(), data.words)

@@ -10,10 +10,17 @@ from gtree.transforms.resize import DERIVED_KEYS, Resizing, edge_keys, node_keys
 
 
 class Linearize(Resizing):
-    """Writes a tree out as ``( word child child )``, and makes each token the child of the next.
+    """Turns a formula or program into a chain of tokens with brackets, for a sequence baseline.
 
-    A bracket has zeros for features. A DAG that is no tree has no such form: its nodes come level
-    by level. The two sides of a pair stay apart.
+    The tree is written out as ``( word child child )``, and each token becomes the child of the
+    next. A bracket has zeros for features. A DAG in which a node has two parents cannot be written
+    so: its nodes are chained level by level, without brackets. Each half of a pair
+    (:func:`gtree.graph.join_pair`) gets its own chain.
+
+    Example::
+
+        tree = gtree.graph.from_heads([-1, 0, 0], ["max", "2", "9"])
+        print(*gtree.transforms.Linearize()(tree).words)  # ( max 2 9 )
     """
 
     def forward(self, data: Data) -> Data:
@@ -28,10 +35,8 @@ class Linearize(Resizing):
         side = data.side[[node for node, _ in tokens]] if "side" in data else None
         for key in ("node_y", "side", *DERIVED_KEYS, *edge_keys(data)):
             data.pop(key, None)
-        rows, keys = (
-            [data.num_nodes if bracket else node for node, bracket in tokens],
-            node_keys(data),
-        )
+        rows = [data.num_nodes if bracket else node for node, bracket in tokens]
+        keys = node_keys(data)
         pad(data, keys, 1)
         for key in keys:
             value = data[key]

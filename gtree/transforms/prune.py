@@ -8,11 +8,12 @@ from gtree.transforms.resize import Resizing, keep_nodes
 
 
 class PruneToPath(Resizing):
-    """Keeps the shortest path between the heads of two spans, and the words near it.
+    """Keeps only the shortest path between two marked spans, and optionally the words near it.
 
-    It reads ``span_mask``; see :func:`gtree.from_marked`. With one span, the path is its head.
-    Between two sentences, the path runs over both roots. The nodes that stay keep their order and
-    attributes, as do the edges between them.
+    The spans are read from ``span_mask``; see :func:`gtree.from_marked`. The path joins their
+    heads, where a span's head is its word nearest to the root. With one span, the path is just
+    its head. Between two sentences, the path runs over both roots. The remaining nodes and edges
+    keep their order and attributes.
 
     Args:
         k: Also keep the words within this many arcs of the path, above it or below.
@@ -21,7 +22,7 @@ class PruneToPath(Resizing):
     Example::
 
         (graph,) = gtree.from_marked("The <e1>storm</e1> caused a huge <e2>flood</e2>.")
-        PruneToPath()(graph).words  # ['storm', 'caused', 'flood']
+        print(gtree.transforms.PruneToPath()(graph).words)  # ['storm', 'caused', 'flood']
     """
 
     def __init__(self, k: int = 0, *, keep_spans: bool = False) -> None:
@@ -39,10 +40,11 @@ class PruneToPath(Resizing):
 
 
 class PruneToSubtree(Resizing):
-    """Keeps the lowest common ancestor of the spans' words, and all below it.
+    """Keeps only the smallest subtree that holds all the words of the marked spans.
 
-    If the spans lie in two sentences, both stay whole. Attributes are kept as by
-    :class:`PruneToPath`.
+    The spans are read from ``span_mask``; see :func:`gtree.from_marked`. If they lie in two
+    sentences, both sentences stay whole. The remaining nodes and edges keep their order and
+    attributes.
     """
 
     def forward(self, data: Data) -> Data:

@@ -11,19 +11,21 @@ from gtree.transforms.require import require
 
 
 class Reroot(BaseTransform):
-    """Makes a span's head the root of its sentence, by reversing the arcs above it.
+    """Makes the head of a marked span the root of its sentence, by reversing the arcs above it.
 
-    Nodes and edges keep their numbers and attributes, and ``edge_reversed`` is true at the reversed
-    arcs. An arc keeps its label, which so moves to its new child in ``relations``. Siblings rank in
-    the order of their words. Other sentences stay as they are.
+    A span's head is its word nearest to the old root. Nodes and edges keep their numbers and
+    attributes, and ``edge_reversed`` is true at the reversed arcs. A reversed arc keeps its label,
+    so in ``relations`` that label moves to the arc's new child. Siblings are ranked in sentence
+    order. Other sentences of the graph stay as they are.
 
     Args:
-        span: The column of ``span_mask``; see :func:`gtree.from_marked`.
+        span: Which span to use, as a column of ``span_mask``; see :func:`gtree.from_marked`.
 
     Example::
 
         (graph,) = gtree.from_marked("The [[soup]] was cold.")
-        Reroot()(graph).root_mask  # True only at 'soup'.
+        rerooted = gtree.transforms.Reroot()(graph)
+        print(rerooted.words[rerooted.root_mask.nonzero().item()])  # soup
     """
 
     def __init__(self, span: int = 0) -> None:

@@ -17,20 +17,21 @@ _GRAPH_LEVEL = ("y", "u", "label")
 _NO_NODE_PREFIXES = ("edge_", "gnn_edge_", "graph_")
 
 DERIVED_KEYS = ("origin", "origin_index", "edge_old_rank", "gnn_edge_index", "gnn_edge_type")
-"""What other transforms added, and goes stale when nodes are renumbered."""
+"""Attributes that other transforms add, and that become wrong when nodes are renumbered."""
 
 
 class Resizing(BaseTransform):
-    """A transform that adds or removes nodes, and leaves the tensors of the whole graph alone.
+    """The base of transforms that add or remove nodes. It protects graph-level tensors.
 
-    In one graph, such a tensor may by chance be as long as the nodes are many. It is then known by
-    its name, or by having had the same shape in an earlier graph of another size.
+    A tensor with one row for each node is resized along with the nodes. But a tensor that describes
+    the whole graph may have that many rows by chance. It is still left alone if it is named ``y``,
+    ``u``, ``label`` or ``graph_...``, or had the same shape in an earlier graph of another size.
     """
 
     def __call__(self, data: Data) -> Data:
         data = copy.copy(data)
-        aside = {key: data.pop(key) for key in self._graph_tensors(data)}
-        return self.forward(data).update(aside)
+        graph_tensors = {key: data.pop(key) for key in self._graph_tensors(data)}
+        return self.forward(data).update(graph_tensors)
 
     def _graph_tensors(self, data: Data) -> list[str]:
         # By name and shape: whether it has always had a row for each node.
@@ -86,7 +87,10 @@ def pad(data: Data, keys: list[str], count: int) -> None:
 
 
 def keep_nodes(data: Data, kept: Sequence[int]) -> Data:
-    """Leave only these nodes, in this order, and the edges between them. Ranks close up."""
+    """Keep only these nodes, in this order, and the edges between them.
+
+    The remaining siblings are ranked again from 0.
+    """
     place = data.edge_index.new_full((data.num_nodes,), -1)
     place[list(kept)] = torch.arange(len(kept), device=place.device)
     for key in DERIVED_KEYS:
@@ -109,7 +113,7 @@ def keep_nodes(data: Data, kept: Sequence[int]) -> Data:
 
 
 def prune(data: Data, kept: Container[int]) -> Data:
-    """Leave only these nodes, less the phrases that would then hold no word."""
+    """Keep only these nodes, and of those drop the phrases that are left without a word."""
     alive = [node in kept and bool(word) for node, word in enumerate(data.words)]
     for child, parent in upward_edges(data):
         alive[parent] |= alive[child] and parent in kept

@@ -1,4 +1,4 @@
-"""Transforms as JSON, for a model folder. Only gtree's own can be made again from that."""
+"""Stores transforms as JSON in a model folder. Only gtree's own transforms can be rebuilt."""
 
 from collections.abc import Callable, Sequence
 from inspect import signature
@@ -13,7 +13,7 @@ Transform = Callable[[Data], Data]
 
 
 def as_list(given: Any) -> list[Transform]:
-    """The steps of a transform, a ``Compose``, a list of those, or ``None``."""
+    """Flatten a transform, a ``Compose``, a list of those, or ``None`` into one list."""
     if isinstance(given, Compose | list | tuple):
         return [step for part in getattr(given, "transforms", given) for step in as_list(part)]
     if given is not None and (isinstance(given, type) or not callable(given)):
@@ -24,7 +24,7 @@ def as_list(given: Any) -> list[Transform]:
 
 
 def describe(steps: Sequence[Transform]) -> list[dict[str, Any]]:
-    """Each step's ``name``, and its ``arguments`` if it is gtree's."""
+    """Return a dict for each transform: its ``name``, and for gtree's own also ``arguments``."""
     described = []
     for step in steps:
         inner, kind = getattr(step, "func", step), type(step)
@@ -42,6 +42,6 @@ def describe(steps: Sequence[Transform]) -> list[dict[str, Any]]:
 
 
 def rebuild(described: Sequence[dict[str, Any]]) -> list[Transform]:
-    """The steps again, if all are gtree's."""
+    """Make the transforms that :func:`describe` described. They must all be gtree's own."""
     kinds = {name: getattr(transforms, name) for name in transforms.__all__}
     return [kinds[entry["name"]](**entry["arguments"]) for entry in described]

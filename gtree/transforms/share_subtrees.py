@@ -16,18 +16,26 @@ _DEFAULT_KEYS = ("x", "word_id", "tag_id")
 
 
 class ShareSubtrees(BaseTransform):
-    """Merges the identical subtrees of a batch, or of one graph, into one DAG.
+    """Merges the identical subtrees of a batch, or of one graph, so that each is computed once.
 
     Two nodes are identical if they agree in ``keys``, and their children are identical and hang
-    on edges with the same rank and attributes. ``shared_index`` gives each old node's place in
-    the DAG, so ``h[shared.shared_index]`` is what a bottom-up layer gives on the old graph.
+    on edges with the same rank and attributes. The result is a DAG. Its ``shared_index`` maps each
+    old node to a node of the DAG, so if a bottom-up layer gives ``h`` on the DAG, it would give
+    ``h[shared_index]`` on the old graph.
 
-    The DAG carries only what was compared. Take labels and ``batch`` from the old graph.
-    Top-down layers and dropout give other results, because a merged node has several contexts.
+    The DAG has only the attributes that were compared: take labels and ``batch`` from the old
+    graph. Top-down layers and dropout give other results on the DAG, because a merged node has
+    several parents and only one dropout mask.
 
     Args:
         keys: The node attributes that the model reads. By default, those of ``x``, ``word_id``
             and ``tag_id`` that the graph has, or else ``words`` and ``tags``.
+
+    Example::
+
+        tree = gtree.graph.from_heads([-1, 0, 0], ["+", "x", "x"])
+        shared = gtree.transforms.ShareSubtrees()(tree)
+        print(shared.words, shared.shared_index)  # ['x', '+'] tensor([1, 0, 0])
     """
 
     def __init__(self, keys: Sequence[str] | None = None) -> None:
@@ -66,7 +74,7 @@ class ShareSubtrees(BaseTransform):
         keys = self.keys
         if keys is None:
             keys = [key for key in _DEFAULT_KEYS if key in data] or ["words", "tags"]
-        found = {}
+        attributes = {}
         for key in keys:
             value = getattr(data, key, None)
             if isinstance(data, Batch) and isinstance(value, list):
@@ -75,8 +83,8 @@ class ShareSubtrees(BaseTransform):
                 raise ValueError(
                     f"ShareSubtrees compares '{key}', which needs a row for each node."
                 )
-            found[key] = value
-        return found
+            attributes[key] = value
+        return attributes
 
     def __repr__(self) -> str:
         return f"ShareSubtrees({self.keys})"

@@ -16,23 +16,26 @@ _VERBS = {"VERB", "AUX"}
 
 
 class AddSharedArguments(BaseTransform):
-    """Turns a dependency tree into a DAG in which each verb has its arguments as children.
+    """Adds arcs for the subjects and objects that verbs share, which turns a tree into a DAG.
 
-    - A conjoined verb with no subject takes that of the verb it is conjoined to:
+    - A conjoined verb without a subject gets the subject of the verb that it is conjoined to:
       *she* sang and danced.
-    - If it has no object, it takes one of that verb's that stands after both.
-    - A controlled verb (``xcomp``) with no subject takes its head's object, or else its head's
+    - A conjoined verb without an object gets that other verb's object, if the object follows both
+      verbs: she wrote and sang *the song*.
+    - A controlled verb (``xcomp``) without a subject gets its head's object, or else its head's
       subject: we asked *him* to leave; *he* wants to leave.
 
-    The rules chain, and read only tags and relations, so they misread "promised him to leave".
-    Old edges keep their numbers. Apply this before :class:`Vocabulary`; the result is as
-    :func:`gtree.graph.from_arcs` gives it.
+    An argument that one rule adds can be passed on by the next. The rules read only tags and
+    relations, so they misread "promised him to leave". Old edges keep their numbers, and the labels
+    are stored as by :func:`gtree.graph.from_arcs`. Apply this before :class:`Vocabulary`.
     """
 
     def forward(self, data: Data) -> Data:
         require(self, data, "words", "tags", "relations")
         if "edge_type" in data:
-            raise ValueError("Apply AddSharedArguments before Vocabulary, which types its arcs.")
+            raise ValueError(
+                "Apply AddSharedArguments before Vocabulary, so that the new arcs get an edge_type."
+            )
         roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
         if data.num_edges + len(roots) != data.num_nodes:
             raise ValueError("AddSharedArguments takes a tree or forest, but this is a DAG.")
@@ -42,7 +45,8 @@ class AddSharedArguments(BaseTransform):
             below[arc.head].append(arc)
         # Each word's first subject, object and controller, found once and then handed down.
         roles = [
-            [_first(own, kinds) for kinds in (_SUBJECTS, _OBJECTS, _CONTROLLERS)] for own in below
+            [_first(incoming, kinds) for kinds in (_SUBJECTS, _OBJECTS, _CONTROLLERS)]
+            for incoming in below
         ]
 
         for edge in Schedule(data.edge_index, data.num_nodes).edge_order.flip(0).tolist():
@@ -50,15 +54,18 @@ class AddSharedArguments(BaseTransform):
             kind = relation.partition(":")[0]
             if kind not in ("conj", "xcomp") or data.tags[verb] not in _VERBS:
                 continue
-            (subject, thing, controller), own = roles[head], roles[verb]
+            subject, obj, controller = roles[head]
+            verb_subject, verb_object, verb_controller = roles[verb]
             if kind == "xcomp":
-                subject, thing = controller or subject, None
-            if subject and not own[0]:
-                own[0] = Arc(subject.dependent, verb, _subject_relation(subject, kind, below[verb]))
-                arcs.append(own[0])
-            if thing and not own[1] and thing.dependent > max(verb, head):
-                own[1] = own[2] = thing._replace(head=verb)
-                arcs.append(own[1])
+                subject, obj = controller or subject, None
+            if subject and not verb_subject:
+                label = _subject_relation(subject, kind, below[verb])
+                verb_subject = Arc(subject.dependent, verb, label)
+                arcs.append(verb_subject)
+            if obj and not verb_object and obj.dependent > max(verb, head):
+                verb_object = verb_controller = obj._replace(head=verb)
+                arcs.append(verb_object)
+            roles[verb] = [verb_subject, verb_object, verb_controller]
 
         dag = from_arcs(arcs, data.words, data.tags)
         for root in roots:
@@ -71,9 +78,9 @@ def _first(arcs: list[Arc], kinds: set[str]) -> Arc | None:
     return min((arc for arc in arcs if arc.relation.partition(":")[0] in kinds), default=None)
 
 
-def _subject_relation(subject: Arc, kind: str, own: list[Arc]) -> str:
+def _subject_relation(subject: Arc, kind: str, verb_arcs: list[Arc]) -> str:
     """Passive if the verb has a passive auxiliary; else a conjunct keeps the first verb's label."""
-    auxiliaries = {arc.relation for arc in own if arc.relation.startswith("aux")}
+    auxiliaries = {arc.relation for arc in verb_arcs if arc.relation.startswith("aux")}
     if auxiliaries & _AUXILIARIES:
         return "nsubjpass" if "auxpass" in auxiliaries else "nsubj:pass"
     return subject.relation if kind == "conj" and not auxiliaries else "nsubj"

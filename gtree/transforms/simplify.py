@@ -13,13 +13,14 @@ _FUNCTIONS = re.compile(r"(?<=[^-])[-=].*")
 
 
 class SimplifyTreebank(Resizing):
-    """Removes traces, function tags and the wrapper from a Penn-style tree.
+    """Simplifies a Penn-style tree in the way that is usual for training and scoring parsers.
 
-    A trace is a word under ``-NONE-``; a phrase that holds only traces goes with them.
-    ``NP-SBJ-1`` becomes ``NP``. The wrapper is a ``ROOT``, ``TOP`` or ``S1`` with one child.
+    - Traces, the words tagged ``-NONE-``, are removed, and so are phrases that hold only traces.
+    - Function tags and indices are removed: ``NP-SBJ-1`` becomes ``NP``.
+    - A top node ``ROOT``, ``TOP`` or ``S1`` is removed if it has only one child.
 
     Args:
-        function_tags: Keep the labels as they are.
+        function_tags: Keep the function tags and indices.
     """
 
     def __init__(self, *, function_tags: bool = False) -> None:

@@ -10,11 +10,16 @@ from gtree.transforms.require import require
 
 
 class AddSpanPlaces(BaseTransform):
-    """Adds three node attributes. Apply it before pruning, while the sentence is whole.
+    """Adds node attributes that say where each word lies relative to the marked spans.
 
-    - ``span_offset [nodes, spans]``: words after the span, negative before it, and 0 inside.
-    - ``tree_distance [nodes, spans]``: arcs to the span's nearest word; -1 in another sentence.
-    - ``on_path [nodes]``: true on the shortest path between the spans' heads.
+    - ``span_offset [nodes, spans]``: how many words the node stands after the span. It is negative
+      before the span, and 0 inside.
+    - ``tree_distance [nodes, spans]``: the number of arcs to the span's nearest word, or -1 if the
+      span is in another sentence.
+    - ``on_path [nodes]``: true on the shortest path between the spans, as in :class:`PruneToPath`.
+
+    The spans are read from ``span_mask``; see :func:`gtree.from_marked`. Apply this before pruning,
+    while the sentence is whole.
     """
 
     def forward(self, data: Data) -> Data:
@@ -28,8 +33,8 @@ class AddSpanPlaces(BaseTransform):
 
 
 def span_offsets(data: Data) -> Tensor:
-    """``span_offset``, for which no tree is needed. A phrase node has 0."""
-    first, last = data.edge_index.new_tensor([(own[0], own[-1]) for own in span_nodes(data)]).T
+    """Compute only the ``span_offset`` of :class:`AddSpanPlaces`. A phrase node has 0."""
+    first, last = data.edge_index.new_tensor([(span[0], span[-1]) for span in span_nodes(data)]).T
     nodes = torch.arange(data.num_nodes, device=first.device).unsqueeze(1)
     offsets = nodes - nodes.clamp(first, last)
     if "words" in data and not all(data.words):

@@ -16,14 +16,24 @@ UNKNOWN = 1
 
 
 class Vocabulary(BaseTransform):
-    """Adds ``word_id`` and ``tag_id`` for each node, and ``edge_type`` for each edge.
+    """Turns strings into ids: ``word_id`` and ``tag_id`` for nodes, and ``edge_type`` for edges.
 
-    Word 0 is "no word", as at a phrase node, and word 1 is any unknown word. Tag 0 and edge
-    type 0 are unknown ones. An edge's type is the relation of its child to that head.
+    Word id 0 means "no word", as at a phrase node, and 1 is any unknown word. Tag id 0 and edge
+    type 0 are any unknown tag and relation. An edge's type is the relation of its child to its
+    parent. Most vocabularies are made by :meth:`from_graphs`.
 
     Args:
-        words, tags, relations: The known strings, in order of id.
+        words: The known words. They get the ids from 2, in this order.
+        tags: The known tags. They get the ids from 1.
+        relations: The known relations. They get the ids from 1.
         lowercase: Look words up in lower case.
+
+    Example::
+
+        seen = gtree.graph.from_heads([1, -1], ["Dogs", "bark"])
+        vocabulary = gtree.transforms.Vocabulary.from_graphs([seen])
+        new = gtree.graph.from_heads([1, -1], ["Seals", "bark"])
+        print(vocabulary(new).word_id)  # tensor([1, 3])
     """
 
     def __init__(
@@ -43,7 +53,13 @@ class Vocabulary(BaseTransform):
     def from_graphs(
         cls, graphs: Iterable[Data], *, lowercase: bool = False, min_count: int = 1
     ) -> Self:
-        """Collect the strings of the training graphs; rarer words than ``min_count`` stay out."""
+        """Make a vocabulary of the words, tags and relations in some graphs.
+
+        Args:
+            graphs: The training graphs.
+            lowercase: Store and look up words in lower case.
+            min_count: Leave out the words that occur fewer times than this.
+        """
         words: Counter[str] = Counter()
         tags, relations = set[str](), set[str]()
         for data in graphs:
@@ -56,14 +72,17 @@ class Vocabulary(BaseTransform):
 
     @property
     def num_words(self) -> int:
+        """The number of word ids, including those for "no word" and for unknown words."""
         return len(self.word_ids) + 2
 
     @property
     def num_tags(self) -> int:
+        """The number of tag ids, including the one for unknown tags."""
         return len(self.tag_ids) + 1
 
     @property
     def num_relations(self) -> int:
+        """The number of edge types, including the one for unknown relations."""
         return len(self.relation_ids) + 1
 
     def number(self, words: Iterable[str]) -> list[int]:
@@ -80,6 +99,7 @@ class Vocabulary(BaseTransform):
         return data
 
     def without_words(self) -> Self:
+        """Return a vocabulary with the same tags and relations, to which every word is unknown."""
         return type(self)([], list(self.tag_ids), list(self.relation_ids))
 
     def to_dict(self) -> dict[str, Any]:

@@ -128,6 +128,7 @@ def test_with_both_directions_every_node_sees_its_whole_tree_and_no_other():
         (nn.DAGConv(1, 2, num_relations=2), [torch.tensor([0, 2])], "from 0 to 1"),
         (nn.ChildSumTreeLSTM(1, 2), [torch.tensor([0, 1])], "num_relations"),
         (nn.Bidirectional(nn.DAGConv(1, 2)), [torch.tensor([0, 1])], "num_relations"),
+        (nn.Bidirectional(nn.NaryTreeLSTM(1, 2)), [torch.tensor([0, 1])], "no fourth"),
         (nn.SURNN(1, 2, [(0, 0)]), [], "tag_id"),
         (nn.MVRNN(1, 2, num_words=5), [], "word_id"),
         (nn.MVRNN(1, 2, num_words=5), [torch.tensor([0, 5, 0])], "from 0 to 4"),

@@ -1,4 +1,4 @@
-"""Decoders that write a tree over symbols of known arity, attending to a text."""
+"""Decoders that generate a tree, such as an equation, while attending to an encoded text."""
 
 from gtree.nn.decoders.base import Context, Decoded, Decoder
 from gtree.nn.decoders.stack_machine import StackMachine

@@ -12,9 +12,9 @@ from gtree.nn.decoders.base import Decoder, State, missed
 
 
 class StackMachine(Decoder):
-    """Writes a tree in postfix order, with a vector for each entry of its stack.
+    """The decoder of Chiang and Chen (2019), which builds a binary tree on a stack of vectors.
 
-    ::
+    Each step pushes a leaf, joins the top two entries by an operator, or stops::
 
         h_t = LSTM(h_t-1, the vector that the last action left on top)
         r_t = [h_t; the top two vectors; attention(h_t)], each part scaled by a gate
@@ -22,8 +22,13 @@ class StackMachine(Decoder):
         operand ~ softmax(candidate . W r_t)      with gates of its own
         an operator turns a and b into tanh(W2 relu(W1 [a; b])), with weights of its own
 
+    So it generates in postfix order, but takes and returns prefix order like every
+    :class:`Decoder`.
+
     Args:
-        channels, arities, dropout: See :class:`Decoder`. Each arity is 0 or 2.
+        channels: The size of the context's vectors, and of the decoder's state.
+        arities: The number of children of each fixed symbol, which must be 0 or 2.
+        dropout: Dropout on the input of the LSTM, and on r.
     """
 
     def __init__(self, channels: int, arities: Sequence[int], *, dropout: float = 0.0) -> None:
@@ -43,20 +48,22 @@ class StackMachine(Decoder):
 
     def sorted_loss(self, inputs: State, arity: Tensor, targets: Tensor, alike: Tensor) -> Tensor:
         size = targets.size(1) + 1
-        known, rows = arity.tolist(), []
+        arities, rows = arity.tolist(), []
         for row in targets.tolist():
-            order = postfix_order([known[symbol] for symbol in row if symbol >= 0])
-            rows.append([*(row[i] for i in order), len(known), *[-1] * size][:size])
-        steps, state, found = targets.new_tensor(rows), self.begin(inputs, size), []
+            order = postfix_order([arities[symbol] for symbol in row if symbol >= 0])
+            rows.append([*(row[i] for i in order), len(arities), *[-1] * size][:size])
+        steps, state, log_probs = targets.new_tensor(rows), self.begin(inputs, size), []
         for step, live in enumerate((steps >= 0).sum(0).tolist()):
             if live < len(state["h"]):
                 state = {key: value[:live] for key, value in state.items()}
             if step:
                 self.advance(state, arity, steps[:live, :step])
-            found.append(
+            log_probs.append(
                 pad(self.propose(state, arity, step, size)[0], (0, 0, 0, len(steps) - live))
             )
-        return missed(torch.stack(found, 1), steps, pad(alike, (0, 1), value=int(alike.min()) - 1))
+        return missed(
+            torch.stack(log_probs, 1), steps, pad(alike, (0, 1), value=int(alike.min()) - 1)
+        )
 
     def begin(self, inputs: State, size: int) -> State:
         states, summary, own = inputs["states"], inputs["summary"], inputs["own"]
@@ -71,7 +78,7 @@ class StackMachine(Decoder):
         }
 
     def propose(self, state: State, arity: Tensor, step: int, size: int) -> tuple[Tensor, Tensor]:
-        """The step after the last symbol is "stop"."""
+        """As :meth:`Decoder.propose`. The choices are the symbols, and then one more for "stop"."""
         top, allowed, depth = state["stack"][:, :2], state["allowed"], state["depth"].unsqueeze(1)
         state["h"], state["c"] = h, _ = self.lstm(self.drop(top[:, 0]), (state["h"], state["c"]))
         r = self.drop(torch.cat([h.unsqueeze(1), top, self.attend(h, state).unsqueeze(1)], 1))

@@ -13,23 +13,36 @@ from gtree.nn.nary_tree_lstm import NaryTreeLSTM
 
 
 class TreeDecoder(Decoder):
-    """Writes a tree in prefix order. A stack knows when it is whole, so there is no end token.
+    """The decoder of Liu, Guan, Li and Kawahara (2019), which generates a tree in prefix order.
 
-    ::
+    Each step reads the output at the node's parent, its left sibling and the previous symbol::
 
         e_t = [o_parent; embedding(left sibling); embedding(previous symbol)]
         h_t = LSTM(h_t-1, e_t)
         o_t = tanh(W [h_t; attention(h_t)])
         y_t ~ softmax(V o_t)
 
-    The root's parent is the text's summary, and a missing sibling is zero. A sibling that is a
-    subtree is its top symbol, unless ``compose`` is set. An own symbol is pointed at: its
-    embedding and its row of V are made from its vector in the context.
+    At the root, o_parent is the text's summary. A missing sibling is zero. The arities show when
+    the tree is complete, so there is no end token. For one of a text's own symbols (see
+    :class:`Context`), the embedding and the row of V are computed from that symbol's vector.
 
     Args:
-        channels, arities, dropout: See :class:`Decoder`.
-        parent, sibling: Whether e has these parts.
-        compose: Read the whole left sibling, through an N-ary Tree-LSTM.
+        channels: The size of the context's vectors, and of the decoder's state.
+        arities: The number of children of each fixed symbol.
+        parent: Include the parent's output in e.
+        sibling: Include the left sibling in e.
+        compose: Encode the left sibling's whole subtree with an N-ary Tree-LSTM. By default only
+            its top symbol is read.
+        dropout: Dropout on the embeddings, and on the input of the output layer.
+
+    Example::
+
+        decoder = gtree.nn.TreeDecoder(16, arities=[2, 0, 0])  # An operator and two constants.
+        states = torch.randn(1, 5, 16)  # One text of five tokens, from any encoder.
+        context = gtree.nn.Context(states, torch.ones(1, 5, dtype=torch.bool), states.mean(1))
+        decoder.loss(context, torch.tensor([[0, 1, 2]])).sum().backward()
+        best = decoder.search(context, beam=3, max_size=7)[0][0]
+        print(best.symbols, best.log_prob)
     """
 
     def __init__(
@@ -47,28 +60,30 @@ class TreeDecoder(Decoder):
         self.parent, self.sibling = parent, sibling
         self.embedding = Parameter(torch.randn(len(arities), e) / 2)
         self.own_embedding, self.own_key = Linear(d, e), Linear(d, d, bias=False)
-        self.first, self.W_in = Linear(d, d), Linear((1 + sibling) * e, 4 * d)
-        self.W_state = Linear((1 + parent) * d, 4 * d, bias=False)
+        self.first, self.W_in = Linear(d, d), Linear(2 * e if sibling else e, 4 * d)
+        self.W_state = Linear(2 * d if parent else d, 4 * d, bias=False)
         self.W_out, self.V = Linear(2 * d, d), Linear(d, len(arities))
         self.cell = NaryTreeLSTM(e, e, arity=max(*arities, 1)) if compose and sibling else None
 
     def sorted_loss(self, inputs: State, arity: Tensor, targets: Tensor, alike: Tensor) -> Tensor:
-        state, given, size = self.begin(inputs, targets.size(1)), targets >= 0, targets.size(1)
-        for step, own in enumerate(arity[targets].unbind(1)):
-            push(state, step, own)
+        state, is_symbol, size = self.begin(inputs, targets.size(1)), targets >= 0, targets.size(1)
+        for step, step_arity in enumerate(arity[targets].unbind(1)):
+            push(state, step, step_arity)
         x = _pick(state["table"], targets)
         parts = [pad(x[:, :-1], (0, 0, 1, 0))]
         if self.sibling:
-            subtrees = x if self.cell is None else self._compose(self.cell, x, state, given)
+            subtrees = x if self.cell is None else self._compose(self.cell, x, state, is_symbol)
             parts.append(_pick(subtrees, state["sibling"][:, :size]))
-        by_step = torch.cat(parts, 2).transpose(0, 1)[given.T]
+        by_step = torch.cat(parts, 2).transpose(0, 1)[is_symbol.T]
         outputs, live = [], {key: state[key] for key in ("states", "mask", "h", "c", "o", "parent")}
-        for step, gates in enumerate(self.W_in(self.drop(by_step)).split(given.sum(0).tolist())):
+        for step, gates in enumerate(
+            self.W_in(self.drop(by_step)).split(is_symbol.sum(0).tolist())
+        ):
             if len(gates) < len(live["h"]):
                 live = {key: value[: len(gates)] for key, value in live.items()}
             outputs.append(self._step(live, gates, step))
         o = x.new_zeros(size, len(x), self.channels, dtype=outputs[0].dtype)
-        o = o.index_put((given.T,), self.drop(torch.cat(outputs))).transpose(0, 1)
+        o = o.index_put((is_symbol.T,), self.drop(torch.cat(outputs))).transpose(0, 1)
         return missed(self._log_probs(o, state), targets, alike)
 
     def begin(self, inputs: State, size: int) -> State:
@@ -134,7 +149,10 @@ class TreeDecoder(Decoder):
 
 
 class SequenceDecoder(TreeDecoder):
-    """The plain rival, which reads only the previous symbol. It too writes only whole trees."""
+    """A baseline for :class:`TreeDecoder` that reads the previous symbol, but no parent or sibling.
+
+    It still generates only complete trees. The arguments are those of :class:`Decoder`.
+    """
 
     def __init__(self, channels: int, arities: Sequence[int], *, dropout: float = 0.0) -> None:
         super().__init__(channels, arities, parent=False, sibling=False, dropout=dropout)
@@ -142,5 +160,5 @@ class SequenceDecoder(TreeDecoder):
 
 def _pick(table: Tensor, places: Tensor) -> Tensor:
     """``[B, n, d]`` at ``[B, T]`` -> ``[B, T, d]``, with zeros at -1."""
-    found = table.gather(1, places.clamp(min=0).unsqueeze(2).expand(-1, -1, table.size(2)))
-    return found * (places >= 0).unsqueeze(2)
+    picked = table.gather(1, places.clamp(min=0).unsqueeze(2).expand(-1, -1, table.size(2)))
+    return picked * (places >= 0).unsqueeze(2)

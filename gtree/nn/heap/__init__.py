@@ -1,4 +1,4 @@
-"""TreeHeap: a memory of slots in a binary tree, its write kernels and its operations."""
+"""TreeHeap: a differentiable memory whose slots form a binary tree, with layers that write it."""
 
 from gtree.nn.heap.addresses import count_slots, path_of, route, slot_of
 from gtree.nn.heap.kernels import ContentKernel, PositionKernel, SequenceKernel, StructureKernel

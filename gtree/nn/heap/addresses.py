@@ -7,11 +7,11 @@ from torch.nn.functional import pad
 MAX_HEAP_DEPTH = 16
 
 Address = int | str | Tensor
-"""A slot; a path such as ``"RL"``; a slot for each heap, ``[B]``; or their weights, ``[B, S]``."""
+"""A slot number; a path such as ``"RL"``; a slot for each heap; or slot weights, ``[B, S]``."""
 
 
 def count_slots(depth: int) -> int:
-    """The slots of a heap that reaches ``depth`` steps below its root."""
+    """Return the number of slots in a heap that reaches ``depth`` steps below its root."""
     if not 0 <= depth <= MAX_HEAP_DEPTH:
         raise ValueError(f"A heap's depth must be from 0 to {MAX_HEAP_DEPTH}, got {depth}.")
     return 2 ** (depth + 1) - 1
@@ -23,23 +23,31 @@ def level_of(slot: int) -> int:
 
 
 def slot_of(path: str) -> int:
-    """The slot that steps to the left and right lead to: 0 for ``""``, 5 for ``"RL"``."""
+    """Return the number of the slot at the end of a path of left and right steps from the root.
+
+    The empty path ``""`` leads to slot 0, and ``"RL"`` to slot 5.
+    """
     if set(path.upper()) - {"L", "R"}:
         raise ValueError(f"A path has only the letters L and R, got {path!r}.")
     return int("1" + path.upper().replace("L", "0").replace("R", "1"), 2) - 1
 
 
 def path_of(slot: int) -> str:
-    """The inverse of :func:`slot_of`."""
+    """Return the path from the root to a slot, such as ``"RL"`` for 5. See :func:`slot_of`."""
     if slot < 0:
         raise ValueError(f"Slots are numbered from 0, got {slot}.")
     return f"{slot + 1:b}"[1:].replace("0", "L").replace("1", "R")
 
 
 def route(right: Tensor, depth: int) -> Tensor:
-    """A soft path as a soft address in heaps of this depth.
+    """Turn the probabilities of going right into a soft address: a weight for each slot.
 
-    ``right [B, steps]`` holds each step's probability of going right. The result is ``[B, S]``.
+    Args:
+        right: ``[B, steps]``, the probability that each step from the root goes right.
+        depth: The depth of the heaps; at least ``steps``.
+
+    Returns:
+        ``[B, S]``, the probability that the path ends at each of the S slots.
     """
     if right.dim() != 2 or right.size(1) > depth:
         raise ValueError(

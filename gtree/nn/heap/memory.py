@@ -12,17 +12,27 @@ from gtree.nn.heap.addresses import Address, count_slots, level_of, levels, slot
 
 
 class Heap:
-    """B complete binary trees of S slots. Every operation is differentiable and changes nothing.
+    """A batch of B memories, each a complete binary tree of S slots that hold one vector each.
 
-    An *address* is a slot, a path such as ``"RL"``, a ``[B]`` tensor with a slot for each heap, or
-    a soft address: ``[B, S]`` weights, whose result is the weighted sum of the hard ones'.
+    Slot 0 is the root, and slot i has the children 2i + 1 and 2i + 2. Operations are
+    differentiable, and return new heaps instead of changing this one.
+
+    A *hard address* is a slot number, a path from the root such as ``"RL"`` (right, then left), or
+    a ``[B]`` tensor with a slot for each heap. A *soft address* is a ``[B, S]`` tensor of weights.
+    An operation at a soft address gives the weighted sum of its results at all slots.
 
     Args:
         vectors: ``[B, S, d]``. An empty slot holds zeros.
         filled: ``[B, S]``, the probability that a slot is not empty. By default 1.
-        tokens: ``[N, S]``, the probability that a slot of a token's own heap holds that token.
-            Operations move these along with the slots.
+        tokens: ``[N, S]``, for each of the N tokens that were written, the probability that each
+            slot of its heap holds it. Operations move these along with the slots.
         batch: ``[N]``, the heap of each token.
+
+    Example::
+
+        heap = gtree.nn.Heap(torch.arange(7.0).view(1, 7, 1))  # Each slot holds its own number.
+        print(heap.read("RL").item())  # 5.0
+        print(heap.subheap("R").vectors.flatten().tolist())  # [2.0, 5.0, 6.0]
     """
 
     def __init__(
@@ -49,16 +59,19 @@ class Heap:
         return len(self.vectors)
 
     def best(self, *, empty: bool = True) -> tuple[Tensor, Tensor]:
-        """Each slot's likeliest token and its probability, both ``[B, S]``.
+        """Return the likeliest token of each slot, and its probability, both ``[B, S]``.
 
-        The token is -1 where the slot is more likely empty; with ``empty=False``, only where no
-        token has any chance.
+        A token is given as its row of ``tokens``, and -1 means that the slot is empty.
+
+        Args:
+            empty: Give -1 wherever "empty" is at least as likely as the best token. With ``False``,
+                give -1 only where every token has probability 0.
         """
         top = scatter(self.tokens, self.batch, 0, len(self), "max")
         token = torch.arange(len(self.tokens), device=top.device).unsqueeze(1)
         token = token.where(self.tokens == top[self.batch], len(self.tokens))
         first = scatter(token, self.batch, 0, len(self), "min")
-        wins = top > (1 - self.filled).clamp(min=0) * empty
+        wins = top > ((1 - self.filled).clamp(min=0) if empty else 0)
         return first.where(wins, -1), top.where(wins, 1 - self.filled)
 
     def read(self, address: Address) -> Tensor:
@@ -66,9 +79,13 @@ class Heap:
         return self.subheap(address, depth=0).vectors[:, 0]
 
     def subheap(self, address: Address, depth: int | None = None) -> "Heap":
-        """The heaps below an address. What lies past the bottom is empty.
+        """Return the part of each heap that has its root at ``address``.
 
-        By default they reach the bottom from one slot or path, and else keep their depth.
+        Args:
+            address: A hard or soft address.
+            depth: The depth of the result; slots past the bottom of this heap are empty. By default
+                the result ends at the bottom if ``address`` is one slot or path for all heaps, and
+                otherwise has the depth of this heap.
         """
         at = self._checked(address)
         if depth is None:
@@ -79,15 +96,15 @@ class Heap:
         return self._map(lambda values, heaps: take(values, where[heaps], depth))
 
     def decompose(self) -> tuple["Heap", "Heap", "Heap"]:
-        """The root alone, the left subheap and the right one."""
+        """Split into three heaps: the root alone, the left subheap and the right subheap."""
         return self.subheap(0, depth=0), self.subheap("L"), self.subheap("R")
 
     @staticmethod
     def compose(root: "Heap | Tensor", left: "Heap | Tensor", right: "Heap | Tensor") -> "Heap":
-        """The inverse of :meth:`decompose`. ``[B, d]`` vectors stand for heaps of one slot.
+        """Join a root and two subheaps into one heap: the inverse of :meth:`decompose`.
 
-        The shallower side is extended by empty slots. The result knows its tokens unless its parts
-        were written from different batches.
+        A ``[B, d]`` tensor stands for heaps of one slot. The shallower side is extended by empty
+        slots. The result keeps ``tokens``, unless the parts were written from different batches.
         """
         parts = [p if isinstance(p, Heap) else Heap(p.unsqueeze(1)) for p in (root, left, right)]
         size, _, channels = parts[0].vectors.shape
@@ -110,7 +127,7 @@ class Heap:
         return self._map(lambda values, _: torch.cat([v.flip(1) for v in levels(values)], dim=1))
 
     def write(self, address: Address, x: Tensor) -> "Heap":
-        """Put ``x [B, d]`` in place of what is at an address."""
+        """Return heaps in which ``x [B, d]`` replaces the vector at ``address``."""
         _require("x", x, len(self), self.vectors.size(2))
         where = self._for_each(self._checked(address))
         if where.is_floating_point():
@@ -123,10 +140,13 @@ class Heap:
         return Heap(vectors, filled, self.tokens * kept[self.batch], self.batch)
 
     def match(self, query: "Heap", *, decay: float = 1.0) -> Tensor:
-        """How well the subheap at each address fits a query: ``[B, S]``, 0 for a perfect fit.
+        """Score how well the subheap at each slot fits a query: ``[B, S]``, 0 for a perfect fit.
 
-        A score is minus the squared distance, in which a slot k steps down counts ``decay ** k``
-        times. An empty slot of the query fits anything. One query may serve all heaps.
+        A score is minus the squared distance between the subheap and the query.
+
+        Args:
+            query: One heap for each of these heaps, or one for all. Its empty slots fit anything.
+            decay: A slot k steps below the query's root counts with the weight ``decay ** k``.
         """
         rows = 1 if len(query) == 1 else len(self)
         _require("The query", query.vectors, rows, query.num_slots, self.vectors.size(2))
@@ -142,14 +162,21 @@ class Heap:
         return scores
 
     def find(self, query: "Heap", *, temperature: float = 0.0, decay: float = 1.0) -> Tensor:
-        """The address that best matches a query: a hard one, or with a temperature a soft one."""
+        """Return the address of the subheap that best fits a query.
+
+        Args:
+            query: As for :meth:`match`.
+            temperature: With 0, the result is a hard address, ``[B]``. Above 0 it is a soft
+                address, ``[B, S]``: the softmax of the scores divided by the temperature.
+            decay: As for :meth:`match`.
+        """
         if temperature < 0:
             raise ValueError(f"temperature must be at least 0, got {temperature}.")
         scores = self.match(query, decay=decay)
         return (scores / temperature).softmax(1) if temperature else scores.argmax(1)
 
     def graph(self) -> tuple[Tensor, Tensor, Tensor]:
-        """``x``, ``edge_index`` and ``edge_rank``: the slots as one disjoint graph of trees."""
+        """Return the slots as the nodes of a forest: ``(x, edge_index, edge_rank)``."""
         below = torch.arange(self.num_slots - 1, device=self.vectors.device)
         first = torch.arange(len(self), device=below.device).unsqueeze(1) * self.num_slots
         edge_index = torch.stack([first + below + 1, first + below // 2]).flatten(1)
@@ -193,8 +220,8 @@ def _subheap(values: Tensor, slot: Tensor, depth: int) -> Tensor:
     widths = [2**level for level in range(depth + 1)]
     spans = [(slot[:, None] + 1) * n - 1 + torch.arange(n, device=slot.device) for n in widths]
     source = torch.cat(spans, dim=1).unsqueeze(2)
-    found = values.take_along_dim(source.clamp(max=values.size(1) - 1), dim=1)
-    return found.masked_fill(source >= values.size(1), 0)
+    taken = values.take_along_dim(source.clamp(max=values.size(1) - 1), dim=1)
+    return taken.masked_fill(source >= values.size(1), 0)
 
 
 def _soft_subheap(values: Tensor, weights: Tensor, depth: int) -> Tensor:

@@ -14,13 +14,17 @@ from gtree.nn.tree_conv import TreeConv
 
 
 class HeapCompose(TreeConv):
-    """TreeHeap's composition, for :meth:`Heap.summarize` or any binary tree.
+    """A tree layer for binary trees, which :meth:`Heap.summarize` can run over a heap's slots.
 
     ::
 
         h = normalise(x + L h_left + R h_right)
 
-    A leaf's h is its x, so that a nearly empty slot counts for little. An empty tree gives zero.
+    L and R are learned matrices. A leaf's h is its x, not normalised, so that a nearly empty slot
+    counts for little. A tree of zeros gives zero.
+
+    Args:
+        channels: Size of x and h.
 
     Shapes:
         ``x [N, channels]``, ``edge_index [2, E]``, ``edge_rank [E]`` -> ``h [N, channels]``.
@@ -54,14 +58,17 @@ class HeapCompose(TreeConv):
 
 
 class HeapReadout(Aggregation):
-    """A PyG aggregation: writes each graph's nodes into a heap, and composes that up to its root.
+    """A PyG aggregation that pools the nodes of each graph through a :class:`TreeHeap`.
+
+    It writes the nodes into a heap, runs a tree layer over the slots, and returns the root's state.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of the result.
-        depth: Of the heap.
-        kernel: A write kernel that needs no edges. By default a :class:`ContentKernel`.
-        compose: A tree layer over the slots. By default :class:`HeapCompose`.
+        depth: The depth of the heap: 1 gives 3 slots, 2 gives 7.
+        kernel: The write kernel; see :class:`TreeHeap`. It gets no edges. By default a
+            :class:`ContentKernel`.
+        compose: The tree layer that runs over the slots. By default :class:`HeapCompose`.
 
     Shapes:
         ``x [N, in_channels]``, ``batch [N]`` -> ``[B, out_channels]``.

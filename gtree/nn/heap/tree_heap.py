@@ -9,13 +9,15 @@ from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.inits import reset
 from torch_geometric.utils import scatter
 
+from gtree.graph import Schedule
 from gtree.nn.heap.addresses import count_slots
 from gtree.nn.heap.kernels import ContentKernel
 from gtree.nn.heap.memory import Heap
+from gtree.nn.tree_conv import CellArgument
 
 
 class WrittenHeap(Heap):
-    """A :class:`Heap` as :class:`TreeHeap` wrote it.
+    """The :class:`Heap` that :class:`TreeHeap` returns, with methods for training the writes.
 
     Attributes:
         writes: ``[N, S]``, P(s | p): the probability that token p writes itself to slot s.
@@ -28,20 +30,28 @@ class WrittenHeap(Heap):
         self.writes, self._logs = writes, (log_tokens, log_empty)
 
     def log_prob(self, token: Tensor) -> Tensor:
-        """The log probability that each slot holds ``token [B, S]``; -1 stands for empty."""
+        """Return the log probability that each slot holds its target, ``[B, S]``.
+
+        Args:
+            token: ``[B, S]``, the target of each slot: a row of x, or -1 for "empty".
+        """
         log_tokens, log_empty = self._logs
         self._check_targets(token)
         if ((token < -1) | (token >= len(self.batch))).any():
             raise ValueError(f"A token is -1 or a row of x, from 0 to {len(self.batch) - 1}.")
-        found = pad(log_tokens, (0, 0, 1, 0)).gather(0, token + 1)
+        of_target = pad(log_tokens, (0, 0, 1, 0)).gather(0, token + 1)
         heap = torch.arange(len(self), device=token.device).unsqueeze(1)
         foreign = pad(self.batch, (1, 0))[token + 1] != heap
-        return torch.where(token < 0, log_empty, found.masked_fill(foreign, -torch.inf))
+        return torch.where(token < 0, log_empty, of_target.masked_fill(foreign, -torch.inf))
 
     def mass(self, word_id: Tensor, word: Tensor) -> Tensor:
-        """M[s, v] = sum_p P(s | p) [token_p = v], at one v for each slot: ``word [B, S]``.
+        """Return the expected count of a given word among the writes to each slot, ``[B, S]``.
 
-        ``word_id [N]`` gives each token's word. The whole of M is never built.
+        For slot s, that is the sum of P(s | p) over the tokens p that have the slot's word.
+
+        Args:
+            word_id: ``[N]``, the word of each token.
+            word: ``[B, S]``, the word to count at each slot.
         """
         self._check_targets(word)
         same = word_id.unsqueeze(1) == word[self.batch]
@@ -56,28 +66,42 @@ class WrittenHeap(Heap):
 
 
 class TreeHeap(MessagePassing):
-    """Writes each graph's tokens into a heap of slots, after houming818's TreeHeap.
+    """Learns to copy the tokens of each graph into the slots of a :class:`Heap`.
 
-    ::
+    It follows houming818's TreeHeap. With a depth of 1, for example, a model can learn to put a
+    sentence's verb in the root slot, and its subject and object in the two slots below. For a token
+    p and a slot s::
 
         P(s | p)     = softmax_s(A kernel(x)_p)      token p chooses a slot, or none
-        P(s holds p) ~ P(s | p) / (1 - P(s | p))     beside 1 for an empty slot
+        P(s holds p) ~ P(s | p) / (1 - P(s | p))     normalised over p, with weight 1 for "empty"
         vector_s     = sum_p P(s holds p) V x_p
 
-    The second line is the first one, given that no two tokens write to slot s. Tokens are copied
-    by address, so a slot can hold a word that training never saw. Time and memory follow tokens
-    times slots times ``out_channels``.
+    The second line conditions the first on no two tokens writing to slot s. A slot points at a
+    token instead of predicting a word, so it can hold a word that training never saw. Time and
+    memory are proportional to tokens times slots times ``out_channels``.
 
     Args:
         in_channels: Size of x, or -1 to take it from the first call.
         out_channels: Size of a slot's vector. By default there is no V, and slots hold x itself.
         depth: Steps from the root to the lowest slots: 1 gives 3 slots, 2 gives 7.
-        kernel: A write kernel. By default a :class:`ContentKernel` of size 64.
-        discard: A token may choose no slot. In the original each has to choose one.
-        exclusive: Slots compete for a token. Without that, each slot is a pointer of its own.
+        kernel: The *write kernel*, which computes the features by which a token chooses its slot:
+            any module with ``out_channels`` that is called as ``kernel(x, edge_index, batch)``,
+            such as :class:`StructureKernel`. By default a :class:`ContentKernel` of size 64.
+        discard: Let a token choose no slot. In the original, each token has to choose one.
+        exclusive: Make the slots compete for each token, by the softmax above. With ``False``,
+            each slot picks its token independently, so one token can fill several slots.
 
     Shapes:
         ``x [N, in_channels]``, ``edge_index [2, E]``, ``batch [N]`` -> :class:`WrittenHeap`.
+
+    Example::
+
+        tree = gtree.graph.from_heads([1, -1, 1], ["Dogs", "chase", "cats"])
+        layer = gtree.nn.TreeHeap(8, depth=1, kernel=gtree.nn.StructureKernel(8, 16))
+        heap = layer(torch.randn(3, 8), tree.edge_index)
+        print(heap.vectors.shape)  # torch.Size([1, 3, 8])
+        targets = torch.tensor([[1, 0, 2]])  # "chase" at the root, "Dogs" left, "cats" right.
+        loss = -heap.log_prob(targets).mean()
     """
 
     def __init__(
@@ -95,7 +119,10 @@ class TreeHeap(MessagePassing):
         self.in_channels, self.out_channels = in_channels, out_channels or in_channels
         self.depth, self.num_slots = depth, count_slots(depth)
         if not discard and not (exclusive and depth):
-            raise ValueError("Without discard, tokens need several exclusive slots to choose from.")
+            raise ValueError(
+                "With discard=False each token must choose between slots, which needs "
+                "exclusive=True and a depth of at least 1."
+            )
         self.discard, self.exclusive = discard, exclusive
         chosen: Any = ContentKernel(in_channels, 64) if kernel is None else kernel
         self.kernel = chosen
@@ -115,7 +142,7 @@ class TreeHeap(MessagePassing):
         edge_index: Tensor | None = None,
         batch: Tensor | None = None,
         size: int | None = None,
-        **kwargs: Any,
+        **kwargs: CellArgument | Schedule,
     ) -> WrittenHeap:
         """Return a heap for each graph.
 
@@ -140,7 +167,11 @@ class TreeHeap(MessagePassing):
         return self.write(x, self.kernel(x, edge_index, batch, **kwargs), batch, size)
 
     def write(self, x: Tensor, features: Tensor, batch: Tensor, size: int) -> WrittenHeap:
-        """The rest of a call, for a model that has other uses for the kernel's ``features``."""
+        """Write the heaps from ``features``, an output of the kernel that you already have.
+
+        Use this in place of a call if your model needs those features elsewhere too. The other
+        arguments are those of :meth:`forward`.
+        """
         logits = self.address(features)
         odds = self._log_odds(logits.to(torch.promote_types(logits.dtype, torch.float32)))
         top = scatter(odds.detach(), batch, 0, size, "max").clamp(min=0)
@@ -166,9 +197,8 @@ class TreeHeap(MessagePassing):
         top, others = logits.gather(1, first), logits.scatter(1, first, -torch.inf)
         lead = top - others.logsumexp(1, keepdim=True)
         log_others = others - top + logsigmoid(lead)
-        return (log_others - (-log_others.exp()).log1p()).scatter(1, first, lead)[
-            :, : self.num_slots
-        ]
+        log_odds = (log_others - (-log_others.exp()).log1p()).scatter(1, first, lead)
+        return log_odds[:, : self.num_slots]
 
     def __repr__(self) -> str:
         return f"TreeHeap({self.in_channels}, {self.out_channels}, depth={self.depth})"

@@ -11,7 +11,17 @@ from gtree.nn.relational.sets import SetReadout
 
 
 class MLPReadout(SetReadout):
-    """ReLU layers over the flattened grid: the paper's MLP1, or with ``hidden=[1024]`` its MLP2."""
+    """A baseline for :class:`PrediNet`: ReLU layers over the concatenated nodes of a graph.
+
+    It is MLP1 of Shanahan et al. (2020), or with ``hidden=[1024]`` their MLP2.
+
+    Args:
+        in_channels: The size of ``x``.
+        out_channels: The size of the result.
+        num_nodes: The number of nodes, which must be the same in every graph, as in a grid.
+        hidden: The sizes of the hidden layers.
+        coordinates: The size of ``pos``.
+    """
 
     def __init__(
         self,
@@ -34,11 +44,22 @@ class MLPReadout(SetReadout):
 
 
 class AttentionReadout(SetReadout):
-    """Multi-head self-attention, unscaled, and for each head a learned sum over the places.
+    """A baseline for :class:`PrediNet`: multi-head self-attention, then a learned sum of nodes.
 
     ::
 
-        out = concat over h of  w_h^T softmax(L W_Q,h (L W_K,h)^T) L W_V,h
+        L   = [x, pos]                            a row for each node of one graph
+        out = concat over heads h of  w_h^T softmax(L W_Q,h (L W_K,h)^T) L W_V,h
+
+    The scores are not scaled. The result has ``heads * value_size`` columns.
+
+    Args:
+        in_channels: The size of ``x``.
+        num_nodes: The number of nodes, which must be the same in every graph, as in a grid.
+        heads: The number of attention heads.
+        key_size: The size of each head's keys and queries.
+        value_size: The size of each head's values.
+        coordinates: The size of ``pos``.
     """
 
     def __init__(

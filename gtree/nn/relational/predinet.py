@@ -11,20 +11,27 @@ from gtree.nn.relational.sets import SetReadout
 
 
 class Propositions(NamedTuple):
-    """What each head says: relation i holds to the degree ``values[i]`` between two objects."""
+    """The output of a :class:`PrediNet`, split into its parts.
+
+    Each head picks two *objects*, which are attention-weighted means of nodes, and says to what
+    degree each relation holds between them.
+
+    Attributes:
+        masks: ``[N, heads, 2]``, each object's attention, which sums to 1 over a graph's nodes.
+        values: ``[graphs, heads, relations]``, the degree of each relation.
+        positions: ``[graphs, heads, 2, coordinates]``, the coordinates of the two objects.
+    """
 
     masks: Tensor
-    """``[N, heads, 2]``: each object's attention, which sums to 1 over a graph's nodes."""
     values: Tensor
-    """``[graphs, heads, relations]``"""
     positions: Tensor
-    """``[graphs, heads, 2, coordinates]``"""
 
 
 class PrediNet(SetReadout):
-    """Each head attends to two objects, and compares them along relations that all heads share.
+    """The PrediNet of Shanahan et al. (2020): a readout that describes a graph by relations.
 
-    ::
+    Each head picks two *objects*, E1 and E2, by attention over the nodes. It then compares them
+    along learned relations that all heads share::
 
         L   = [x, pos]                            a row for each node of one graph
         K   = L W_K
@@ -33,16 +40,24 @@ class PrediNet(SetReadout):
         D_h = E1 W_S - E2 W_S
         out = concat over h of [D_h, pos(E1), pos(E2)]
 
-    With two coordinates, k heads and j relations, that is k (j + 4) numbers. There are no biases.
-    A graph without nodes gets zeros.
+    The result has ``heads * (relations + 2 * coordinates)`` columns. There are no biases. A graph
+    without nodes gets zeros.
 
     Args:
         in_channels: The size of ``x``.
-        heads, relations: k and j.
+        heads: The number of heads, and so of pairs of objects.
+        relations: The number of relations along which each pair is compared.
         key_size: The size of keys and queries.
-        coordinates: The size of ``pos``.
-        num_nodes: The nodes of every graph, for the paper's queries from the flattened input.
-            Without it they come from the mean, so graphs may have any size and node order.
+        coordinates: The size of ``pos``. :class:`gtree.transforms.AddCoordinates` gives a tree 2.
+        num_nodes: The number of nodes, if it is the same in every graph. Queries then come from the
+            flattened L, as in the paper. By default they come from the mean of L, so graphs may
+            have any size and node order.
+
+    Example::
+
+        readout = gtree.nn.PrediNet(8, heads=4, relations=6)
+        x, pos, batch = torch.randn(5, 8), torch.rand(5, 2), torch.tensor([0, 0, 0, 1, 1])
+        print(readout(x, pos, batch).shape)  # torch.Size([2, 40])
     """
 
     def __init__(
@@ -73,7 +88,7 @@ class PrediNet(SetReadout):
         batch: Tensor | None = None,
         size: int | None = None,
     ) -> Propositions:
-        """The parts of :meth:`forward`'s result, with the masks."""
+        """As :meth:`forward`, but return the result in its parts, with the attention masks."""
         return self._propositions(*self._sets(x, pos, batch, size))
 
     def _read(self, nodes: Tensor, batch: Tensor, size: int) -> Tensor:

@@ -20,21 +20,23 @@ _KEPT = 2**27
 
 
 class RelationNetwork(SetReadout):
-    """The same small net on every ordered pair of a graph's nodes, a node with itself included.
+    """The Relation Network of Santoro et al. (2017): a readout over all pairs of a graph's nodes.
 
-    ::
+    The same small net runs on every ordered pair, including each node paired with itself::
 
         L   = [x, pos]
         out = mean over (i, j) of relu(W2 relu(W1 [L_i, L_j]))
 
-    There are no biases. Time follows the number of pairs, of which a call may have 10^8; memory
-    is bounded, since they are taken a part at a time. A graph without nodes gets zeros.
+    There are no biases. Time is proportional to the number of pairs, and a call may have up to 10^8
+    of them. Memory stays bounded, since pairs are processed in chunks. A graph without nodes gets
+    zeros.
 
     Args:
-        in_channels, out_channels: The sizes of ``x`` and of the result.
+        in_channels: The size of ``x``.
+        out_channels: The size of the result.
         hidden: The size of the first layer.
         coordinates: The size of ``pos``.
-        reduce: ``"mean"``, or ``"sum"`` as in Santoro et al.
+        reduce: How the pairs are combined: ``"mean"``, or ``"sum"`` as in Santoro et al.
     """
 
     def __init__(
@@ -58,7 +60,7 @@ class RelationNetwork(SetReadout):
         if (pairs := int(counts.square().sum())) > MAX_PAIRS:
             raise ValueError(
                 f"RelationNetwork takes {MAX_PAIRS:,} pairs of nodes in a batch, got {pairs:,}. "
-                "Use smaller batches or graphs, or PrediNet, whose cost follows the nodes."
+                "Use smaller batches or graphs, or PrediNet, whose cost is linear in the nodes."
             )
         if not pairs:
             return nodes.new_zeros(size, self.out_channels)
@@ -66,8 +68,8 @@ class RelationNetwork(SetReadout):
         left, right = (nodes @ half.T for half in self.first.weight.chunk(2, dim=1))
         widest = max(self.second.weight.shape)
         step = max((_CPU_PART if nodes.is_cpu else _GPU_PART) // widest, 1)
-        count, kept = len(nodes) // size, pairs * widest <= _KEPT
-        if kept and 0 < count**2 <= step and is_regular(batch, size, count):
+        count, keeps_states = len(nodes) // size, pairs * widest <= _KEPT
+        if keeps_states and 0 < count**2 <= step and is_regular(batch, size, count):
             grids = (h.unflatten(0, (size, count)).split(step // count**2) for h in (left, right))
             total = torch.cat([self._of_grids(*part) for part in zip(*grids, strict=True)])
         else:
@@ -75,7 +77,11 @@ class RelationNetwork(SetReadout):
             first, sizes = (counts.cumsum(0) - counts)[graph], counts[graph]
             lengths = (sizes.cumsum(0) // step).unique_consecutive(return_counts=True)[1].tolist()
             parts = [h.split(lengths) for h in (left[order], first, sizes)]
-            run = self._of_rows if kept else partial(checkpoint, self._of_rows, use_reentrant=False)
+            run = (
+                self._of_rows
+                if keeps_states
+                else partial(checkpoint, self._of_rows, use_reentrant=False)
+            )
             partners = _partners(right[order], graph, counts, lengths)
             rows = [run(*part) for part in zip(*parts, partners, strict=True)]
             total = scatter(torch.cat(rows), graph, 0, size, "sum")

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 class SetReadout(torch.nn.Module):
-    """One row of ``out_channels`` for each graph, from its nodes' features and coordinates."""
+    """The base of readouts that turn each graph's node features and coordinates into one row."""
 
     def __init__(
         self, in_channels: int, out_channels: int, coordinates: int, num_nodes: int | None = None
@@ -32,8 +32,8 @@ class SetReadout(torch.nn.Module):
         """Return ``[graphs, out_channels]``.
 
         Args:
-            x: ``[N, in_channels]``.
-            pos: ``[N, coordinates]``; ``None`` if the layer has no coordinates.
+            x: ``[N, in_channels]``, the features of each node.
+            pos: ``[N, coordinates]``, where each node lies; ``None`` with ``coordinates=0``.
             batch: ``[N]``, the graph of each node; ``None`` for a single graph.
             size: The number of graphs. Pass ``batch.num_graphs`` if the last ones may be empty.
         """
@@ -45,7 +45,7 @@ class SetReadout(torch.nn.Module):
     def _sets(
         self, x: Tensor, pos: Tensor | None, batch: Tensor | None, size: int | None
     ) -> tuple[Tensor, Tensor, int]:
-        """L, which is each node's features and then its coordinates, with its graph."""
+        """Check the arguments, fill in defaults, and return ``([x, pos], batch, size)``."""
         name = type(self).__name__
         if x.dim() != 2 or x.size(1) != self.in_channels:
             raise ValueError(f"{name} needs x as [N, {self.in_channels}], got {list(x.shape)}.")

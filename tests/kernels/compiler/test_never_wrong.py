@@ -76,7 +76,7 @@ def test_the_path_names_the_operation_and_a_named_backend_refuses():
     step = REFUSED["an unknown operation"]
     place = f"in 'sort' at {__file__}:{step.__code__.co_firstlineno}"
     assert place in str(path(Cell(step)))
-    with pytest.raises(ValueError, match=r"'torch' backend cannot serve .* in 'sort'|in 'sort'"):
+    with pytest.raises(ValueError, match=r"'torch' backend cannot run .* in 'sort'|in 'sort'"):
         run(Cell(step, backend="torch"))
 
 

@@ -13,7 +13,7 @@ from torch_geometric.utils import scatter
 
 from gtree import nn
 from gtree.graph import Schedule, from_heads
-from gtree.nn.heap.kernels import _gauges, _tree_places
+from gtree.nn.heap.kernels import _thermometer_code, _tree_places
 from tests.graphs import sentences
 
 KERNELS = {
@@ -137,10 +137,10 @@ def test_what_each_kernel_depends_on():
 
 def test_a_place_beyond_those_of_training_acts_as_the_nearest_of_them():
     kernel = nn.StructureKernel(3, 4)
-    seen = _gauges(torch.tensor([[-2, -2, 1], [0, 0, 0], [1, 3, 2]])).float()
+    seen = _thermometer_code(torch.tensor([[-2, -2, 1], [0, 0, 0], [1, 3, 2]])).float()
     kernel.place(seen).sub(1).square().sum().backward()
     torch.optim.SGD(kernel.place.parameters(), 0.1).step()
-    beyond = _gauges(torch.tensor([[-4, -9, 1], [2, 5, 30]])).float()
+    beyond = _thermometer_code(torch.tensor([[-4, -9, 1], [2, 5, 30]])).float()
     assert kernel.place(seen)[0].ne(kernel.place(seen)[2]).all()
     torch.testing.assert_close(kernel.place(beyond), kernel.place(seen)[[0, 2]])
 
@@ -215,7 +215,7 @@ def test_reset_draws_every_weight_anew(kernel):
     ("call", "message"),
     [
         (lambda x: nn.TreeHeap(3, depth=17), "from 0 to 16"),
-        (lambda x: nn.TreeHeap(3, depth=0, discard=False), "Without discard"),
+        (lambda x: nn.TreeHeap(3, depth=0, discard=False), "With discard=False"),
         (lambda x: nn.TreeHeap(2)(x), r"shape \[num_nodes, 2\]"),
         (lambda x: build()(x, batch=torch.tensor([0])), r"batch needs shape \[3\]"),
         (lambda x: build("structure")(x), "pass edge_index"),
