@@ -16,12 +16,13 @@ TaskClass = TypeVar("TaskClass", bound="type[Task]")
 
 
 class Registry(MutableMapping[str, T], Generic[T]):
-    """A dictionary that also has what installed packages offer in a group of entry points.
+    """A dictionary by name, which also holds what installed packages offer as entry points.
 
     Args:
-        plural: What it holds, such as ``"tasks"``. Its group is ``gtree.`` and that.
-        convert: Makes an entry of a name and what was registered under it.
-        references: Entries as ``"module:name"``, which are imported when the table is first read.
+        plural: What the registry holds, such as ``"tasks"``. Entry points are read from the group
+            ``gtree.<plural>``.
+        convert: Called with a name and the value registered under it; returns the entry to store.
+        references: Built-in entries as ``"module:name"``. They are imported on the first look-up.
     """
 
     def __init__(
@@ -34,12 +35,13 @@ class Registry(MutableMapping[str, T], Generic[T]):
         self._convert, self._entries, self._is_loaded = convert, dict[str, T](), False
 
     def named(self, name: str) -> T:
-        """The entry, or an error that lists all names."""
+        """Return the entry with this name, or raise a ``ValueError`` that lists all names."""
         if name not in self:
             raise ValueError(f"The {self.plural} are {', '.join(self)}; got {name!r}.")
         return self[name]
 
     def add(self, name: str, value: Any, *, replace: bool = False) -> None:
+        """Register a value. A name that is taken is refused, unless ``replace`` is set."""
         if not replace and (name in self._entries or name in self.references):
             raise ValueError(
                 f"The {self.plural} have one named {name!r} already. Choose another name, or pass "
@@ -64,8 +66,10 @@ class Registry(MutableMapping[str, T], Generic[T]):
 
     def _all(self) -> dict[str, T]:
         if not self._is_loaded:
-            own = {name: self._convert(name, resolve(r)) for name, r in self.references.items()}
-            self._entries, self._is_loaded = own | self._entries, True
+            built_in = {
+                name: self._convert(name, resolve(r)) for name, r in self.references.items()
+            }
+            self._entries, self._is_loaded = built_in | self._entries, True
             for point in entry_points(group=f"gtree.{self.plural}"):
                 self._load(point)
         return self._entries
@@ -83,7 +87,7 @@ class Registry(MutableMapping[str, T], Generic[T]):
 
 
 def resolve(reference: str) -> Any:
-    """Import ``package.module:Name`` or ``file.py:Name``."""
+    """Import and return the object named by ``package.module:Name`` or ``file.py:Name``."""
     place, _, name = reference.rpartition(":")
     if not place or not name:
         raise ValueError(f"Expected file.py:Name or package.module:Name, got {reference!r}.")
@@ -94,7 +98,7 @@ def resolve(reference: str) -> Any:
 
 
 def import_place(place: str) -> Any:
-    """Import a module by its name, or a Python file by its path. A file runs once."""
+    """Import a module by its name, or a Python file by its path. A file is run only once."""
     if not place.endswith(".py"):
         try:
             return import_module(place)
@@ -144,15 +148,17 @@ TASKS: "Registry[type[Task]]" = Registry(
         "game": "gtree.tasks.game:Player",
     },
 )
-"""It is here, and not in ``gtree.tasks``, so that the command line can list them without torch."""
+"""The task classes by name. Defined here so that the command line can list them without torch."""
 
 
 def register_task(task: TaskClass, *, replace: bool = False) -> TaskClass:
-    """Make a subclass of :class:`gtree.tasks.Task` known by its ``name``. It works as a decorator.
+    """Register a task, so that ``gtree.train`` and the command line know it by its ``name``.
+
+    It returns the class, and so works as a decorator.
 
     Args:
-        task: The class.
-        replace: Take the place of a task with that name.
+        task: A subclass of :class:`gtree.tasks.Task`.
+        replace: Allow it to replace a task of the same name.
     """
     TASKS.add(getattr(task, "name", ""), task, replace=replace)
     return task

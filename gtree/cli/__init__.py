@@ -45,7 +45,7 @@ def _options(
     ] = None,
     debug: Annotated[bool, typer.Option("--debug", help="Show an error's traceback.")] = False,
 ) -> None:
-    """Train models over trees that label, parse or solve new text. Start with: gtree demo"""
+    """Train and run neural networks over trees and DAGs. Start with: gtree demo"""
     for place in plugin or ():
         import_place(place)
 

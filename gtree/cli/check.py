@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from gtree.cli.common import (
+    DATA_FILES,
     DEFAULT_PIPELINE,
     Encoding,
     Json,
@@ -22,7 +23,7 @@ _LABELS_SHOWN = 20
 
 
 def check(
-    file: Annotated[Path, typer.Argument(help="A table, treebank or .npz file, or a folder.")],
+    file: Annotated[Path, typer.Argument(help=f"{DATA_FILES}.")],
     pipeline: Pipeline = DEFAULT_PIPELINE,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
@@ -30,7 +31,10 @@ def check(
     encoding: Encoding = "utf-8",
     as_json: Json = False,
 ) -> None:
-    """List each faulty sentence by line, and describe the trees. A fault gives exit status 1."""
+    """List every fault in a data file by line, and describe its trees and labels.
+
+    The exit status is 1 if there is a fault.
+    """
     from gtree.io import check
     from gtree.io.examples import named_columns
     from gtree.io.progress import printable
@@ -38,23 +42,23 @@ def check(
     from gtree.training.data import files_of
 
     source = File(file, encoding, named_columns(text_column, pair_column, label_column))
-    found = check.check(files_of(source), pipeline)
+    summary = check.check(files_of(source), pipeline)
     if as_json:
-        print(json.dumps(found))
+        print(json.dumps(summary))
     else:
-        for fault in found["faults"]:
+        for fault in summary["faults"]:
             print(printable(str(InputError(*fault.values()))))
-        counts = found | {"faults": len(found["faults"])}
+        counts = summary | {"faults": len(summary["faults"])}
         print_table([[k.replace("_", "-"), f"{n:,}"] for k, n in counts.items() if type(n) is int])
-        if sizes := found["sizes"]:
+        if sizes := summary["sizes"]:
             print()
             rows = [
-                [key.replace("_", "-"), *(f"{round(x, 1):,g}" for x in own.values())]
-                for key, own in sizes.items()
+                [key.replace("_", "-"), *(f"{round(x, 1):,g}" for x in statistics.values())]
+                for key, statistics in sizes.items()
             ]
             print_table([["", *sizes["length"]], *rows])
-        if labels := found["labels"]:
+        if labels := summary["labels"]:
             print(f"\nLabels: {len(labels):,}")
             print_table([[key, f"{n:,}"] for key, n in islice(labels.items(), _LABELS_SHOWN)])
-    if found["faults"]:
+    if summary["faults"]:
         raise typer.Exit(1)

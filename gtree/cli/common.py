@@ -15,39 +15,81 @@ if TYPE_CHECKING:
 DEFAULT_PIPELINE = "en_core_web_sm"
 """As in ``gtree.io.spacy``, which help must not import."""
 
-Folder = Annotated[Path, typer.Argument(help="A model folder.")]
+DATA_FILES = (
+    "A table of texts, formulas or word problems; a file of CoNLL-U, bracketed trees, marked "
+    "spans, graphs (.jsonl, .graphml) or images (.npz); a folder of such files; or a folder with "
+    "a subfolder of Python files for each class"
+)
+
+Folder = Annotated[Path, typer.Argument(help="The folder of a trained model.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the model in --out.")]
 Cpu = Annotated[bool, typer.Option("--cpu", help="Use the CPU even if there is a CUDA GPU.")]
-Pipeline = Annotated[str, typer.Option(help="The spaCy pipeline that parses raw text.")]
+Pipeline = Annotated[
+    str,
+    typer.Option(
+        help="The parser for raw text: a spaCy pipeline, or the folder of a parser that gtree "
+        "trained. For formulas and code: brackets, s-expression or python."
+    ),
+]
 DataName = Annotated[
     str,
     typer.Argument(
-        help="A table, CoNLL-U, bracket or .npz file; a folder of such files or of shards; or the "
-        "name of a data set."
+        help=f"{DATA_FILES}. Or a folder from 'gtree shard', or a data set's name, such as sst."
     ),
 ]
 OwnLayer = Annotated[
     str | None,
-    typer.Option(help="The layer of yours that the model was trained with, as cells.py:Name."),
+    typer.Option(
+        help="If the model was trained with your own layer, that layer, as cells.py:Name."
+    ),
 ]
 Inputs = Annotated[
     list[str] | None,
-    typer.Argument(help="Texts, two for each pair; or one file. By default, standard input."),
+    typer.Argument(
+        help="Texts, formulas or lines of code (two for each input if the model takes pairs), or "
+        "one file as for --file. By default, each line of standard input is read."
+    ),
 ]
 InputFile = Annotated[
     Path | None,
-    typer.Option(help="A text on each line, a table, CoNLL-U, brackets, or images as .npz."),
+    typer.Option(
+        help="Read the inputs from here: a file with one on each line, a table, or a file of "
+        "CoNLL-U, bracketed trees, marked spans, graphs or images (.npz). A model of code also "
+        "takes a Python file, or a folder of them."
+    ),
 ]
-Dev = Annotated[str | None, typer.Option(help="Data that picks the best epoch.")]
-Test = Annotated[str | None, typer.Option(help="Data that is scored at the end.")]
-TextColumn = Annotated[str | None, typer.Option(help="The column of texts.")]
-PairColumn = Annotated[str | None, typer.Option(help="The column of each pair's second text.")]
-LabelColumn = Annotated[str | None, typer.Option(help="The column of labels, scores or equations.")]
-Encoding = Annotated[str, typer.Option(help="Such as cp1252, gb18030, big5 or utf-16.")]
+Dev = Annotated[
+    str | None,
+    typer.Option(
+        help="Validation data, on which the best epoch is chosen. By default, the dev split of "
+        "DATA, or else a part of the training data."
+    ),
+]
+Test = Annotated[
+    str | None,
+    typer.Option(
+        help="Test data, which is scored after training. By default, the test split of DATA."
+    ),
+]
+TextColumn = Annotated[str | None, typer.Option(help="The name of the table's column of texts.")]
+PairColumn = Annotated[
+    str | None, typer.Option(help="The name of the table's column with each pair's second text.")
+]
+LabelColumn = Annotated[
+    str | None,
+    typer.Option(
+        help="The name of the column of labels, scores or equations; or in a file of graphs, the "
+        "name of that attribute."
+    ),
+]
+Encoding = Annotated[
+    str, typer.Option(help="The input's text encoding, such as cp1252, gb18030, big5 or utf-16.")
+]
 
 
 def open_model(folder: Path, *, cpu: bool, layer: str | None = None) -> "Task":
+    """Load a model folder, onto a CUDA GPU if there is one and ``cpu`` is false."""
     import torch
 
     from gtree.training.folder import load
@@ -57,7 +99,11 @@ def open_model(folder: Path, *, cpu: bool, layer: str | None = None) -> "Task":
 
 
 def columns_for(model: "Task | None", *names: str | None) -> dict[str, Sequence[str]]:
-    """Those that flags name; or else those that the model was trained on, or the usual ones."""
+    """Return the names under which to look for each column of a table.
+
+    ``names`` are the values of the text, pair and label flags, and come first. Where a flag is not
+    given, the name that the model was trained with is tried, and then the default names.
+    """
     from gtree.io.examples import named_columns
 
     settings = {} if model is None else model.record.get("settings", {})
@@ -83,7 +129,7 @@ def input_file(texts: Sequence[str], file: Path | None) -> Path | None:
 
 
 def note_idle_flags(flags: Mapping[str, Any], reason: str) -> None:
-    """Name each of these flags that was given."""
+    """For each of these flags that was given, say that it has no effect, and why."""
     from gtree.io.progress import say
 
     for name, value in flags.items():
@@ -99,7 +145,7 @@ def read_inputs(
     *columns: str | None,
     whole_trees: bool = False,
 ) -> Iterator[Any]:
-    """From the arguments, a file, or standard input."""
+    """Yield a command's inputs: from its arguments, from a file, or from standard input."""
     from gtree.datasets.named import NAMED
     from gtree.io import inputs
     from gtree.io.arguments import note_if_doubtful
@@ -143,7 +189,7 @@ def read_inputs(
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """The first column is set left, and the others right."""
+    """Print rows as columns. The first column is aligned left, and the others right."""
     from rich.cells import cell_len
 
     from gtree.io.progress import printable
@@ -158,6 +204,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_metrics(metrics: Mapping[str, float], *, as_json: bool, **context: Any) -> None:
+    """Print one metric on each line, or a JSON object that also holds ``context``."""
     from gtree.io.progress import is_first_process
 
     if not is_first_process():
@@ -171,6 +218,7 @@ def print_metrics(metrics: Mapping[str, float], *, as_json: bool, **context: Any
 
 
 def print_always(always: Mapping[str, Any], split: str = "") -> None:
+    """Print the scores of the baseline that gives the same label to every example."""
     from gtree.io.progress import is_first_process, printable
 
     if is_first_process():
@@ -179,7 +227,10 @@ def print_always(always: Mapping[str, Any], split: str = "") -> None:
 
 
 def print_answer(model: "Task", answer: dict[str, Any]) -> None:
-    """Cells with tabs between, and last any id. What goes to a file is safe for a spreadsheet."""
+    """Print one prediction as cells with tabs between them, followed by the input's id, if any.
+
+    Output that goes to a file or pipe is escaped, so that a spreadsheet runs no cell as a formula.
+    """
     from gtree.io.progress import printable
     from gtree.io.spreadsheets import as_bare_cell
     from gtree.tasks.clauses import clause_lines

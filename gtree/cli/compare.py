@@ -15,33 +15,39 @@ from gtree.training.options import COMPARE_DEFAULTS, PER_MODEL
 def compare(
     data: DataName,
     out: Annotated[
-        Path, typer.Option(help="The folder for the report. Runs that it holds are not repeated.")
+        Path, typer.Option(help="The folder for the report. Finished runs in it are reused.")
     ] = Path("comparison"),
     task: Annotated[
         str | None,
-        typer.Option(help="A task that has a --layer. By default, as the columns suggest."),
+        typer.Option(
+            help="The task, which must be one that takes --layer. By default, it is guessed from "
+            "the data."
+        ),
     ] = None,
     dev: Dev = None,
     test: Test = None,
     models: Annotated[
         str | None,
         typer.Option(
-            help="Layers, controls and readouts, such as bilstm,child-sum,random,cells.py:Name."
+            help="The models to compare, with commas between, as in bilstm,child-sum,random. Each "
+            "is a layer, a readout, or a control, which runs on trees that ignore the syntax."
         ),
     ] = None,
     layer: Annotated[
         list[str] | None,
         typer.Option(help="Add your own layer, as cells.py:Name. It may be repeated."),
     ] = None,
-    seeds: Annotated[int, typer.Option(help="Runs of each model.")] = 3,
-    examples: Annotated[int, typer.Option(help="Sentences to draw where two models differ.")] = 3,
+    seeds: Annotated[int, typer.Option(help="How many times to train each model.")] = 3,
+    examples: Annotated[
+        int, typer.Option(help="How many examples to draw on which two models disagree.")
+    ] = 3,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another report in --out.")
     ] = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Does syntax help? Train tree models beside their rivals, and write a report."""
+    """Test whether trees help: train models with and without them, and write a report."""
     from gtree.io.progress import say
     from gtree.training import comparison
     from gtree.viz.report import table, verdict

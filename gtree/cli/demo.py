@@ -20,7 +20,10 @@ SETTINGS: dict[str, Any] = {
 def demo(
     texts: Annotated[list[str] | None, typer.Argument(help="Your own sentences to label.")] = None,
     out: Annotated[Path | None, typer.Option(help="Save the model in this folder.")] = None,
-    pipeline: Annotated[str, typer.Option(help="The spaCy pipeline.")] = DEFAULT_PIPELINE,
+    pipeline: Annotated[
+        str,
+        typer.Option(help="The parser: a spaCy pipeline, or the folder of one that gtree trained."),
+    ] = DEFAULT_PIPELINE,
     overwrite: Overwrite = False,
 ) -> None:
     """Train a Tree-LSTM on bundled review sentences, and label new ones. Downloads nothing."""

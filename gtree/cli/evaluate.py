@@ -7,6 +7,7 @@ import typer
 
 from gtree.cli.common import (
     Cpu,
+    DataName,
     Encoding,
     Folder,
     Json,
@@ -28,8 +29,10 @@ _MOST_COLUMNS = 20
 
 def evaluate(
     folder: Folder,
-    data: Annotated[str, typer.Argument(help="A labelled file, a folder, or a data set's name.")],
-    split: Annotated[str, typer.Option(help="The split of a folder or data set.")] = "test",
+    data: DataName,
+    split: Annotated[
+        str, typer.Option(help="Which split of a folder or data set to score.")
+    ] = "test",
     as_json: Json = False,
     cpu: Cpu = False,
     text_column: TextColumn = None,
@@ -39,12 +42,17 @@ def evaluate(
     layer: OwnLayer = None,
     errors: Annotated[
         Path | None,
-        typer.Option(help="Write the wrong examples, most confident first, as .csv or .jsonl."),
+        typer.Option(
+            help="Write the examples that the model gets wrong to this .csv or .jsonl file, the "
+            "most confident mistakes first."
+        ),
     ] = None,
     report: Annotated[
         Path | None, typer.Option(help="Write an .html page with the scores and the worst errors.")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace those files.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the files of --errors and --report.")
+    ] = False,
 ) -> None:
     """Score a model on labelled data."""
     from gtree.io.text import File
@@ -66,15 +74,15 @@ def evaluate(
         note_idle_flags({"split": split != "test"}, f"{data} is one file")
     columns = columns_for(model, text_column, pair_column, label_column)
     source = data if is_named(data) else File(data, encoding, columns)
-    found = evaluation.evaluate(
+    results = evaluation.evaluate(
         model, source, split=split, errors=errors, report=report, overwrite=overwrite
     )
-    found.pop("errors", None)
-    print_metrics(found.pop("metrics"), as_json=as_json, **found)
-    if "classes" in found and not as_json:
-        print_always(found["always"])
+    results.pop("errors", None)
+    print_metrics(results.pop("metrics"), as_json=as_json, **results)
+    if "classes" in results and not as_json:
+        print_always(results["always"])
         print()
-        print_table(class_table(found))
-        if len(found["classes"]) <= _MOST_COLUMNS:
+        print_table(class_table(results))
+        if len(results["classes"]) <= _MOST_COLUMNS:
             print()
-            print_table(confusion_table(found))
+            print_table(confusion_table(results))

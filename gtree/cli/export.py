@@ -11,25 +11,36 @@ from gtree.cli.common import Folder, Json, OwnLayer, open_model, print_table
 
 def export(
     folder: Folder,
-    out: Annotated[Path, typer.Option(help="The new folder, or with --onnx the new file.")],
+    out: Annotated[Path, typer.Option(help="The folder to write; with --onnx, the file.")],
     onnx: Annotated[
         bool, typer.Option("--onnx", help="Write a classify or regress model as one ONNX graph.")
     ] = False,
     encoder: Annotated[
-        bool, typer.Option("--encoder", help="Write only the fine-tuned encoder, for AutoModel.")
+        bool,
+        typer.Option(
+            "--encoder",
+            help="Write only the fine-tuned pretrained encoder, as a folder that transformers' "
+            "AutoModel can load.",
+        ),
     ] = False,
     vectors: Annotated[
         int | None,
         typer.Option(min=0, help="Keep this many pretrained word vectors.", show_default="40000"),
     ] = None,
     dev: Annotated[
-        str | None, typer.Option(help="Data to score before and after. By default, the run's.")
+        str | None,
+        typer.Option(
+            help="Data on which to compare the model with its export. By default, the dev data "
+            "of the training run."
+        ),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an export.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier export in --out.")
+    ] = False,
     layer: OwnLayer = None,
     as_json: Json = False,
 ) -> None:
-    """Write a small copy of a model for prediction, and say what that costs on dev data."""
+    """Write a smaller copy of a model for prediction, and show how its dev scores change."""
     from gtree import shipping
     from gtree.io.progress import printable
 

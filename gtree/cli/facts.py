@@ -26,16 +26,23 @@ def facts(
     folder: Folder,
     texts: Inputs = None,
     file: InputFile = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an input.")] = False,
-    limit: Annotated[int | None, typer.Option(min=1, help="The most inputs to read.")] = None,
-    radius: Annotated[float, typer.Option(help="Masks this near are one object.")] = 0.3,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one line of JSON for each input.")
+    ] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Read at most this many inputs.")] = None,
+    radius: Annotated[
+        float,
+        typer.Option(
+            help="Attention masks within this distance of each other count as the same object."
+        ),
+    ] = 0.3,
     cpu: Cpu = False,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = "utf-8",
     layer: OwnLayer = None,
 ) -> None:
-    """Print what a model's PrediNet says of texts or images, as Prolog facts."""
+    """Print the relations that a model's PrediNet layer finds in each input, as Prolog facts."""
     from gtree.io.chunks import chunks
     from gtree.io.prolog import prolog_lines
     from gtree.tasks.propositions import find_layer, propositions

@@ -1,4 +1,4 @@
-"""A flag for each training setting. Help shows those of one task, in their owners' groups."""
+"""Gives a command one flag for each training setting. Help shows one task's flags, by group."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -18,13 +18,15 @@ Command = TypeVar("Command", bound=Callable[..., None])
 def with_settings(
     *, but: Collection[str] = (), defaults: Mapping[str, Any] | None = None, only_with: str = ""
 ) -> Callable[[Command], Command]:
-    """The command takes them as ``**settings``. One that is not given is ``None``.
+    """Return a decorator that gives a command one flag for each training setting.
 
-    It gets the general flags at once, and those of tasks if it is a :class:`WithSettings`.
+    The command receives the flags as ``**settings``, with ``None`` for a flag that is not given.
+    The decorator adds the settings that all tasks share. The tasks' own settings are added when the
+    command runs, if it is registered with the class :class:`WithSettings`.
 
     Args:
         but: The settings that get no flag.
-        defaults: The command's own, for its help.
+        defaults: The command's own defaults, to show in its help.
         only_with: Leave out the tasks that lack this setting.
     """
 
@@ -54,18 +56,23 @@ class WithSettings(TyperCommand):
 
 
 def given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep only the settings whose flags were given."""
     return {name: value for name, value in settings.items() if value is not None}
 
 
 def _groups(arguments: Sequence[str], only_with: str) -> tuple[list[Any], dict[str, Any]]:
-    """The named task's groups and defaults. A run takes other tasks' flags too, to refuse them."""
+    """Return the groups of settings that get flags, and the named task's defaults.
+
+    Help lists only the named task's flags. A real run accepts every task's flags, so that training
+    can explain why one of them does not apply.
+    """
     from gtree.training.settings import groups_of, used_by
 
     tasks = [task for task in TASKS.values() if not only_with or only_with in used_by(task)]
     named = [task for word in arguments for task in tasks if task.name == word][:1]
     listed = named if named and "--help" in arguments else named + tasks
-    own = [group for task in listed for group in groups_of(task)]
-    return [*own, *GENERAL], dict(named[0].defaults) if named else {}
+    of_tasks = [group for task in listed for group in groups_of(task)]
+    return [*of_tasks, *GENERAL], dict(named[0].defaults) if named else {}
 
 
 def _with_flags(

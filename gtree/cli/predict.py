@@ -82,18 +82,32 @@ def predict(
     folder: Folder,
     texts: Inputs = None,
     file: InputFile = None,
-    phrases: Annotated[bool, typer.Option("--phrases", help="Label every phrase too.")] = False,
-    trace: Annotated[
-        bool, typer.Option("--trace", help="Show a solver's stack after each step.")
+    phrases: Annotated[
+        bool,
+        typer.Option(
+            "--phrases", help="Also label every phrase, if the model learned from labelled phrases."
+        ),
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line an input.")] = False,
+    trace: Annotated[
+        bool,
+        typer.Option(
+            "--trace", help="For a word problem, show the solver's stack after each step."
+        ),
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one line of JSON for each input.")
+    ] = False,
     cpu: Cpu = False,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = "utf-8",
     layer: OwnLayer = None,
     id_column: Annotated[
-        str | None, typer.Option(help="The column whose cells go with the answers; by default id.")
+        str | None,
+        typer.Option(
+            help="The table's column of ids, which are printed with the answers. By default, a "
+            "column with a name such as id."
+        ),
     ] = None,
     clauses: Annotated[
         bool,
@@ -101,11 +115,18 @@ def predict(
     ] = False,
     by: Annotated[
         str | None,
-        typer.Option(help="Who finds the clauses: model or rule. By default, the better one."),
+        typer.Option(
+            help="How a slots model finds the --clauses: 'model' uses its own predictions, and "
+            "'rule' a fixed rule on the parse. By default, the one that scored better on dev data."
+        ),
     ] = None,
     best: Annotated[
         int,
-        typer.Option(min=0, help="List a solver's likeliest equations, with each step's value."),
+        typer.Option(
+            min=0,
+            help="For a word problem, list this many of the likeliest equations, with the value of "
+            "each step.",
+        ),
     ] = 0,
 ) -> None:
     """Label, parse or solve new input with a trained model."""

@@ -9,14 +9,19 @@ from gtree.cli.common import Json, Overwrite, print_metrics
 
 
 def reproduce(
-    recipe: Annotated[str | None, typer.Argument(help="Leave it out to list the recipes.")] = None,
-    seed: Annotated[int, typer.Option(help="The run's seed.")] = 0,
-    epochs: Annotated[int | None, typer.Option(help="In place of the recipe's number.")] = None,
+    recipe: Annotated[
+        str | None, typer.Argument(help="The experiment's name. Leave it out to list them all.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The random seed.")] = 0,
+    epochs: Annotated[
+        int | None, typer.Option(help="Train this many epochs, in place of the recipe's number.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="Save the model in this folder.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with the run in --out, if there is one.")
+        bool,
+        typer.Option("--resume", help="Continue the interrupted run in --out, if there is one."),
     ] = False,
 ) -> None:
     """Run a published experiment, and print its scores at the best dev epoch."""

@@ -11,6 +11,7 @@ from gtree.cli.common import (
     Encoding,
     LabelColumn,
     PairColumn,
+    Pipeline,
     TextColumn,
     columns_for,
 )
@@ -18,10 +19,10 @@ from gtree.cli.common import (
 
 def shard(
     task: Annotated[str, typer.Argument(help="The task that the examples are for.")],
-    file: Annotated[Path, typer.Argument(help="A table, CoNLL-U or bracket file, or a folder.")],
+    file: Annotated[Path, typer.Argument(help="A data file or folder, as for 'gtree train'.")],
     out: Annotated[Path, typer.Option(help="The folder for the shards.")],
-    pipeline: Annotated[str, typer.Option(help="Parses raw text.")] = DEFAULT_PIPELINE,
-    processes: Annotated[int, typer.Option(min=1, help="Processes that parse.")] = 1,
+    pipeline: Pipeline = DEFAULT_PIPELINE,
+    processes: Annotated[int, typer.Option(min=1, help="How many processes parse.")] = 1,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace shards in --out.")
     ] = False,
@@ -30,7 +31,7 @@ def shard(
     label_column: LabelColumn = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Store a large corpus as shards, which 'gtree train' reads without loading them."""
+    """Parse a large corpus once, into files (shards) that 'gtree train' streams from disk."""
     from gtree.io.claim import claimed
     from gtree.io.progress import printable, track
     from gtree.io.shards import write_shards
@@ -40,7 +41,7 @@ def shard(
 
     source = File(file, encoding, columns_for(None, text_column, pair_column, label_column))
     kind, files = task_named(task), files_of(source, "train")
-    graphs = (data for own in files for data in kind.stream(own, pipeline, processes))
+    graphs = (data for path in files for data in kind.stream(path, pipeline, processes))
     examples = track(graphs, "Writing shards", None)
     info = {"pipeline": lasting_name(pipeline)}
     with nullcontext() if out.is_file() else claimed(out):

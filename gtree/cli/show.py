@@ -19,19 +19,33 @@ from gtree.cli.common import (
 
 def show(
     texts: Annotated[
-        list[str] | None, typer.Argument(help="Texts, or one file. By default, standard input.")
+        list[str] | None,
+        typer.Argument(
+            help="Texts, or one data file of any kind. For formulas or code, also give --pipeline. "
+            "By default, each line of standard input is read."
+        ),
     ] = None,
     model: Annotated[
-        Path | None, typer.Option(help="A model folder: show what it makes of each input.")
+        Path | None,
+        typer.Option(help="The folder of a trained model, whose answers are then drawn."),
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(help="An .svg, .pdf, .png, .html or .txt file, in place of the terminal."),
+        typer.Option(
+            help="Write to this .svg, .pdf, .png, .html or .txt file, and not the terminal."
+        ),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
-    style: Annotated[str, typer.Option(help="arcs, tree or levels, in a file.")] = "auto",
-    start: Annotated[int, typer.Option(min=1, help="The first input to draw.")] = 1,
-    limit: Annotated[int, typer.Option(min=1, help="The most inputs to draw.")] = 20,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the file in --out.")
+    ] = False,
+    style: Annotated[
+        str,
+        typer.Option(
+            help="The layout in --out: arcs (words in a row), tree (phrases) or levels (DAGs)."
+        ),
+    ] = "auto",
+    start: Annotated[int, typer.Option(min=1, help="The number of the first input to draw.")] = 1,
+    limit: Annotated[int, typer.Option(min=1, help="Draw at most this many inputs.")] = 20,
     enhanced: Annotated[
         bool, typer.Option("--enhanced", help="Draw the DAGs of a CoNLL-U file's DEPS column.")
     ] = False,
@@ -43,7 +57,7 @@ def show(
     encoding: Encoding = "utf-8",
     layer: OwnLayer = None,
 ) -> None:
-    """Draw trees, DAGs, heaps, and images of the Relations Game."""
+    """Draw sentences, formulas, programs, DAGs or images, alone or with a model's answers."""
     from gtree.io.conllu import read_conllu
     from gtree.io.progress import say
     from gtree.io.text import File
@@ -52,7 +66,9 @@ def show(
     if out is not None and out.exists() and not overwrite:
         raise ValueError(f"{out} exists. Choose another file, or replace it with --overwrite.")
     if layer is not None and model is None:
-        raise ValueError("--layer is that of a model. Name its folder with --model.")
+        raise ValueError(
+            "--layer names the layer of a trained model. Name its folder with --model."
+        )
     trained = None if model is None else open_model(model, cpu=True, layer=layer)
     if enhanced and len(texts or ()) != 1:
         raise ValueError("--enhanced needs one CoNLL-U file.")

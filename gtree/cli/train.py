@@ -12,14 +12,17 @@ from gtree.registry import TASKS
 
 @with_settings()
 def train(
-    task: Annotated[str, typer.Argument(help=f"{', '.join(TASKS.references)}, or a plugin's.")],
+    task: Annotated[
+        str, typer.Argument(help=f"One of {', '.join(TASKS.references)}; or a task from --plugin.")
+    ],
     data: DataName,
     out: Annotated[Path, typer.Option(help="The folder for the model.")],
     dev: Dev = None,
     test: Test = None,
     overwrite: Overwrite = False,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with the run in --out, if there is one.")
+        bool,
+        typer.Option("--resume", help="Continue the interrupted run in --out, if there is one."),
     ] = False,
     as_json: Json = False,
     **settings: Any,

@@ -1,4 +1,4 @@
-"""PyG datasets: download, check, cache."""
+"""Public data sets as PyG datasets. Each is downloaded, checked and cached on first use."""
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.marked import MarkedSpans

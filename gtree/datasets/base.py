@@ -16,22 +16,26 @@ from gtree.io.text import PathLike
 Transform = Callable[[Data], Data]
 
 READERS = 2
-"""Raise it when a reader returns something new. If that holds for a published file too, change
-its data set's ``variant``."""
+"""The readers' version, in the cache key of a file that differs from the published one.
+
+Raise it when a reader's output changes. If the output changes for a published file too, also
+change that data set's ``variant``.
+"""
 
 
 class GraphDataset(Dataset):
-    """One split of a data set, in memory.
+    """Base class of the data sets: one split, held in memory as a list of graphs.
 
-    The cache is named after the raw file's content and :meth:`variant`, so it is never stale.
-    It holds the graphs as read; ``pre_transform`` is applied once, after loading.
+    The graphs are cached on disk. The cache file is named after the raw file's content and
+    :meth:`variant`, so it is never stale. ``pre_transform`` is applied after the cache is loaded.
 
     Args:
-        files: The raw file of each split, or its several files.
+        files: For each split, its raw file or files.
         split: ``"train"``, ``"dev"`` or ``"test"``.
-        root: A folder of raw data sets, in place of ``GTREE_DATA``.
-        transform: Applied at each access.
-        pre_transform: Applied once to each graph.
+        root: A folder to search for the raw files before they are downloaded. By default, the
+            folder in the environment variable ``GTREE_DATA``.
+        transform: A function that is applied to a graph each time it is accessed.
+        pre_transform: A function that is applied to each graph once.
         processes: How many processes parse, if the data set needs spaCy.
     """
 
@@ -52,8 +56,8 @@ class GraphDataset(Dataset):
         if split not in files:
             raise ValueError(f"{name} has the splits {', '.join(files)}; got {split!r}.")
         self.split, self.processes = split, processes
-        own = files[split]
-        raw = [own] if isinstance(own, RawFile) else own
+        of_split = files[split]
+        raw = [of_split] if isinstance(of_split, RawFile) else of_split
         paths = [fetch(file, root) for file in raw]
         checksum = " ".join(map(_checksum, paths, raw))
 
@@ -71,19 +75,22 @@ class GraphDataset(Dataset):
         self._graphs = graphs if pre_transform is None else [pre_transform(g) for g in graphs]
 
     def read(self, path: Path) -> list[Data]:
+        """Turn one raw file into graphs. Each subclass implements this."""
         raise NotImplementedError
 
     def review(self, graphs: list[Data]) -> None:
-        """Say what a user should know of the graphs, whether they were read or cached."""
+        """Warn of anything that a user should know about the graphs, even cached ones."""
 
     def variant(self) -> str:
-        """All that :meth:`read` depends on, besides the file."""
+        """Return a string for the cache key that names every option that affects :meth:`read`."""
         return ""
 
     def len(self) -> int:
+        """Return the number of graphs."""
         return len(self._graphs)
 
     def get(self, idx: int) -> Data:
+        """Return a shallow copy of one graph, before ``transform``."""
         return copy.copy(self._graphs[idx])
 
 

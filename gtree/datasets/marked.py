@@ -91,14 +91,15 @@ _DEV_SHARE = 0.1
 
 
 class MarkedSpans(GraphDataset):
-    """Sentences parsed by spaCy, each with ``span_mask`` and a ``label``.
+    """Sentences with marked spans, for classifying relations or the sentiment towards an aspect.
 
-    Where no dev split is published, a fixed tenth of the training texts is held out. The label
-    ``conflict`` of ``restaurants`` and ``laptops`` is left out, as in the papers.
+    Each graph is a spaCy parse with ``span_mask``, as from :func:`gtree.from_marked`, and a
+    ``label``. Where no dev split is published, a fixed tenth of the training texts is held out. As
+    in the papers, ``restaurants`` and ``laptops`` leave out the examples labelled ``conflict``.
 
     Args:
-        name: ``"semeval-relations"``, ``"scierc"``, ``"mams"``, ``"restaurants"``, ``"laptops"`` or
-            ``"twitter"``.
+        name: ``"semeval-relations"`` or ``"scierc"`` for relations between two spans; ``"mams"``,
+            ``"restaurants"``, ``"laptops"`` or ``"twitter"`` for the sentiment towards one span.
         split: ``"train"``, ``"dev"`` or ``"test"``.
         pipeline: The spaCy pipeline that parses the sentences.
         **options: See :class:`GraphDataset`.

@@ -21,10 +21,13 @@ SPLITS = ("train", "dev", "test")
 
 
 class NamedData(tuple[str, Callable[[str, str, int], Sequence[Data]]]):
-    """The first task of a data set, and its loader of ``(split, pipeline, processes)``."""
+    """A registered data set, as the pair ``(default task, load)``.
+
+    ``load(split, pipeline, processes)`` returns the graphs of one split.
+    """
 
     tasks: tuple[str, ...] = ()
-    """All that it can train. If there are none, any task may try."""
+    """The tasks that the data set is for. If this is empty, any task may use it."""
     splits: tuple[str, ...] = SPLITS
 
 
@@ -43,7 +46,7 @@ def _entry(name: str, given: Any) -> NamedData:
 NAMED: Registry[NamedData] = Registry("datasets", _entry)
 
 NAMED_DEFAULTS: dict[Any, dict[str, Any]] = {}
-"""Where a data set's defaults differ from its task's."""
+"""For each data set, the default settings that replace those of the task."""
 
 
 def register_dataset(
@@ -55,21 +58,23 @@ def register_dataset(
     defaults: Mapping[str, Any] | None = None,
     replace: bool = False,
 ) -> None:
-    """Make a data set known by name, wherever gtree takes data.
+    """Register a data set, so that its name can be given wherever gtree takes data.
 
     Args:
-        name: Such as ``"my-trees"``.
-        load: From a split's name to its graphs. If it has a parameter ``pipeline`` or
-            ``processes``, it gets the run's setting.
-        tasks: Those that it can train; ``compare`` takes the first. By default, any.
-        splits: Those that it has. Without ``dev``, a share of ``train`` is held out. A run
-            scores every split whose name begins with ``test``.
-        defaults: Settings that suit it better than its task's.
-        replace: Take the place of a data set with that name.
+        name: The name, such as ``"my-trees"``.
+        load: A function from a split's name to that split's graphs. If the function has a parameter
+            ``pipeline`` or ``processes``, it is passed the run's setting of that name.
+        tasks: The tasks that the data set is for; ``compare`` uses the first. By default, any task.
+        splits: The splits that ``load`` can give. Without ``dev``, part of ``train`` is held out. A
+            training run scores every split whose name begins with ``test``.
+        defaults: Training settings to use with this data set, in place of the task's defaults.
+        replace: Allow it to replace a data set of the same name.
 
     Example::
 
-        gtree.register_dataset("mine", lambda split: my_graphs[split], tasks=["regress"])
+        circuits = list(gtree.read_graphs("datasets/samples/circuits.jsonl"))
+        splits = {"train": circuits[:20], "dev": circuits[20:25], "test": circuits[25:]}
+        gtree.register_dataset("circuits", lambda split: splits[split], tasks=["regress"])
     """
     tasks = (tasks,) if isinstance(tasks, str) else tuple(tasks)
     entry = NamedData((tasks[0] if tasks else "", _entry(name, load)[1]))
@@ -79,7 +84,7 @@ def register_dataset(
 
 
 def tasks_of(name: str) -> tuple[str, ...]:
-    """The tasks that a named data set can train, or none if any may try."""
+    """Return the tasks that a named data set is for. The tuple is empty if any task may use it."""
     entry = NAMED[name]
     return entry.tasks or tuple(filter(None, entry[:1]))
 

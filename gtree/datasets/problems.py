@@ -29,7 +29,7 @@ _DEV_URL = github(
 )
 _DEV_IDS = RawFile("math23k/valid_ids.txt", None, _DEV_URL)
 _DEV_DIGEST = "de600bf9e30ff2de55def86c3cda388083da5c22566782f70b6743e0d2db5673"
-"""Of the sorted ids, which a copy holds as a list and the download within whole problems."""
+"""The checksum of the sorted dev ids. A local copy lists them; the download has whole problems."""
 
 _ENGLISH = {
     "mawps": (
@@ -52,10 +52,15 @@ _SVAMP = "arkilpatel/SVAMP", "689d7ccac74b9983a2ac7cc3b264f441b99e7c53"
 
 
 class Math23K(GraphDataset):
-    """Chinese problems (Wang, Liu and Shi 2017). Dev is Graph2Tree's 1,000 of the training file.
+    """Math word problems in Chinese (Wang, Liu and Shi 2017).
+
+    Each example is a ``Data`` without nodes, with the strings ``text``, ``equation`` and
+    ``answer``. The dev split is the 1,000 problems that Graph2Tree holds out from the training
+    file.
 
     Args:
         split: ``"train"``, ``"dev"`` or ``"test"``.
+        root: A folder to search for the raw files. By default, ``GTREE_DATA``.
         **options: See :class:`GraphDataset`.
     """
 
@@ -78,14 +83,16 @@ class Math23K(GraphDataset):
 
 
 class EnglishProblems(GraphDataset):
-    """The tables of Patel, Bhattamishra and Goyal (2021).
+    """Math word problems in English, as prepared by Patel, Bhattamishra and Goyal (2021).
 
-    Dev is a tenth of the training file, chosen by a hash that keeps a problem's repeats together.
+    Each example is a ``Data`` without nodes, with the strings ``text``, ``equation`` and
+    ``answer``. The dev split is a tenth of the training file. Repeats of a problem stay in the same
+    split.
 
     Args:
         split: ``"train"``, ``"dev"`` or ``"test"``.
-        name: ``"mawps"`` or ``"asdiv-a"`` for the first of their five folds; or ``"svamp"``, which
-            trains on both and tests on SVAMP.
+        name: ``"mawps"`` or ``"asdiv-a"`` gives the first of that data set's five folds.
+            ``"svamp"`` trains on MAWPS and ASDiv-A together, and tests on SVAMP.
         **options: See :class:`GraphDataset`.
     """
 

@@ -9,12 +9,19 @@ from gtree.io.spacy import from_text
 
 
 def load_reviews(pipeline: str | None = None) -> dict[str, list[Data]]:
-    """Return the splits ``train``, ``dev`` and ``test``, and a few unlabelled ones as ``new``.
-
-    Each graph has its ``text`` and, except in ``new``, its ``label``.
+    """Load the small, model-labelled corpus of review sentences that ships with gtree.
 
     Args:
-        pipeline: Parses the texts anew. By default, the stored parses serve.
+        pipeline: A pipeline with which to parse the texts anew. By default, stored parses are used.
+
+    Returns:
+        A list of graphs for each of ``"train"``, ``"dev"``, ``"test"`` and ``"new"``. Each graph
+        has its ``text``, and except in ``"new"`` its ``label``.
+
+    Example::
+
+        splits = gtree.datasets.load_reviews()
+        print(splits["train"][0].text, splits["train"][0].label)
     """
     graphs = list(read_conllu(Path(__file__).with_name("reviews.conllu")))
     notes = [comments(data) for data in graphs]

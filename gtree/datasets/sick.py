@@ -25,10 +25,11 @@ FILES = {
 
 
 class SICK(GraphDataset):
-    """Pairs of sentences, parsed by spaCy, each pair as one graph with ``side``.
+    """SICK: pairs of English sentences, labelled for relatedness and entailment.
 
+    Each pair is parsed by spaCy and joined into one graph, whose ``side`` is 0 or 1 for each node.
     ``y`` is the relatedness, from 1 to 5. ``label`` is the entailment judgment, and ``entailment``
-    its place in ``entailment_labels``.
+    is the index of that label in ``entailment_labels``.
 
     Args:
         split: ``"train"``, ``"dev"`` or ``"test"``.

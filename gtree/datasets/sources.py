@@ -14,10 +14,10 @@ class RawFile:
     """One file of a data set.
 
     Attributes:
-        path: Its place below ``GTREE_DATA`` or the download folder.
-        sha256: Its checksum, unless its reader checks the content.
-        url: A pinned address of the file, or of a zip archive that holds it.
-        member: Its name in the archive.
+        path: The file's path below ``GTREE_DATA`` or the download folder.
+        sha256: The file's checksum, or ``None`` if its reader checks the content instead.
+        url: A fixed address of the file, or of a zip archive that holds it.
+        member: The file's name in the archive.
         archive_sha256: The archive's checksum.
     """
 
@@ -29,11 +29,15 @@ class RawFile:
 
 
 def github(repository: str, commit: str, path: str) -> str:
+    """Return the address of a file on GitHub at a fixed commit."""
     return f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
 
 
 def fetch(file: RawFile, root: PathLike | None = None) -> Path:
-    """Find a file below ``root`` or ``GTREE_DATA``, which are never written to, or download it."""
+    """Return the path of a raw file: below ``root`` or ``GTREE_DATA``, or else after a download.
+
+    Downloads go to gtree's cache folder, so the other two folders may be read-only.
+    """
     root = root or os.environ.get("GTREE_DATA")
     if root and (local := Path(root).expanduser() / file.path).is_file():
         return local

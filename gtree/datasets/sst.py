@@ -31,19 +31,22 @@ FILES = {
 
 
 class SST(GraphDataset):
-    """Binary phrase trees of film reviews, with a sentiment at every node.
+    """The Stanford Sentiment Treebank: binary phrase trees of film reviews (Socher et al. 2013).
+
+    Every node has a sentiment class in ``node_y``, and the whole sentence's class is ``y``.
 
     Args:
         split: ``"train"``, ``"dev"`` or ``"test"``.
-        binary: Leave out neutral sentences, and merge the two grades of each sign. Neutral
-            phrases stay, as a third class, so ``y`` is 0 or 1 and ``node_y`` 0, 1 or 2.
-        pipeline: Give this spaCy pipeline's dependency trees of the same tokens instead. A word
-            has a label if its subtree is exactly one of the sentence's phrases.
+        binary: Leave out neutral sentences, and merge the five classes into negative (0) and
+            positive (1). Neutral phrases stay as a third class, so ``node_y`` may also be 2.
+        pipeline: If given, the graphs are this spaCy pipeline's dependency trees of the same
+            tokens. A word then has a label only if its subtree is exactly one of the labelled
+            phrases.
         **options: See :class:`GraphDataset`.
 
     Attributes:
         labels: The name of each class.
-        polarity: The sign of each class: -1, 0 or 1.
+        polarity: For each class, -1 if it is negative, 0 if neutral, and 1 if positive.
     """
 
     def __init__(

@@ -21,7 +21,14 @@ _MORE = {
 
 
 def load_svo(split: str = "train") -> list[Data]:
-    """``"train"`` (63 sentences), ``"test"`` (17) or ``"ood"`` (10, all of new words)."""
+    """Return three-word sentences of subject, verb and object, as dependency trees.
+
+    They are the data of a small experiment with ``TreeHeap``.
+
+    Args:
+        split: ``"train"`` (63 sentences), ``"test"`` (17), or ``"ood"`` (10 sentences that are out
+            of distribution: none of their words occurs in training).
+    """
     if split not in _MORE:
         raise ValueError(f"The splits are {', '.join(_MORE)}; got {split!r}.")
     lines: dict[str, list[list[str]]] = {"train": [], "test": []}

@@ -12,12 +12,7 @@ from gtree.transforms import SimplifyTreebank
 
 
 class _Treebank(GraphDataset):
-    """
-    Args:
-        split: ``"train"``, ``"dev"`` or ``"test"``.
-        simplify: Apply :class:`gtree.transforms.SimplifyTreebank`.
-        **options: See :class:`GraphDataset`.
-    """
+    """A treebank of one bracket file for each document."""
 
     folder: ClassVar[str]
     url: ClassVar[str]
@@ -41,7 +36,13 @@ class _Treebank(GraphDataset):
 
 
 class CRAFT(_Treebank):
-    __doc__ = f"Manual trees of biomedical articles (Verspoor et al. 2012).\n{_Treebank.__doc__}"
+    """CRAFT: manually annotated phrase trees of biomedical articles (Verspoor et al. 2012).
+
+    Args:
+        split: ``"train"``, ``"dev"`` or ``"test"``.
+        simplify: Apply :class:`gtree.transforms.SimplifyTreebank` to each tree.
+        **options: See :class:`GraphDataset`.
+    """
 
     folder = "craft/"
     url = github(
@@ -52,7 +53,13 @@ class CRAFT(_Treebank):
 
 
 class GUM(_Treebank):
-    __doc__ = f"A parser's trees of English in many genres (Zeldes 2017).\n{_Treebank.__doc__}"
+    """GUM: phrase trees of English in many genres, made by a parser (Zeldes 2017).
+
+    Args:
+        split: ``"train"``, ``"dev"`` or ``"test"``.
+        simplify: Apply :class:`gtree.transforms.SimplifyTreebank` to each tree.
+        **options: See :class:`GraphDataset`.
+    """
 
     folder = "gum/"
     url = github("amir-zeldes/gum", "72ce5ac14978a324c2fd18d49484e65292cbe316", "")

@@ -55,13 +55,14 @@ TREEBANKS = {
 
 
 class UD(GraphDataset):
-    """Dependency trees, as :func:`gtree.read_conllu` gives them.
+    """A treebank of Universal Dependencies, with each sentence as from :func:`gtree.read_conllu`.
 
     Args:
-        split: ``"train"``, ``"dev"`` or ``"test"``, where the treebank has it.
+        split: ``"train"``, ``"dev"`` or ``"test"``. Not every treebank has all three.
         treebank: ``"English-EWT"``, ``"English-PUD"``, ``"Chinese-GSDSimp"`` or
             ``"Chinese-GSD-r1.4"``.
-        enhanced: Give the DAGs of enhanced dependencies, which the English treebanks have.
+        enhanced: Give the DAGs of enhanced dependencies, in which a word may have several heads.
+            Only the English treebanks have them.
         **options: See :class:`GraphDataset`.
     """
 

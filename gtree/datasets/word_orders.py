@@ -12,7 +12,7 @@ from gtree.graph import from_heads
 
 class Split(NamedTuple):
     sentences: int
-    """For each phenomenon."""
+    """How many sentences are generated for each phenomenon."""
     lexicon: int
     lengths: range
 
@@ -62,17 +62,24 @@ _Clause = tuple[_Word, _Word | None, _Word | None]
 
 
 def generate_orders(split: str = "train") -> list[Data]:
-    """The sentences of a split, always the same, as trees of Universal Dependencies.
+    """Generate English and Chinese sentences in which position says little about a word's role.
 
-    Each has its ``phenomenon``, and in ``roles`` the words that the grammar meant as root, subject
-    and object, with ``""`` for none. No sentence of ``test`` is in ``train``.
+    The graphs are trees of Universal Dependencies, and every call gives the same ones. Each has
+    ``phenomenon``, the name of its construction, such as ``"passive"``. ``roles`` has its root,
+    subject and object words, with ``""`` for a role that is not filled.
+
+    Args:
+        split: ``"train"``, ``"dev"`` or ``"test"``; no sentence of ``"test"`` is in ``"train"``.
+            The harder tests are ``"new_words"``, ``"longer"``, and ``"ood"``, which has both new
+            words and longer sentences.
     """
     if split not in SPLITS:
         raise ValueError(f"The splits are {', '.join(SPLITS)}; got {split!r}.")
     (count, lexicon, lengths), draw = SPLITS[split], random.Random(split)
     taken = {tuple(data.words) for data in generate_orders()} if split == "test" else set()
     graphs: list[Data] = []
-    for phenomenon in PHENOMENA[lengths.start > 6 :]:  # A plain sentence cannot be long.
+    phenomena = PHENOMENA[1:] if lengths.start > 6 else PHENOMENA  # A plain sentence is never long.
+    for phenomenon in phenomena:
         goal = len(graphs) + count
         while len(graphs) < goal:
             rate = 0 if phenomenon == "plain" else draw.uniform(0, min(0.8, lengths.stop / 30))
@@ -113,7 +120,7 @@ class _Grammar:
 
     def passive(self) -> _Clause:
         thing, agent = self._noun("nsubj:pass"), self._noun("obl:agent", "by")
-        agents = [agent] * (self.draw.random() < 0.7)
+        agents = [agent] if self.draw.random() < 0.7 else []
         verb = self._verb("root", [thing, _Word("was", "AUX", "aux:pass")], agents)
         return verb, agent if agents else None, thing
 
@@ -157,7 +164,7 @@ class _Grammar:
 
     def bei(self) -> _Clause:
         thing, doer = self._noun("nsubj:pass"), self._noun("nsubj")
-        agents = [doer] * (self.draw.random() < 0.7)
+        agents = [doer] if self.draw.random() < 0.7 else []
         verb = self._verb("root", [thing, _Word("被", "AUX", "aux:pass"), *agents], [])
         return verb, doer if agents else None, thing
 
@@ -186,7 +193,8 @@ class _Grammar:
             noun.left = [_Word(self.draw.choice(["the", "one", "that"]), "DET", "det")]
             noun.left += [self._word("ADJ", "amod") for _ in self._some(2)]
             noun.right = [self._place("nmod", depth - 1) for _ in self._some(min(depth, 1))]
-        noun.left[:0] = [_Word(case, "ADP", "case")] * bool(case)
+        if case:
+            noun.left.insert(0, _Word(case, "ADP", "case"))
         return noun
 
     def _place(self, relation: str, depth: int = 1) -> _Word:
@@ -199,10 +207,10 @@ class _Grammar:
         return when if self.chinese or self.draw.random() < 0.4 else self._place("obl")
 
     def _comma(self) -> list[_Word]:
-        return [_Word(",", "PUNCT", "punct")] * (self.draw.random() < 0.5)
+        return [_Word(",", "PUNCT", "punct")] if self.draw.random() < 0.5 else []
 
     def _word(self, tag: str, relation: str) -> _Word:
-        forms = _WORDS["zh " * self.chinese + tag].split("|")[self.lexicon].split()
+        forms = _WORDS[f"zh {tag}" if self.chinese else tag].split("|")[self.lexicon].split()
         return _Word(self.draw.choice(forms), tag, relation)
 
     def _some(self, most: int) -> range:

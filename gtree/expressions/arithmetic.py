@@ -9,15 +9,20 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Value = Fraction | float | None
+"""An expression's value: a fraction, a float after an inexact root, or ``None`` if undefined."""
 
 OPERATORS = ("+", "-", "*", "/", "^")
+"""The operators that an expression may have. Each takes two operands, and ``^`` is the power."""
 
 MAX_BITS = 4_096
-"""Of a numerator or denominator, about 1,200 digits. A larger result has no value."""
+"""The most bits in a numerator or denominator, about 1,200 digits. A larger result is ``None``."""
 
 
 def fold(prefix: Sequence[Any], leaf: Callable[[Any], T], join: Callable[[str, T, T], T]) -> T:
-    """Compute something for each subtree of an expression in prefix order; return the root's."""
+    """Reduce an expression in prefix order from the leaves up, and return the root's result.
+
+    ``leaf`` is called on each number, and ``join`` on each operator with its operands' results.
+    """
     stack: list[T] = []
     for token in reversed(prefix):
         stack.append(join(token, stack.pop(), stack.pop()) if token in OPERATORS else leaf(token))
@@ -25,7 +30,11 @@ def fold(prefix: Sequence[Any], leaf: Callable[[Any], T], join: Callable[[str, T
 
 
 def apply(symbol: str, a: Value, b: Value) -> Value:
-    """``None`` for a division by zero, an even root of a negative number, or too large a result."""
+    """Apply an operator to two values.
+
+    The result is ``None`` for a division by zero, an even root of a negative number, or a number
+    that is too large.
+    """
     if a is None or b is None:
         return None
     try:
@@ -38,7 +47,10 @@ def apply(symbol: str, a: Value, b: Value) -> Value:
 
 
 def format_value(value: Value) -> str:
-    """A decimal where one is exact, and else a fraction."""
+    """Write a value as a decimal if that is exact, as in ``2.5``, and else as in ``1/3``.
+
+    A float gets ten significant digits, and ``None`` gives ``"no value"``.
+    """
     if not isinstance(value, Fraction):
         return "no value" if value is None else f"{value:.10g}"
     if 10 ** value.denominator.bit_length() % value.denominator:

@@ -47,7 +47,10 @@ _SIGN = re.compile(r"零下$|(?<![0-9一二两三四五六七八九十胜场局�
 def chinese_numbers(
     text: str, in_digits: Mapping[int, Read]
 ) -> Iterator[tuple[Fraction, int, int]]:
-    """Each value, start and end. ``in_digits`` has the numbers in digits, by their starts."""
+    """Yield each number's value, start and end.
+
+    ``in_digits`` maps the start of each number that is written in digits to its value and end.
+    """
     text = text.translate(_SIMPLIFIED)
 
     def sign_length(start: int, end: int) -> int:

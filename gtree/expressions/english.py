@@ -56,7 +56,10 @@ _VAGUE = _pattern(r"\b(?:few|several|many|some|couple|couple of|nearest|per) $")
 def english_numbers(
     text: str, in_digits: Mapping[int, Read]
 ) -> Iterator[tuple[Fraction, int, int]]:
-    """Each value, start and end. ``in_digits`` has the numbers in digits, by their starts."""
+    """Yield each number's value, start and end.
+
+    ``in_digits`` maps the start of each number that is written in digits to its value and end.
+    """
     reader, end = _Reader(text.translate(_LOWER), in_digits), 0
     for start in sorted({*in_digits, *(word.start() for word in _WORD.finditer(reader.text))}):
         if start >= end and (found := reader.signed(start) or reader.number(start)):

@@ -8,7 +8,7 @@ from gtree.expressions.arithmetic import OPERATORS, fold
 from gtree.expressions.numbers import LITERAL, literal_value, narrow
 
 MAX_CHARACTERS = 10_000
-"""Of an expression."""
+"""The length of the longest expression that is read."""
 
 _SIGNS = str.maketrans("×·÷", "**/")
 _CLOSERS = dict(zip("([{", ")]}", strict=True))
@@ -23,7 +23,7 @@ class ExpressionError(ValueError):
 
 
 def read(text: str, notation: str = "infix") -> list[str]:
-    """The tokens in prefix order."""
+    """Parse an expression, and return its numbers and operators in prefix order."""
     if notation not in ("infix", "prefix", "postfix"):
         raise ValueError(f"The notations are infix, prefix and postfix; got {notation!r}.")
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
@@ -42,6 +42,7 @@ def read(text: str, notation: str = "infix") -> list[str]:
 
 
 def check_operand(token: str) -> str:
+    """Return the token if it is a number, and else raise ``ValueError``."""
     if not _OPERAND.fullmatch(token):
         raise ValueError(f"{token[:20]!r} is neither a number nor one of {' '.join(OPERATORS)}.")
     literal_value(token)
@@ -49,22 +50,22 @@ def check_operand(token: str) -> str:
 
 
 def infix(prefix: Sequence[str]) -> str:
-    """With the brackets that keep the tree's shape, and no others."""
+    """Write tokens in prefix order as infix text, with only the brackets that the tree needs."""
 
     def leaf(token: str) -> tuple[str, int]:
         return token, 0 if re.match("-|[0-9]+[/ ]", token) else _ATOM
 
     def join(symbol: str, left: tuple[str, int], right: tuple[str, int]) -> tuple[str, int]:
-        own = _BINDING[symbol]
-        least = (own + 1, own) if symbol == "^" else (own, own + 1)
+        binding = _BINDING[symbol]
+        least = (binding + 1, binding) if symbol == "^" else (binding, binding + 1)
         a, b = (t if n >= m else f"({t})" for (t, n), m in zip((left, right), least, strict=True))
-        return f"{a} {symbol} {b}", own
+        return f"{a} {symbol} {b}", binding
 
     return fold(prefix, leaf, join)[0]
 
 
 def postfix_order(arities: Sequence[int]) -> list[int]:
-    """The places of a tree's nodes in prefix order, each after its children."""
+    """Given each node's number of children in prefix order, list the nodes in postfix order."""
     order, waiting = [], list[list[int]]()
     for place, arity in enumerate(arities):
         waiting.append([place, arity])
@@ -100,7 +101,7 @@ def _tokens(text: str) -> Iterator[tuple[str, bool, str]]:
 
 
 def _from_infix(text: str) -> Any:
-    """Dijkstra's shunting yard. A minus sign joins a number, and else subtracts from 0."""
+    """Dijkstra's shunting yard. A unary minus becomes part of a number, or else ``0 - operand``."""
     operands, waiting, wants_operand = list[Any](), list[str](), True
 
     def reduce(least: int) -> None:

@@ -9,7 +9,7 @@ from unicodedata import numeric
 from gtree.expressions.spelled import SCALES, Found, spelled_numbers
 
 MAX_DIGITS = 300
-"""In one run. A longer one is refused."""
+"""The most digits in a row. A longer number is refused."""
 
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) not in "，．"}
 _NARROW |= {ord("−"): ord("-"), ord("–"): ord("-"), ord("⁄"): ord("/")}
@@ -56,7 +56,13 @@ _PERCENT = re.compile(r" per ?cent\b", re.IGNORECASE)
 
 
 class Number(NamedTuple):
-    """``text[start:end]`` is how it is written."""
+    """A number that was found in a text, where it is written as ``text[start:end]``.
+
+    Attributes:
+        value: The exact value.
+        start: The index of its first character.
+        end: The index after its last character.
+    """
 
     value: Fraction
     start: int
@@ -64,14 +70,21 @@ class Number(NamedTuple):
 
 
 def find_numbers(text: str, *, words: bool = True) -> list[Number]:
-    """In order of place. A number that occurs twice is found twice.
+    """Find the numbers in an English or Chinese text, in the order in which they occur.
+
+    It finds integers, decimals, percentages, fractions, mixed numbers and amounts such as "$1.5k",
+    in ordinary or full-width digits. Only a point marks decimals, so "1,5" is two numbers. A comma,
+    or a thin or no-break space, marks thousands if exactly three digits follow. A plain space marks
+    thousands only if a group begins with 0, as in "1 000".
 
     Args:
-        text: Integers, decimals, thousands, percentages, fractions, mixed numbers and "$1.5k" are
-            found, in ordinary or full-width digits. Only a point marks decimals, so "1,5" is two
-            numbers. A comma, or a thin or no-break space, marks thousands if exactly three digits
-            follow. A plain space does so only if a group begins with 0, as in "1 000".
+        text: The text. A number that occurs twice is found twice.
         words: Also read "twenty-five", "two thirds", "3 million", "三十五" and "百分之二十".
+
+    Example::
+
+        numbers = gtree.expressions.find_numbers("Ada has twenty-five pens and buys 3.")
+        print([int(number.value) for number in numbers])  # [25, 3]
     """
     if not isinstance(text, str):
         raise ValueError(f"find_numbers takes a string, got {type(text).__name__}.")
@@ -81,12 +94,12 @@ def find_numbers(text: str, *, words: bool = True) -> list[Number]:
 
 
 def narrow(text: str) -> str:
-    """Full-width digits and signs as ordinary ones, each in its place."""
+    """Replace full-width digits and signs by ordinary ones. The text keeps its length."""
     return text.translate(_NARROW)
 
 
 def literal_value(written: str) -> Fraction:
-    """Of one number in digits."""
+    """Return the value of one number that is written in digits, such as ``1,200`` or ``5%``."""
     digits = written.replace(",", "").replace("．", ".")
     parts = re.findall(r"[0-9.]+", digits)
     if any(len(part) > MAX_DIGITS for part in parts):
@@ -99,7 +112,7 @@ def literal_value(written: str) -> Fraction:
 
 
 def _evenly_spaced(text: str) -> tuple[str, list[int]]:
-    """With one space for each run of white space; and where each character was before."""
+    """Collapse each run of white space. Also return each character's index in the original."""
     text = _SPACED_THOUSANDS.sub(lambda match: re.sub(r"\s", ",", match[0]), text)
     letters, places = [], []
     for match in re.finditer(r"(?<=[0-9]) *+([\t\n\r])\s*+(?=[0-9])|(\s+)|.", text):

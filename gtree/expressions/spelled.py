@@ -11,11 +11,14 @@ SCALES = english.SCALES | chinese.SCALES
 
 
 def spelled_numbers(text: str, in_digits: Iterable[Found] = ()) -> Iterator[Found]:
-    """Each value, start and end, in order of place. Of two that overlap, the first and longest.
+    """Yield each number's value, start and end, from left to right.
+
+    Where two numbers overlap, the one that starts first is kept, or else the longer one.
 
     Args:
-        text: With one space between its words.
-        in_digits: The text's numbers in digits. Each comes back, perhaps as part of a longer one.
+        text: A text with single spaces between its words.
+        in_digits: The numbers that the text has in digits. Each is yielded too, either alone or as
+            part of a longer number such as "3 million".
     """
     known = {start: (value, end) for value, start, end in in_digits}
     found = [*english.english_numbers(text, known), *chinese.chinese_numbers(text, known)]

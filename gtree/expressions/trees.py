@@ -1,4 +1,4 @@
-"""Expressions as gtree graphs: numbers are the words, and each operator a phrase with that tag."""
+"""Expressions as gtree graphs: each number is a leaf's word, and each operator a node's tag."""
 
 from __future__ import annotations
 
@@ -14,15 +14,43 @@ if TYPE_CHECKING:
 
 
 def parse(text: str, notation: str = "infix") -> Data:
-    """The tree of an expression in ``"infix"``, ``"prefix"`` or ``"postfix"`` notation."""
+    """Turn an arithmetic expression into a tree.
+
+    The numbers are the leaves, in ``words``. Each operator is a node above its two operands, with
+    its symbol in ``tags``.
+
+    Args:
+        text: The expression.
+        notation: ``"infix"``, ``"prefix"`` or ``"postfix"``.
+
+    Raises:
+        ExpressionError: If the text is not an expression.
+
+    Example::
+
+        tree = gtree.expressions.parse("(1 + 2) * 3")
+        print(gtree.expressions.to_prefix(tree))  # * + 1 2 3
+    """
     return as_graph(read(text, notation))
 
 
 def evaluate(expression: str | Data, notation: str = "infix") -> Value:
-    """A ``Fraction``; a float after an inexact root; or ``None`` if there is no value.
+    """Compute the value of an arithmetic expression, exactly if possible.
+
+    Args:
+        expression: A text, or a tree from :func:`parse`.
+        notation: How the text is written: ``"infix"``, ``"prefix"`` or ``"postfix"``.
+
+    Returns:
+        A ``Fraction``, or a float after an inexact root. ``None`` if the value is undefined, as for
+        a division by zero, or is too large.
 
     Raises:
-        ExpressionError: If the text is not an expression.
+        ExpressionError: If the input is not an expression.
+
+    Example::
+
+        print(gtree.expressions.evaluate("1/3 + 1/6"))  # 1/2
     """
     is_graph = hasattr(expression, "edge_index")
     return fold(
@@ -31,19 +59,23 @@ def evaluate(expression: str | Data, notation: str = "infix") -> Value:
 
 
 def to_infix(tree: Data) -> str:
+    """Write a tree from :func:`parse` with operators between their operands: ``(1 + 2) * 3``."""
     return infix(_prefix(tree))
 
 
 def to_prefix(tree: Data) -> str:
+    """Write a tree from :func:`parse` with operators before their operands: ``* + 1 2 3``."""
     return " ".join(_prefix(tree))
 
 
 def to_postfix(tree: Data) -> str:
+    """Write a tree from :func:`parse` with operators after their operands: ``1 2 + 3 *``."""
     prefix = _prefix(tree)
     return " ".join(prefix[i] for i in postfix_order([2 * (t in OPERATORS) for t in prefix]))
 
 
 def as_graph(prefix: Sequence[str]) -> Data:
+    """Build the tree of an expression from its tokens in prefix order."""
     from gtree.graph import make_graph
 
     words = [token for token in prefix if token not in OPERATORS]

@@ -1,4 +1,7 @@
-"""Files, parses and other libraries' graphs <-> ``Data``; one format a module."""
+"""Readers and writers between files, parses or other libraries' graphs and PyG's ``Data``.
+
+Each format has its own module. The main functions are exported as ``gtree.read_conllu`` and so on.
+"""
 
 from gtree.io.text import InputError
 

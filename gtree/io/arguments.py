@@ -1,4 +1,4 @@
-"""Whether an argument of a command is a text, or the name of a file."""
+"""Tells whether a command-line argument is a text or the name of a file."""
 
 import os
 import re
@@ -46,7 +46,7 @@ def names_a_file(argument: str) -> bool:
 
 
 def note_if_doubtful(text: str) -> None:
-    """Of an argument that is read as a text."""
+    """Warn if an argument that is read as a text might have been meant as a file."""
     if text.strip("./") and os.path.exists(text):
         say(f"Note: {text!r} is read as a text. For the file of that name, write ./{text}.")
     elif re.fullmatch(r"[\w.-]+(/[\w.-]+)+", text) and not text[0].isdigit():

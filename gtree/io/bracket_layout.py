@@ -20,14 +20,16 @@ def unescape(word: str) -> str:
 
 
 def escape(text: str) -> str:
+    """Write round brackets as ``-LRB-`` and ``-RRB-``."""
     return text.replace("(", "-LRB-").replace(")", "-RRB-")
 
 
 def tree_lines(lines: Lines) -> Iterator[tuple[int, str]]:
-    r"""The lines without comments between trees, and with nltk's ``\)`` as ``-RRB-``.
+    r"""Yield the numbered lines, without the comments that stand between trees.
 
-    In ``(SYM \)`` the backslash is a word. So backslashes escape brackets only in a tree whose
-    other brackets then match, and its lines are held back until that is known.
+    nltk escapes a bracket with a backslash, and such a bracket becomes ``-LRB-`` or ``-RRB-`` here.
+    But in ``(SYM \)`` the backslash is a word. So a backslash counts as an escape only if the
+    tree's other brackets then match, and the tree's lines are held back until that is known.
     """
     held: list[tuple[int, str]] = []
     depth = escaped = 0  # Opening minus closing brackets: all, and those after a backslash.

@@ -32,7 +32,7 @@ class _Open:
     """Token i as i, and phrase j as ~j, since the number of tokens is not yet known."""
     only_word: bool = False
     written: str = ""
-    """Its last word with the spaces that cling to it, which ``(NN dog)`` keeps."""
+    """The bracket's last word with any no-break spaces around it. ``(NN dog)`` keeps those."""
 
 
 @dataclass
@@ -44,16 +44,28 @@ class _Tree:
 
 
 def read_brackets(path: PathLike) -> Iterator[Data]:
-    """Yield one graph for each tree. A tree may span lines, and a line may hold several.
+    """Read phrase trees in Penn Treebank brackets, and yield one graph for each tree.
 
-    ``(NN dog)`` is one node, with its label in ``tags``. Tokens come first and phrases follow,
-    each after its children. An unlabelled bracket around a whole tree is no node, and only sets
-    ``wrapped``. In words, ``-LRB-``, ``-RSB-``, ``-LCB-`` and the like, and a bracket after a
-    backslash, become the brackets that they stand for. Space of any kind between nodes is layout.
-    If all labels are whole numbers, they are also given as ``node_y``, and the root's as ``y``.
+    ``(NN dog)`` is one node, with ``dog`` in ``words`` and ``NN`` in ``tags``. The words are the
+    first nodes, and each phrase comes after its children. An unlabelled bracket around a whole tree
+    gives no node, and only sets ``wrapped``. If all labels are whole numbers, as in the Stanford
+    Sentiment Treebank, they are also given as ``node_y``, and the root's label as ``y``.
+
+    Args:
+        path: The file. A tree may span lines, and a line may hold several trees. In words,
+            ``-LRB-``, ``-RSB-`` and the like, and a bracket after a backslash, become plain
+            brackets.
 
     Raises:
         InputError: With the file and line of the first fault.
+
+    Example::
+
+        from pathlib import Path
+
+        Path("tree.ptb").write_text("(S (NN Dogs) (VB bark))")
+        (tree,) = gtree.read_brackets("tree.ptb")
+        print(tree.words, tree.tags)  # ['Dogs', 'bark', ''] ['NN', 'VB', 'S']
     """
     return (data for _, data in numbered_trees(path))
 
@@ -86,7 +98,7 @@ def salvaged_trees(path: PathLike, skipped: list[InputError]) -> Iterator[tuple[
     for _, lines in groupby(islice(read_lines(path), max(last - 1, 0), None), tree_of):
         block = list(lines)
         try:
-            yield from (found for found in _trees(path, block) if found[0] > last)
+            yield from ((line, data) for line, data in _trees(path, block) if line > last)
         except InputError as error:
             skipped.append(error)
 
@@ -139,7 +151,12 @@ def _trees(path: PathLike, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[i
 
 
 def write_brackets(graphs: Iterable[Data], path: PathLike) -> None:
-    """Write phrase trees, one a line. The file is replaced only when all have been written."""
+    """Write phrase trees in Penn Treebank brackets, one tree on each line.
+
+    Args:
+        graphs: Trees whose leaves are exactly the words. The labels are taken from ``tags``.
+        path: The file. It is replaced only when all trees have been written.
+    """
     unwritten = []
     with writing(path) as file:
         for number, data in enumerate([graphs] if isinstance(graphs, Data) else graphs, 1):
@@ -201,7 +218,7 @@ def _graph(tree: _Tree) -> Data:
 
 
 def to_brackets(data: Data) -> str:
-    """One phrase tree on one line."""
+    """Return a phrase tree in Penn Treebank brackets, on one line."""
     roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
     if len(roots) != 1 or data.num_edges != data.num_nodes - 1:
         raise ValueError("it must be one tree, not a forest or a DAG.")

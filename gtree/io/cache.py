@@ -20,7 +20,7 @@ _AT_ONCE = 1000
 
 
 def cache_folder() -> Path:
-    """``GTREE_CACHE``, or else gtree's place in the user's cache folder."""
+    """Return the folder in ``GTREE_CACHE``, or else gtree's folder in the user's cache."""
     if named := os.environ.get("GTREE_CACHE"):
         return Path(named).expanduser()
     import pooch
@@ -31,7 +31,10 @@ def cache_folder() -> Path:
 def cached_parses(
     texts: Sequence[T], parser: str, parse: Callable[[list[T]], Iterator[Any]]
 ) -> list[Any]:
-    """A JSON value for each text. ``parse`` gets only those that this parser has not yet seen."""
+    """Return a parse, as a JSON value, for each text.
+
+    ``parse`` is called only on the texts that are not yet cached under the name ``parser``.
+    """
     keys = [hashlib.sha256(json.dumps([parser, text]).encode()).digest() for text in texts]
 
     def as_json(missing: list[T]) -> Iterator[str]:
@@ -43,25 +46,26 @@ def cached_parses(
 def cached(
     kind: str, keys: list[bytes], compute: Callable[[list[T]], Iterable[Any]], items: Sequence[T]
 ) -> list[Any]:
-    """A string or bytes for each item. ``compute`` gets only those whose keys are new.
+    """Return a string or bytes for each item, from the cache named ``kind`` where possible.
 
-    Values are stored as they come, so an interrupted call loses few.
+    ``compute`` is called only on the items whose keys are not cached. Its results are stored as
+    they come, so an interrupted call loses few of them.
     """
-    store, found = _Store(kind), dict[bytes, Any]()
+    store, values = _Store(kind), dict[bytes, Any]()
     for first in range(0, len(keys), _AT_ONCE // 2):
         some = keys[first : first + _AT_ONCE // 2]
         marks = ",".join("?" * len(some))
-        found.update(store.run(f"SELECT key, {kind} FROM {kind}s WHERE key IN ({marks})", [some]))
+        values.update(store.run(f"SELECT key, {kind} FROM {kind}s WHERE key IN ({marks})", [some]))
 
-    missing = {key: item for key, item in zip(keys, items, strict=True) if key not in found}
+    missing = {key: item for key, item in zip(keys, items, strict=True) if key not in values}
     fresh = []
     for key, value in zip(missing, compute(list(missing.values())), strict=True):
-        found[key] = value
+        values[key] = value
         fresh.append((key, value))
         if len(fresh) == _AT_ONCE or key == next(reversed(missing)):
             store.run(f"INSERT OR REPLACE INTO {kind}s VALUES (?, ?)", fresh)
             fresh = []
-    return [found[key] for key in keys]
+    return [values[key] for key in keys]
 
 
 class _Store:

@@ -1,4 +1,4 @@
-"""A file's faults, and the shape of its trees."""
+"""Lists the faults of data files, and describes the trees that they hold."""
 
 import re
 from collections import Counter
@@ -15,12 +15,12 @@ from gtree.io.brackets import salvaged_trees
 from gtree.io.conllu import has_heads, numbered_sentences
 from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
 from gtree.io.formats import file_format
-from gtree.io.graph_files import numbered_graphs
+from gtree.io.graph_files import missing_target, numbered_graphs, target_name, target_names
 from gtree.io.images import read_images
 from gtree.io.marked import holds_spans, marked_examples
 from gtree.io.problems import PROBLEM, read_problems
 from gtree.io.progress import say
-from gtree.io.python import holds_classes, python_classes
+from gtree.io.python import holds_classes, python_classes, read_python
 from gtree.io.scores import Scores
 from gtree.io.spacy import DEFAULT_PIPELINE, from_text
 from gtree.io.tables import Columns, has_columns
@@ -33,19 +33,24 @@ _MARKUP_WORD = re.compile(r"\*([^*]+\*)?-[0-9]+|\*[^*]+\*|</?[^\W\d][^<>]*>")
 
 
 def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[str, Any]:
-    """Read past each faulty sentence or row. A table's texts are parsed with ``pipeline``.
+    """Read files to the end, collecting every fault, and describe their valid trees.
+
+    Args:
+        files: Data files of any format, or folders with a subfolder of Python files for each class.
+        pipeline: The parser for raw text, as in :func:`gtree.from_text`.
 
     Returns:
-        JSON values: the ``faults``; counts of the sound ``trees``, their ``words`` and ``traces``,
-        the ``non_projective`` ones and the ``forests``; a table's ``labels``; and the least,
-        median, mean and most of each tree's ``length``, ``depth`` in levels and ``fan_out``.
-        An ``.npz`` file adds to ``images`` and to the labels.
+        A dictionary of JSON values. ``faults`` lists each fault's file, line and cause. ``trees``,
+        ``words``, ``traces`` (a treebank's empty elements), ``non_projective`` (trees with crossing
+        arcs) and ``forests`` are counts, and so is ``images`` if there is an ``.npz`` file.
+        ``labels`` counts the examples of each label. ``sizes`` has the least, median, mean and
+        most of ``length`` (words), ``depth`` (levels) and ``fan_out`` (most children of a node).
     """
     faults: list[InputError] = []
     counts = dict.fromkeys(_COUNTED, 0)
     sizes: dict[str, list[int]] = {"length": [], "depth": [], "fan_out": []}
     labels = Counter[str]()
-    for tree in (tree for file in files for tree in _sound(file, pipeline, faults, labels)):
+    for tree in (tree for file in files for tree in _valid_trees(file, pipeline, faults, labels)):
         if "image" in tree:
             counts["images"] = counts.get("images", 0) + 1
             labels.update([str(int(tree.y))] if "y" in tree else [])
@@ -53,8 +58,8 @@ def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[s
         traces = tree.tags.count("-NONE-")
         words = sum(map(bool, tree.words)) - traces
         crosses = "notation" not in tree and not is_projective(tree)
-        found = 1, words, traces, crosses, int(tree.root_mask.sum()) > 1
-        counts |= {key: counts[key] + new for key, new in zip(_COUNTED, found, strict=True)}
+        of_tree = 1, words, traces, crosses, int(tree.root_mask.sum()) > 1
+        counts |= {key: counts[key] + new for key, new in zip(_COUNTED, of_tree, strict=True)}
         sizes["length"].append(words)
         sizes["depth"].append(int(Schedule(tree.edge_index, tree.num_nodes).level.max()) + 1)
         sizes["fan_out"].append(int(tree.edge_index[1].bincount(minlength=1).max()))
@@ -63,44 +68,51 @@ def check(files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE) -> dict[s
         **counts,
         "labels": dict(labels.most_common()),
         "sizes": {
-            key: {"least": min(own), "median": median(own), "mean": mean(own), "most": max(own)}
-            for key, own in sizes.items()
-            if own
+            key: {
+                "least": min(values),
+                "median": median(values),
+                "mean": mean(values),
+                "most": max(values),
+            }
+            for key, values in sizes.items()
+            if values
         },
     }
 
 
-def _sound(
+def _valid_trees(
     path: PathLike, pipeline: str, faults: list[InputError], labels: Counter[str]
 ) -> Iterator[Data]:
-    own: list[InputError] = []
+    new_faults: list[InputError] = []
     tree = None
     try:
         if Path(path).suffix.lower() == ".npz":
             trees = iter(read_images(path))
+        elif Path(path).suffix.lower() == ".py":
+            trees = iter([read_python(path)])
         elif holds_classes(path):
-            trees = _counted(python_classes(path, own), labels)
+            trees = _counted(python_classes(path, new_faults), labels)
         elif file_format(path) == "graphs":
-            trees = _graphs(path, own, labels)
+            trees = _graphs(path, new_faults, labels)
         elif holds_spans(path):
-            trees = _counted(marked_examples(path, pipeline, skipped=own), labels)
+            trees = _counted(marked_examples(path, pipeline, skipped=new_faults), labels)
         elif (kind := file_format(path)) == "table" and _holds_problems(path):
             trees = iter(
-                from_text([p.text for p in read_problems(path, own)], pipeline, cache=True)
+                from_text([p.text for p in read_problems(path, new_faults)], pipeline, cache=True)
             )
         elif kind == "table":
-            trees = _texts(path, pipeline, own, labels)
+            trees = _texts(path, pipeline, new_faults, labels)
         elif kind == "conllu":
-            trees = _with_notes(path, numbered_sentences(path, own, headless=True))
+            trees = _with_notes(path, numbered_sentences(path, new_faults, headless=True))
         else:
-            trees = _with_notes(path, salvaged_trees(path, own))
+            trees = _with_notes(path, salvaged_trees(path, new_faults))
         for tree in trees:
             yield tree
     except InputError as error:
-        own.append(error)
-    if tree is None and not own:
-        own.append(InputError(path, None, "holds no examples."))
-    faults += sorted(own, key=lambda fault: fault.line or 0)
+        new_faults.append(error)
+    if tree is None and not new_faults:
+        new_faults.append(InputError(path, None, "holds no examples."))
+    faults += sorted(new_faults, key=lambda fault: fault.line or 0)
 
 
 def _counted(examples: Iterable[Data], labels: Counter[str]) -> Iterator[Data]:
@@ -110,9 +122,23 @@ def _counted(examples: Iterable[Data], labels: Counter[str]) -> Iterator[Data]:
 
 
 def _graphs(path: PathLike, faults: list[InputError], labels: Counter[str]) -> Iterator[Data]:
-    for _, data, whole in numbered_graphs(path, faults):
-        labels.update([str(whole["label"])] if "label" in whole else [])
+    """A graph without a label is a fault only if other graphs of the file have one."""
+    unlabelled, any_labelled = [], False
+    for line, data, attributes in numbered_graphs(path, faults):
+        if (name := target_name(path, attributes)) is None:
+            unlabelled.append(line)
+        else:
+            any_labelled = True
+            if name == "label" or isinstance(attributes[name], str):
+                labels[str(attributes[name]).strip()] += 1
         yield data
+    if any_labelled:
+        faults += (missing_target(path, line) for line in unlabelled)
+    elif unlabelled:
+        say(
+            f"Note: no graph in {path} has a '{target_names(path)[0]}', which classify and regress "
+            "need. Name another attribute with --label-column."
+        )
 
 
 def _with_notes(path: PathLike, numbered: Iterable[tuple[int, Data]]) -> Iterator[Data]:
@@ -123,8 +149,8 @@ def _with_notes(path: PathLike, numbered: Iterable[tuple[int, Data]]) -> Iterato
         if not has_heads(tree):
             lines.setdefault("sentences without heads, which only tag takes", []).append(line)
         yield tree
-    for what, own in lines.items():
-        say(f"Note: {what}: {len(own):,}, from {path}:{own[0]} on.")
+    for what, numbers in lines.items():
+        say(f"Note: {what}: {len(numbers):,}, from {path}:{numbers[0]} on.")
 
 
 def _is_markup(tree: Data) -> bool:
@@ -137,7 +163,7 @@ def _is_markup(tree: Data) -> bool:
 
 
 def _holds_problems(path: PathLike) -> bool:
-    """By the usual name of the equations' column, since ``--label-column`` may name any."""
+    """Only an equation column with a usual name counts, since ``--label-column`` may name any."""
     return has_columns(path, {**PROBLEM, "usual": EQUATION["equation"]})
 
 

@@ -1,4 +1,4 @@
-"""A stream, taken a part at a time."""
+"""Splits an iterable into lists of a fixed size."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """Lists of ``size`` items, and then the rest. Python 3.11 lacks ``itertools.batched``."""
+    """Yield lists of ``size`` items; the last may be shorter. Python 3.11 lacks ``batched``."""
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk

@@ -14,7 +14,10 @@ _LOCK = ".gtree.lock"
 
 @contextmanager
 def claimed(folder: PathLike) -> Iterator[None]:
-    """Refuse a folder that is in use. The system frees the lock of a program that is killed."""
+    """Lock a folder for the ``with`` block, or raise ``ValueError`` if another run has locked it.
+
+    The operating system frees the lock of a program that is killed.
+    """
     path = Path(folder).resolve()
     new = [place for place in (path, *path.parents) if not place.exists()]
     path.mkdir(parents=True, exist_ok=True)

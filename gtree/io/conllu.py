@@ -51,25 +51,35 @@ def read_conllu(
     dropped: list[DroppedArc] | None = None,
     headless: bool | None = None,
 ) -> Iterator[Data]:
-    """Yield one graph for each sentence, with a node for each word.
+    r"""Read dependency trees from a CoNLL-U file, and yield one graph for each sentence.
 
-    ``tags`` holds UPOS and ``relations`` DEPREL. The sentence's own lines stay in ``conllu``,
-    so that :func:`write_conllu` keeps comments, ranges, empty nodes and the other columns.
-    CoNLL-U Plus, CoreNLP's seven columns and CoNLL-2009 are read too. The sentences that
-    :func:`write_conllu` made of one graph are joined again, and get its labels back.
+    Each word is a node, with an edge to its head. ``tags`` holds the UPOS column, and ``relations``
+    the DEPREL column. The attribute ``conllu`` keeps the sentence's lines, so that
+    :func:`write_conllu` can restore comments, multiword tokens, empty nodes and the other columns.
+    If :func:`write_conllu` wrote one graph as several sentences, they are joined again.
 
     Args:
-        path: The file.
-        skipped: If a list is given, a faulty sentence adds its error to it and is passed over.
-        enhanced: Give the DAG of the DEPS column, as :func:`gtree.graph.from_arcs` builds it.
-            Empty nodes follow the words, with no word of their own. An arc on a cycle is dropped
-            unless its head is nearer to the root than its dependent.
-        dropped: If a list is given, those arcs are added to it. Otherwise a warning counts them.
-        headless: Take a sentence whose heads are all ``_``, as words without edges. By default,
-            only a file whose ``global.columns`` lack HEAD may have such sentences.
+        path: The file. CoNLL-U Plus, CoreNLP's seven columns and CoNLL-2009 are read too.
+        skipped: If this is a list, a faulty sentence is skipped, and its error is appended here.
+        enhanced: Build the DAG of the DEPS column instead, as :func:`gtree.graph.from_arcs` does.
+            Empty nodes come after the words. To break cycles, an arc on a cycle is dropped unless
+            its head is nearer to the root than its dependent.
+        dropped: If this is a list, the dropped arcs are appended here. Otherwise a warning counts
+            them.
+        headless: Accept a sentence whose heads are all ``_``, as words without edges. By default,
+            that is allowed only if the file's ``global.columns`` line has no HEAD.
 
     Raises:
         InputError: With the file, line and sentence id of the first fault.
+
+    Example::
+
+        from pathlib import Path
+
+        rows = ["1 Dogs _ NOUN _ _ 2 nsubj _ _", "2 bark _ VERB _ _ 0 root _ _"]
+        Path("one.conllu").write_text("\n".join(rows).replace(" ", "\t"))
+        (tree,) = gtree.read_conllu("one.conllu")
+        print(tree.words, tree.edge_index.tolist())  # ['Dogs', 'bark'] [[0], [1]]
     """
     arcs = [] if dropped is None else dropped
     numbered = numbered_sentences(path, skipped, arcs if enhanced else None, headless=headless)
@@ -89,21 +99,26 @@ def numbered_sentences(
     *,
     headless: bool | None = False,
 ) -> Iterator[tuple[int, Data]]:
-    """As :func:`read_conllu`, with each sentence's first line; enhanced if given ``dropped``."""
+    """As :func:`read_conllu`, but yield each sentence's first line number with its graph.
+
+    The graphs are the enhanced DAGs if ``dropped`` is a list.
+    """
     sentences = _sentences(path, skipped, dropped, headless)
     for parts in _by_graph(sentences) if dropped is None else ([one] for one in sentences):
         line, data = parts[0][0], _joined([data for _, data in parts])
         try:
             _restore_labels(data)
         except (KeyError, TypeError, ValueError):
-            cause = f"a label is missing, or no number. Mend it, or delete the comment {LABELS}."
+            cause = (
+                f"a label is missing or is not a number. Fix it, or delete the comment {LABELS}."
+            )
             report(InputError(path, line, cause), skipped)
         else:
             yield line, data
 
 
 def has_heads(data: Data) -> bool:
-    """False for a sentence that was read with ``headless`` and needed it."""
+    """Whether the graph has a parse. False only if all its CoNLL-U heads are ``_``."""
     return bool(data.num_edges) or "conllu" not in data or _words(data)[0][HEAD] != "_"
 
 
@@ -113,10 +128,12 @@ def comments(data: Data) -> dict[str, str]:
 
 
 def column(data: Data, name: str) -> list[str]:
-    """A column's value for each word of a sentence from :func:`read_conllu`; ``"_"`` for none.
+    """Return one CoNLL-U column of a sentence: a value for each word, with ``"_"`` for none.
 
-    ``name`` is such as ``"XPOS"``, or one key of FEATS or MISC, as in ``"FEATS:Number"``. A
-    column that CoNLL-U lacks goes by its own name, such as ``"PARSEME:MWE"`` or ``"NER"``.
+    Args:
+        data: A sentence from :func:`read_conllu`.
+        name: A column such as ``"XPOS"``, or one key of FEATS or MISC, as in ``"FEATS:Number"``. A
+            column from a related format has its name there, such as ``"PARSEME:MWE"`` or ``"NER"``.
     """
     if MOVED in data.conllu and name.upper() in comments(data).get(MOVED, "").split():
         return [entry(row[MISC], name.upper()) or "_" for row in _words(data)]
@@ -130,7 +147,7 @@ def column(data: Data, name: str) -> list[str]:
     if not key:
         return cells
     pairs = ((pair.partition("=") for pair in cell.split("|")) for cell in cells)
-    return [next((value for k, _, value in own if k.lower() == key), "_") for own in pairs]
+    return [next((value for k, _, value in of_word if k.lower() == key), "_") for of_word in pairs]
 
 
 def _words(data: Data) -> list[list[str]]:
@@ -241,7 +258,7 @@ def _parse(block: Block, dropped: list[DroppedArc] | None, fault: Fault) -> Data
 
 
 def _by_graph(sentences: Iterable[tuple[int, Data]]) -> Iterator[list[tuple[int, Data]]]:
-    """The sentences that were one graph. If some are missing, each of the rest stands alone."""
+    """Group the sentences that were written from one graph. An incomplete group is not joined."""
     parts: list[tuple[int, Data]] = []
     for line, data in sentences:
         part = comments(data).get(PART, "") if PART in data.conllu else ""

@@ -1,4 +1,4 @@
-"""The relatives of CoNLL-U that have other columns, as sentences with the usual ten.
+"""Converts the formats related to CoNLL-U, which have other columns, to its usual ten columns.
 
 They are CoNLL-U Plus, CoreNLP's output and CoNLL-2009. A column that CoNLL-U lacks moves to MISC.
 """
@@ -24,7 +24,7 @@ _CONLL_2009_REST = ("DEPREL", "PDEPREL", "FILLPRED", "PRED")
 
 
 def declared_columns(block: Block, fault: Fault) -> tuple[str, ...] | None:
-    """The names in a sentence's ``# global.columns``, which hold from there on."""
+    """Return the names in a sentence's ``# global.columns``. They apply to later sentences too."""
     for number, line in block:
         if match := _DECLARATION.match(line):
             names = tuple(match[1].upper().split())
@@ -35,14 +35,14 @@ def declared_columns(block: Block, fault: Fault) -> tuple[str, ...] | None:
 
 
 def is_comment(line: str, names: Sequence[str] | None) -> bool:
-    """Where the ids do not come first, a row may start with the word ``#``."""
+    """Whether a line is a comment. If ID is not the first column, ``#`` may also be a word."""
     if names is None or names[0] == "ID":
         return line.startswith("#")
     return line.startswith("#") and "\t" not in line and line != "#"
 
 
 def standardized(block: Block, declared: Sequence[str] | None, fault: Fault) -> Block:
-    """A sentence's lines, with the ten columns of CoNLL-U in each row."""
+    """Return a sentence's lines, with the ten columns of CoNLL-U in each row."""
     rows = {n: line.strip().split("\t") for n, line in block if not is_comment(line, declared)}
     names = declared or _recognized(list(rows.values()))
     for number, cells in rows.items():
@@ -66,7 +66,7 @@ def standardized(block: Block, declared: Sequence[str] | None, fault: Fault) -> 
 
 
 def with_entry(misc: str, key: str, value: str | None) -> str:
-    """A MISC cell in which ``key`` has this value, or is missing for ``None``."""
+    """Return the MISC cell with ``key`` set to ``value``, or removed if ``value`` is ``None``."""
     entries = [e for e in misc.split("|") if e != "_" and not e.startswith(f"{key}=")]
     if value is not None:
         entries.append(key + "=" + value.replace("|", "\\p"))
@@ -74,7 +74,7 @@ def with_entry(misc: str, key: str, value: str | None) -> str:
 
 
 def entry(misc: str, key: str) -> str | None:
-    """The value that :func:`with_entry` gave ``key``."""
+    """Return the value of ``key`` in a MISC cell, or ``None``."""
     found = next((e for e in misc.split("|") if e.startswith(f"{key}=")), None)
     return None if found is None else found[len(key) + 1 :].replace("\\p", "|")
 

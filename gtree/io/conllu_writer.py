@@ -28,10 +28,12 @@ _Rows = list[list[str]]
 
 
 def write_conllu(graphs: Iterable[Data], path: PathLike) -> None:
-    """Write dependency graphs. The file is replaced only when all have been written.
+    """Write dependency graphs as CoNLL-U, so that :func:`read_conllu` gives the same graphs again.
 
-    A forest becomes a sentence for each tree, and a ``label`` or ``y`` a comment.
-    :func:`read_conllu` gives the same graphs again.
+    Args:
+        graphs: Graphs in which every node is a word with at most one head. A forest becomes one
+            sentence for each tree. A graph's ``label`` or ``y`` becomes a comment.
+        path: The file. It is replaced only when all graphs have been written.
     """
     with writing(path) as file:
         for number, data in enumerate([graphs] if isinstance(graphs, Data) else graphs, 1):
@@ -59,17 +61,19 @@ def _sentences(data: Data, number: int) -> list[_Rows]:
     start = 0
     for rows in given:
         size = len(_words(rows))
-        own = [head - start if head >= 0 else None for head in heads[start : start + size]]
-        if not all(head is None or 0 <= head < size for head in own):
+        local_heads = [head - start if head >= 0 else None for head in heads[start : start + size]]
+        if not all(head is None or 0 <= head < size for head in local_heads):
             raise ValueError(_STALE)
         start += size
         if is_unparsed:
             sentences.append(rows)
-        elif "conllu" in data and own.count(None) == 1:
-            _attach(_words(rows), own, as_it_was=True)
+        elif "conllu" in data and local_heads.count(None) == 1:
+            _attach(_words(rows), local_heads, as_it_was=True)
             sentences.append(rows)
         else:
-            sentences += _split(rows, own, str(number) if len(given) == 1 else f"{number}.{start}")
+            sentences += _split(
+                rows, local_heads, str(number) if len(given) == 1 else f"{number}.{start}"
+            )
 
     labels = _labels(data)
     for place, rows in enumerate(sentences, 1):
@@ -121,21 +125,23 @@ def _split(rows: _Rows, heads: list[int | None], name: str) -> Iterator[_Rows]:
     ends = [node for node, count in enumerate(accumulate(spanning), 1) if not count]
     name = _comment(notes, "sent_id") or name
     for place, (start, end) in enumerate(pairwise([0, *ends]), 1):
-        own = words[start:end]
-        for node, row in enumerate(own, 1):
+        part = words[start:end]
+        for node, row in enumerate(part, 1):
             row[ID] = str(node)
-        _attach(own, [None if head is None else head - start for head in heads[start:end]])
-        text = "".join(w[FORM] + ("" if entry(w[MISC], "SpaceAfter") == "No" else " ") for w in own)
-        sentence = [*(notes if place == 1 else []), *own]
+        _attach(part, [None if head is None else head - start for head in heads[start:end]])
+        text = "".join(
+            w[FORM] + ("" if entry(w[MISC], "SpaceAfter") == "No" else " ") for w in part
+        )
+        sentence = [*(notes if place == 1 else []), *part]
         _set_comment(sentence, "sent_id", f"{name}-{place}" if len(ends) > 1 else name)
         _set_comment(sentence, "text", text.strip())
         yield sentence
 
 
 def _attach(words: _Rows, heads: list[int | None], *, as_it_was: bool = False) -> None:
-    """Write the heads. Where trees are entwined, the later roots hang from the first.
+    """Fill in the HEAD column. If several trees interleave, the later roots attach to the first.
 
-    ``as_it_was`` leaves a file's own name for the relation of its root.
+    With ``as_it_was``, the root keeps the relation name that it had in its file.
     """
     first = heads.index(None)
     for node, (row, head) in enumerate(zip(words, heads, strict=True)):
@@ -153,7 +159,7 @@ def _attach(words: _Rows, heads: list[int | None], *, as_it_was: bool = False) -
 
 
 def _labels(data: Data) -> dict[str, tuple[str, str]]:
-    """For each attribute, a comment's name and value. The tasks read ``label`` and ``score``."""
+    """Map ``label`` and ``y`` to the name and value of the comment that stores each."""
     labels = {"label": ("label", str(data.label).strip())} if "label" in data else {}
     if "y" in data:
         y = torch.as_tensor(data.y)

@@ -11,7 +11,7 @@ from gtree.io.conllu_columns import DEPS, ID, UPOS
 
 
 class DroppedArc(NamedTuple):
-    """An arc that was left out to break a cycle. Its ends have the ids of the file."""
+    """An arc left out to break a cycle. ``dependent`` and ``head`` are ids from the file."""
 
     line: int
     dependent: str
@@ -51,11 +51,16 @@ def enhanced_graph(
     for steps, layer in enumerate(nx.bfs_layers(down, roots)):
         for node in layer:
             depth[node] = steps
-    ring = {v: k for k, part in enumerate(nx.strongly_connected_components(down)) for v in part}
+    component = {
+        v: k for k, part in enumerate(nx.strongly_connected_components(down)) for v in part
+    }
 
     kept, dropped = [], []
     for arc in arcs:
-        if ring[arc.head] != ring[arc.dependent] or depth[arc.head] < depth[arc.dependent]:
+        if (
+            component[arc.head] != component[arc.dependent]
+            or depth[arc.head] < depth[arc.dependent]
+        ):
             kept.append(arc)
         else:
             line, row = rows[arc.dependent]
@@ -66,7 +71,7 @@ def enhanced_graph(
 
 
 def count_dropped(data: Data) -> int:
-    """How many arcs of its DEPS column an enhanced graph lacks."""
+    """Count the arcs of the DEPS column that were left out of this enhanced graph."""
     rows = (line.split("\t") for line in data.conllu.split("\n") if not line.startswith("#"))
     entries = (entry for row in rows for entry in row[DEPS].split("|"))
     return sum(entry != "_" and not entry.startswith("0:") for entry in entries) - data.num_edges

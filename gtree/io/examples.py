@@ -17,7 +17,7 @@ from gtree.graph.notation import BRACKETS
 from gtree.io.brackets import numbered_trees
 from gtree.io.chunks import chunks
 from gtree.io.conllu import comments, numbered_sentences
-from gtree.io.formats import file_format
+from gtree.io.formats import PYTHON_NEEDS_CLASSES, file_format
 from gtree.io.formulas import notation_of
 from gtree.io.graph_files import graphs_with_node_labels, graphs_with_targets
 from gtree.io.notations import NOTATIONS
@@ -27,7 +27,7 @@ from gtree.io.python import holds_classes, python_classes
 from gtree.io.scores import Scores
 from gtree.io.spacy import DEFAULT_PIPELINE, check_text, from_text, load_pipeline
 from gtree.io.tables import Columns, has_columns, read_table
-from gtree.io.text import InputError, PathLike, as_file, report
+from gtree.io.text import InputError, PathLike, as_file, report, suffix_of
 from gtree.transforms import SimplifyTreebank
 
 TEXT: Columns = {"text": ("text", "sentence")}
@@ -54,7 +54,10 @@ def named_columns(
     *,
     or_usual: bool = False,
 ) -> Columns:
-    """The ``columns`` of a :class:`File`. With ``or_usual``, the usual names serve as well."""
+    """Turn the column flags into the ``columns`` of a :class:`File`.
+
+    With ``or_usual``, a column is also found under its default names.
+    """
     given = {"text": text_column, "left": text_column, "right": pair_column}
     given |= {"label": label_column, "score": label_column, "equation": label_column}
     usual = {**TEXT, **PAIR, **PAIR_LABEL, **SCORE, **EQUATION}
@@ -62,7 +65,7 @@ def named_columns(
 
 
 def pair_target(path: PathLike) -> Columns:
-    """``PAIR_LABEL`` or ``SCORE``, by the columns and the first rows of a table of pairs."""
+    """Tell whether a table of pairs has labels or scores: return ``PAIR_LABEL`` or ``SCORE``."""
     if not has_columns(path, {**PAIR, **SCORE}):
         return PAIR_LABEL if has_columns(path, {**PAIR, **PAIR_LABEL}) else SCORE
     with quietly():  # Its notes come when the table is read.
@@ -78,20 +81,21 @@ def _has(path: PathLike, *names: str) -> bool:
 
 
 def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    """Sentences with a ``label`` string; trees whose labels are numbers have ``y`` instead.
+    """Yield a file's examples, each with its class as the string ``label``.
 
-    A tree whose labels are words has those of its other nodes in ``node_labels``.
+    Trees in brackets that are labelled with numbers get ``y`` instead. Those that are labelled with
+    words also get the label of every node, in ``node_labels``.
     """
     if holds_classes(path):
         return python_classes(path)
     if file_format(path) == "brackets":
         return _located(path, _labelled_trees(path))
-    found = _with_cells(path, LABEL, pipeline, processes)
-    return _located(path, ((line, data.update({"label": cell})) for line, data, cell in found))
+    rows = _with_cells(path, LABEL, pipeline, processes)
+    return _located(path, ((line, data.update({"label": cell})) for line, data, cell in rows))
 
 
 def scored(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    """Sentences with a score as ``y``."""
+    """Yield a file's examples, each with its score as ``y``."""
     score = Scores(path)
 
     def example(line: int, data: Data, cell: str) -> tuple[int, Data]:
@@ -104,7 +108,13 @@ def scored(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
 
 
 def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) -> Iterator[Data]:
-    """The sentences of a CoNLL-U file; if asked, also those without heads, or other trees."""
+    """Yield the sentences of a CoNLL-U file.
+
+    Args:
+        path: The file.
+        brackets: Also accept a file of phrase trees or of graphs.
+        headless: Also accept sentences that have no heads.
+    """
     kind = file_format(path, otherwise="conllu")
     if kind == "brackets" and brackets:
         return _located(path, _worded(path, phrase_trees(path)))
@@ -117,7 +127,7 @@ def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) 
 
 
 def phrase_treebank(path: PathLike) -> Iterator[Data]:
-    """The trees of a bracket file, as they are. Those of only traces are left out."""
+    """Yield the trees of a bracket file unchanged. A tree with no word but traces is left out."""
     if (kind := file_format(path, otherwise="brackets")) != "brackets":
         found = {"table": "a table", "conllu": "CoNLL-U"}.get(kind, kind)
         raise InputError(path, None, f"this task learns from trees in brackets, not from {found}.")
@@ -127,9 +137,9 @@ def phrase_treebank(path: PathLike) -> Iterator[Data]:
 def scored_pairs(
     path: PathLike, pipeline: str, processes: int = 1, extra: Columns | None = None
 ) -> Iterator[Data]:
-    """Pairs as from :func:`gtree.graph.join_pair`, with the score as ``y``.
+    """Yield each row's two texts as one graph, from :func:`gtree.graph.join_pair`.
 
-    The cells of ``extra`` columns become attributes of those names.
+    The score becomes ``y``, and each column in ``extra`` an attribute of that name.
     """
     score = Scores(path)
 
@@ -143,9 +153,10 @@ def scored_pairs(
 
 
 def labelled_pairs(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    """Pairs as from :func:`gtree.graph.join_pair`, with a ``label`` string.
+    """Yield each row's two texts as one graph, from :func:`gtree.graph.join_pair`, with ``label``.
 
-    In SNLI's column ``gold_label``, a dash means that the labellers did not agree.
+    A row is left out if SNLI's column ``gold_label`` has a dash, which means that no label was
+    agreed.
     """
 
     def pairs() -> _Numbered:
@@ -166,7 +177,7 @@ def labelled_pairs(path: PathLike, pipeline: str, processes: int = 1) -> Iterato
 
 
 def phrase_trees(path: PathLike) -> Iterator[tuple[int, Data]]:
-    """Numbered trees without their traces and wrappers."""
+    """Yield each tree's line number and the tree, without traces or an outer ``ROOT`` bracket."""
     simplify = SimplifyTreebank(function_tags=True)
     return ((line, simplify(data)) for line, data in numbered_trees(path))
 
@@ -185,7 +196,7 @@ def _worded(path: PathLike, trees: _Numbered) -> Iterator[tuple[int, Data]]:
 def check_texts(
     path: PathLike, line: int, texts: Sequence[str], check: Callable[[str], None] = check_text
 ) -> None:
-    """Refuse the texts of one row, with their place, if a parser cannot take them."""
+    """Raise an ``InputError`` for this line if ``check`` refuses any of its texts."""
     try:
         for text in texts:
             check(text)
@@ -201,8 +212,13 @@ def parsed_rows(
     processes: int = 1,
     skipped: list[InputError] | None = None,
 ) -> Iterator[_Row]:
-    """Each full row of a table, with its line and the parses of its ``texts``."""
+    """Yield each row's line number, its cells, and the parses of its ``texts`` columns.
+
+    ``others`` are further columns to read, such as the label. No wanted cell may be empty.
+    """
     columns = {**texts, **others}
+    if holds_classes(path) or suffix_of(path) == ".py":
+        raise InputError(path, None, PYTHON_NEEDS_CLASSES)
     if file_format(path) == "graphs":
         raise InputError(path, None, "holds single graphs, and this task needs a table of texts.")
     if pipeline == DEFAULT_PIPELINE:
@@ -225,8 +241,8 @@ def parsed_rows(
             return False
         return True
 
-    found = read_table(path, columns, skipped, note_unused=bool(others))
-    table = (row for row in found if is_sound(*row))
+    all_rows = read_table(path, columns, skipped, note_unused=bool(others))
+    table = (row for row in all_rows if is_sound(*row))
     if pipeline in NOTATIONS:
         for line, row in table:
             try:
@@ -243,7 +259,7 @@ def parsed_rows(
 
 
 def table_notation(path: PathLike, texts: Columns) -> str | None:
-    """How a table's formulas are written, by its first rows; or ``None`` if it holds texts."""
+    """Return the notation of a table's formulas, or ``None`` if its first rows hold sentences."""
     if not os.path.isfile(path) or not has_columns(path, texts):
         return None
     with quietly():
@@ -254,6 +270,7 @@ def table_notation(path: PathLike, texts: Columns) -> str | None:
 
 
 def note_language(path: PathLike, texts: list[str], pipeline: str) -> None:
+    """Warn if the texts look Chinese and the pipeline is for another language."""
     sample = "".join(text[:100] for text in texts[:100])
     chinese = sum("\u4e00" <= letter <= "\u9fff" for letter in sample) > len(sample) / 2
     if (
@@ -283,8 +300,8 @@ def _with_cells(
     else:
         names = as_file(path).columns.get(key, names)
         for line, data in numbered_sentences(path):
-            found = comments(data)
-            cell = next(filter(None, (found.get(name.lower()) for name in names)), None)
+            notes = comments(data)
+            cell = next(filter(None, (notes.get(name.lower()) for name in names)), None)
             if cell is None:
                 raise InputError(path, line, f"the sentence has no '# {names[0]} = ...' comment.")
             yield line, data, cell

@@ -17,6 +17,9 @@ FORMATS |= dict.fromkeys((".ptb", ".mrg", ".tree", ".trees"), "brackets")
 FORMATS |= {".npz": "images", ".graphml": "graphs"}
 
 ONLY_FOR_GAMES = "a file of images is for the task game and its models."
+PYTHON_NEEDS_CLASSES = (
+    "Python files are data for the task classify, in a folder with one subfolder for each class."
+)
 
 _TREE_START = re.compile(
     r"""\([^\s()]*+(\s*\(.*\))?$            # (ROOT    (S (NP ...))
@@ -40,7 +43,11 @@ _LINES_SEEN, _TREE_LINES_SEEN, _TABLE_LINES_SEEN = 500, 10, 50
 
 
 def file_format(path: PathLike, otherwise: str = "table") -> str:
-    """``"conllu"``, ``"brackets"``, ``"graphs"`` or ``"table"``: by the suffix or first lines."""
+    """Return ``"conllu"``, ``"brackets"``, ``"graphs"`` or ``"table"``.
+
+    The suffix decides if it is a known one, and else the first lines. ``otherwise`` is returned if
+    neither does.
+    """
     if (suffix := suffix_of(path)) == ".npz":
         raise InputError(path, None, ONLY_FOR_GAMES)
     if suffix in (".json", ".jsonl", ".ndjson") and _holds_graphs(path):
@@ -65,10 +72,11 @@ def file_format(path: PathLike, otherwise: str = "table") -> str:
 
 def _holds_graphs(path: PathLike) -> bool:
     start = islice(read_lines(path), _LINES_SEEN) if Path(path).is_file() else ()
-    if not any('"nodes"' in line for _, line in start):
+    if not any('"nodes"' in line.lower() for _, line in start):
         return False
     _, first = next(json_objects(path, []), (0, {}))
-    return "nodes" in first and not {"text", "sentence"} & set(map(str.lower, first))
+    keys = set(map(str.lower, first))
+    return "nodes" in keys and not {"text", "sentence"} & keys
 
 
 def _are_trees(lines: list[str]) -> bool:
@@ -79,15 +87,16 @@ def _are_trees(lines: list[str]) -> bool:
 
 
 def data_files(folder: Path) -> list[Path]:
-    """In order of name. A note names what is left out."""
+    """List a folder's data files in order of name. A note names the entries that are left out."""
     entries = [entry for entry in sorted(folder.iterdir()) if not _NOT_DATA.match(entry.name)]
     files = [e for e in entries if e.is_file() and suffix_of(e) in (*FORMATS, ".txt")]
     plain = {name for file in files if not _is_packed(file) for name in (file.name, file.stem)}
     files = [file for file in files if not (_is_packed(file) and file.stem in plain)]  # Copies.
     if not files:
-        raise ValueError(f"The folder {folder} holds no table, CoNLL-U or bracket file.")
+        hint = f" {PYTHON_NEEDS_CLASSES}" if any(suffix_of(e) == ".py" for e in entries) else ""
+        raise ValueError(f"The folder {folder} holds no table, CoNLL-U or bracket file.{hint}")
     if others := sorted({entry.name for entry in entries} - {file.name for file in files}):
-        more = f" and {len(others) - 5:,} more" * (len(others) > 5)
+        more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
         say(f"Note: in {folder}, these are not read: {', '.join(others[:5])}{more}.")
     return files
 

@@ -5,54 +5,75 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gtree.io.formulas import is_formula, notation_of
+from gtree.io.formulas import notation_of
 
 _LOGIC = re.compile(r"[=<>^|v#]\t\w\t\w")
-"""A line of the logic data, whose first file has no formula with brackets."""
+"""A row of the logic data set that compares two variables, and so has no brackets."""
 
 
 class Layout(NamedTuple):
-    """``header`` has gtree's names for the columns. ``first`` is the line of the first row."""
+    """How a table of formulas is laid out.
+
+    Attributes:
+        separator: The character between cells.
+        header: gtree's name for each column, such as ``text`` or ``label``.
+        first: The line number of the first row of data.
+        file_header: The file's own names for the columns. It is empty if there is no header.
+    """
 
     separator: str
     header: list[str]
     first: int
+    file_header: list[str]
 
 
 def formula_layout(start: Sequence[tuple[int, str]]) -> Layout | None:
-    """From a file's first lines: one or two columns of formulas, and perhaps one of labels."""
+    """Recognize a table of formulas from its first numbered lines, or return ``None``.
+
+    Such a table has one or two columns of formulas, and at most one other, which holds the labels.
+    """
     lines = [(number, line) for number, line in start if line.strip("\t,; ")]
-    if lines and all(_LOGIC.fullmatch(line) for _, line in lines):
-        return Layout("\t", ["label", "text_a", "text_b"], lines[0][0])
-    if not any("(" in line for _, line in lines):
-        return None
-    for separator in "\t,;":
+    for separator in "\t,;" if lines else "":
         try:
-            rows = [
-                [c.strip() for c in next(csv.reader([s], delimiter=separator))] for _, s in lines
-            ]
+            rows = [_cells(line, separator) for _, line in lines]
         except csv.Error:
             continue
-        width = len(rows[len(rows) // 2])
-        skip = _rows_above_data(rows, width)
-        columns = list(zip(*(row for row in rows[skip:] if len(row) == width), strict=True))
-        formulas = [notation_of(column) is not None for column in columns]
-        if width > 1 and 1 <= sum(formulas) <= 2 and width - sum(formulas) <= 1:
-            names = iter(["text"] if sum(formulas) == 1 else ["text_a", "text_b"])
-            return Layout(
-                separator, [next(names) if f else "label" for f in formulas], lines[skip][0]
-            )
+        if (width := len(rows[len(rows) // 2])) < 2:
+            continue
+        # A line of another width is a title, unless it has a formula: then it is a faulty row.
+        top = next(
+            index
+            for index, row in enumerate(rows)
+            if len(row) == width or any(cell.startswith("(") for cell in row)
+        )
+        file_header = rows[top] if _is_header(rows[top], rows[top + 1 :]) else []
+        first = top + 1 if file_header else top
+        if header := _column_names([row for row in rows[first:] if len(row) == width]):
+            return Layout(separator, header, lines[first][0], file_header)
     return None
 
 
-def _rows_above_data(rows: list[list[str]], width: int) -> int:
-    """A title has another width. A header has names that occur in no row below it."""
-    skip = next(number for number, row in enumerate(rows) if len(row) == width)
-    below = {
-        token for row in rows[skip + 1 :] for cell in row for token in re.split(r"[\s()]", cell)
-    }
-    is_header = all(
-        len(cell) > 1 and cell[0].isalpha() and not is_formula(cell) and cell not in below
-        for cell in rows[skip]
+def _cells(line: str, separator: str) -> list[str]:
+    """Split a line, and drop the empty cells with which a spreadsheet pads it."""
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _is_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether each cell is a name that occurs nowhere in the rows below."""
+    tokens = {token for cells in below for cell in cells for token in re.split(r"[\s()]", cell)}
+    return bool(below) and all(
+        len(cell) > 1 and cell[0].isalpha() and cell not in tokens for cell in row
     )
-    return skip + 1 if is_header and below else skip
+
+
+def _column_names(rows: list[list[str]]) -> list[str] | None:
+    if rows and all(_LOGIC.fullmatch("\t".join(row)) for row in rows):
+        return ["label", "text_a", "text_b"]
+    has_formulas = [notation_of(column) is not None for column in zip(*rows, strict=True)]
+    if has_formulas.count(True) not in (1, 2) or has_formulas.count(False) > 1:
+        return None
+    names = iter(["text"] if sum(has_formulas) == 1 else ["text_a", "text_b"])
+    return [next(names) if is_formulas else "label" for is_formulas in has_formulas]

@@ -14,12 +14,13 @@ _TOKEN = re.compile(r'[()]|"(?:[^"\\]|\\.)*+"|[^\s()]+')
 
 
 def read_formula(text: str, notation: str = BRACKETS) -> Data:
-    """Turn a formula into a tree. A blank text gives one without nodes.
+    """Turn a formula into a tree. A blank text gives a graph without nodes.
 
     Args:
         text: Symbols and round brackets. A symbol in double quotes may hold spaces and brackets.
-        notation: With ``"brackets"``, each pair of brackets is a node without a word, above what
-            it holds. With ``"s-expression"``, its first symbol is the parent of the rest.
+        notation: With ``"brackets"``, each pair of brackets becomes a node without a word, and is
+            the parent of what the brackets hold. With ``"s-expression"``, the first symbol inside
+            a pair of brackets is the parent of the rest.
     """
     tokens = _TOKEN.findall(text)
     if len(tokens) > 2 * MAX_NODES:
@@ -54,25 +55,32 @@ def read_formula(text: str, notation: str = BRACKETS) -> Data:
 
 
 def is_formula(text: str) -> bool:
-    """Whether it begins and ends with a bracket."""
+    """Whether the text begins and ends with a round bracket."""
     return text.startswith("(") and text.endswith(")")
 
 
 def notation_of(texts: Iterable[str]) -> str | None:
-    """How these formulas are written, or ``None`` if they are texts.
+    """Return the notation of these formulas, or ``None`` if the texts are ordinary sentences.
 
-    Nine in ten must be bracketed, or one symbol. They are S-expressions if nine brackets in ten
-    open with a symbol, and not all of them with a space.
+    The texts count as formulas if nine in ten are in brackets or are a single symbol. They are
+    S-expressions if nine in ten opening brackets are followed by a symbol, at least once without
+    a space between.
     """
     texts = [text for text in texts if text]
     formulas = [text for text in texts if is_formula(text) and len(_TOKEN.findall(text)) > 3]
-    symbols = sum(len(text.split()) == 1 and not is_formula(text) for text in texts)
-    if not formulas or len(formulas) + symbols < 0.9 * len(texts):
+    others = [text for text in texts if not is_formula(text)]
+    # A formula that lacks its last bracket must give an error, and not turn the table into prose.
+    symbols_or_unclosed = sum(len(text.split()) == 1 or _is_unclosed(text) for text in others)
+    if not formulas or len(formulas) + symbols_or_unclosed < 0.9 * len(texts):
         return None
     joined = " ".join(formulas)
-    headless = len(re.findall(r"\((?=\s*\()", joined))
-    is_prefix = headless <= 0.1 * joined.count("(") and re.search(r"\(\S", joined)
+    without_symbol = len(re.findall(r"\((?=\s*\()", joined))
+    is_prefix = without_symbol <= 0.1 * joined.count("(") and re.search(r"\(\S", joined)
     return S_EXPRESSION if is_prefix else BRACKETS
+
+
+def _is_unclosed(text: str) -> bool:
+    return text.startswith("(") and text.count("(") > text.count(")")
 
 
 def _start(text: str) -> str:

@@ -1,66 +1,117 @@
 """Files of graphs: JSON Lines of networkx's node-link objects, and GraphML."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import networkx as nx
 import torch
 from torch_geometric.data import Data
 
 from gtree.graph.notation import is_forest
+from gtree.io.graphml import graphml_records
 from gtree.io.header import Faults
-from gtree.io.node_link import Record, Schema, about, from_node_link
+from gtree.io.node_link import Record, Schema, about, from_node_link, with_usual_case
 from gtree.io.progress import say
 from gtree.io.records import json_objects
-from gtree.io.text import InputError, PathLike, as_file, read_lines, report, suffix_of
+from gtree.io.text import InputError, PathLike, as_file, report, suffix_of
 
 TARGETS = "label", "y", "score"
 """The attributes that may hold a graph's label or score."""
 
-_KNOWN = {"id", "name", "direction", "root", "node_default", "edge_default"}
+_KNOWN = {"id", "name", "direction", "root"}
 
 
 def read_graphs(path: PathLike) -> Iterator[Data]:
-    """Yield the graphs of a JSON Lines file of node-link objects, or of a GraphML file.
+    """Read a file of trees or DAGs, and yield one ``Data`` for each.
 
-    A graph's ``label`` is kept as a string, and its ``y`` or ``score`` as ``y``. docs/formulas.md
-    says what becomes of the attributes of nodes and edges.
+    Edges point from child to parent, unless a graph has ``"direction": "parent_to_child"``.
+    A graph's ``label`` is kept as a string, and its ``y`` or ``score`` as the tensor ``y``. A
+    node's word comes from an attribute such as ``word``, ``op`` or ``type``. The other attributes
+    of nodes and edges become features, in which a missing number counts as 0. docs/formulas.md
+    lists all the rules.
+
+    Args:
+        path: A GraphML file, or a JSON Lines file with one ``networkx.node_link_data(graph)`` on
+            each line.
+
+    Raises:
+        InputError: With the file and line of the first fault.
+
+    Example::
+
+        circuit = next(gtree.read_graphs("datasets/samples/circuits.jsonl"))
+        print(circuit.words[:3], circuit.y)  # ['input', 'input', 'or'] tensor(9)
     """
-    for line, data, whole in numbered_graphs(path):
-        if whole.get("label") is not None:
-            data.label = str(whole["label"])
-        if isinstance(y := whole.get("y", whole.get("score")), int | float):
-            data.y = torch.tensor(y)
-        name = whole.get("id", whole.get("name"))
-        yield data.update(
-            {"source": f"{os.fspath(path)}:{line}"}
-            | ({"id": str(name)} if name not in (None, "") else {})
-        )
+    for line, data, attributes in numbered_graphs(path):
+        if attributes.get("label") is not None:
+            data.label = str(attributes["label"]).strip()
+        if (y := attributes.get("y", attributes.get("score"))) is not None:
+            _set_y(data, y, path, line)
+        if (name := attributes.get("id", attributes.get("name"))) not in (None, ""):
+            data.id = str(name)
+        data.source = f"{os.fspath(path)}:{line}"
+        yield data
+
+
+def _set_y(data: Data, y: Any, path: PathLike, line: int) -> None:
+    """A ``y`` that is a word, and not a number in quotes, names a class and becomes the label."""
+    try:
+        data.y = torch.tensor(float(y) if isinstance(y, str) else y)
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        if not isinstance(y, str):
+            cause = "the graph's 'y' or 'score' must be a number, a list of numbers or a string."
+            raise InputError(path, line, cause) from None
+        if y.strip() and "label" not in data:
+            data.label = y.strip()
+
+
+def target_name(path: PathLike, attributes: dict[str, Any], key: str = "label") -> str | None:
+    """Return the attribute that holds a graph's ``"label"`` or ``"score"``, or ``None``."""
+    usable = (name for name, value in attributes.items() if value not in (None, ""))
+    name = _first_match(target_names(path, key), usable)
+    return None if name is None or isinstance(attributes[name], list | dict) else name
+
+
+def target_names(path: PathLike, key: str = "label") -> Sequence[str]:
+    """Return the names under which a graph's ``"label"`` or ``"score"`` is looked for."""
+    return as_file(path).columns.get(key, TARGETS if key == "label" else TARGETS[::-1])
+
+
+def missing_target(path: PathLike, line: int, key: str = "label") -> InputError:
+    """Return the error for a graph that lacks its ``"label"`` or ``"score"``."""
+    cause = (
+        f"the graph needs a single string or number as its '{target_names(path, key)[0]}'. "
+        "Name another attribute with --label-column."
+    )
+    return InputError(path, line, cause)
+
+
+def _first_match(wanted: Sequence[str], present: Iterable[str]) -> str | None:
+    """Find the first wanted name that is present, as it is written or else in any letter case."""
+    names = list(present)
+    for name in wanted:
+        if matches := [other for other in names if other.casefold() == name.casefold()]:
+            return name if name in matches else matches[0]
+    return None
 
 
 def graphs_with_targets(
     path: PathLike, key: str, skipped: Faults = None
 ) -> Iterator[tuple[int, Data, str]]:
-    """Each graph with its line, and its ``"label"`` or ``"score"`` as a table's cell has it."""
-    usual = TARGETS if key == "label" else TARGETS[::-1]
-    names, unused = as_file(path).columns.get(key, usual), dict[str, None]()
-    for line, data, whole in numbered_graphs(path, skipped):
-        name = next((name for name in names if whole.get(name) not in (None, "")), None)
-        if name is None or isinstance(whole[name], list | dict):
-            cause = f"the graph needs one '{names[0]}'. Name another with --label-column."
-            report(InputError(path, line, cause), skipped)
+    """Yield each graph's line, the graph, and its ``"label"`` or ``"score"`` as a string."""
+    unused = dict[str, None]()
+    for line, data, attributes in numbered_graphs(path, skipped):
+        if (name := target_name(path, attributes, key)) is None:
+            report(missing_target(path, line, key), skipped)
             continue
-        unused |= dict.fromkeys(sorted(whole.keys() - _KNOWN - {name}))
-        yield line, data, str(whole[name])
+        unused |= dict.fromkeys(sorted(attributes.keys() - _KNOWN - {name}))
+        yield line, data, str(attributes[name]).strip()
     if unused:
         say(f"Note: these attributes of the graphs in {path} are not used: {str([*unused])[1:-1]}.")
 
 
 def graphs_with_node_labels(path: PathLike) -> Iterator[tuple[int, Data]]:
-    """With ``node_labels``, from the nodes' attribute ``y`` or ``label``."""
+    """Yield each line and graph, with its nodes' ``y`` or ``label`` as ``node_labels``."""
     names = as_file(path).columns.get("label", ("y", "label"))
     return ((line, data) for line, data, _ in numbered_graphs(path, node_targets=names))
 
@@ -68,7 +119,10 @@ def graphs_with_node_labels(path: PathLike) -> Iterator[tuple[int, Data]]:
 def numbered_graphs(
     path: PathLike, skipped: Faults = None, *, node_targets: Sequence[str] = ()
 ) -> Iterator[tuple[int, Data, dict[str, Any]]]:
-    """Each graph with its line and its own attributes. The file is read twice."""
+    """Yield each graph's line, the graph, and the attributes of the whole graph.
+
+    The file is read twice: first to collect the attributes that any graph has.
+    """
     schema, faulty, downwards = Schema(), set(), []
     for number, (line, record) in enumerate(_records(path, None if skipped is None else [])):
         try:
@@ -76,12 +130,17 @@ def numbered_graphs(
         except ValueError as error:
             faulty.add(number)
             report(InputError(path, line, str(error)), skipped)
-    schema.target = next((name for name in node_targets if name in schema.nodes), None)
+    schema.target = _first_match(node_targets, schema.nodes)
     if node_targets and schema.target is None:
         cause = f"no node has a label in '{node_targets[0]}'. Name another with --label-column."
         raise InputError(path, None, cause)
     for name in sorted({"y", "name"} & schema.nodes.keys() - {schema.target, schema.symbol}):
         say(f"Note: the nodes' attribute '{name}' in {path} is not used.")
+    for name in schema.numbers_read_as_strings():
+        say(
+            f"Note: '{name}' in {path} has numbers in quotes or among words, so its values are "
+            "read as categories, and not as numbers."
+        )
 
     for number, (line, record) in enumerate(_records(path, skipped)):
         if number not in faulty:
@@ -102,30 +161,5 @@ def numbered_graphs(
 
 
 def _records(path: PathLike, skipped: Faults) -> Iterator[tuple[int, Record]]:
-    return _graphml(path) if suffix_of(path) == ".graphml" else json_objects(path, skipped)
-
-
-def _graphml(path: PathLike) -> Iterator[tuple[int, Record]]:
-    text = "\n".join(line for _, line in read_lines(path))
-    lines = [
-        n for n, row in enumerate(text.split("\n"), 1) for _ in re.findall(r"<graph[\s>]", row)
-    ]
-    declared, line = set(re.findall(r"""<node\s[^>]*?\bid=["']([^"']*)""", text)), None
-    try:
-        for number, graph in enumerate(nx.GraphMLReader()(string=text.lstrip())):
-            line = lines[number] if number < len(lines) else None
-            usual = graph.graph.get("node_default", {}), graph.graph.get("edge_default", {})
-            # networkx makes up a node that only an edge names.
-            nodes = [
-                usual[0] | own | {"id": name}
-                for name, own in graph.nodes(data=True)
-                if own or name in declared or any("&" in known for known in declared)
-            ]
-            edges = [
-                usual[1] | own | {"source": a, "target": b} for a, b, own in graph.edges(data=True)
-            ]
-            record = {"directed": graph.is_directed(), "graph": graph.graph}
-            yield line or 1, record | {"nodes": nodes, "edges": edges}
-    except (ParseError, nx.NetworkXError, KeyError, ValueError) as error:
-        line = error.position[0] if isinstance(error, ParseError) else line
-        raise InputError(path, line, f"this is not GraphML: {error}.") from None
+    read = graphml_records if suffix_of(path) == ".graphml" else json_objects
+    return ((line, with_usual_case(record)) for line, record in read(path, skipped))

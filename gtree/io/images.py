@@ -38,12 +38,12 @@ _PART = 1024
 
 
 class Images(GraphStore):
-    """Images with the task id of each, and their labels if there are any.
+    """A data set of Relations Game images, each with a task id and perhaps a label.
 
     Args:
         images: ``[N, 36, 36, 3]``, whole numbers from 0 to 255.
         y: ``[N]``, class numbers.
-        tasks: ``[N]``, from 0 to 4; by default 0.
+        tasks: ``[N]``, from 0 to 4: which question is asked about each image. By default 0.
     """
 
     window = 4096
@@ -54,6 +54,7 @@ class Images(GraphStore):
         self._label(y, tasks)
 
     def pixels(self, ids: Ints) -> Pixels:
+        """Return the images at these indices, as bytes of shape ``[len(ids), 36, 36, 3]``."""
         return self._stored[ids]
 
     def take(self, indices: Indices) -> PackedGraphs:
@@ -66,13 +67,13 @@ class Images(GraphStore):
         return PackedGraphs.from_columns(np.ones(len(ids), np.int64), columns)
 
     def digest(self) -> str:
-        found = hashlib.sha256()
+        checksum = hashlib.sha256()
         for part in (self._stored, self.tasks, *([] if self.y is None else [self.y])):
-            found.update(np.ascontiguousarray(part).data)
-        return found.hexdigest()
+            checksum.update(np.ascontiguousarray(part).data)
+        return checksum.hexdigest()
 
     def save(self, path: PathLike) -> None:
-        """Write an ``.npz`` file with the fields of the official ones."""
+        """Write an ``.npz`` file with the same arrays as the official Relations Game files."""
         arrays: dict[str, Any] = {"images": self.pixels(np.arange(len(self)))}
         arrays["tasks"] = self.tasks[:, None]
         arrays |= {} if self.y is None else {"labels": self.y[:, None]}
@@ -110,7 +111,7 @@ class Images(GraphStore):
 
 
 def as_images(given: Any) -> Images:
-    """From an array of one image or many, an example or a batch, or a list of either."""
+    """Collect ``Images`` from an array, a ``Data`` with ``image``, a batch, or a list of these."""
     if isinstance(given, Images):
         return given
     if isinstance(given, np.ndarray | Tensor):
@@ -126,9 +127,14 @@ def as_images(given: Any) -> Images:
 
 
 def read_images(path: PathLike) -> Images:
-    """Read an ``.npz`` file with ``images``, and perhaps ``labels`` and ``tasks``.
+    """Read images of the Relations Game from an ``.npz`` file.
 
-    The official files spend eight bytes on a value, so the images are narrowed a part at a time.
+    The official files take eight bytes for each value, so they are converted to bytes a part at a
+    time.
+
+    Args:
+        path: A file with the array ``images`` of shape ``[N, 36, 36, 3]``. It may also have
+            ``labels`` and ``tasks``, each with one number or one-hot row for each image.
     """
     with _faults_of(path), zipfile.ZipFile(path) as archive:
         names = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}

@@ -1,4 +1,7 @@
-"""Unlabelled inputs for prediction, one at a time. ``columns`` names the texts of one input."""
+"""Unlabelled inputs for prediction, one at a time.
+
+Throughout, ``columns`` has one entry for each text of an input: two for a model of pairs.
+"""
 
 import os
 import sys
@@ -33,6 +36,7 @@ ID: Columns = {"id": ("id", "idx", "uid", "guid", "pair_id", "sentence_id", "sen
 
 
 def from_arguments(texts: Sequence[str], columns: Columns) -> Iterator[Any]:
+    """Yield command-line arguments as inputs: one by one, or two by two for pairs."""
     width = len(columns)
     if len(texts) % width:
         raise ValueError(f"This model takes {width} texts for each input, got {len(texts)}.")
@@ -40,7 +44,7 @@ def from_arguments(texts: Sequence[str], columns: Columns) -> Iterator[Any]:
 
 
 def from_standard_input(columns: Columns, encoding: str = "utf-8") -> Iterator[Any]:
-    """One input on each line; the texts of a pair are separated by a tab."""
+    """Yield one input for each line. The two texts of a pair are separated by a tab."""
     name = File("standard input", encoding)
     with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
         yield from _from_lines(name, stream_lines(stream, name), columns)
@@ -55,14 +59,15 @@ def from_file(
     blank: bool = False,
     pipeline: str = "",
 ) -> Iterator[Any]:
-    """The rows of a table, the graphs of a treebank or of shards, or else the file's lines.
+    """Yield a file's inputs: the rows of a table, its trees or graphs, or else its lines.
 
     Args:
-        path, columns: The file, and the texts of one input.
-        table: Take a file of no known format for a table.
-        whole_trees: Keep the traces and wrappers of phrase trees.
+        path: A file, a folder of shards, or a folder of Python files.
+        columns: The columns that hold the texts of one input.
+        table: Read a file of no known format as a table.
+        whole_trees: Keep the traces and the outer bracket of phrase trees.
         blank: Give an empty input for a table's blank row, so that answers line up with rows.
-        pipeline: The model's. One for formulas takes a file of brackets line by line.
+        pipeline: The model's pipeline. If that reads formulas, each line of a bracket file is one.
     """
     if holds_shards(path):
         return iter(Shards(path)) if len(columns) == 1 else map(_as_pair, Shards(path))
@@ -94,12 +99,12 @@ def row_ids(path: PathLike, columns: Columns, *, table: bool = False) -> Iterato
         if is_named or (has_columns(path, wanted) and _all_have_ids(path, wanted)):
             return (row["id"] for _, row in read_table(path, wanted, blank=True))
     if is_named:
-        raise InputError(path, None, "is no table, so it has no column of ids.")
+        raise InputError(path, None, "is not a table, so it has no column of ids.")
     return None
 
 
 def _all_have_ids(path: PathLike, wanted: Columns) -> bool:
-    """Some records of a JSON file may lack theirs."""
+    """Whether every row has an id. A JSON file may have ids in only some of its objects."""
     faults: list[InputError] = []
     with quietly():
         deque(read_table(path, wanted, faults), maxlen=0)

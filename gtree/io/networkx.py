@@ -1,4 +1,4 @@
-"""networkx graphs, both ways."""
+"""Converts between networkx graphs and gtree's."""
 
 import warnings
 from collections.abc import Hashable
@@ -21,17 +21,24 @@ _EDGE_NUMBERS = {"edge_rank": "rank", "edge_relation": "relation_place"}
 def from_networkx(
     graph: nx.Graph, *, direction: Direction | None = None, root: Hashable | None = None
 ) -> Data:
-    """Turn a networkx tree, forest or DAG into a graph. Nodes keep their order.
+    """Turn a networkx tree, forest or DAG into a gtree graph. The nodes keep their order.
 
-    The node attributes ``word``, ``tag``, ``relation``, ``x`` and ``y`` are read, and the
-    graph's ``y`` and ``label``. Siblings are ordered by the edge attribute ``rank``, or else as
-    their edges were added.
+    The node attributes ``word``, ``tag``, ``relation``, ``x`` and ``y`` become ``words``, ``tags``,
+    ``relations``, ``x`` and ``node_y``. The graph's ``y`` and ``label`` are kept. Siblings are
+    ordered by the edge attribute ``rank``, or else as their edges were added.
 
     Args:
         graph: A directed graph, or an undirected tree together with ``root``.
-        direction: How the edges point. The default is child -> parent, as in gtree;
+        direction: How the edges point. The default is ``"child_to_parent"``, as in gtree.
             networkx's own tree functions give ``"parent_to_child"``.
         root: The root of an undirected tree.
+
+    Example::
+
+        import networkx as nx
+
+        tree = gtree.from_networkx(nx.DiGraph([(0, 1), (0, 2)]), direction="parent_to_child")
+        print(tree.edge_index.tolist())  # [[1, 2], [0, 0]]
     """
     upward = _upward(graph, direction or graph.graph.get("direction"), root)
     names = list(graph)
@@ -68,7 +75,12 @@ def from_networkx(
 
 
 def to_networkx(data: Data, *, direction: Direction = "child_to_parent") -> nx.DiGraph:
-    """Turn a graph into a ``DiGraph`` with the attributes that :func:`from_networkx` reads."""
+    """Turn a gtree graph into a ``DiGraph``, with the attributes that :func:`from_networkx` reads.
+
+    Args:
+        data: The graph. If it has parallel edges, the result is a ``MultiDiGraph``.
+        direction: How the result's edges point: ``"child_to_parent"`` or ``"parent_to_child"``.
+    """
     _check_direction(direction)
     edges = data.edge_index if direction == "child_to_parent" else data.edge_index.flip(0)
     pairs = [tuple(pair) for pair in edges.t().tolist()]

@@ -1,4 +1,4 @@
-"""What stands in for a spaCy pipeline where the texts are formulas or code."""
+"""The readers that take the place of a spaCy pipeline when the texts are formulas or code."""
 
 from collections.abc import Callable
 from functools import partial

@@ -7,12 +7,12 @@ from itertools import accumulate, pairwise
 
 
 def count_letters(text: str) -> int:
-    """A length that stays the same when white space or accents are normalised."""
+    """Count the characters so that normalising white space or accents does not change the count."""
     return len("".join(unicodedata.normalize("NFD", text).split()))
 
 
 def word_offsets(text: str, words: Sequence[str]) -> list[tuple[int, int]]:
-    """Each word's first character and the one past its last. The words must make up the text."""
+    """Return each word's ``(start, end)`` in the text, which must consist of these words."""
     before = list(accumulate(map(count_letters, text), initial=0))
     ends = accumulate(map(count_letters, words), initial=0)
     return [(bisect_right(before, a) - 1, bisect_left(before, b)) for a, b in pairwise(ends)]

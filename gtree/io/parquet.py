@@ -8,7 +8,7 @@ from gtree.io.xlsx import cell_text
 
 
 def parquet_rows(wanted: Wanted) -> Rows:
-    """A blank row has no cells."""
+    """Yield each row's number and wanted cells. A blank row gives an empty dictionary."""
     path = wanted.path
     try:
         from pyarrow import ArrowException

@@ -1,4 +1,4 @@
-"""A trained parser's folder, in the place of a spaCy pipeline."""
+"""Lets the folder of a parser that gtree trained take the place of a spaCy pipeline."""
 
 import hashlib
 from functools import lru_cache
@@ -9,16 +9,17 @@ import gtree
 
 
 def is_model_folder(pipeline: Any) -> bool:
+    """Whether ``pipeline`` names the folder of a gtree model."""
     return isinstance(pipeline, str | Path) and Path(pipeline, "model.json").is_file()
 
 
 def describe_parser(folder: str | Path) -> str:
-    """A name for caches. It changes with the weights, and stays when the folder is copied."""
+    """Return a cache key for the parser. It changes with the weights, but not with the path."""
     return hashlib.sha256(Path(folder, "model.json").read_bytes()).hexdigest()
 
 
 def load_parser(folder: str | Path) -> Any:
-    """The model, on the CPU. It is read once for many calls."""
+    """Load the parser on the CPU. Repeated calls return the same model."""
     return _load(str(Path(folder).resolve()), describe_parser(folder))
 
 

@@ -21,9 +21,9 @@ from gtree.io.text import InputError, PathLike, as_file, report
 PROBLEM: Columns = {"text": ("text", "original_text", "question", "problem")}
 
 TOLERANCE = 1e-4
-"""Two answers that differ by no more are the same."""
+"""Two answers count as equal if they differ by at most this much."""
 MAX_CHARACTERS, MAX_NUMBERS = 3_000, 100
-"""Of one problem."""
+"""The limits for one problem."""
 
 _MASK = re.compile(r"\bnumber([0-9]{1,3})\b")
 _UNKNOWN = re.compile(r"\s*[A-Za-z?]?\s*")
@@ -31,10 +31,15 @@ _FLOAT = re.compile(r"-?[0-9]{1,20}(\.[0-9]{0,20})?e[-+]?[0-9]{1,2}", re.IGNOREC
 
 
 def read_problems(path: PathLike, skipped: Faults = None) -> Iterator[Data]:
-    """Graphs without nodes, with ``text``, ``equation``, ``answer`` and ``source`` as strings.
+    """Read a table of word problems, and yield one ``Data`` without nodes for each row.
 
-    An equation that cannot be read is an error, unless its row has an answer: it is then left
-    empty, with a note. If ``skipped`` is a list, it gets each faulty row's error.
+    Each has the strings ``text``, ``equation``, ``answer`` and ``source``. An equation that cannot
+    be read is an error, unless its row has an answer. In that case ``equation`` is empty, with a
+    note.
+
+    Args:
+        path: A table with the columns ``text`` and ``equation``, and perhaps ``answer``.
+        skipped: If this is a list, a faulty row is skipped, and its error is appended here.
     """
     data, odd = None, dict[str, list[str]]()
     for line, row in problem_rows(path, EQUATION, skipped):
@@ -52,15 +57,18 @@ def read_problems(path: PathLike, skipped: Faults = None) -> Iterator[Data]:
     if data is None and not skipped:
         raise InputError(path, None, "holds no examples.")
     for fault, lines in odd.items():
-        shown = ", ".join(lines[:10]) + f" and {len(lines) - 10:,} more" * (len(lines) > 10)
+        shown = ", ".join(lines[:10])
+        if len(lines) > 10:
+            shown += f" and {len(lines) - 10:,} more"
         say(f"Note: {path} has equations that {fault}, on the lines {shown}.")
 
 
 def problem_rows(path: PathLike, others: Columns, skipped: Faults = None) -> Rows:
-    """Rows with their whole ``text``, the ``others``, and with those any ``answer``.
+    """Yield each row's line number and cells: the whole ``text``, and the columns in ``others``.
 
-    As in SVAMP's files, a ``question`` may have a ``body`` before it, and ``number0`` stands for
-    the first of the row's ``numbers``.
+    If ``others`` is not empty, any ``answer`` column is read too. As in SVAMP's files, a
+    ``question`` may follow a ``body``, and ``number0`` stands for the first value in the column
+    ``numbers``.
     """
     if file_format(path) != "table":
         raise InputError(path, None, "word problems come in a table, not in a treebank.")
@@ -88,7 +96,7 @@ def problem_rows(path: PathLike, others: Columns, skipped: Faults = None) -> Row
 
 
 def make_problem(text: str, equation: str, answer: str = "") -> Data:
-    """One example for the task ``solve``. By default the answer is the equation's value."""
+    """Build one example for the task ``solve``. By default the answer is the equation's value."""
     check_problem(text)
     if not text.strip():
         raise ValueError("the text is empty.")
@@ -105,7 +113,7 @@ def make_problem(text: str, equation: str, answer: str = "") -> Data:
 
 
 def check_problem(text: object) -> None:
-    """Refuse what a solver cannot take."""
+    """Raise ``ValueError`` unless this is a string that is short enough for a solver."""
     if not isinstance(text, str):
         raise ValueError(f"a word problem is a string, not a {type(text).__name__}.")
     check_text(text)
@@ -117,12 +125,16 @@ def check_problem(text: object) -> None:
 
 
 def agree(value: Value, answer: str) -> bool:
+    """Whether a value equals the answer, within ``TOLERANCE``."""
     return value is not None and abs(Fraction(value) - Fraction(answer)) <= TOLERANCE
 
 
 def _expression(equation: str) -> str:
     """From ``x = 1 + 2``, ``1 + 2 = 3``, ``x - 2 = 1`` or a bare expression, infix or prefix."""
-    parts = [side for side in narrow(equation).split("=") if not _UNKNOWN.fullmatch(side)]
+    equation = narrow(equation)
+    parts = [side for side in equation.split("=") if not _UNKNOWN.fullmatch(side)]
+    if not parts:
+        raise ExpressionError(f"the equation {equation[:60]!r} has no numbers.")
     if "=" in equation and any(UNKNOWN.search(_FLOAT.sub("", side)) for side in parts):
         return isolate(equation)
     sides = [_infix(side.strip()) for side in parts]
@@ -145,15 +157,17 @@ def _infix(side: str) -> str:
 
 
 def _answer(cell: str) -> Value:
-    found = find_numbers(cell)
-    if len(found) == 1 and found[0].end - found[0].start == len(cell):  # "2-1/2" is no difference.
-        return found[0].value
+    numbers = find_numbers(cell)
+    if len(numbers) == 1 and numbers[0].end - numbers[0].start == len(
+        cell
+    ):  # "2-1/2" is no difference.
+        return numbers[0].value
     try:
         return Fraction(cell) if _FLOAT.fullmatch(cell) else evaluate(cell)
     except ExpressionError:
-        if len(found) != 1:  # Such as "9 (apples)".
+        if len(numbers) != 1:  # Such as "9 (apples)".
             raise ValueError(f"the answer {cell[:40]!r} is not one number.") from None
-        return found[0].value
+        return numbers[0].value
 
 
 def _unmasked(row: dict[str, str]) -> dict[str, str]:

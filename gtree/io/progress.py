@@ -20,17 +20,17 @@ _quiet = ContextVar("quiet", default=False)
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey instead of show."""
+    """Replace control characters, which a terminal would obey, by escapes that it shows."""
     return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def is_first_process() -> bool:
-    """False in the further processes of a launcher such as ``torchrun``, which keep quiet."""
+    """Whether this process may print. Under a launcher such as ``torchrun``, only rank 0 may."""
     return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
 
 
 class _ToStandardError(logging.Handler):
-    """Keeps quiet where the program's own logging prints there already."""
+    """Prints to standard error, unless the program's own logging already does."""
 
     def emit(self, record: logging.LogRecord) -> None:
         above = logging.getLogger().handlers if _LOG.propagate else []
@@ -44,7 +44,7 @@ _LOG.setLevel(_LOG.level or logging.INFO)
 
 
 def say(message: str) -> None:
-    """Log progress as information, and what begins with ``Note:`` as a warning."""
+    """Log a message: as a warning if it begins with ``Note:``, and else as information."""
     if is_first_process() and not _quiet.get():
         level = logging.WARNING if message.startswith("Note:") else logging.INFO
         _LOG.log(level, "%s", printable(message))
@@ -52,7 +52,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Say nothing for a while, as during a trial of what will be done again."""
+    """Silence :func:`say` in the ``with`` block, such as for a trial read of a file."""
     token = _quiet.set(True)
     try:
         yield

@@ -10,14 +10,18 @@ _PREDICATES = ("input/2", "object/2", "position/3", "word/2", "cell/3")
 
 
 def to_prolog(entries: Iterable[Mapping[str, Any]]) -> str:
-    """A program, to be saved as UTF-8, from the result of :func:`gtree.propositions`.
+    """Turn the result of :func:`gtree.propositions` into a Prolog program. Save it as UTF-8.
 
-    Inputs are numbered from 1. Objects are numbered on through all inputs, so a name means one.
+    Inputs are numbered from 1. Objects are numbered across all inputs, so each has a unique name.
+
+    Args:
+        entries: What :func:`gtree.propositions` returned, with one entry for each input.
     """
     return "".join(f"{line}\n" for line in prolog_lines(entries))
 
 
 def prolog_lines(entries: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """As :func:`to_prolog`, but yield the program line by line."""
     yield ":- encoding(utf8)."
     yield from _declared(_PREDICATES)
     objects = relations = 0
@@ -25,16 +29,16 @@ def prolog_lines(entries: Iterable[Mapping[str, Any]]) -> Iterator[str]:
         most = max((len(fact["values"]) for fact in entry["facts"]), default=0)
         yield from _declared([f"r{i}/3" for i in range(relations, most)])
         yield f"input({number}, {_atom(entry.get('text', ''))})."
-        names = {own["name"]: f"ob_{i}" for i, own in enumerate(entry["objects"], objects)}
+        names = {item["name"]: f"ob_{i}" for i, item in enumerate(entry["objects"], objects)}
         objects, relations = objects + len(names), max(relations, most)
-        for own in entry["objects"]:
-            name = names[own["name"]]
+        for item in entry["objects"]:
+            name = names[item["name"]]
             yield f"object({name}, {number})."
-            yield f"position({name}, {', '.join(map(_number, own['position']))})."
-            if "word" in own:
-                yield f"word({name}, {_atom(own['word'])})."
+            yield f"position({name}, {', '.join(map(_number, item['position']))})."
+            if "word" in item:
+                yield f"word({name}, {_atom(item['word'])})."
             else:
-                yield f"cell({name}, {own['cell'][0]:d}, {own['cell'][1]:d})."
+                yield f"cell({name}, {item['cell'][0]:d}, {item['cell'][1]:d})."
         for fact in entry["facts"]:
             pair = f"{names[fact['first']]}, {names[fact['second']]}"
             yield from (f"r{i}({_number(x)}, {pair})." for i, x in enumerate(fact["values"]))

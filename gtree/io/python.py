@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +13,9 @@ from torch_geometric.data import Data
 from gtree.graph import make_graph
 from gtree.graph.limits import MAX_LINE_CHARACTERS, MAX_NODES
 from gtree.graph.notation import PYTHON
+from gtree.io.formats import FORMATS
 from gtree.io.progress import say
-from gtree.io.text import InputError, PathLike
+from gtree.io.text import InputError, PathLike, suffix_of
 
 
 class CodeError(ValueError):
@@ -25,16 +27,21 @@ class CodeError(ValueError):
 
 
 def from_ast(source: str | bytes | ast.AST) -> Data:
-    """Turn Python code, or a node from :mod:`ast`, into a tree. The root is node 0.
+    """Turn Python code into its syntax tree, as a graph whose root is node 0. The code is not run.
 
-    A node's word and tag are its class, such as ``BinOp``. Each name or constant is a leaf with
-    itself for a word and its type for a tag. A node's relation, which
-    :class:`gtree.transforms.Vocabulary` turns into ``edge_type``, is the field that holds it.
+    An :mod:`ast` node has its class name, such as ``BinOp``, as both word and tag. Each identifier
+    or constant is a leaf: its text is the word, and its type the tag. A node's relation is the name
+    of the parent's field that holds it, and :class:`gtree.transforms.Vocabulary` turns relations
+    into ``edge_type``.
+
+    Args:
+        source: Python code, or a node from :mod:`ast`.
 
     Example::
 
         tree = gtree.from_ast("x + 1")
-        tree.words[2:5], tree.relations[2:5]  # ['BinOp', 'Name', 'x'], ['value', 'left', 'id']
+        print(tree.words[2:5])  # ['BinOp', 'Name', 'x']
+        print(tree.relations[2:5])  # ['value', 'left', 'id']
     """
     root = source if isinstance(source, ast.AST) else _parse(source)
     words, tags, relations, edges = list[str](), list[str](), list[str](), []
@@ -55,7 +62,7 @@ def from_ast(source: str | bytes | ast.AST) -> Data:
 
 
 def read_python(path: PathLike) -> Data:
-    """One file, in the encoding that it declares."""
+    """Read a Python file, in the encoding that it declares, as a syntax tree."""
     try:
         if os.path.getsize(path) > MAX_LINE_CHARACTERS:
             raise CodeError(f"a Python file may have {MAX_LINE_CHARACTERS:,} bytes.")
@@ -67,24 +74,32 @@ def read_python(path: PathLike) -> Data:
 
 
 def python_files(folder: PathLike) -> list[Path]:
-    """At any depth, in order of name. Hidden ones are left out."""
+    """List the ``.py`` files at any depth below a folder, in order of name, except hidden ones."""
     return [file for file in _visible(Path(folder)) if file.suffix.lower() == ".py"]
 
 
 def holds_classes(folder: PathLike) -> bool:
-    """Whether it has a folder of Python files for each class, and not a folder for each split."""
+    """Whether the folder has one subfolder of Python files for each class.
+
+    A folder that is divided into splits is not such a folder. Nor is one that directly holds a
+    table or treebank, since its Python files are more likely scripts than data.
+    """
     if not os.path.isdir(folder):
         return False
     entries = [entry for entry in Path(folder).iterdir() if not entry.name.startswith(".")]
-    if any(
-        entry.stem.lower().startswith("train") and not any(entry.glob("*.py")) for entry in entries
-    ):
+    if any(suffix_of(entry) in FORMATS or _is_training_split(entry) for entry in entries):
         return False
     return any(python_files(entry) for entry in entries if entry.is_dir())
 
 
+def _is_training_split(entry: Path) -> bool:
+    """A folder named ``train`` that directly holds programs is a class of that name."""
+    is_named_so = bool({"train", "training"} & set(re.findall("[a-z]+", entry.stem.lower())))
+    return is_named_so and all(file.name == "__init__.py" for file in entry.glob("*.py"))
+
+
 def python_classes(folder: PathLike, skipped: list[InputError] | None = None) -> Iterator[Data]:
-    """Each Python file below a subfolder, with that subfolder's name as its ``label``."""
+    """Yield the syntax tree of each file below a subfolder, labelled with that subfolder's name."""
     others = []
     for file in _visible(Path(folder)):
         label, *rest = file.relative_to(folder).parts
@@ -105,8 +120,15 @@ def python_classes(folder: PathLike, skipped: list[InputError] | None = None) ->
 
 
 def _visible(folder: Path) -> Iterator[Path]:
-    for place, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
+    """Yield all files but hidden ones. Links are followed, unless they lead back up."""
+    for place, folders, names in os.walk(folder, followlinks=True):
+        above = {parent.resolve() for parent in (Path(place), *Path(place).parents)}
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith((".", "__pycache__"))
+            and Path(place, name).resolve() not in above
+        )
         yield from (Path(place, name) for name in sorted(names) if not name.startswith("."))
 
 

@@ -14,6 +14,7 @@ _NEXT_RECORD = re.compile(r"[^\s,]")
 
 
 def json_rows(wanted: Wanted, skipped: Faults) -> Rows:
+    """Yield each object's line number and wanted cells."""
     first = True
     for number, record in json_objects(wanted.path, skipped):
         try:
@@ -24,7 +25,11 @@ def json_rows(wanted: Wanted, skipped: Faults) -> Rows:
 
 
 def json_objects(path: PathLike, skipped: Faults = None) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object with its line: one on each line, or an array, or one after another."""
+    """Yield each object's line number and the object.
+
+    The file may have one object on each line, an array of objects, or objects that simply follow
+    one another.
+    """
     first = first_line(path)
     named_so = suffix_of(path) in (".jsonl", ".ndjson") and not first.startswith("[")
     by_line = named_so or first[:1] + first[-1:] == "{}"

@@ -12,7 +12,11 @@ _ADVICE = "Write the scores with a decimal point, and nothing between the thousa
 
 
 class Scores:
-    """Reads a file's scores one by one. ``1,250`` is 1.25 only if another cell shows as much."""
+    """Converts one file's score cells to floats: call it on each cell, and then :meth:`finish`.
+
+    A cell such as ``1,250`` is ambiguous. It is read as 1.25 only if another cell, such as ``0,5``,
+    shows that the file has decimal commas.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path, self.decimal_commas = path, False
@@ -36,6 +40,7 @@ class Scores:
         return score
 
     def finish(self) -> None:
+        """Raise an ``InputError`` if a cell is still ambiguous after all cells have been seen."""
         mark, name = (".", "point") if self.decimal_commas else (",", "comma")
         if mark in self.doubtful:
             line, cell = self.doubtful[mark]

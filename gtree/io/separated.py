@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice, tee
 
 from gtree.io.formula_tables import formula_layout
@@ -17,15 +17,14 @@ _CLOSES = re.compile(r'(?:[^"]|"")*+"(?:\t|$)')
 
 
 def separated_rows(wanted: Wanted, skipped: Faults) -> Rows:
-    """A blank row has no cells."""
+    """Yield each row's line number and wanted cells. A blank row gives an empty dictionary."""
     path = wanted.path
     lines = read_lines(path)
     start = list(islice(lines, HEADER_WITHIN))
-    found = _find_header(wanted, start) or _of_formulas(wanted, start)
+    found = _find_header(wanted, start) or _implied_header(wanted, start)
     if found is None:
         raise wanted.no_header(line for _, line in start)
     header_line, separator, header, places = found
-    note_title(path, header_line, [line for _, line in start[:header_line]])
 
     rest = chain(start[header_line:], lines)
     for number, cells in _rows(path, rest, separator, len(header), skipped):
@@ -44,19 +43,31 @@ def separated_rows(wanted: Wanted, skipped: Faults) -> Rows:
         yield number, {column: cells[place].strip() for column, place in places.items()}
 
 
-def _of_formulas(
+def _implied_header(
     wanted: Wanted, start: list[tuple[int, str]]
 ) -> tuple[int, str, list[str], dict[str, int]] | None:
-    """As if gtree's names for the columns stood just above the first row."""
+    """For a table of formulas, answer as if gtree's column names stood above its first row."""
     layout = formula_layout(start)
     if layout is None or not wanted.all_in(places := wanted.locate(layout.first, layout.header)):
         return None
+    above = [number for number, line in start[: layout.first - 1] if line.strip("\t,; ")]
+    if layout.file_header:
+        note_title(wanted.path, above[-1], [line for _, line in start])
+        pairs = zip(layout.file_header, layout.header, strict=False)
+        read_as = ", ".join(f"{written!r} as '{name}'" for written, name in pairs)
+        say(f"Note: {wanted.path} holds formulas, and its columns are read so: {read_as}.")
+    elif above:
+        say(
+            f"Note: {wanted.path} has its first row on line {layout.first}; "
+            "the lines above are skipped."
+        )
     return layout.first - 1, layout.separator, layout.header, places
 
 
 def _find_header(
-    wanted: Wanted, lines: Iterable[tuple[int, str]]
+    wanted: Wanted, lines: list[tuple[int, str]]
 ) -> tuple[int, str, list[str], dict[str, int]] | None:
+    """Return the header's line number, separator and names, and the index of each wanted column."""
     for number, line in lines:
         for separator in _SEPARATORS:
             try:
@@ -64,6 +75,7 @@ def _find_header(
             except csv.Error:
                 continue
             if wanted.all_in(places := wanted.locate(number, header)):
+                note_title(wanted.path, number, [text for _, text in lines])
                 return number, separator, header, places
     return None
 

@@ -34,17 +34,21 @@ def write_shards(
     info: dict[str, Any] | None = None,
     overwrite: bool = False,
 ) -> "Shards":
-    """Write any number of graphs, holding one shard's worth at a time.
+    """Write graphs to a folder of files, called shards, that can be read without loading them all.
 
-    The index is written last, so an interrupted build never passes for a whole one and leaves an
-    earlier one intact. The same call then completes it, and keeps the shards that were finished.
+    Only one shard's graphs are in memory at a time. The index is written last, so an interrupted
+    call leaves any earlier set of shards usable. Repeating the call finishes the job, and keeps the
+    shards that were already written.
 
     Args:
-        graphs: As for :class:`gtree.PackedGraphs`; a generator will do.
-        folder: A new or empty folder, or one of shards.
-        shard_size: The most graphs in a file.
-        info: JSON values to keep with the graphs. A data set's ``labels`` are kept unasked.
+        graphs: Graphs as for :class:`gtree.PackedGraphs`. A generator will do.
+        folder: A new or empty folder, or one that holds shards.
+        shard_size: The most graphs in one file.
+        info: JSON values to store with the graphs. A data set's ``labels`` are stored in any case.
         overwrite: Replace a complete set of shards.
+
+    Returns:
+        The new shards, open for reading.
     """
     path = Path(folder)
     if shard_size < 1:
@@ -82,12 +86,15 @@ def holds_shards(folder: PathLike) -> bool:
 
 
 class Shards(GraphStore):
-    """The graphs in a folder from :func:`write_shards`. At most one file stays mapped.
+    """A data set of the graphs that :func:`write_shards` wrote, read from disk on demand.
 
-    A shard's checksum is tested when it is first read.
+    At most one file is memory-mapped at a time. A file's checksum is tested when it is first read.
+
+    Args:
+        folder: The folder of shards.
 
     Attributes:
-        info: As given to :func:`write_shards`.
+        info: The ``info`` that was given to :func:`write_shards`.
     """
 
     def __init__(self, folder: PathLike) -> None:

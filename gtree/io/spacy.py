@@ -1,4 +1,4 @@
-"""Text -> spaCy parse -> graph."""
+"""Parses texts with spaCy, and turns the parses into graphs."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _MARK = re.compile(r"['\u2019][sS]|[A-Z]{1,2}\$|\.++|-++|[^\w\s]|_")
 _MARKS = re.compile(f"(?:{_MARK.pattern})++")
 
 _BATCH_CHARACTERS = 50_000
-"""Characters of a batch, besides those of its longest text. Each takes about 3 KB to parse."""
+"""The most characters in a batch, apart from its longest text. Parsing takes 3 KB a character."""
 
 _Parse = tuple[list[int], list[str], list[str], list[str]]
 """Heads, words, tags and relations."""
@@ -46,7 +46,7 @@ class MissingPipelineError(ValueError):
 
 @lru_cache(maxsize=4)
 def load_pipeline(name: str) -> Language:
-    """Load a spaCy pipeline by package name or folder, less the parts that a parse never needs."""
+    """Load a spaCy pipeline by package name or folder, without the parts that gtree never uses."""
     import spacy
 
     if is_model_folder(name):
@@ -84,20 +84,28 @@ def from_text(
     processes: int = 1,
     cache: bool = False,
 ) -> list[Data]:
-    """Parse texts into dependency graphs: one graph a text, a forest if it has several sentences.
+    """Parse texts into dependency trees, with one graph for each text.
+
+    Each word is a node, with an edge to its head. A text of several sentences gives a forest.
 
     Args:
-        texts: Each is a string, or the words of one sentence, which are then kept as they are
-            and form one tree. In a string, runs of white space count as one space, and accents
-            are composed (NFC).
-        pipeline: The name or folder of a spaCy pipeline with a parser, or a loaded one; or the
-            folder of a parser that gtree trained, by the task ``depend`` or ``parse``. For
-            formulas and code, which need no spaCy: ``"brackets"``, ``"s-expression"`` or
-            ``"python"``.
-        batch_size: The most texts that spaCy parses at once. Of long texts it gets fewer.
-        progress: Show a progress bar for more than one batch.
-        processes: How many processes parse. Each needs a batch of its own.
-        cache: Keep each parse in gtree's cache folder, under the text and the pipeline's version.
+        texts: One string, or a list of texts. A text is a string, or a list of the words of one
+            sentence, which are kept as they are and form one tree. In a string, a run of white
+            space counts as one space, and accents are composed (NFC).
+        pipeline: The parser. It may be a spaCy pipeline (its name, its folder, or the loaded
+            object), or the folder of a parser that gtree trained, such as a ``depend`` model. For
+            formulas and code, give ``"brackets"``, ``"s-expression"`` or ``"python"``, which need
+            no spaCy.
+        batch_size: The most texts that are parsed at once. Batches of long texts are smaller.
+        progress: Show a progress bar if there is more than one batch.
+        processes: How many processes parse. No more are started than there are batches.
+        cache: Keep each parse in gtree's cache folder, and reuse it for the same text and pipeline.
+
+    Example::
+
+        (tree,) = gtree.from_text("She reads books")
+        print(tree.words, tree.relations)  # ['She', 'reads', 'books'] ['nsubj', 'ROOT', 'dobj']
+        (formula,) = gtree.from_text("(+ 1 2)", pipeline="s-expression")
     """
     pipeline = os.fspath(pipeline) if isinstance(pipeline, os.PathLike) else pipeline
     if processes < 1:
@@ -119,8 +127,8 @@ def from_text(
 
     def parse(todo: Sequence[str | Sequence[str]]) -> Iterator[_Parse]:
         if is_model_folder(pipeline):
-            own = _by_model(todo, load_parser(str(pipeline)), batch_size)
-            yield from track(own, "Parsing", len(todo), show=progress and len(todo) > batch_size)
+            parsed = _by_model(todo, load_parser(str(pipeline)), batch_size)
+            yield from track(parsed, "Parsing", len(todo), show=progress and len(todo) > batch_size)
             return
         nlp = load_pipeline(pipeline) if isinstance(pipeline, str) else pipeline
         size = _fitting_batch(todo, batch_size)
@@ -135,7 +143,7 @@ def from_text(
     parses = (
         cached_parses(items, describe_pipeline(str(pipeline)), parse) if cache else parse(items)
     )
-    return [from_heads(*found) for found in parses]
+    return [from_heads(*columns) for columns in parses]
 
 
 def _by_model(texts: Sequence[Any], parser: Any, size: int) -> Iterator[_Parse]:
@@ -155,10 +163,12 @@ def _from_notation(texts: Iterable[str | Sequence[str]], notation: str) -> list[
 
 
 def from_spacy(doc: Doc | Span) -> Data:
-    """Turn a parsed ``Doc`` or ``Span`` into a graph.
+    """Turn a text that spaCy has already parsed into a graph.
 
-    White-space tokens are left out, and their children attached to the nearest word above.
-    A word whose head lies outside the span is a root.
+    White-space tokens are left out, and their children are attached to the nearest word above.
+
+    Args:
+        doc: A parsed ``Doc`` or ``Span``. In a span, a word whose head lies outside becomes a root.
     """
     if not hasattr(doc, "doc"):
         raise ValueError(
@@ -168,7 +178,7 @@ def from_spacy(doc: Doc | Span) -> Data:
 
 
 def check_text(text: object) -> None:
-    """Refuse what is neither a text nor a list of words, or is too long to parse."""
+    """Raise ``ValueError`` unless this is a string or list of words short enough to parse."""
     if not isinstance(text, str | list | tuple):
         raise ValueError(f"expected a string or a list of words, got {type(text).__name__}.")
     if not isinstance(text, str) and not all(isinstance(w, str) and w for w in text):
@@ -188,7 +198,7 @@ def check_text(text: object) -> None:
 
 
 def _check_punctuation(word: str) -> None:
-    """The tokenizer searches the whole word again for each mark that it takes off an end."""
+    """Refuse a long run of punctuation at a word's end, on which spaCy takes quadratic time."""
     ends = (run[0] for run in _MARKS.finditer(word) if run.start() == 0 or run.end() == len(word))
     marks = max((len(_MARK.findall(run)) for run in ends), default=0)
     limit = min(MAX_PUNCTUATION, 5 * MAX_PUNCTUATION**2 // len(word))

@@ -36,15 +36,18 @@ def read_table(
     blank: bool = False,
     note_unused: bool = False,
 ) -> Rows:
-    """Yield ``(line, {column: cell})`` for each row that is not empty.
+    """Yield ``(line, {column: cell})`` for each row of a table that is not empty.
 
-    The header is the first line that has all the columns, in any letter case. That line also
-    settles the separator, and what stands above it is a title. If ``skipped`` is a list, a faulty
-    row adds its error to it and is passed over. With ``blank``, an empty row above a full one is
-    yielded too, with empty cells.
+    The header is the first line that has all the wanted columns, in any letter case. That line also
+    decides the separator. Any lines above it are skipped as a title.
 
-    With ``note_unused``, a note names the other columns, once for each file. That is only for a
-    :class:`File`, as a run makes of the user's paths: gtree's data sets know their columns.
+    Args:
+        path: A CSV, TSV, JSON, JSON Lines, xlsx or Parquet file.
+        columns: For each wanted column, the names that it may have in the file.
+        skipped: If this is a list, a faulty row is skipped, and its error is appended here.
+        blank: Also yield the empty rows above the last full one, with empty cells.
+        note_unused: Name the file's other columns in a note, once. This applies only if ``path`` is
+            a :class:`File`, as a user's paths are, so that the built-in data sets stay quiet.
     """
     named = as_file(path).columns
     wanted = Wanted(path, {key: named.get(key, names) for key, names in columns.items()})
@@ -54,6 +57,7 @@ def read_table(
 
 
 def has_columns(path: PathLike, columns: Columns) -> bool:
+    """Whether a table's header has all these columns."""
     try:
         with quietly():  # Its notes come when the table is read.
             next(read_table(path, columns, []), None)

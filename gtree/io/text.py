@@ -1,4 +1,4 @@
-"""Numbered lines in, whole files out, and errors that say where the fault is."""
+"""Reads text files as numbered lines, replaces files atomically, and locates faults in them."""
 
 import codecs
 import gzip
@@ -24,7 +24,13 @@ _ENCODINGS = "cp1252 (Western Windows), gb18030 or big5 (Chinese), and utf-16 (U
 
 
 class InputError(ValueError):
-    """A fault in a user's file. The message reads ``file:line: cause``."""
+    """A fault in a user's file. The message reads ``file:line: cause``.
+
+    Attributes:
+        path: The file.
+        line: The line number, from 1, or ``None`` if the fault concerns the whole file.
+        cause: What is wrong.
+    """
 
     def __init__(self, path: PathLike, line: int | None, cause: str) -> None:
         super().__init__(path, line, cause)
@@ -36,13 +42,19 @@ class InputError(ValueError):
 
 @dataclass(frozen=True)
 class File(os.PathLike[str]):
-    """A path with the way to read it. Every reader takes one in place of a path.
+    """A path together with its encoding and column names. Every reader accepts one as a path.
 
     Args:
         path: The file.
-        encoding: Such as ``"cp1252"``, ``"gb18030"``, ``"big5"`` or ``"utf-16"``.
-        columns: For ``text``, ``left``, ``right``, ``label`` or ``score``, the names that a table
-            may have for it, in place of the usual ones.
+        encoding: The text encoding, such as ``"cp1252"``, ``"gb18030"``, ``"big5"`` or
+            ``"utf-16"``.
+        columns: Maps a column's role to the names that it may have in this table, in place of the
+            default names. The roles are ``text``, ``label``, ``score``, ``equation``, and ``left``
+            and ``right`` for the texts of a pair.
+
+    Example::
+
+        file = gtree.File("old.csv", encoding="cp1252", columns={"text": ["review"]})
     """
 
     path: PathLike
@@ -64,11 +76,12 @@ class File(os.PathLike[str]):
 
 
 def as_file(path: PathLike) -> File:
+    """Return the path as a :class:`File`, with the default encoding unless it already is one."""
     return path if isinstance(path, File) else File(path)
 
 
 def report(error: InputError, skipped: list[InputError] | None) -> None:
-    """Raise a fault, unless a reader was given a list for them."""
+    """Append the error to ``skipped``, or raise it if ``skipped`` is ``None``."""
     if skipped is None:
         raise error from None
     skipped.append(error)
@@ -143,7 +156,7 @@ def _not_text(name: PathLike, encoding: str) -> str:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Give a scratch path that takes the place of ``path`` only if the block succeeds."""
+    """Yield a scratch path, which replaces ``path`` only if the ``with`` block succeeds."""
     target = Path(path).resolve()
     scratch = target.with_name(f".{target.name}.{uuid4().hex}.part")
     try:
@@ -164,7 +177,7 @@ def writing(path: PathLike) -> Iterator[TextIO]:
 
 
 def write_whole(file: Path, content: bytes) -> None:
-    """Neither a kill nor a power cut leaves part of it."""
+    """Write a file atomically, so that neither a kill nor a power cut leaves half of it."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with replacing(file) as scratch, open(scratch, "wb") as out:
         out.write(content)

@@ -41,7 +41,7 @@ class WordVectors:
         return dict(zip(reversed(self.words), reversed(self.rows.tolist()), strict=True))
 
     def find(self, word: str) -> int | None:
-        """The row of a word: as written, or else in lower, title or upper case."""
+        """Return a word's row or ``None``. Lower, title and upper case are tried too."""
         for form in (word, word.lower(), word.capitalize(), word.upper()):
             if form in self._row_of:
                 return self._row_of[form]
@@ -49,10 +49,12 @@ class WordVectors:
 
 
 def read_vectors(source: PathLike) -> WordVectors:
-    """Read a text file with a word and its numbers on each line, or a spaCy pipeline's vectors.
+    """Read pretrained word vectors.
 
-    The file may start with word2vec's ``count size`` line. A word may hold spaces, as some in
-    GloVe 840B do.
+    Args:
+        source: A text file with a word and its numbers on each line, as GloVe has; or the name or
+            folder of a spaCy pipeline with vectors. The file may start with word2vec's
+            ``count size`` line. A word may hold spaces, as some in GloVe 840B do.
     """
     path = Path(source)
     if path.is_dir() or (not path.exists() and os.fspath(source).isidentifier()):

@@ -10,11 +10,15 @@ from zipfile import BadZipFile
 from gtree.io.text import InputError, PathLike
 
 Sheet = tuple[str, list[str], Iterator[tuple[int, list[str]]]]
-"""Its name, the names of the other sheets, and its numbered rows."""
+"""A sheet's name, the names of the other sheets, and its numbered rows."""
 
 
 def read_sheets(path: PathLike) -> Iterator[Sheet]:
-    """A formula gives the value that was saved with it, and an error such as #N/A an empty cell."""
+    """Yield each sheet of a workbook.
+
+    A cell with a formula gives the value that was saved with it. An error such as #N/A gives
+    ``""``.
+    """
     from openpyxl import load_workbook
 
     try:
@@ -31,7 +35,7 @@ def read_sheets(path: PathLike) -> Iterator[Sheet]:
 
 
 def cell_text(value: Any) -> str:
-    """A typed value as a CSV file would have it."""
+    """Return a cell's value as the text that a CSV file would have for it."""
     whole = isinstance(value, float) and value.is_integer()
     return "" if value is None else str(int(value) if whole else value).strip()
 

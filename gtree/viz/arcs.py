@@ -10,6 +10,7 @@ _STOREY, _PORT = 24, 7
 
 
 def draw_arcs(scene: Scene, canvas: Canvas) -> None:
+    """Draw the words in a row, with a labelled arc above them for each edge."""
     data, arcs = scene.data, to_arcs(scene.data)
     words = [word or "\N{EMPTY SET}" for word in data.words]
     storeys, ports = _storeys(arcs, len(words)), _ports(arcs, len(words))
@@ -60,13 +61,13 @@ def _storeys(arcs: list[Arc], size: int) -> list[int]:
 
 
 def _ports(arcs: list[Arc], size: int) -> list[list[float]]:
-    """Where each arc meets its dependent and its head, from their middles, so that none cross."""
+    """Offset each arc's two ends from the middles of their words, so that the arcs do not cross."""
     ends: list[list[tuple[bool, int, int, int]]] = [[] for _ in range(size)]
     for edge, (dependent, head, _) in enumerate(arcs):
         for end, (node, other) in enumerate([(dependent, head), (head, dependent)]):
             ends[node].append((other > node, -other, edge, end))
     ports = [[0.0, 0.0] for _ in arcs]
-    for own in ends:
-        for place, (*_, edge, end) in enumerate(sorted(own)):
-            ports[edge][end] = _PORT * (place - (len(own) - 1) / 2)
+    for at_node in ends:
+        for place, (*_, edge, end) in enumerate(sorted(at_node)):
+            ports[edge][end] = _PORT * (place - (len(at_node) - 1) / 2)
     return ports

@@ -12,12 +12,12 @@ INK, FAINT, STRONG = "#1f2328", "#59636e", "#7a3db8"
 
 
 def escape(text: object) -> str:
-    """Text for HTML or XML, which has no place for control characters."""
+    """Escape a text for HTML or XML. Control characters, which XML forbids, are spelled out."""
     return html.escape(printable(str(text)))
 
 
 def text_width(text: str, size: float = 14) -> float:
-    """Generous for a sans-serif font; a Chinese character counts double."""
+    """Estimate a text's width in pixels, generously. A Chinese character counts double."""
     shown = printable(text)
     return size * (0.56 * cell_len(shown) + 0.18 * sum(c.isupper() or c in "mw@%" for c in shown))
 
@@ -30,8 +30,12 @@ def _stroke(weight: float | None) -> str:
     return f'stroke="{STRONG}" stroke-width="{width:.2f}" opacity="{opacity:.2f}"{dashes}'
 
 
+def _tooltip(text: str) -> str:
+    return f"<title>{escape(text)}</title>" if text else ""
+
+
 class Canvas:
-    """It grows to hold what is drawn. Text lies above the lines."""
+    """An SVG drawing that grows to hold whatever is drawn on it. Text lies above the lines."""
 
     def __init__(self) -> None:
         self._lines: list[str] = []
@@ -41,9 +45,9 @@ class Canvas:
     def text(
         self, x: float, y: float, text: str, *, small: bool = False, halo: bool = False
     ) -> None:
-        """Centred on ``x``, with its baseline at ``y``. A ``halo`` hides the lines behind it."""
+        """Draw text centred on ``x``, with its baseline at ``y``. ``halo`` hides lines below."""
         size = 11 if small else 14
-        style = f' font-size="{size}" fill="{FAINT}"' * small
+        style = f' font-size="{size}" fill="{FAINT}"' if small else ""
         if text and halo:  # A white outline would need paint-order, which converters ignore.
             reach, middle = 0.45 * text_width(text, size), y - size / 4
             self._line(x - reach, x + reach, middle, f'stroke="#fff" stroke-width="{size}"')
@@ -54,14 +58,13 @@ class Canvas:
     def box(
         self, x: float, y: float, width: float, height: float, fill: str, tip: str = ""
     ) -> None:
-        """Centred on ``x``, with its top at ``y``."""
+        """Draw a filled box centred on ``x``, with its top at ``y``. ``tip`` is its tooltip."""
         place = f'x="{x - width / 2:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height}"'
-        title = f"<title>{escape(tip)}</title>" * bool(tip)
-        self._texts.append(f'<rect {place} rx="5" fill="{fill}">{title}</rect>')
+        self._texts.append(f'<rect {place} rx="5" fill="{fill}">{_tooltip(tip)}</rect>')
         self._reach(x + width / 2, y + height)
 
     def frame(self, x: float, y: float, width: float, height: float, number: int) -> None:
-        """Around a box. The first span's is solid; the second's is dashed, and lies outside it."""
+        """Frame a box as part of marked span ``number``: solid for 1, dashed and larger for 2."""
         reach = 2 * (number - 1)
         place = f'x="{x - width / 2 - reach:.1f}" y="{y - reach:.1f}" '
         place += f'width="{width + 2 * reach:.1f}" height="{height + 2 * reach}"'
@@ -72,27 +75,33 @@ class Canvas:
         self._reach(x + width / 2 + reach, y + height + reach)
 
     def shade(self, steps: str) -> None:
-        """A broad stripe below all lines."""
+        """Highlight the SVG path ``steps`` with a broad stripe below all lines."""
         self._lines.insert(0, f'<path d="{steps}" fill="none" stroke="#ffe27a" stroke-width="7"/>')
 
     def path(self, steps: str, weight: float | None, tip: str = "") -> None:
-        """``weight``, from -1 to 1, makes it thicker and darker; below 0 it is dashed."""
-        title = f"<title>{escape(tip)}</title>" * bool(tip)
+        """Draw the SVG path ``steps``.
+
+        ``weight`` runs from -1 to 1. Its size makes the line thicker and darker, and a negative
+        weight makes it dashed.
+        """
+        title = _tooltip(tip)
         self._lines.append(f'<path d="{steps}" fill="none" {_stroke(weight)}>{title}</path>')
 
     def place(self, x: float, y: float, width: float, height: float, markup: str) -> None:
-        """A finished drawing, with its top left corner at ``x`` and ``y``."""
+        """Insert finished SVG markup, with its top left corner at ``x`` and ``y``."""
         self._texts.append(f'<g transform="translate({x:.1f} {y:.1f})">{markup}</g>')
         self._reach(x + width, y + height)
 
     def extend_to(self, x: float, y: float) -> None:
-        """Make room for a line that reaches past all else."""
+        """Grow the canvas to include this point."""
         self._reach(x, y)
 
     def shapes(self) -> str:
+        """Return the markup of all shapes, without the ``<svg>`` element around them."""
         return "\n".join([*self._lines, *self._texts])
 
     def footer(self, legend: list[tuple[str, str]], *captions: str) -> None:
+        """Below the drawing, add a coloured box for each ``(label, fill)``, then the captions."""
         x, y, room = float(MARGIN), self.height + 14, max(self.width, 360)
         for label, fill in legend:
             width = text_width(label, 11) + 14
@@ -105,13 +114,14 @@ class Canvas:
             self._start(MARGIN, self.height + 20, caption, FAINT)
 
     def key_to_lines(self, meanings: Sequence[tuple[float, str]]) -> None:
-        """Below all else, a short line of each weight with what it means."""
+        """Below the drawing, add a labelled sample line for each ``(weight, meaning)``."""
         for weight, meaning in meanings:
             y = self.height + 18
             self._line(MARGIN, MARGIN + 30, y - 4, _stroke(weight))
             self._start(MARGIN + 38, y, meaning, FAINT)
 
     def svg(self, title: str) -> str:
+        """Return the finished SVG document."""
         width, height = round(self.width + MARGIN), round(self.height + MARGIN)
         return "\n".join(
             [

@@ -16,24 +16,27 @@ _DRAWN, _MOST_NODES, _MOST_PLOTTED = 20, 120, 30
 
 
 def class_table(found: Mapping[str, Any]) -> list[list[str]]:
+    """Return a header, and a row of scores for each class, from ``gtree.evaluate``'s result."""
     rows = [
         [
             label,
-            *(f"{own[key]:.3f}" for key in ("precision", "recall", "f1")),
-            f"{own['examples']:,}",
+            *(f"{scores[key]:.3f}" for key in ("precision", "recall", "f1")),
+            f"{scores['examples']:,}",
         ]
-        for label, own in found["classes"].items()
+        for label, scores in found["classes"].items()
     ]
     return [["Class", "Precision", "Recall", "F1", "Examples"], *rows]
 
 
 def confusion_table(found: Mapping[str, Any]) -> list[list[str]]:
+    """Return the confusion matrix as rows of text: true labels down, predictions across."""
     labels, counts = found["confusion"]["labels"], found["confusion"]["counts"]
     rows = [[label, *(f"{n:,}" for n in row)] for label, row in zip(labels, counts, strict=True)]
     return [["Label \\ predicted", *labels], *rows]
 
 
 def evaluation_page(found: Mapping[str, Any], model: Task, examples: Sequence[Data]) -> str:
+    """Return an HTML page with the scores and pictures of the worst errors."""
     title = f"A model of the task {model.name}, on {found['examples']:,} examples"
     scores = [[name, f"{value:.4f}"] for name, value in found["metrics"].items()]
     parts = [f"<h1>{escape(title)}</h1>", html_table([["Metric", "Score"], *scores])]
@@ -59,7 +62,7 @@ def evaluation_page(found: Mapping[str, Any], model: Task, examples: Sequence[Da
 
 
 def _picture(model: Task, data: Data) -> str:
-    """With what the answer leans on, where the task can show that."""
+    """Draw an example, with the model's explanation if the model takes single texts."""
     if (data.num_nodes or 0) > _MOST_NODES:
         return ""
     return str(draw(data, model=model if len(model.inputs) == 1 else None))
@@ -85,8 +88,8 @@ def _matrix(labels: list[str], counts: list[list[int]]) -> str:
     axes = figure.subplots()
     shares = [[count / max(sum(row), 1) for count in row] for row in counts]
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1)
-    for y, (row, own) in enumerate(zip(counts, shares, strict=True)):
-        for x, (count, share) in enumerate(zip(row, own, strict=True)):
+    for y, (row, row_shares) in enumerate(zip(counts, shares, strict=True)):
+        for x, (count, share) in enumerate(zip(row, row_shares, strict=True)):
             colour = "white" if share > 0.6 else "black"
             axes.text(
                 x + 0.5, y + 0.5, str(count or ""), ha="center", va="center", color=colour, size=9

@@ -1,4 +1,4 @@
-"""What a trained model makes of an input, as a scene."""
+"""Turns a trained model's answer for an input into a :class:`Scene` that can be drawn."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,9 +12,10 @@ __all__ = ["MAX_EXPLAINED", "explain", "heap_scene"]
 
 
 def explain(model: Task, given: Any) -> Scene:
+    """Return the scene that shows the model's answer for one input."""
     return Scene(**vars(model.explain(given)))
 
 
 def heap_scene(heaps: Iterable[Mapping[str, Mapping[str, Any]]]) -> Scene:
-    """From heaps whose slots have names, words and probabilities."""
+    """Return a scene that shows heaps as trees. A heap maps slot names to word and probability."""
     return Scene(heap_tree(heaps), style="tree")

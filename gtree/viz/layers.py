@@ -10,18 +10,21 @@ _GAP = 8
 
 
 def draw_layers(scene: Scene, canvas: Canvas) -> None:
+    """Draw each parent centred above its children."""
     data, children = scene.data, ordered_children(scene.data)
     schedule = Schedule(data.edge_index, data.num_nodes)
-    phrases = all(bool(word) != bool(own) for word, own in zip(data.words, children, strict=True))
+    phrases = all(
+        bool(word) != bool(below) for word, below in zip(data.words, children, strict=True)
+    )
     names = [word or tag for word, tag in zip(data.words, data.tags, strict=True)]
     notes = [tag if word else "" for word, tag in zip(data.words, data.tags, strict=True)]
     widths = [max(text_width(name) + 14, 20) for name in names]
     rooms = [max(w, text_width(note, 11)) + _GAP for w, note in zip(widths, notes, strict=True)]
 
     rows = (schedule.level.max() - schedule.level if phrases else schedule.reverse.level).tolist()
-    step = 62 if any(note and own for note, own in zip(notes, children, strict=True)) else 40
+    step = 62 if any(note and below for note, below in zip(notes, children, strict=True)) else 40
     x, edge = [0.0] * data.num_nodes, float(MARGIN)
-    leaves = [node for node, own in enumerate(children) if not own]
+    leaves = [node for node, below in enumerate(children) if not below]
     for node in leaves if phrases else _leaves_in_order(children, rows):
         x[node], edge = edge + rooms[node] / 2, edge + rooms[node]
     by_row: dict[int, list[int]] = {}
@@ -64,5 +67,6 @@ def _leaves_in_order(children: list[list[int]], depth: list[int]) -> list[int]:
         if (node := stack.pop()) not in seen:
             seen.add(node)
             stack += reversed(children[node])
-            leaves += [node] * (not children[node])
+            if not children[node]:
+                leaves.append(node)
     return leaves

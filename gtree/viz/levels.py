@@ -11,10 +11,11 @@ from gtree.viz.scene import Scene
 _STEP, _HEIGHT, _GAP, _LANE = 62, 22, 10, 14
 _LONGEST_NAME = 40
 _MOST_BENDS = 20_000
-"""With more, long edges are straight lines."""
+"""If routing the long edges around nodes needs more bends than this, they are drawn straight."""
 
 
 def draw_levels(scene: Scene, canvas: Canvas) -> None:
+    """Draw each node in the row of its depth, with an arrow from each child to its parent."""
     data, arcs = scene.data, to_arcs(scene.data)
     names = [_short(word or tag) for word, tag in zip(data.words, data.tags, strict=True)]
     widths = [max(text_width(name) + 14, 20) for name in names]
@@ -84,7 +85,8 @@ def _arrow(points: list[tuple[float, float]]) -> str:
     dx, dy = (x1 - x0) / length, (y1 - y0) / length
     left, right = ((x1 - 7 * dx + s * dy, y1 - 7 * dy - s * dx) for s in (3.5, -3.5))
     lines = (
-        "L".join(f"{x:.1f} {y:.1f}" for x, y in own) for own in (points, [left, points[-1], right])
+        "L".join(f"{x:.1f} {y:.1f}" for x, y in line_points)
+        for line_points in (points, [left, points[-1], right])
     )
     return "".join(f"M{line}" for line in lines)
 

@@ -17,11 +17,15 @@ _ORDER = ("first", "second")
 
 
 def draw_image(image: Tensor, canvas: Canvas) -> None:
+    """Draw one Relations Game image, enlarged."""
     canvas.place(MARGIN, MARGIN, 72 * _ZOOM, 72 * _ZOOM, _zoomed(_pixels(image), 2 * _ZOOM))
 
 
 def draw_masks(reading: Reading, canvas: Canvas, tree: Callable[[Scene, Canvas], None]) -> None:
-    """Heads run row by row below what the canvas holds, each with its two masks side by side."""
+    """Below what the canvas holds, draw each head's two attention masks side by side.
+
+    ``tree`` is the function that draws a tree, for an input that is not an image.
+    """
     subject, masks = reading.subject, reading.found.masks
     x, y = float(MARGIN), canvas.height + MARGIN
     for head in range(masks.size(1) if len(masks) else 0):
@@ -37,7 +41,7 @@ def draw_masks(reading: Reading, canvas: Canvas, tree: Callable[[Scene, Canvas],
 
 
 def mask_lines(reading: Reading) -> Iterator[str]:
-    """For a terminal: where most of each mask lies."""
+    """Yield a line of text for each head: the word or cell that each of its masks weighs most."""
     subject, masks = reading.subject, reading.found.masks
     for head in range(masks.size(1) if len(masks) else 0):
         weights, nodes = masks[:, head].max(0)

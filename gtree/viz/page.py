@@ -14,7 +14,7 @@ th:first-child, td:first-child { text-align: left }
 
 
 def page(title: str, body: str) -> str:
-    """``body`` is markup, and ``title`` text."""
+    """Return a whole HTML page. ``title`` is plain text, and ``body`` is HTML."""
     return (
         '<!doctype html>\n<html>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'

@@ -35,35 +35,36 @@ from gtree.viz.scene import Label, Scene
 from gtree.viz.terminal import outline
 
 MAX_DRAWN = 2000
-"""Nodes of one picture, which may have five times as many edges."""
+"""The most nodes in one picture. It may have five times as many edges."""
 
 _PNG_SCALE, _WIDEST_PNG = 2, 16_000
 _STYLES = {"arcs": draw_arcs, "tree": draw_layers, "levels": draw_levels}
 
 
 class Picture(str):
-    """SVG markup that shows itself in a notebook.
+    """The result of :func:`draw`: a string of SVG that a notebook shows as an image.
 
     Attributes:
-        text: The same graph as an outline, for a terminal.
+        text: The same graph as an indented outline, for a terminal.
     """
 
     text: str
 
     @classmethod
     def of(cls, scene: Scene) -> Self:
+        """Lay out a scene (a graph with labels and edge weights), and add its legend."""
         canvas = Canvas()
         _lay_out(scene, canvas)
         lower = [Scene(**vars(part)) for part in scene.below]
         _check_size(sum(part.data.num_nodes for part in lower), 0)
         for part in lower:
-            _lay_out(part, own := Canvas())
+            _lay_out(part, inner := Canvas())
             canvas.place(
                 0,
                 canvas.height + (20 if part.style == "arcs" else 0),
-                own.width,
-                own.height,
-                own.shapes(),
+                inner.width,
+                inner.height,
+                inner.shapes(),
             )
         canvas.footer(scene.legend(), scene.caption, scene.key())
         canvas.key_to_lines(scene.line_meanings())
@@ -72,16 +73,23 @@ class Picture(str):
 
     @classmethod
     def from_canvas(cls, canvas: Canvas, title: str, text: str) -> Self:
+        """Finish a canvas as a picture. ``title`` is for screen readers, ``text`` for terminals."""
         picture = cls(canvas.svg(title))
         picture.text = text
         return picture
 
     @property
     def html(self) -> str:
+        """A whole HTML page that shows the picture."""
         return as_page([self])
 
     def save(self, path: PathLike) -> None:
-        """Write a file: ``.svg``, ``.pdf``, ``.png``, ``.html`` or ``.txt``, by its suffix."""
+        """Write the picture to a file.
+
+        Args:
+            path: Its suffix chooses the format: ``.svg``, ``.pdf``, ``.png``, ``.html`` or
+                ``.txt``. PDF and PNG need the package CairoSVG.
+        """
         save([self], path)
 
     def _repr_svg_(self) -> str:
@@ -102,18 +110,31 @@ def draw(
     """Draw a dependency tree, a phrase tree, a DAG, a heap or an image of the Relations Game.
 
     Args:
-        data: A graph, a text or its words, a heap from ``TreeHeap``, a slots model's answer,
-            or an image. Marked spans are framed, and the path between them is shaded.
-        model: Colours each node by its label for that phrase alone, and weighs each edge by how far
-            the prediction falls without the phrase below it. A tagger colours words, a slots
-            model gives its heaps, a parser its tree, and a solver its equation.
-        labels: A string or number for each node, to colour it by; ``None`` or -100 for no colour.
-        importance: A number for each edge, such as an explainer's mask.
-        words: The name of each node, or of each token that a heap was written from.
-        style: ``"arcs"`` for a sentence, ``"tree"`` for phrases, or ``"levels"`` for a DAG or a
-            syntax tree, with an arrow along each edge. By default, whichever fits.
-        pipeline: Parses a text, unless there is a model.
-        masks: Draw the two masks of each head of the model's PrediNet, over the image or tree.
+        data: A graph, a text or a list of its words, a heap from ``TreeHeap``, the answer of a
+            ``slots`` model, or an image. Marked spans are framed, and the path between two spans
+            is shaded.
+        model: A trained model, whose answer is then drawn. A classifier colours each node by the
+            label it gives that phrase alone, and draws an edge thicker the more the prediction
+            falls without the phrase below it. A tagger colours the words. A ``slots`` model shows
+            its heaps, a parser its tree, and a solver its equation.
+        labels: A string or number for each node, which sets its colour; ``None`` or -100 for none.
+        importance: A number for each edge, which sets its thickness, such as an explainer's mask.
+        words: A name for each node; or for a heap, the tokens that it was built from.
+        style: ``"arcs"`` for words in a row, ``"tree"`` for phrase trees, or ``"levels"`` for a DAG
+            or syntax tree, with an arrow along each edge. ``"auto"`` chooses by the graph.
+        pipeline: The parser for a text, as in :func:`gtree.from_text`. A model uses its own
+            instead.
+        masks: Draw the two attention masks of each head of the model's PrediNet, over the image or
+            tree.
+
+    Returns:
+        SVG that a notebook shows. Its ``save`` writes a file, and its ``text`` is for a terminal.
+
+    Example::
+
+        picture = gtree.draw("The soup was cold.")
+        picture.save("soup.svg")
+        print(picture.text)
     """
     if style not in ("auto", *_STYLES):
         raise ValueError(f"The styles are auto, {', '.join(_STYLES)}; got {style!r}.")
@@ -142,19 +163,21 @@ def draw(
     graph = scene.data
     _check_size(graph.num_nodes, graph.num_edges)
     if labels is not None:
-        own = _one_each(labels, graph.num_nodes, "labels", "nodes")
+        node_labels = _one_each(labels, graph.num_nodes, "labels", "nodes")
         scene.scale = ()
-        scene.labels = [None if label in (NO_LABEL, "") else label for label in own]
+        scene.labels = [None if label in (NO_LABEL, "") else label for label in node_labels]
     if importance is not None:
         scene.importance = _one_each(importance, graph.num_edges, "importance", "edges")
     return Picture.of(scene if style == "auto" else replace(scene, style=style))
 
 
 def as_page(pictures: Sequence[Picture]) -> str:
+    """Return one HTML page that shows all the pictures."""
     return page("gtree", "".join(f"<figure>\n{picture}</figure>\n" for picture in pictures))
 
 
 def save(pictures: Sequence[Picture], path: PathLike) -> None:
+    """Write pictures in the format that the suffix names. Only HTML and text can hold several."""
     match Path(path).suffix.lower(), len(pictures):
         case ".svg", 1:
             content = str(pictures[0])
@@ -230,7 +253,7 @@ def _image(given: Any, model: Task | None) -> Picture:
 
 def _with_masks(given: Any, model: Task | None, style: str) -> Picture:
     if model is None:
-        raise ValueError("Masks are those of a model. Give one with the readout predinet.")
+        raise ValueError("Masks need a model. Give one that was trained with the readout predinet.")
     canvas, lines = Canvas(), list[str]()
     for reading in readings(model, [given]):
         if "words" in (subject := reading.subject):
@@ -265,15 +288,15 @@ def _filled(heap: Heap, words: Sequence[str] | None) -> list[dict[str, Any]]:
         raise ValueError("Only a heap that holds tokens, as from TreeHeap, can be drawn.")
     numbers = list(range(len(heap.tokens)))
     names = _one_each(numbers if words is None else words, len(numbers), "words", "tokens")
-    found, probability = (part.tolist() for part in decode(heap))
-    pairs = zip(found, probability, strict=True)
+    tokens, probability = (part.tolist() for part in decode(heap))
+    pairs = zip(tokens, probability, strict=True)
     return [named(*pair, list(map(str, names)), numbers) for pair in pairs]
 
 
 def _one_each(values: Any, count: int, name: str, what: str) -> list[Any]:
-    own = values.tolist() if hasattr(values, "tolist") else list(values)
-    if len(own) != count:
-        raise ValueError(f"{name} needs a value for each of the {count} {what}, got {len(own)}.")
-    if not torch.tensor([x for x in own if isinstance(x, float)]).isfinite().all():
+    items = values.tolist() if hasattr(values, "tolist") else list(values)
+    if len(items) != count:
+        raise ValueError(f"{name} needs a value for each of the {count} {what}, got {len(items)}.")
+    if not torch.tensor([x for x in items if isinstance(x, float)]).isfinite().all():
         raise ValueError(f"{name} holds a number that is not finite.")
-    return own
+    return items

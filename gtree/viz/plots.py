@@ -5,6 +5,7 @@ from typing import Any
 
 
 def as_svg(figure: Any) -> str:
+    """Return a matplotlib figure as an ``<svg>`` element, without dates or random ids."""
     from matplotlib import rc_context
 
     for axes in figure.axes:

@@ -15,7 +15,7 @@ _LINES += [("#59636e", "v"), ("#e69f00", "P"), ("#56b4e9", "X")]
 
 
 def table(results: Results) -> list[list[str]]:
-    """A header, and a row for each model."""
+    """Return the results of ``gtree.compare`` as a header, and a row of text for each model."""
     rows = [["Model", "Sees", "Parameters", "Dev", "Test", f"Gain over {results['baseline']}"]]
     rows[0] += ["95% interval", "Epoch, s"]
     for name, model in results["models"].items():
@@ -34,7 +34,7 @@ def table(results: Results) -> list[list[str]]:
 
 
 def verdict(results: Results) -> str:
-    """What the intervals allow one to say."""
+    """Sum up in words whether trees helped, claiming only what the confidence intervals support."""
     best, baseline = results["best_tree"], results["baseline"]
     if best is None:
         return "No model that sees the real trees was run."
@@ -57,7 +57,10 @@ def verdict(results: Results) -> str:
 
 
 def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) -> str:
-    """``pictures`` has, under each heading, captions with their SVG."""
+    """Return the HTML report of a comparison.
+
+    ``pictures`` maps each heading to the ``(caption, SVG)`` pairs that are shown under it.
+    """
     title, sizes = f"Does syntax help on {results['data']}?", results["examples"]
     header, *rows = table(results)
     parts = [
@@ -83,10 +86,11 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
         parts.append("</table></figure></details>")
     if scored := {name: m["by_class"] for name, m in results["models"].items() if "by_class" in m}:
         labels = list(next(iter(scored.values())))
-        by_class = [[label, *(f"{own[label]:.3f}" for own in scored.values())] for label in labels]
+        by_class = [[label, *(f"{f1[label]:.3f}" for f1 in scored.values())] for label in labels]
         parts += ["<h2>F1 by class</h2>", html_table([["Class", *scored], *by_class])]
     for heading, examples in pictures.items():
-        parts += [f"<h2>{escape(heading)}</h2>"] * bool(examples)
+        if examples:
+            parts.append(f"<h2>{escape(heading)}</h2>")
         parts += (f"<figure>{s}<figcaption>{escape(c)}</figcaption></figure>" for c, s in examples)
     settings = ", ".join(f"{key} = {value}" for key, value in results["settings"].items())
     parts.append(
@@ -96,7 +100,7 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
 
 
 def html_table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the header."""
+    """Return rows of text as an HTML table. The first row is the header."""
     body = "".join(_row(row, "td") for row in rows[1:])
     return f"<figure><table>{_row(rows[0], 'th')}{body}</table></figure>"
 
@@ -119,10 +123,10 @@ def _gains(results: Results) -> str:
     axes = figure.subplots()
     axes.axvline(0, color="#d1d9e0")
     for kind, colour in _COLOURS.items():
-        if own := [(row, m) for row, m in enumerate(models.values()) if m["kind"] == kind]:
-            rows = [row for row, _ in own]
-            axes.hlines(rows, *zip(*(m["interval"] for _, m in own), strict=True), color=colour)
-            axes.plot([m["gain"] for _, m in own], rows, "o", color=colour, label=kind)
+        if of_kind := [(row, m) for row, m in enumerate(models.values()) if m["kind"] == kind]:
+            rows = [row for row, _ in of_kind]
+            axes.hlines(rows, *zip(*(m["interval"] for _, m in of_kind), strict=True), color=colour)
+            axes.plot([m["gain"] for _, m in of_kind], rows, "o", color=colour, label=kind)
     axes.set_yticks(range(len(models)), list(models))
     axes.invert_yaxis()
     axes.set_xlabel(f"Gain in test {results['metric']} over {results['baseline']}, 95% interval")

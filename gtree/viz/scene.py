@@ -30,14 +30,16 @@ class Scene(Explanation):
     """An explanation, with the colours and weights that it gets in a picture."""
 
     def label(self, node: int) -> str:
+        """Return a node's label as text, or ``""`` if it has none."""
         value = None if self.labels is None else self.labels[node]
         return "" if value is None else _named(value)
 
     def fill(self, node: int) -> str | None:
+        """Return the colour of a node's label, or ``None`` if it has no label."""
         return None if self.labels is None else self._fills.get(self.labels[node])
 
     def weight(self, edge: int) -> float | None:
-        """Importance as a share of the greatest in size, with its sign."""
+        """Return an edge's importance, scaled so that the largest absolute value is 1."""
         return None if self.importance is None else self.importance[edge] / self._greatest
 
     def spans_at(self, node: int) -> list[int]:
@@ -46,6 +48,7 @@ class Scene(Explanation):
         return [] if mask is None else [i for i, on in enumerate(mask[node].tolist(), 1) if on]
 
     def is_on_path(self, edge: int) -> bool:
+        """Whether the edge lies on the path between two marked spans."""
         return self._path.issuperset(self.data.edge_index[:, edge].tolist())
 
     def line_meanings(self) -> list[tuple[float, str]]:
@@ -70,7 +73,7 @@ class Scene(Explanation):
         return MarkedTree(self.data).path() if "span_mask" in self.data else set()
 
     def legend(self) -> list[tuple[str, str]]:
-        """Of numbers, only the least and the greatest."""
+        """Return each label with its colour. Of numeric labels, only the least and greatest."""
         entries = [(_named(label), fill) for label, fill in self._fills.items()]
         numeric = not any(isinstance(label, str) for label in self._fills)
         return entries[:: max(len(entries) - 1, 1)] if numeric else entries
@@ -81,24 +84,24 @@ class Scene(Explanation):
 
     @cached_property
     def _fills(self) -> dict[Any, str]:
-        found: list[Any] = list({label for label in self.labels or () if label is not None})
-        if not any(isinstance(label, str) for label in found):
-            low, high = min(self.scale or found, default=0), max(self.scale or found, default=0)
+        used: list[Any] = list({label for label in self.labels or () if label is not None})
+        if not any(isinstance(label, str) for label in used):
+            low, high = min(self.scale or used, default=0), max(self.scale or used, default=0)
             span = (high - low) or 1
-            return {x: _diverging((2 * x - low - high) / span) for x in sorted(found)}
-        every = sorted({*self.scale, *found}, key=str)
+            return {x: _diverging((2 * x - low - high) / span) for x in sorted(used)}
+        every = sorted({*self.scale, *used}, key=str)
         if signs := _signs(every):
             return {
-                label: _diverging(signs[label]) for label in sorted(found, key=signs.__getitem__)
+                label: _diverging(signs[label]) for label in sorted(used, key=signs.__getitem__)
             }
         # Steps of the golden angle keep any number of hues apart.
         hues = ((0.57 + 0.382 * i) % 1 for i in range(len(every)))
         colours = ([255 * x for x in colorsys.hls_to_rgb(hue, 0.8, 0.65)] for hue in hues)
-        return {label: _hex(c) for label, c in zip(every, colours, strict=True) if label in found}
+        return {label: _hex(c) for label, c in zip(every, colours, strict=True) if label in used}
 
 
 def _signs(labels: Sequence[Any]) -> dict[Any, float]:
-    """From -1 to 1, if the labels are sentiments: by name, from -1 to 1, or five grades."""
+    """Map each label to a value from -1 to 1 if the labels look like sentiments; else return {}."""
     names = [re.sub(r"[\s_-]+(?=\D)", " ", str(label).lower()) for label in labels]
     if all(name in _SENTIMENT for name in names):
         return {label: _SENTIMENT[name] for label, name in zip(labels, names, strict=True)}

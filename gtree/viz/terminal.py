@@ -6,7 +6,10 @@ from gtree.viz.scene import Scene
 
 
 def outline(scene: Scene) -> str:
-    """A node with several parents is spelt out once, and then marked with an arrow."""
+    """Return the graph as indented text, with one node on each line.
+
+    A node with several parents has its children listed once; later it is marked with an arrow.
+    """
     data, arcs = scene.data, to_arcs(scene.data)
     below: list[list[int]] = [[] for _ in range(data.num_nodes)]
     for edge in data.edge_rank.argsort(stable=True).tolist():
@@ -26,9 +29,13 @@ def outline(scene: Scene) -> str:
             name += f"  [{label}]"
         if edge >= 0 and scene.importance is not None:
             name += f"  {scene.importance[edge]:+.2f}"
-        lines.append(branch + printable(name) + " ↑" * (node in seen))
-        for place, own in enumerate(reversed([] if node in seen else below[node])):
+        if node in seen:
+            name += " ↑"
+        lines.append(branch + printable(name))
+        for place, child_edge in enumerate(reversed([] if node in seen else below[node])):
             fork, rail = ("├─ ", "│  ") if place else ("└─ ", "   ")
-            stack.append((arcs[own].dependent, own, indent + fork, indent + rail))
+            stack.append((arcs[child_edge].dependent, child_edge, indent + fork, indent + rail))
         seen.add(node)
-    return "\n".join(lines + [printable(scene.caption)] * bool(scene.caption))
+    if scene.caption:
+        lines.append(printable(scene.caption))
+    return "\n".join(lines)

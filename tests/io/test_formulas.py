@@ -8,8 +8,10 @@ import gtree
 from gtree.graph import join_pair
 from gtree.graph.convention import ordered_children
 from gtree.graph.notation import as_written
+from gtree.io.check import check
 from gtree.io.examples import labelled, labelled_pairs
 from gtree.io.formulas import notation_of, read_formula
+from gtree.io.python import holds_classes
 from gtree.io.spacy import DEFAULT_PIPELINE
 from gtree.io.text import InputError
 from gtree.transforms import Linearize, Vocabulary
@@ -118,3 +120,73 @@ def test_a_folder_for_each_class(tmp_path, caplog):
     (tmp_path / "loops" / "bad.py").write_text("a = 1\nprint 'a'\n")
     with pytest.raises(InputError, match=r"bad\.py:2: this is not Python code"):
         list(labelled(tmp_path, DEFAULT_PIPELINE))
+
+
+SUMS = "1\t(+ 1 2)\n0\t(- 1 (+ 2 2))\n1\t(+ 3 2)\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        (SUMS.replace("\n", "\t\n"), ""),
+        ("My sums\n" + SUMS, "first row on line 2"),
+        ("My sums\t\n\t\n" + SUMS, "first row on line 3"),
+        ("id\tformula\n" + SUMS, "'id' as 'label'"),
+    ],
+)
+def test_padding_and_titles_change_nothing_and_guesses_are_noted(write, caplog, content, note):
+    trees = list(labelled(write("sums.tsv", content), DEFAULT_PIPELINE))
+    assert [(tree.label, tree.words[0]) for tree in trees] == [("1", "+"), ("0", "-"), ("1", "+")]
+    assert note in caplog.text
+
+
+@pytest.mark.parametrize("content", ["=;a;a\n#;d;f\n", 'Logic,,\n"=","a","a",\n"#", d , f ,\n'])
+def test_logic_rows_without_brackets_as_a_spreadsheet_saves_them(write, content):
+    pairs = labelled_pairs(write("train0.csv", content), DEFAULT_PIPELINE)
+    assert [(pair.label, pair.words) for pair in pairs] == [("=", ["a", "a"]), ("#", ["d", "f"])]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("(+ 1 1)\n" + SUMS, ":1: .*a cell missing"), ("label\ttext\n0\t(+ 1\n" + SUMS, ":2: .*open")],
+)
+def test_a_faulty_first_row_is_neither_a_title_nor_a_sentence(write, content, message):
+    with pytest.raises(InputError, match=message):
+        list(labelled(write("sums.tsv", content), DEFAULT_PIPELINE))
+
+
+@pytest.fixture
+def folder_of(tmp_path):
+    def folder_of(*names):
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text("a = 1")
+        return tmp_path
+
+    return folder_of
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["reviews.csv", "scripts/prepare.py"], False),
+        (["train/__init__.py", "train/loops/a.py", "test/loops/a.py"], False),
+        (["trainers/deep/a.py", "models/a.py", "requirements.txt"], True),
+    ],
+)
+def test_classes_are_told_from_scripts_and_splits(folder_of, names, expected):
+    assert holds_classes(folder_of(*names)) == expected
+
+
+def test_a_class_may_be_a_link(folder_of):
+    root = folder_of("data/a/one.py", "elsewhere/two.py")
+    (root / "data" / "b").symlink_to(root / "elsewhere")
+    (root / "elsewhere" / "back").symlink_to(root / "data")
+    assert [tree.label for tree in labelled(root / "data", DEFAULT_PIPELINE)] == ["a", "b"]
+
+
+def test_one_python_file_can_be_checked_but_not_trained_on(write):
+    path = write("one.py", "a = 1")
+    assert check([path])["trees"] == 1
+    with pytest.raises(InputError, match="one subfolder for each class"):
+        list(labelled(path, DEFAULT_PIPELINE))

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 
 import gtree
+from gtree.io.check import check
 from gtree.io.text import InputError
 from tests.graphs import edge_set, forests_and_dags
 
@@ -79,3 +80,65 @@ def test_a_faulty_graph_is_refused_by_line(write, spoil, message):
     path = write("graphs.jsonl", lines(as_record(circuit())) + "\n" + lines(faulty))
     with pytest.raises(InputError, match=f"graphs.jsonl:3: .*{message}"):
         list(gtree.read_graphs(path))
+
+
+TYPED_BY_HAND = """<graphml>
+<key id="o" for="node" attr.name="Op" attr.type="string"><default>-</default></key>
+<key id="l" for="graph" attr.name="Label" attr.type="string"/>
+<graph edgedefault="directed">
+  <data key="l">sum</data>
+  <node id="a"><data key="o">
+    1
+  </data></node>
+  <node id="b"><data key="o">2</data></node>
+  <node id="minus"/>
+  <edge source="b" target="minus"/>
+  <edge source="a" target="minus"/>
+</graph>
+</graphml>"""
+
+
+def test_graphml_typed_by_hand_keeps_its_order_of_edges(write):
+    (data,) = gtree.read_graphs(write("sum.graphml", TYPED_BY_HAND))
+    assert (data.label, data.words) == ("sum", ["1", "2", "-"])
+    assert edge_set(data) == [(0, 2, 1), (1, 2, 0)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('<node id="b">', '<node id="a">', ":4: two nodes have the id a"),
+        ('source="b"', 'source="z"', ":4: .*node z, which is missing"),
+        ('<node id="minus"/>', '<node id="minus"><graph/></node>', ":4: .*inside a node"),
+        ('key="l"', 'key="q"', ":4: .*no key q"),
+        ("</graph>", "", ":14: this is not GraphML"),
+    ],
+)
+def test_faulty_graphml_is_refused_by_line(write, old, new, message):
+    with pytest.raises(InputError, match=message):
+        list(gtree.read_graphs(write("sum.graphml", TYPED_BY_HAND.replace(old, new))))
+
+
+def test_a_target_in_quotes_or_in_a_list_is_kept(write):
+    path = write("a.jsonl", lines(*(as_record(circuit(y=y)) for y in ("9", [1, 2], "big"))))
+    quoted, listed, worded = gtree.read_graphs(path)
+    assert (quoted.y.item(), listed.y.tolist(), worded.label) == (9, [1, 2], "big")
+
+
+@pytest.mark.parametrize("costs", [(1, "n/a", 2), ("1", "1.5", "2")])
+def test_numbers_that_are_read_as_strings_are_noted(write, caplog, costs):
+    record = as_record(circuit())
+    for node, cost in zip(record["nodes"], costs, strict=True):
+        node["cost"] = cost
+    list(gtree.read_graphs(write("a.jsonl", lines(record))))
+    assert "'cost' in" in caplog.text
+    assert "colour" not in caplog.text
+
+
+def test_check_finds_the_labels_as_training_does(write):
+    graphs = circuit(Kind="small"), circuit()
+    graphs[0].nodes["a"]["image"] = "a.png"
+    path = write("a.jsonl", lines(*map(as_record, graphs)))
+    summary = check([gtree.File(path, columns={"label": ["kind"]})])
+    assert (summary["trees"], summary["labels"]) == (2, {"small": 1})
+    assert [fault["line"] for fault in summary["faults"]] == [2]

@@ -177,3 +177,26 @@ def test_a_data_set_holds_out_whole_texts(real_data, nlp):
     train, dev = MarkedSpans("laptops", "train"), MarkedSpans("laptops", "dev")
     assert len(train) + len(dev) == 2313
     assert not {tuple(d.words) for d in train} & {tuple(d.words) for d in dev}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "faulty_lines"),
+    [
+        ("a.csv", "text,target,label\nGood soup,sop,a\nGood soup,soup,a\n", [2]),
+        ("a.csv", "text,label\nGood <e1>soup,a\nGood <e1>soup</e1>,a\n", [2]),
+        ("a.txt", "Good $T$\nsoup\nGood $T$\nsoup\na\nBad $T$\n", [1, 6]),
+        (
+            "a.txt",
+            '1 "<e1>A</e1> <e2>b</e2>"\na\nstray\n2 "<e1>A</e1> <e2>b</e2>"\nComment-On\n3 "A"\na',
+            [3, 6],
+        ),
+    ],
+)
+def test_check_reads_past_a_faulty_first_example(nlp, write, name, content, faulty_lines):
+    summary = check([write(name, content)])
+    assert ([fault["line"] for fault in summary["faults"]], summary["trees"]) == (faulty_lines, 1)
+
+
+def test_an_aspect_is_found_however_its_accent_is_stored(write):
+    rows = "text,aspect\nThe cafe\u0301,caf\u00e9\nThe caf\u00e9,cafe\u0301\n"
+    assert [marked.spans for marked in marked_inputs(write("a.csv", rows))] == [[(4, 9)], [(4, 8)]]

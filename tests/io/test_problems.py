@@ -97,3 +97,8 @@ def test_odd_rows_are_noted(write, capsys):
     first, second = capsys.readouterr().err.splitlines()
     assert first.endswith("do not give their rows' answers, on the lines 2.")
     assert second.endswith("cannot be read, on the lines 3.")
+
+
+@pytest.mark.parametrize("equation", ["3×x＝15", "2 (x+1) = 12", "x²=25", "x(1/2)=2.5"])
+def test_equations_as_people_type_them(equation):
+    assert make_problem("a", equation).answer == "5"

@@ -36,17 +36,21 @@ _OFFICIAL = {
 
 
 class RelationsGame(Images):
-    """Generated images. A scene is kept as nine numbers, and painted when it is read.
+    """Generated images of the Relations Game (Shanahan et al. 2020), with their labels.
+
+    Each image shows coloured shapes on a 3 x 3 grid, and its label says whether a relation holds
+    between them. An image is stored as nine numbers, and painted when it is accessed.
 
     Args:
-        game: ``"same"``, ``"between"``, ``"between-hard"``, ``"occurs"``, ``"xoccurs"``,
-            ``"colour-shape"`` or ``"columns"``.
-        objects: ``"pentominoes"``, to train on; ``"hexominoes"`` or ``"stripes"``, held out.
-        count: How many images.
-        seed: The same arguments always give the same images.
+        game: The relation: ``"same"``, ``"between"``, ``"between-hard"``, ``"occurs"``,
+            ``"xoccurs"``, ``"colour-shape"`` or ``"columns"``.
+        objects: The shapes: ``"pentominoes"`` for training, or ``"hexominoes"`` or ``"stripes"``
+            for testing on shapes that the model has not seen.
+        count: How many images to generate.
+        seed: The random seed. The same arguments always give the same images.
 
     Attributes:
-        scenes: ``[count, 3, 3]``: a number for the object in each cell, or -1.
+        scenes: ``[count, 3, 3]``: the number of the object in each cell, or -1 for an empty cell.
     """
 
     def __init__(
@@ -58,14 +62,14 @@ class RelationsGame(Images):
             raise ValueError(f"count must be from 1 to {MAX_IMAGES:,}, got {count:,}.")
         self.game, self.objects = game, objects
         draw = np.random.default_rng([seed, OBJECT_SETS.index(objects), *game.encode()])
-        found = GAMES[game](Dealer(objects, count, draw))
+        drawn = GAMES[game](Dealer(objects, count, draw))
         self._cells = np.full((count, 9), -1, np.int16)
-        np.put_along_axis(self._cells, found.cells, found.objects, axis=1)
+        np.put_along_axis(self._cells, drawn.cells, drawn.objects, axis=1)
         self.scenes = self._cells.reshape(count, 3, 3)
         painted = tiles(objects).reshape(-1, 12, 12, 3)
         self._tiles = np.concatenate([painted, np.zeros_like(painted[:1])])
         self._stored = self._cells.view(np.uint8)
-        self._label(found.y, found.tasks)
+        self._label(drawn.y, drawn.tasks)
 
     def pixels(self, ids: Ints) -> Pixels:
         return self._tiles[self.scenes[ids]].swapaxes(2, 3).reshape(-1, *SHAPE)
@@ -75,13 +79,20 @@ class RelationsGame(Images):
 
 
 def held_out_sets(game: str) -> tuple[str, ...]:
+    """Return the names of the sets of objects on which a game is tested."""
     if game not in GAMES:
         raise ValueError(f"The games are {', '.join(GAMES)}; got {game!r}.")
     return ("hexominoes",) if game == "colour-shape" else ("hexominoes", "stripes")
 
 
 def official_relations_game(game: str, objects: str, *, root: PathLike | None = None) -> Images:
-    """The authors' 5,000 held-out images of ``"between"`` or ``"columns"``."""
+    """Load the 5,000 test images that the authors of the Relations Game published for a game.
+
+    Args:
+        game: ``"between"`` or ``"columns"``.
+        objects: ``"hexominoes"`` or ``"stripes"``.
+        root: A folder to search for the file before it is downloaded. By default, ``GTREE_DATA``.
+    """
     if (game, objects) not in _OFFICIAL:
         raise ValueError(
             "The official files are of between and columns, with hexominoes and stripes; "
@@ -92,7 +103,11 @@ def official_relations_game(game: str, objects: str, *, root: PathLike | None = 
 
 
 def game_split(game: str, split: str) -> Images:
-    """Pentominoes for train and dev. Test is hexominoes. Held-out sets are official if any are."""
+    """Return one split of a game.
+
+    ``"train"`` and ``"dev"`` show pentominoes. ``"hexominoes"``, or its alias ``"test"``, and
+    ``"stripes"`` are the official files where those exist, and are generated otherwise.
+    """
     if split in ("train", "dev"):
         return RelationsGame(game) if split == "train" else RelationsGame(game, count=2000, seed=1)
     objects = "hexominoes" if split == "test" else split

@@ -19,7 +19,10 @@ _SHAPES = {
 
 @cache
 def tiles(objects: str) -> Pixels:
-    """``[forms, colours, 12, 12, 3]``. The form of stripes is the colour of their middle bar."""
+    """Paint every object of a set, as ``[forms, colours, 12, 12, 3]``.
+
+    Stripes all have one shape, so the colour of the middle bar serves as their form.
+    """
     levels = (0, 128, 255) if objects == "pentominoes" else (64, 144, 192)
     palette = np.array(list(product(levels, repeat=3))[1:-1], np.uint8)
     if objects == "stripes":
@@ -35,10 +38,10 @@ def tiles(objects: str) -> Pixels:
 
 def _placed(shapes: str) -> Pixels:
     """Every way to lay each shape on a 3 x 3 board."""
-    found = set()
+    placements = set()
     for shape in shapes.split():
         mask = np.array([[sign == "#" for sign in row] for row in shape.split("/")], np.uint8)
         board = np.pad(mask, [(0, 3 - size) for size in mask.shape])
         for turns, side in product(range(4), (board, board.T)):
-            found.add(tuple(np.rot90(side, turns).ravel().tolist()))
-    return np.array(sorted(found), np.uint8).reshape(-1, 3, 3)
+            placements.add(tuple(np.rot90(side, turns).ravel().tolist()))
+    return np.array(sorted(placements), np.uint8).reshape(-1, 3, 3)

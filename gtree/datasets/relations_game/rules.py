@@ -18,6 +18,8 @@ _PATTERNS = np.array([[0, 1, 0], [0, 0, 1], [0, 1, 1], [0, 0, 0], [0, 1, 2]])
 
 
 class Scenes(NamedTuple):
+    """``N`` scenes of ``n`` objects each, with their labels ``y`` and any task ids."""
+
     cells: Ints
     """``[N, n]``: where the objects stand, counted row by row."""
     objects: Ints
@@ -56,14 +58,17 @@ class Dealer:
         return form * self.colours + colour
 
     def other(self, first: Ints, *rest: Ints, near: bool = True) -> Ints:
-        """None of those given. Two in three ``near`` ones share the first's colour or form."""
-        found, again = first, np.ones(self.count, bool)
+        """Draw objects that differ from all the given ones.
+
+        With ``near``, two in three of them share their colour or form with ``first``.
+        """
+        drawn, again = first, np.ones(self.count, bool)
         while again.any():
             near_miss = near and self.near_misses
             fresh = self.changed(first, 1 + self.below(3)) if near_miss else self.any()
-            found = np.where(again, fresh, found)
-            again = (found == np.stack([first, *rest])).any(0)
-        return found
+            drawn = np.where(again, fresh, drawn)
+            again = (drawn == np.stack([first, *rest])).any(0)
+        return drawn
 
 
 def same(deal: Dealer) -> Scenes:
@@ -138,3 +143,4 @@ GAMES: dict[str, Callable[[Dealer], Scenes]] = {
     "colour-shape": colour_shape,
     "columns": columns,
 }
+"""For each game's name, the function that draws its scenes."""

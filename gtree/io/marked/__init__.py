@@ -1,4 +1,4 @@
-"""Texts with one or two marked spans: from strings, tables, and the files of the field."""
+"""Texts with one or two marked spans, from strings, tables, SemEval's files and the like."""
 
 from gtree.io.marked.files import holds_spans, marked_examples, marked_inputs
 from gtree.io.marked.graphs import from_marked

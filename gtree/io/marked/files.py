@@ -1,9 +1,10 @@
 """Tells the formats of marked texts apart, and reads them for training or for prediction."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from torch_geometric.data import Data
 
@@ -11,7 +12,7 @@ from gtree.io.chunks import chunks
 from gtree.io.examples import TEXT
 from gtree.io.formats import file_format
 from gtree.io.marked.graphs import parse_marked
-from gtree.io.marked.records import LABEL, SPANS, from_record, from_row, names_spans
+from gtree.io.marked.records import LABEL, SPANS, from_record, from_row
 from gtree.io.marked.semeval import NUMBERED, Pending, read_numbered, read_placeholders, read_xml
 from gtree.io.marked.text import PLACEHOLDER, Marked, has_marks, read_marks
 from gtree.io.progress import quietly
@@ -21,13 +22,17 @@ from gtree.io.tables import Columns, Faults, has_columns, read_table
 from gtree.io.text import InputError, PathLike, as_file, first_line, read_lines, report, suffix_of
 
 _PART = 20_000
-"""Examples that are parsed together."""
+"""How many examples are parsed together."""
+_EXAMPLES_SEEN = 20
 
 
 def marked_examples(
     path: PathLike, pipeline: str, processes: int = 1, skipped: Faults = None
 ) -> Iterator[Data]:
-    """Graphs with ``span_mask``, ``label`` and ``source``. ``skipped`` collects faulty examples."""
+    """Yield a file's labelled examples, as graphs with ``span_mask``, ``label`` and ``source``.
+
+    If ``skipped`` is a list, a faulty example is skipped, and its error is appended there.
+    """
     pending = _published(path, skipped) or _rows(path, LABEL, skipped)
     count = None
     for part in chunks(_made(path, pending, skipped, labelled=True), _PART):
@@ -37,14 +42,20 @@ def marked_examples(
                 data.pop("id", None)
                 yield data
             else:
-                cause = f"the examples above have {count} marked spans, and this one has not."
+                cause = (
+                    f"the examples above have {count} marked spans, and this one has "
+                    f"{data.span_mask.size(1)}."
+                )
                 report(InputError(path, int(data.source.rpartition(":")[2]), cause), skipped)
     if count is None and not skipped:
         raise InputError(path, None, "holds no examples.")
 
 
 def marked_inputs(path: PathLike, *, table: bool = False) -> Iterator[Marked]:
-    """For prediction. A file of no known format has a marked text on each line."""
+    """Yield a file's marked texts, unparsed and with no need of labels, for prediction.
+
+    A file of no known format has one marked text on each line, unless ``table`` is set.
+    """
     pending = _published(path, None)
     if pending is None and file_format(path, "table" if table else "lines") != "lines":
         pending = _rows(path, {}, None, blank=True)
@@ -53,30 +64,47 @@ def marked_inputs(path: PathLike, *, table: bool = False) -> Iterator[Marked]:
 
 
 def holds_spans(path: PathLike) -> bool:
-    """Whether the file's first example has a marked span, or columns that name one."""
+    """Whether a file holds texts with marked spans.
+
+    A table or JSON file does if at least half of its first examples have a span, so that one
+    faulty row does not decide.
+    """
     if not os.path.isfile(path) or suffix_of(path) == ".npz":
         return False
     try:
         with quietly():
-            if (pending := _published(path, None)) is not None:
-                return not _is_json(path) or bool(next(pending)[1]().spans)
+            if (pending := _published(path, [])) is not None:
+                return not _is_json(path) or _mostly_marked(make for _, make in pending)
             if file_format(path) != "table":
                 return False
-            columns = _span_columns(path)
-            _, row = next(read_table(path, {**TEXT, **columns}))
-            # A column named target or subject often holds something else.
-            is_named = has_columns(path, {**TEXT, "usual": ("aspect",)})
-            return is_named or has_marks(row["text"]) or _fits(row)
-    except (ValueError, StopIteration):
+            # Only this name settles it. A column named target or subject often holds other things.
+            if has_columns(path, {**TEXT, "usual": ("aspect",)}):
+                return True
+            rows = read_table(path, {**TEXT, **_span_columns(path)}, [])
+            return _mostly_marked(partial(_guess_spans, row) for _, row in rows)
+    except ValueError:
         return False
 
 
-def _fits(row: dict[str, str]) -> bool:
-    return names_spans(row) and not row.get("aspect", "a").isdigit() and bool(from_row(row).spans)
+def _mostly_marked(makers: Iterable[Callable[[], Marked]]) -> bool:
+    has_span = []
+    for make in islice(makers, _EXAMPLES_SEEN):
+        try:
+            has_span.append(bool(make().spans))
+        except ValueError:
+            has_span.append(False)
+    return any(has_span) and 2 * sum(has_span) >= len(has_span)
+
+
+def _guess_spans(row: dict[str, str]) -> Marked:
+    """A number in a column such as ``target`` is a label, even if it occurs in the text."""
+    if has_marks(row["text"]) or row.get("aspect", "").isdigit():
+        return read_marks(row["text"])
+    return from_row(row)
 
 
 def _published(path: PathLike, skipped: Faults) -> Pending | None:
-    """The examples of a file that is no table of rows, or ``None``."""
+    """Return the examples of an XML, JSON, SemEval-2010 or ``$T$`` file; for others, ``None``."""
     if not os.path.isfile(path) or suffix_of(path) in (".xlsx", ".xlsm", ".parquet"):
         return None
     first = first_line(path)

@@ -19,61 +19,67 @@ from gtree.io.spacy import DEFAULT_PIPELINE, check_text, from_spacy, from_text
 def from_marked(
     texts: Any, pipeline: Any = DEFAULT_PIPELINE, *, processes: int = 1, cache: bool = False
 ) -> list[Data]:
-    """Parse texts with one or two marked spans into graphs with ``span_mask [nodes, spans]``.
+    """Parse texts that have one or two marked spans, such as two entities or an aspect.
 
-    A span that cuts a token marks all of it. Inputs with the same text share one parse.
+    Each graph gets ``span_mask``, a boolean tensor ``[nodes, spans]`` that is true for the words of
+    each span. A span that covers part of a token marks the whole token. Inputs with the same text
+    share one parse.
 
     Args:
-        texts: One input or a list of them. An input is:
+        texts: One input or a list of them. An input is one of these:
 
             - a string with ``<e1>..</e1>`` and ``<e2>..</e2>``, or ``[[..]]`` and ``<<..>>``;
             - a tuple of a text and its spans, each as its words or as ``(start, end)`` characters;
             - a dictionary with the columns of a table, such as ``text`` and ``aspect``;
             - a spaCy ``Span``, a tuple of two, or a ``Doc`` with one or two in ``doc.spans`` or
-              else in ``doc.ents``. If the ``Doc`` has a parse, that is used.
-        pipeline, processes, cache: As for :func:`gtree.from_text`.
+              else in ``doc.ents``. If the ``Doc`` has a parse, that parse is used.
+        pipeline: The parser, as in :func:`gtree.from_text`.
+        processes: How many processes parse.
+        cache: Keep each parse in gtree's cache folder.
 
     Example::
 
         (graph,) = gtree.from_marked("The <e1>storm</e1> caused a <e2>flood</e2>.")
+        print(graph.span_mask.nonzero().tolist())  # [[1, 0], [4, 1]]
         graphs = gtree.from_marked([("The soup was cold.", "soup")])
     """
     return parse_marked(as_marked(as_inputs(texts)), pipeline, processes=processes, cache=cache)
 
 
 def as_inputs(given: Any) -> list[Any]:
-    """A list of inputs, from one or many."""
+    """Return a list of inputs, given either one input or many."""
     is_one = isinstance(given, str | Mapping | Data | Marked) or hasattr(given, "doc")
     return [given] if is_one else list(given)
 
 
 def as_marked(inputs: Iterable[Any]) -> list[Marked]:
-    found = []
+    """Convert each input of :func:`from_marked` to a :class:`Marked`, without parsing it."""
+    texts = []
     for number, given in enumerate(inputs, 1):
         try:
-            found.append(_marked(given))
-            check_text(found[-1].text)
+            texts.append(_marked(given))
+            check_text(texts[-1].text)
         except ValueError as error:
             raise ValueError(f"Text {number}: {error}") from None
-    return found
+    return texts
 
 
 def parse_marked(texts: Sequence[Marked], pipeline: Any, **options: Any) -> list[Data]:
-    """A blank text gives a graph without nodes and without ``span_mask``."""
-    keys = [json.dumps(own.words or " ".join(own.text.split())) for own in texts]
-    unparsed = {key: None for key, own in zip(keys, texts, strict=True) if own.tree is None}
+    """Parse marked texts. A blank text gives a graph without nodes and without ``span_mask``."""
+    keys = [json.dumps(marked.words or " ".join(marked.text.split())) for marked in texts]
+    unparsed = {key: None for key, marked in zip(keys, texts, strict=True) if marked.tree is None}
     parses = from_text(map(json.loads, unparsed), pipeline, **options)
     trees = dict(zip(unparsed, parses, strict=True))
     graphs, cutting = [], []
-    for number, (key, own) in enumerate(zip(keys, texts, strict=True), 1):
-        tree = trees[key] if own.tree is None else own.tree
+    for number, (key, marked) in enumerate(zip(keys, texts, strict=True), 1):
+        tree = trees[key] if marked.tree is None else marked.tree
         # White space and accents may have been normalised, so places count the other characters.
         ends = list(accumulate(map(count_letters, tree.words), initial=0))
-        places = [[count_letters(own.text[:place]) for place in span] for span in own.spans]
+        places = [[count_letters(marked.text[:place]) for place in span] for span in marked.spans]
         if any(place not in ends for span in places for place in span):
-            cutting.append(own.attributes.get("source", f"text {number}"))
+            cutting.append(marked.attributes.get("source", f"text {number}"))
         nodes = [(bisect_right(ends, start) - 1, bisect_left(ends, end)) for start, end in places]
-        graphs.append(mark_spans(tree, *nodes).update(dict(own.attributes)) if nodes else tree)
+        graphs.append(mark_spans(tree, *nodes).update(dict(marked.attributes)) if nodes else tree)
     if cutting:
         say(
             f"Note: a span that cuts a token marks all of it. That holds for {len(cutting):,} of "

@@ -42,7 +42,7 @@ _TOKENS: Columns = {
 
 
 def from_row(row: Mapping[str, Any]) -> Marked:
-    """``row`` has ``text``, and perhaps keys of ``SPANS``."""
+    """Find the spans of a row, which has ``text`` and perhaps some of the keys of ``SPANS``."""
     spans = []
     for keys in _keys_in(row):
         words, start, end = ("" if row.get(key) is None else row[key] for key in keys)
@@ -54,12 +54,11 @@ def from_row(row: Mapping[str, Any]) -> Marked:
     return with_spans(row["text"], spans)
 
 
-def names_spans(keys: Collection[str]) -> bool:
-    return bool(_keys_in(keys))
-
-
 def from_record(record: Mapping[str, Any], renamed: Columns | None = None) -> Marked:
-    """An object with a text as in a table, or with tokens as in TACRED. It keeps label and id."""
+    """Read a JSON object that has a text, as a table's row does, or tokens, as in TACRED.
+
+    Its label and id are kept. ``renamed`` gives other names under which to look for its keys.
+    """
     wanted = {**TEXT, **LABEL, **SPANS, **_TOKENS, "id": ("id",)}
     by_name = {_plain(name): value for name, value in record.items()}
     row: dict[str, Any] = {}
@@ -73,8 +72,10 @@ def from_record(record: Mapping[str, Any], renamed: Columns | None = None) -> Ma
         marked = from_row(row)
     else:
         raise ValueError("the object needs a 'text', or a list of words in 'token'.")
-    own: dict[str, Any] = {key: str(row[key]).strip() for key in ("label", "id") if key in row}
-    return replace(marked, attributes={**marked.attributes, **own})
+    label_and_id: dict[str, Any] = {
+        key: str(row[key]).strip() for key in ("label", "id") if key in row
+    }
+    return replace(marked, attributes={**marked.attributes, **label_and_id})
 
 
 def _keys_in(present: Collection[str]) -> list[tuple[str, str, str]]:
@@ -96,7 +97,7 @@ def _offsets(start: Any, end: Any) -> Offsets | None:
 
 def _integer(value: Any) -> int:
     if not (whole := re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value).strip())):
-        raise ValueError(f"expected a whole number of 0 or more, got {value!r}.")
+        raise ValueError(f"an offset or head must be a whole number of 0 or more, got {value!r}.")
     return int(whole[1])
 
 

@@ -1,6 +1,7 @@
 """The files of SemEval-2010 Task 8, the XML of SemEval-2014 and MAMS, and the ``$T$`` format.
 
-Each reader yields a line's number, and a function that makes the example which begins there.
+For each example, a reader yields its line number and a function that builds it. That function
+raises ``ValueError`` for a faulty example, so that the caller can report it and read on.
 """
 
 import re
@@ -9,7 +10,6 @@ from dataclasses import replace
 from functools import partial
 from xml.parsers import expat
 
-from gtree.io.chunks import chunks
 from gtree.io.marked.records import from_row
 from gtree.io.marked.text import PLACEHOLDER, Marked, fill_placeholder, read_marks
 from gtree.io.progress import say
@@ -18,38 +18,35 @@ from gtree.io.text import InputError, PathLike, read_lines
 Pending = Iterator[tuple[int, Callable[[], Marked]]]
 
 NUMBERED = re.compile(r'([0-9]+)\s+"(.*</?e[12]>.*)"', re.IGNORECASE)
+_COMMENT = re.compile(r"comments?(\s|:|$)", re.IGNORECASE)
 
 
 def read_numbered(path: PathLike) -> Pending:
-    """A number with the quoted sentence; then, unless it is for prediction, label and comment."""
-    record: list[str] = []
-    begin = 0
-    for number, line in _full_lines(path):
-        if sentence := NUMBERED.fullmatch(line):
-            if record:
-                yield begin, partial(_numbered, *record)
-            begin, record = number, list(sentence.groups())
-        elif len(record) == 2 and not line.lower().startswith("comment") and '"' not in line:
-            record.append(line)
-        elif not line.lower().startswith("comment"):
-            cause = "expected a number and a quoted sentence with <e1> and <e2>, or a comment."
-            raise InputError(path, number, cause)
-    if record:
-        yield begin, partial(_numbered, *record)
+    """Read SemEval-2010's format: a number and a quoted sentence, then a label and a comment.
+
+    A file for prediction may lack the labels and comments.
+    """
+    lines = ((number, line) for number, line in _full_lines(path) if not _COMMENT.match(line))
+    cause = "expected a number and a quoted sentence with <e1> and <e2>, or a comment."
+    for (number, first), *rest in _blocks(lines, marker='"'):
+        if not (sentence := NUMBERED.fullmatch(first)):
+            yield number, partial(_refuse, cause)
+        elif len(rest) > 1:
+            yield rest[1][0], partial(_refuse, cause)
+        else:
+            yield number, partial(_numbered, *sentence.groups(), *(label for _, label in rest))
 
 
 def read_placeholders(path: PathLike) -> Pending:
-    """Three lines for each example: the text with ``$T$``, the aspect, and the label."""
-    for lines in chunks(_full_lines(path), 3):
-        has_placeholder = [PLACEHOLDER in line for _, line in lines]
-        if has_placeholder != [True, False, False]:
-            cause = f"expected three lines: a text with {PLACEHOLDER}, its aspect, and a label."
-            raise InputError(path, lines[0][0], cause)
-        yield lines[0][0], partial(_filled, *(line for _, line in lines))
+    """Read groups of three lines: a text with ``$T$`` for the aspect, the aspect, and a label."""
+    cause = f"expected three lines: a text with {PLACEHOLDER}, its aspect, and a label."
+    for block in _blocks(_full_lines(path), marker=PLACEHOLDER):
+        lines = [line for _, line in block]
+        yield block[0][0], partial(_filled, *lines) if len(lines) == 3 else partial(_refuse, cause)
 
 
 def read_xml(path: PathLike) -> Pending:
-    """Each ``aspectTerm`` of each ``sentence``. SemEval-2016's ``Opinion`` serves too."""
+    """Read one example for each ``aspectTerm`` element, or for each ``Opinion`` of SemEval-2016."""
     reader, blank = _AspectReader(), 0
     try:
         for number, line in read_lines(path):
@@ -86,11 +83,11 @@ class _AspectReader:
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         self._in_text |= name.lower() == "text"
         if name.lower() in ("aspectterm", "opinion"):
-            own = {key.lower(): value for key, value in attributes.items()}
-            if own.setdefault("term", own.get("target", "NULL")) == "NULL":
+            aspect = {key.lower(): value for key, value in attributes.items()}
+            if aspect.setdefault("term", aspect.get("target", "NULL")) == "NULL":
                 self.without_words += 1
             else:
-                self._aspects.append((self.parser.CurrentLineNumber, own))
+                self._aspects.append((self.parser.CurrentLineNumber, aspect))
 
     def _characters(self, text: str) -> None:
         if self._in_text:
@@ -100,13 +97,31 @@ class _AspectReader:
         self._in_text &= name.lower() != "text"
         if name.lower() == "sentence":
             text = "".join(self._text)
-            self._ready += ((line, partial(_aspect, text, own)) for line, own in self._aspects)
+            self._ready += (
+                (line, partial(_aspect, text, aspect)) for line, aspect in self._aspects
+            )
             self.without_aspect += not self._aspects
             self._text, self._aspects = [], []
 
 
 def _full_lines(path: PathLike) -> Iterator[tuple[int, str]]:
     return ((number, line.strip()) for number, line in read_lines(path) if line.strip())
+
+
+def _blocks(lines: Iterator[tuple[int, str]], marker: str) -> Iterator[list[tuple[int, str]]]:
+    """Group numbered lines. Each line that contains ``marker`` begins a new group."""
+    block: list[tuple[int, str]] = []
+    for number, line in lines:
+        if block and marker in line:
+            yield block
+            block = []
+        block.append((number, line))
+    if block:
+        yield block
+
+
+def _refuse(cause: str) -> Marked:
+    raise ValueError(cause)
 
 
 def _numbered(number: str, sentence: str, label: str = "") -> Marked:

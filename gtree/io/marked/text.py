@@ -1,6 +1,7 @@
 """Finds spans in a text: by the marks around them, by their words, or by character offsets."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,13 +23,14 @@ _SLACK = 3
 
 @dataclass(frozen=True)
 class Marked:
-    """A text without its marks.
+    """A text with its marks removed, and the places of the spans that were marked.
 
     Attributes:
-        spans: In ``text``. A blank text has none.
-        words: Its tokens, if it comes with its own.
-        tree: Its parse, if it comes with its own.
-        attributes: Further attributes of its graph, such as ``label`` and ``source``.
+        text: The plain text.
+        spans: Each span's ``(start, end)`` characters in ``text``. A blank text has no spans.
+        words: The tokens, if the input came with tokens.
+        tree: The parse, if the input came with one.
+        attributes: Further attributes for the graph, such as ``label`` and ``source``.
     """
 
     text: str
@@ -50,6 +52,7 @@ class Marked:
                 raise ValueError(f"the span at character {start} holds no word.")
 
     def span_texts(self) -> list[str]:
+        """Return the words of each span."""
         return [" ".join(self.text[start:end].split()) for start, end in self.spans]
 
 
@@ -62,7 +65,7 @@ def has_marks(text: str) -> bool:
 
 
 def read_marks(marked: str) -> Marked:
-    """By ``<e1>`` and ``<e2>``; or in a text without those, by ``[[..]]`` and ``<<..>>``."""
+    """Find the spans between ``<e1>`` and ``<e2>`` tags, or else in ``[[..]]`` and ``<<..>>``."""
     pattern = _TAGS if _TAGS.search(marked) else _BRACKETS
     places, removed = dict[str, int](), 0
     for match in pattern.finditer(marked):
@@ -86,13 +89,16 @@ def read_marks(marked: str) -> Marked:
 
 
 def fill_placeholder(text: str, aspect: str) -> Marked:
-    """Every ``$T$`` becomes the aspect, and the first is the span."""
+    """Replace every ``$T$`` by the aspect. The first one is the span."""
     start = text.index(PLACEHOLDER)
     return Marked(text.replace(PLACEHOLDER, aspect), [(start, start + len(aspect))])
 
 
 def with_spans(text: str, spans: Sequence[tuple[str, Offsets | None]]) -> Marked:
-    """Each span has its words, its offsets, or both. Marks in the text settle where they lie."""
+    """Locate spans that are each given by their words, their offsets, or both.
+
+    If the text also has marks, the marks decide where the spans lie.
+    """
     if has_marks(text) and len(read_marks(text).spans) == len(spans):
         marked = read_marks(text)
         given = [" ".join(words.split()).casefold() for words, _ in spans]
@@ -109,6 +115,10 @@ def _locate(text: str, words: str, offsets: Offsets | None) -> Offsets:
         if offsets is None:
             raise ValueError("a span is empty: it has neither words nor offsets.")
         return offsets
+    if not unicodedata.is_normalized("NFC", text + words):  # Match the text's form of accents.
+        words = unicodedata.normalize(
+            "NFC" if unicodedata.is_normalized("NFC", text) else "NFD", words
+        )
     pattern = r"\s+".join(map(re.escape, words.split()))
     if offsets is not None:
         near = re.compile(f"(?=({pattern}))", re.IGNORECASE).finditer(text)
@@ -121,17 +131,17 @@ def _locate(text: str, words: str, offsets: Offsets | None) -> Offsets:
         return best
     # As whole words first, so that 'ice' is not found in 'service'.
     whole = rf"(?<![^\W\u4e00-\u9fff]){pattern}(?![^\W\u4e00-\u9fff])"
-    found: list[Offsets] = []
-    for own in (whole, f"(?i){whole}", f"(?i){pattern}"):
-        found = found or [match.span() for match in re.finditer(own, text)]
+    places: list[Offsets] = []
+    for attempt in (whole, f"(?i){whole}", f"(?i){pattern}"):
+        places = places or [match.span() for match in re.finditer(attempt, text)]
     numbers = _OFFSETS.fullmatch(words.strip())
     if numbers and not re.search(whole, text):
         return int(numbers[1]), int(numbers[2])
-    if not found:
+    if not places:
         raise ValueError(f"{words!r} does not occur in the text {text[:60]!r}.")
-    if len(found) > 1:
+    if len(places) > 1:
         raise ValueError(
-            f"{words!r} occurs {len(found)} times in the text. Say which by character offsets, in "
+            f"{words!r} occurs {len(places)} times in the text. Say which by character offsets, in "
             "the columns start and end, or by [[..]] around it."
         )
-    return found[0]
+    return places[0]
