@@ -39,7 +39,11 @@ class Cell:
 
 
 def sweep(g: Graph, cell: Cell, child: str, parent: str, size: str) -> str:
-    """The first state of all ``size`` nodes. Each pass takes the nodes whose children are done."""
+    """Add the loop over levels, and return the name of the nodes' first state, h.
+
+    Each pass computes the nodes whose children are done. ``child``, ``parent`` and ``size`` name
+    the edges' two ends and the number of nodes.
+    """
     widths = cell.program.sizes
     done = g("Expand", False, size)
     states = [g.filled(size, width, 0.0) for width in widths]
@@ -62,7 +66,7 @@ def sweep(g: Graph, cell: Cell, child: str, parent: str, size: str) -> str:
 def _level(
     g: Graph, cell: Cell, stage: Stage, child: str, parent: str, done: str, states: list[str]
 ) -> tuple[str, str, list[str]]:
-    """Whether nodes remain after this level; which are done; and the states."""
+    """Add one level. Return whether nodes remain, the mask of finished nodes, and the states."""
     waiting = g("Cast", g("Not", g("Gather", done, child)), to=INT)
     blocked = g("ScatterElements", g("Expand", 0, g.length(done)), parent, waiting, reduction="add")
     is_ready = g("And", g("Equal", blocked, 0), g("Not", done))

@@ -1,4 +1,4 @@
-"""Writes ONNX operations as calls. A value is its name."""
+"""Builds an ONNX graph by function calls. Each value is represented by its name, a string."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -64,7 +64,7 @@ class Graph:
 
     def finish(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> GraphProto:
         ports = (
-            [helper.make_tensor_value_info(*port) for port in own] for own in (inputs, outputs)
+            [helper.make_tensor_value_info(*port) for port in side] for side in (inputs, outputs)
         )
         constants = [c for c in self._constants if c.name in self.used and self._is_outermost]
         return helper.make_graph(self.nodes, self.name(), next(ports), next(ports), constants)

@@ -29,7 +29,7 @@ _PROBE_BATCH = [0, 0, 0, 0, 0, 1, 1, 1, 1, 2]
 
 
 def to_onnx(model: Task) -> bytes:
-    """The serialised graph. It has been run on a small batch, and held against the model."""
+    """Return the model as a serialised ONNX graph, after checking it on a small batch."""
     encoder = _checked_encoder(model)
     probe, g = _probe(encoder), Graph()
     try:
@@ -50,8 +50,8 @@ def to_onnx(model: Task) -> bytes:
     content = written.SerializeToString()
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    (found,) = session.run(None, {key: probe[key].numpy() for key in inputs})
-    if not np.allclose(found, expected.numpy(), rtol=1e-3, atol=1e-4):
+    (actual,) = session.run(None, {key: probe[key].numpy() for key in inputs})
+    if not np.allclose(actual, expected.numpy(), rtol=1e-3, atol=1e-4):
         raise ValueError(
             f"The layer {encoder.config.layer} cannot be written as ONNX: it computes something "
             "outside its cell, such as in its own forward."
@@ -109,7 +109,7 @@ def _node_states(g: Graph, encoder: TreeEncoder, probe: Data) -> str:
     parts, words = [], encoder.words
     if encoder.config.reads_words:
         tables = [words.weight, *([] if words.vectors is None else [words.vectors.table])]
-        table = torch.cat([own.detach().half() for own in tables])
+        table = torch.cat([weight.detach().half() for weight in tables])
         parts.append(g("Cast", g("Gather", table, "word_id"), to=FLOAT))
     if (features := encoder.features) is not None:
         for column, embedding in enumerate(features.tables):
@@ -172,7 +172,7 @@ def _output(g: Graph, model: Any, pooled: str, probe: Data) -> tuple[Port, Tenso
 
 
 def _labels(model: Classifier) -> list[str]:
-    """Those that a whole text can get."""
+    """The labels that a whole text can get."""
     given = set(model.head["sentence_labels"]) - set(model.head.get("untrained", ()))
     return [label for label in model.labels if label in given]
 

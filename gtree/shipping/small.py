@@ -60,7 +60,7 @@ def _large_weights(model: Task) -> list[Tensor]:
 
 
 def _commonest(words: WordEmbedding, vectors: WordVectors, count: int) -> WordVectors:
-    """The first ``count`` rows. If the vocabulary merges case, training words need none of them."""
+    """Keep the first ``count`` rows. A lower-case vocabulary's own words need none of them."""
     entries = list(zip(vectors.words, vectors.rows.tolist(), strict=True))
     if words.vocabulary.lowercase:
         ids = words.vocabulary.number(vectors.words)

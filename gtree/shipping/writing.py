@@ -1,9 +1,13 @@
 """``gtree.export``"""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+from torch_geometric.data import Data
 
 from gtree.io.progress import quietly, say
 from gtree.io.text import PathLike, write_whole
@@ -26,27 +30,29 @@ def export(
     dev: Source | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Write a trained model for others to use.
+    """Write a trained model for others to use: as a small folder, as ONNX, or only its encoder.
 
     Args:
-        model: From ``gtree.train`` or ``gtree.load``. It is not changed.
+        model: A model from ``gtree.train`` or ``gtree.load``. It is not changed.
         out: The new folder, or for ONNX the new file.
         form: ``"folder"`` for a small model folder that ``gtree.load`` opens; ``"onnx"`` for one
-            ONNX graph; ``"encoder"`` for the pretrained encoder alone, as ``AutoModel`` opens it.
+            ONNX graph; ``"encoder"`` for the pretrained encoder alone, which transformers'
+            ``AutoModel`` opens.
         vectors: How many pretrained word vectors to keep, beside those of the training words. The
             first rows of the table are kept, which are the commonest words. By default, 40,000.
-        dev: Labelled data on which a folder is scored before and after. By default the run's own
-            dev data, if that is still where it was.
+        dev: Labelled data on which the model is scored before and after it is made smaller. By
+            default the dev data of its training run, if that can still be read.
         overwrite: Replace an earlier export in ``out``.
 
     Returns:
         ``bytes``, the size of the export; and if there is dev data, the scores ``before`` and
-        ``after``.
+            ``after``.
 
     Example::
 
         model = gtree.train("classify", "datasets/samples/reviews.csv", epochs=1)
         report = gtree.export(model, "small-model")
+        print(list(report))  # ['bytes', 'before', 'after']
     """
     if form not in ("folder", "onnx", "encoder"):
         raise ValueError(f"form must be folder, onnx or encoder, got {form!r}.")
@@ -110,13 +116,22 @@ def _dev_examples(model: Task, dev: Source | None) -> Any:
     if dev is not None:
         return read(dev, "dev")
     source = sources.get("dev", sources.get("train"))
-    if source is None or not (is_named(source) or os.path.exists(source)):
-        say("Note: the run's dev data is not at hand. To see what the export costs, give --dev.")
-        return None
-    with quietly():
-        if "dev" in sources or has_split(source, "dev"):
-            return read(source, "dev")
-        return hold_out(read(source, "train"), recorded["dev_share"], recorded["seed"])[1]
+    if source is not None and (is_named(source) or os.path.exists(source)):
+        # The file may have changed, or need columns that came with a File and were not recorded.
+        with quietly(), suppress(ValueError, OSError):
+            if "dev" in sources or has_split(source, "dev"):
+                return read(source, "dev")
+            return _held_out(model, read(source, "train"))
+    say("Note: the run's dev data is not at hand. To see what the export costs, give --dev.")
+    return None
+
+
+def _held_out(model: Task, training: Sequence[Data]) -> list[Data]:
+    """The examples that the model's run held out of this training data."""
+    settings, stratified = model.record["settings"], model.record.get("stratified", False)
+    prepared = model.prepare(training, model.head, model.encoder.pipeline)
+    share, seed = settings["dev_share"], settings["seed"]
+    return hold_out(training, share, seed, stratified=stratified, prepared=prepared)[1]
 
 
 def _size(path: Path) -> int:

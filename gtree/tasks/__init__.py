@@ -23,6 +23,7 @@ from gtree.tasks.tree_encoder import TreeEncoder
 
 
 def task_named(name: str) -> type[Task]:
+    """Return the task class that is registered under ``name``, such as ``"classify"``."""
     return TASKS.named(name)
 
 

@@ -21,20 +21,33 @@ from gtree.options import Options, names_in
 from gtree.tasks.encoder import Encoder
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.tasks.types import Answer, Inputs, Text, Texts
 
-__all__ = ["Measure", "Outputs", "Task", "as_text", "join_outputs", "share", "tokens", "where"]
+__all__ = [
+    "Measure",
+    "Outputs",
+    "Task",
+    "as_text",
+    "join_outputs",
+    "listed",
+    "share",
+    "tokens",
+    "where",
+]
 
 Outputs = dict[str, Tensor]
+"""What a task's ``forward`` returns: named tensors, which scoring concatenates over batches."""
 
 SCORING_BATCH = 128
 
 
 class Measure(NamedTuple):
-    """A metric in the form in which a comparison resamples it.
+    """A metric, split in two so that ``gtree.compare`` can resample the test examples.
 
     Attributes:
-        rows: From a model and its outputs, a row of numbers for each example.
-        weighted_score: From those and ``[samples, examples]`` counts, the metric of each sample.
+        rows: Takes a model and its outputs, and returns a row of numbers for each example.
+        weighted_score: Takes those rows and ``[samples, examples]`` counts of how often each
+            example was drawn, and returns the metric of each sample.
     """
 
     rows: Callable[[Any, Outputs], Tensor]
@@ -42,9 +55,12 @@ class Measure(NamedTuple):
 
 
 class Task(torch.nn.Module):
-    """A model with its loss, its metrics, and its way from raw input to an answer.
+    """The base class of all models: a network with its loss, metrics and ``predict``.
 
-    A task of your own sets ``name`` and ``selection``, and writes four methods. A run calls them
+    A model is an ``encoder``, which computes node states, and the task's own layers on top of it.
+    The keyword arguments that build those layers are called the ``head``.
+
+    A task of your own sets ``name`` and ``selection``, and writes four methods. Training calls them
     in this order:
 
     1. :meth:`encode`, once for each example;
@@ -52,41 +68,44 @@ class Task(torch.nn.Module):
     3. :meth:`loss`, at each step;
     4. :meth:`example_scores`, after each epoch.
 
-    All else has a default. Before the model exists, a run calls :meth:`stream` if the data is a
-    file, then :meth:`plan_head`, :meth:`prepare` and :meth:`estimate`. A trained model is asked
-    to :meth:`predict`, :meth:`describe` and :meth:`explain`.
+    Every other method has a default. Before the model is built, training calls :meth:`stream` if
+    the data is a file, then :meth:`plan_head`, :meth:`prepare` and :meth:`estimate`. A trained
+    model offers :meth:`predict`, :meth:`describe` and :meth:`explain`.
 
     Attributes:
-        head: The keyword arguments that build it again, as JSON values.
-        record: How it was trained: settings, history, and the scores at the best epoch.
+        head: The constructor's keyword arguments, as JSON values. ``gtree.load`` rebuilds the model
+            from them.
+        record: How the model was trained: settings, history, and the scores at the best epoch.
     """
 
     name: ClassVar[str]
+    """The name by which ``gtree.train`` and the command line know the task."""
     selection: ClassVar[str]
     """The dev metric that picks the best epoch, unless the user selects another."""
     lower_is_better: ClassVar[tuple[str, ...]] = ("mse", "loss")
-    """The metrics of which less is more."""
+    """The metrics for which a lower value is better."""
     inputs: ClassVar[Columns] = TEXT
-    """The texts that make one input."""
+    """The table columns that make up one input: one text, or two for a pair."""
     targets: ClassVar[tuple[str, ...] | None] = None
-    """The attributes of an example that it learns from. A run notes any others that go unread."""
+    """The graph attributes that hold the labels. If set, training warns of unread attributes."""
     options: ClassVar[type[Options]] = Options
-    """Its own settings. Each is an argument of its head, unless it is ``None``."""
+    """The task's own settings. Each one that is not ``None`` is passed to the constructor."""
     settings: ClassVar[tuple[str, ...]] = ()
-    """Their names."""
+    """The names of the fields of ``options``. They are filled in for you."""
     defaults: ClassVar[dict[str, Any]] = {}
-    """Its defaults for the settings that it shares with other tasks."""
+    """The task's defaults for settings that it shares with other tasks, such as ``lr``."""
     recipes: ClassVar[str | Mapping[str, Any]] = {}
-    """Its experiments by name, or ``"module:name"`` of those."""
+    """The experiments for ``gtree reproduce`` by name, or ``"module:name"`` of such a mapping."""
     measures: ClassVar[Mapping[str, Measure]] = {}
     """The metrics beside ``selection`` by which models can be compared."""
     apart: ClassVar[tuple[str, ...]] = ()
-    """The large arguments of its head, each of which gets a file of its own in a model folder."""
+    """The keys of ``head`` that are large, and get a JSON file each in a model folder."""
     encoder_type: ClassVar[type[Encoder]] = TreeEncoder
+    """The class of the encoder that is built for this task."""
     pools: ClassVar[bool] = False
-    """Whether it reads one row for each sentence, and so has a choice of readouts."""
+    """Whether the task pools node states into one vector a sentence, and so takes ``readout``."""
     is_pipeline: ClassVar[bool] = False
-    """Whether its :meth:`parse` makes trees, so that its folder can stand in for spaCy."""
+    """Whether the model is a parser, whose folder can be used in place of a spaCy pipeline."""
 
     def __init_subclass__(cls) -> None:
         if "options" in vars(cls) and "settings" not in vars(cls):
@@ -104,24 +123,36 @@ class Task(torch.nn.Module):
 
     @classmethod
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        """Yield the examples of a file of any size."""
+        """Yield the examples of a file one by one, so that the file may be of any size."""
         raise InputError(path, None, f"the task {cls.name} reads no files. Give it graphs.")
 
     @classmethod
     def settle(cls, splits: Mapping[str, Any], settings: Any) -> dict[str, Any]:
-        """Changes to the settings that depend on the data, such as a parser trained on it."""
+        """Return changes to the settings that depend on the data. By default there are none.
+
+        For example, ``slots`` may train a parser here, and return its folder as ``pipeline``.
+        """
         return {}
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        """Choose the rest of ``head`` from the training and dev examples, and its ``settings``."""
+        """Return the constructor's arguments that depend on the data, such as the list of labels.
+
+        Args:
+            splits: The training examples, and then the dev examples if there are any.
+            **settings: The values of the task's own ``options``.
+        """
         return {}
 
     @classmethod
     def prepare(
         cls, examples: Iterable[Data], head: dict[str, Any], pipeline: str, processes: int = 1
     ) -> Iterable[Data]:
-        """Turn examples into the graphs from which the vocabulary is made, and that are encoded."""
+        """Turn examples into the graphs that the model reads, for example by parsing them anew.
+
+        The vocabulary is built from these graphs, and :meth:`encode` gets them. By default the
+        examples are returned as they are.
+        """
         return examples
 
     @classmethod
@@ -133,7 +164,7 @@ class Task(torch.nn.Module):
 
     @classmethod
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
-        """The part of ``head`` that is counted from the prepared training examples alone."""
+        """Return further constructor arguments, counted on the prepared training examples alone."""
         return {}
 
     def encode(self, data: Data) -> Data:
@@ -141,11 +172,11 @@ class Task(torch.nn.Module):
         raise NotImplementedError
 
     def loss(self, outputs: Outputs) -> Tensor:
-        """The loss for each example, on average, from the result of ``forward``."""
+        """Return the mean loss per example, given the result of ``forward``."""
         raise NotImplementedError
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
-        """Scores from the results of ``forward``, joined over all batches."""
+        """Return the scores by name, given the results of ``forward`` joined over all batches."""
         rows = self.example_scores(outputs).double()
         return {self.selection: float(self.weighted_score(rows, rows.new_ones(1, len(rows))))}
 
@@ -155,37 +186,44 @@ class Task(torch.nn.Module):
 
     @staticmethod
     def weighted_score(rows: Tensor, weights: Tensor) -> Tensor:
-        """The ``selection`` metric for each row of ``weights``, which counts each example."""
+        """Compute the ``selection`` metric for several weightings of the examples.
+
+        Args:
+            rows: The result of :meth:`example_scores`.
+            weights: ``[samples, examples]``, how often each sample counts each example.
+        """
         right, total = (weights @ rows).unbind(1)
         return right / total
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:
-        """One answer for each raw input, as JSON values.
+    def predict(self, inputs: Inputs) -> list[Answer]:
+        """Return one answer for each raw input, as a dictionary of JSON values.
 
-        By default, the outputs of ``forward`` for a batch of that graph alone, which has no
-        targets.
+        By default each input is parsed and run alone, without labels, and its answer holds the
+        outputs of ``forward`` as lists. gtree's own tasks each describe their answers.
         """
-        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
         encode = getattr(self.encoder, "encode", None)
         if encode is None:
             raise NotImplementedError(f"{type(self).__name__} has no 'predict'.")
         runs = (
-            run for tree in self.parse(inputs) for run in self.run([encode(tree, targets=False)])
+            run
+            for tree in self.parse(listed(inputs))
+            for run in self.run([encode(tree, targets=False)])
         )
         return [{key: value.tolist() for key, value in outputs.items()} for _, outputs in runs]
 
     def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
-        """Yield what :meth:`predict` takes, from a file. ``table`` says that it is one."""
+        """Read a file of inputs for :meth:`predict`. ``table`` forces it to be read as a table."""
         return from_file(path, self.inputs, table=table, blank=True, pipeline=self.encoder.pipeline)
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
-        """An answer as the cells of one line of text."""
+    def describe(self, answer: Answer) -> list[str]:
+        """Return the columns of the line that ``gtree predict`` prints for an answer."""
         return list(map(str, answer.values()))
 
     def explain(self, given: Any) -> Explanation:
-        """What ``gtree.draw`` shows of the model's answer to one input."""
+        """Return what ``gtree.draw`` shows of the model's answer to one input."""
         raise ValueError(
-            f"A model of the task {self.name} cannot be drawn. Leave it out to see the trees."
+            f"A model of the task {self.name} cannot be drawn. To see only the trees, give no "
+            "model."
         )
 
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
@@ -193,16 +231,16 @@ class Task(torch.nn.Module):
         return self.score(self.encode_examples(examples))
 
     def encode_examples(self, examples: Iterable[Data]) -> Sequence[Data]:
-        """From labelled graphs to what :meth:`run` takes."""
+        """Prepare and encode labelled graphs, so that :meth:`run` and :meth:`score` take them."""
         prepared = self.prepare(examples, self.head, self.encoder.pipeline)
         return stored(self.encode_all(prepared))
 
     def encode_all(self, prepared: Iterable[Data]) -> Iterable[Data]:
-        """As :meth:`encode`, and with all that a frozen encoder can compute ahead."""
+        """Apply :meth:`encode` to each example, and add a frozen pretrained encoder's features."""
         return self.encoder.precompute(map(self.encode, prepared))
 
     def encode_training(self, prepared: Iterable[Data]) -> Iterable[Data]:
-        """As :meth:`encode_all`, for the examples from which the model was built."""
+        """As :meth:`encode_all`, for the training examples."""
         return self.encode_all(prepared)
 
     def score(self, encoded: Sequence[Data]) -> dict[str, float]:
@@ -212,15 +250,16 @@ class Task(torch.nn.Module):
         return self.metrics(join_outputs([outputs for _, outputs in self.run(encoded)]))
 
     def run(self, encoded: Sequence[Data]) -> Iterator[tuple[Batch, Outputs]]:
-        """Yield each batch with its outputs on the host, without dropout or gradients."""
+        """Yield each batch with its outputs on the CPU, without dropout or gradients."""
         device = next(self.parameters()).device
         for batch in TreeLoader(encoded, SCORING_BATCH):
             with self.inference():
                 outputs = self(batch.to(device))
             yield batch, {key: value.cpu() for key, value in outputs.items()}
 
-    def parse(self, texts: Sequence[Any]) -> list[Data]:
+    def parse(self, texts: Texts) -> list[Data]:
         """Parse strings and lists of words with the model's pipeline; graphs pass through."""
+        texts = listed(texts)
         raw = [text for text in texts if not isinstance(text, Data)]
         if raw:
             self.encoder.check_text()
@@ -229,7 +268,7 @@ class Task(torch.nn.Module):
 
     @contextmanager
     def inference(self) -> Iterator[None]:
-        """No dropout and no gradients, for a while."""
+        """A context in which the model runs without dropout and without gradients."""
         training = self.training
         try:
             with torch.no_grad():
@@ -240,11 +279,17 @@ class Task(torch.nn.Module):
 
 
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:
+    """Concatenate the outputs of several batches, key by key."""
     return {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
 
 
-def as_text(text: str | Sequence[str] | Data) -> str:
-    """An input as it is shown in an answer."""
+def listed(texts: Texts) -> list[Text]:
+    """Return a list of texts, given one text or graph, or any iterable of them."""
+    return [texts] if isinstance(texts, str | Data) else list(texts)
+
+
+def as_text(text: Text) -> str:
+    """Return an input as one string, for the ``text`` of its answer."""
     if isinstance(text, str):
         return text
     if isinstance(text, Data) and "notation" in text:
@@ -255,8 +300,10 @@ def as_text(text: str | Sequence[str] | Data) -> str:
 
 
 def tokens(data: Data) -> list[str]:
+    """Return a graph's words, without the empty strings of its phrase nodes."""
     return [word for word in data.get("words", ()) if word]
 
 
 def share(right: Tensor) -> float:
+    """Return the fraction of a boolean vector that is true."""
     return int(right.sum()) / len(right)

@@ -1,4 +1,4 @@
-"""The usual rivals of a tree layer, called like one. Their states are max-pooled."""
+"""Baselines that are called like a tree layer. A model max-pools their node states."""
 
 from typing import Any
 
@@ -45,11 +45,13 @@ class CNN(torch.nn.Module):
     def forward(self, x: Tensor, edge_index: Tensor, *_: Any, **__: Any) -> Tensor:
         (earlier, later), outside = edge_index, edge_index.new_full((len(x) + 1,), len(x))
         after, before = outside.index_copy(0, earlier, later), outside.index_copy(0, later, earlier)
-        own = torch.arange(len(x), device=x.device)
-        near = torch.stack(
-            [before[:-1], own, after[:-1], after[after[:-1]], before[before[:-1]]], 1
+        word = torch.arange(len(x), device=x.device)
+        neighbours = torch.stack(
+            [before[:-1], word, after[:-1], after[after[:-1]], before[before[:-1]]], 1
         )
-        windows = pad(x, (0, 0, 0, 1)).index_select(0, near.flatten()).view(len(x), 5 * x.size(1))
+        windows = (
+            pad(x, (0, 0, 0, 1)).index_select(0, neighbours.flatten()).view(len(x), 5 * x.size(1))
+        )
         sizes = zip(self.filters, _WIDTHS, strict=True)
         return torch.cat([f(windows[:, : width * x.size(1)]) for f, width in sizes], dim=1).relu()
 
@@ -83,7 +85,7 @@ class DeepGNN(torch.nn.Module):
         )
 
     def forward(self, x: Tensor, edge_index: Tensor, *_: Any, **__: Any) -> Tensor:
-        """The sums over children and over parents stay apart, so that a node can tell them."""
+        """The sums over children and over parents are separate inputs, so direction counts."""
         h, (child, parent) = self.input(x), edge_index
         for layer in self.layers:
             below = scatter(h.index_select(0, child), parent, 0, len(h))

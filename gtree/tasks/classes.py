@@ -1,4 +1,4 @@
-"""What the tasks share whose answer is one of some classes: weights, and scores by class."""
+"""Class weights and per-class scores, for the tasks that choose among fixed labels."""
 
 import math
 from collections.abc import Mapping
@@ -15,13 +15,18 @@ from gtree.tasks.encoder import Encoder
 
 
 class Decisions(NamedTuple):
-    """A row for each labelled sentence, pair, word or node.
+    """A model's predictions beside the gold labels: a row for each labelled item.
+
+    An item is a sentence, a pair, a word or a node.
 
     Attributes:
-        gold, found: Places in the model's ``labels``. One past them is a label that it never saw.
-        confidence: The model's probability of ``found``.
-        example: To which of the ``examples`` the row belongs.
-        node: Its node, where an example has several rows.
+        gold: The gold label, as an index into the model's ``labels``. The index ``len(labels)``
+            stands for a label that training did not have.
+        found: The predicted label, as such an index.
+        confidence: The model's probability of the predicted label.
+        example: The index of the example to which the row belongs.
+        examples: The number of examples.
+        node: The row's node within its example, for tasks that label nodes.
     """
 
     gold: Tensor
@@ -32,16 +37,26 @@ class Decisions(NamedTuple):
     node: Tensor | None = None
 
     def counts(self, classes: int, *, by_example: bool = False) -> Tensor:
-        """``[1 or examples, 3 * (classes + 1)]``: how often each class is right, gold and found."""
+        """Count how often each class is predicted correctly, is gold, and is predicted.
+
+        Returns:
+            ``[1, 3 * (classes + 1)]``, with those three counts as consecutive blocks of columns.
+                With ``by_example``, there is a row for each example.
+        """
         size, rows = classes + 1, self.examples if by_example else 1
-        first = self.example * size * by_example
+        first = self.example * size if by_example else 0
         cells = (first + self.gold)[self.gold == self.found], first + self.gold, first + self.found
-        each = [torch.bincount(own, minlength=rows * size).view(rows, size) for own in cells]
+        each = [torch.bincount(ids, minlength=rows * size).view(rows, size) for ids in cells]
         return torch.cat(each, dim=1).double()
 
 
 def macro_f1(counts: Tensor, weights: Tensor) -> Tensor:
-    """The mean F1 of the classes that are gold or found, for each row of ``weights``."""
+    """Return the mean F1 over the classes that occur, for each row of ``weights``.
+
+    Args:
+        counts: The result of :meth:`Decisions.counts`.
+        weights: ``[samples, rows]``, how often each sample counts each row of ``counts``.
+    """
     right, gold, found = (weights @ counts).chunk(3, dim=1)
     return (2 * right / (gold + found)).nanmean(1)
 
@@ -51,11 +66,11 @@ def _counts_by_example(model: "ClassTask", outputs: Outputs) -> Tensor:
 
 
 class ClassTask(Task):
-    """A task with ``labels``. It gets class weights, macro-F1, and all of ``gtree.evaluate``.
+    """The base of tasks with fixed ``labels``: adds class weights, macro-F1 and error lists.
 
     Args:
         encoder: Gives each node's state.
-        **head: Has ``labels``, and perhaps ``class_weights`` and ``label_counts``.
+        **head: Must have ``labels``, and may have ``class_weights`` and ``label_counts``.
     """
 
     measures: ClassVar[Mapping[str, Measure]] = {"macro_f1": Measure(_counts_by_example, macro_f1)}
@@ -69,24 +84,26 @@ class ClassTask(Task):
 
     @staticmethod
     def plan_weights(counts: Mapping[str, int], settings: Mapping[str, Any]) -> dict[str, Any]:
-        """What ``plan_head`` adds to the head, given how often each label occurs."""
+        """Return the label counts as a part of ``head``, if balanced class weights need them."""
         is_needed = settings.get("class_weights") == "balanced"
         return {"label_counts": {k: n for k, n in counts.items() if k}} if is_needed else {}
 
     def decisions(self, outputs: Outputs) -> Decisions:
-        """From the results of ``forward``, joined over all batches."""
+        """Return the predicted and gold labels, given the outputs joined over all batches."""
         raise NotImplementedError
 
     def summed_loss(self, logits: Tensor, gold: Tensor) -> Tensor:
         return cross_entropy(logits, gold, self.weights, reduction="sum")
 
     def example_scores(self, outputs: Outputs) -> Tensor:
-        made = self.decisions(outputs)
-        rows = made.example[made.gold == made.found], made.example
-        return torch.stack([torch.bincount(r, minlength=made.examples) for r in rows], 1).double()
+        decisions = self.decisions(outputs)
+        rows = decisions.example[decisions.gold == decisions.found], decisions.example
+        return torch.stack(
+            [torch.bincount(r, minlength=decisions.examples) for r in rows], 1
+        ).double()
 
     def f1_counts(self, made: Decisions, *, by_example: bool = False) -> Tensor:
-        """As :meth:`Decisions.counts`, for the classes over which macro-F1 is the mean."""
+        """Return :meth:`Decisions.counts` for the classes over which macro-F1 is averaged."""
         return made.counts(len(self.labels), by_example=by_example)
 
     def macro_f1(self, outputs: Outputs) -> float:
@@ -95,7 +112,7 @@ class ClassTask(Task):
 
 
 def node_labels(data: Data) -> list[str]:
-    """``node_y`` as a string for each node, which is empty where there is no label."""
+    """Return ``node_y`` as a string for each node, which is empty where there is no label."""
     y = torch.as_tensor(data.node_y) if "node_y" in data else torch.zeros(0)
     if y.is_floating_point() or y.numel() != data.num_nodes:
         raise ValueError(

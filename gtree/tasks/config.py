@@ -1,4 +1,4 @@
-"""What a model folder keeps of an encoder of words and trees."""
+"""The configuration of a text encoder, as a model folder stores it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +9,21 @@ from gtree.io.spacy import DEFAULT_PIPELINE
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    """All that shapes an encoder. Most fields are settings; see :mod:`gtree.tasks.options`.
+    """Everything needed to rebuild an encoder, except its vocabulary and weights.
+
+    Most fields are the training settings of the same name, which ``gtree train TASK --help``
+    describes. Those below are derived from the training data.
 
     Attributes:
         own_layer: Whether ``layer`` is the name of a user's class, and not one in ``LAYERS``.
         reads_words: False for graphs without words.
-        node_features: From :func:`gtree.tasks.node_features.plan_features`.
-        attributes: The tensors that the training graphs have, for a user's layer to ask for.
-        transforms: From :func:`gtree.transforms.saving.describe`.
-        no_text: Why raw text cannot become such graphs as the model was trained on, if so.
-        notation: How the graphs were written, if they are no sentences.
-        linearize: Whether a baseline reads them with their brackets.
+        node_features: The inputs of a node beside its word, as
+            :func:`gtree.tasks.node_features.plan_features` describes them.
+        attributes: The names of the training graphs' tensors, which a user's layer may ask for.
+        transforms: The user's transforms, as :func:`gtree.transforms.saving.describe` lists them.
+        no_text: Why the model refuses raw text, or ``None`` if it accepts it.
+        notation: For formulas and programs, how they are written, such as ``"python"``.
+        linearize: Whether a sequence baseline reads a formula's brackets as tokens.
         inner_inputs: Whether phrase nodes have inputs too, as above the first layer of a stack.
     """
 

@@ -1,4 +1,4 @@
-"""Words in their sentence: the encoder of the parsers, which have no tree to read."""
+"""The parsers' encoder, which gives each word a state without reading a tree."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,8 +26,13 @@ _NO_LETTER, _RARE_LETTER = 0, 1
 class ContextOptions(Options):
     title = "Model"
 
-    bilstm: int = option(0, "Size of the BiLSTM over the words, each way.", NOT_NEGATIVE, SIZE)
-    bilstm_layers: int = option(2, "How many such BiLSTMs are stacked.", NOT_NEGATIVE)
+    bilstm: int = option(
+        0,
+        "Size of each direction of the BiLSTM over the words; 0 for no BiLSTM.",
+        NOT_NEGATIVE,
+        SIZE,
+    )
+    bilstm_layers: int = option(2, "Number of stacked BiLSTM layers.", NOT_NEGATIVE)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,7 +41,7 @@ class ContextOptions(Options):
 
 @dataclass(frozen=True)
 class ContextConfig(EncoderConfig):
-    """``letters`` has the characters that the training words have more than once."""
+    """Adds the BiLSTM's depth, and ``letters``: the characters seen more than once in training."""
 
     bilstm_layers: int = 2
     letters: str = ""
@@ -83,19 +88,19 @@ class ContextEncoder(PretrainedWords):
         return super().idle_settings(settings) | (set() if self.lstms else {"bilstm_layers"})
 
     def read_sentence(self, words: Sequence[str]) -> dict[str, Tensor]:
-        """What ``forward`` needs of one sentence. The graph may have any nodes of its own."""
-        found = {"word_id": torch.tensor(self.words.number(list(words)), dtype=torch.long)}
+        """Return the tensors that ``forward`` needs for the words of one sentence."""
+        tensors = {"word_id": torch.tensor(self.words.number(list(words)), dtype=torch.long)}
         if self.pretrained is not None:
             pieces = self.pretrained.encode(Data(words=list(words), num_nodes=len(words)))
-            found |= {key: pieces[key] for key in ("piece_id", "piece_count", "text_size")}
+            tensors |= {key: pieces[key] for key in ("piece_id", "piece_count", "text_size")}
         if self.spelling is not None:
             ends = (w if len(w) <= 2 * _ENDS else w[:_ENDS] + w[-_ENDS:] for w in words)
             rows = [self.number_letters(w) + [_NO_LETTER] * (2 * _ENDS - len(w)) for w in ends]
-            found["spelling"] = torch.tensor(rows, dtype=torch.int32).view(-1, 2 * _ENDS)
-        return found | ({"num_words": torch.tensor(len(words))} if self.lstms else {})
+            tensors["spelling"] = torch.tensor(rows, dtype=torch.int32).view(-1, 2 * _ENDS)
+        return tensors | ({"num_words": torch.tensor(len(words))} if self.lstms else {})
 
     def forward(self, batch: Data) -> Tensor:
-        """A row for each word of the batch."""
+        """Return a state for each word of the batch."""
         h = super().forward(batch)
         if self.spelling is not None:
             spelled = self.spelling(batch.spelling)
@@ -125,7 +130,7 @@ class _Spelling(torch.nn.Module):
 
 
 def chains(sizes: Tensor) -> tuple[Tensor, Schedule]:
-    """For sequences that lie end to end: an edge from each row to the next, and the schedule."""
+    """Link each row to the next within sequences of these sizes; return edges and schedule."""
     owner = torch.repeat_interleave(sizes.cpu())
     earlier = (owner[:-1] == owner[1:]).nonzero().flatten()
     edges = torch.stack([earlier, earlier + 1])

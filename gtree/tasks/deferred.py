@@ -6,7 +6,7 @@ from torch import Tensor
 
 
 class DeferredLoss(dict[str, Tensor]):
-    """The given outputs. ``["loss"]`` is computed only on request, so scoring is spared it."""
+    """Outputs whose ``["loss"]`` is computed only when it is read, so that scoring skips it."""
 
     def __init__(self, outputs: dict[str, Tensor], loss: Callable[[], Tensor]) -> None:
         super().__init__(outputs)

@@ -1,4 +1,4 @@
-"""The first part of a model: what all encoders have, and those that give a vector for each word."""
+"""Encoders, the first part of a model: their base class, and those that embed words."""
 
 import copy
 import os
@@ -24,21 +24,21 @@ from gtree.transforms import Vocabulary
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN
 
 _DEVIATION = 0.3
-"""Of the states that a relational readout gets; chosen on SICK's dev data."""
+"""The standard deviation of the states that a relational readout gets; tuned on SICK's dev set."""
 
 
 class Encoder(torch.nn.Module):
-    """What the training loop and a model folder ask of a task's first part.
+    """The base class of a model's first part, which turns a batch into vectors.
 
     Attributes:
-        config: A dataclass of JSON values that builds it again.
-        pipeline: The spaCy pipeline that parses its input, if that is text.
+        config: A dataclass of JSON values, from which the encoder can be rebuilt.
+        pipeline: The spaCy pipeline that parses the input, if the input is text.
     """
 
     options: ClassVar[tuple[type[Options], ...]] = ()
-    """The groups of settings that it reads."""
+    """The groups of settings that the encoder reads."""
     settings: ClassVar[tuple[str, ...]] = ()
-    """Their names."""
+    """The names of the settings in ``options``. They are filled in for you."""
     config_type: ClassVar[Any]
     config: Any
     out_channels: int
@@ -49,7 +49,7 @@ class Encoder(torch.nn.Module):
 
     @classmethod
     def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
-        """An untrained one for these training examples. ``parts`` go to the constructor."""
+        """Build an untrained encoder for these examples. ``parts`` go to the constructor."""
         return cls(cls.config_type(**values_for(cls.config_type, settings)), **parts)  # type: ignore[call-arg]
 
     def __init__(self) -> None:
@@ -58,15 +58,15 @@ class Encoder(torch.nn.Module):
         self.pipeline = ""
 
     def unused(self, example: Data, settings: Any) -> list[str]:
-        """A sentence for each part of an example that it does not read."""
+        """Return a warning for each part of an example that the encoder does not read."""
         return []
 
     def idle_settings(self, settings: Any) -> set[str]:
-        """Those of its settings that have no effect, given the others."""
+        """Return the names of the settings that have no effect, given the other settings."""
         return set()
 
     def check_text(self) -> None:
-        """Refuse raw text, if that cannot become such graphs as the model was trained on."""
+        """Raise ``ValueError`` if parsed text would be unlike the graphs of training."""
 
     def word_tables(self) -> list[Tensor]:
         """The parameters that have a row for each word, and so sparse gradients."""
@@ -74,7 +74,7 @@ class Encoder(torch.nn.Module):
         return [weight for table in tables for weight in table.parameters()]
 
     def precompute(self, encoded: Iterable[Data]) -> Iterator[Data]:
-        """Spare training the work of a frozen pretrained encoder."""
+        """Add a frozen pretrained encoder's features to each example, from the cache if it can."""
         if self.pretrained is None or not self.pretrained.freeze:
             return iter(encoded)
         return with_features(self.pretrained, encoded)
@@ -86,12 +86,12 @@ def values_for(config_type: Any, settings: Any) -> dict[str, Any]:
 
 
 def lasting_name(pipeline: str) -> str:
-    """A name for a spaCy pipeline that holds in any working folder."""
+    """Make a pipeline's path absolute, so that it works from any working directory."""
     return os.path.abspath(pipeline) if os.path.isdir(pipeline) else pipeline
 
 
 def standardized(h: Tensor) -> Tensor:
-    """States as a relational readout gets them. Unscaled, they leave attention nearly even."""
+    """Normalise node states for a relational readout, whose attention else stays uniform."""
     return _DEVIATION * layer_norm(h, h.shape[1:])
 
 
@@ -114,7 +114,7 @@ class WordEncoder(Encoder):
 
     @classmethod
     def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
-        """``parts`` may have ``planned``, further fields of the configuration."""
+        """Build the vocabulary and the encoder. ``parts["planned"]`` adds fields to the config."""
         config = values_for(cls.config_type, settings)
         config |= {"pipeline": lasting_name(settings.pipeline)} | parts.pop("planned", {})
         vectors = None if settings.vectors is None else read_vectors(settings.vectors)
@@ -175,14 +175,14 @@ class PretrainedWords(WordEncoder):
         self.pretrained = pretrained
 
     def read_words(self, data: Data) -> dict[str, Tensor]:
-        """What ``forward`` needs of a graph."""
-        found = {
+        """Return the tensors that ``forward`` needs for a graph's words."""
+        tensors = {
             "word_id": data.edge_index.new_tensor(self.words.number(data.words), dtype=torch.long)
         }
         if self.pretrained is not None:
             pieces = self.pretrained.encode(copy.copy(data))
-            found |= {key: pieces[key] for key in PIECES}
-        return found
+            tensors |= {key: pieces[key] for key in PIECES}
+        return tensors
 
     def forward(self, batch: Data) -> Tensor:
         return (
@@ -190,7 +190,7 @@ class PretrainedWords(WordEncoder):
         )
 
     def pretrained_features(self, batch: Data) -> Tensor:
-        """A row for each entry of ``piece_count``, from the cache or from the encoder."""
+        """Return the pretrained features of each node, cached or computed. A phrase gets zeros."""
         encoder, is_word = self.get_submodule("pretrained"), batch.piece_count > 0
         if "token_x" in batch:
             words = batch.token_x

@@ -14,12 +14,15 @@ from gtree.tasks.classify import Classifier
 from gtree.tasks.options import ClassOptions
 from gtree.tasks.pairs import has_both, parse_pairs
 from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.tasks.types import Answer, Pairs
 
 _HIDDEN = 100
 
 
 class Entailment(Classifier):
-    """Each sentence is read alone, and one hidden layer compares the two.
+    """Labels a pair of sentences: the task ``entail``.
+
+    Each sentence is encoded alone, as hL and hR, and one hidden layer compares the two.
 
     ::
 
@@ -63,7 +66,7 @@ class Entailment(Classifier):
         accuracy = share(self.example_scores(outputs)[:, 0])
         return {"accuracy": accuracy, "macro_f1": self.macro_f1(outputs)}
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:  # type: ignore[override]
+    def predict(self, inputs: Pairs) -> list[Answer]:  # type: ignore[override]
         """Label a list of pairs. Each side is a text, a list of words, or a graph.
 
         Each answer has ``text_a``, ``text_b``, ``label`` and ``probabilities``. The label is
@@ -78,5 +81,5 @@ class Entailment(Classifier):
             for shown, pair, row in zip(texts, pairs, logits, strict=True)
         ]
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         return [*super().describe(answer | {"text": answer["text_a"]}), answer["text_b"]]

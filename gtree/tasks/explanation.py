@@ -1,4 +1,4 @@
-"""What a trained model makes of one input, for a picture."""
+"""A model's answer to one input, in the form that ``gtree.draw`` shows."""
 
 import copy
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from gtree.graph.spans import upward_edges
 from gtree.transforms.resize import DERIVED_KEYS, edge_keys, node_keys, prune
 
 MAX_EXPLAINED = 500
-"""Nodes. The model runs twice for each."""
+"""The most nodes of a graph that is explained. The model runs twice for each node."""
 
 
 @dataclass
@@ -24,16 +24,22 @@ class Explanation:
     importance: Sequence[float] | None = None
     caption: str = ""
     scale: Sequence[Any] = ()
-    """All possible labels, or the range of numbers, so that a model's pictures colour alike."""
+    """All possible labels, or the range of scores, so that all pictures use the same colours."""
     style: str = "auto"
     below: Sequence["Explanation"] = ()
     """Further graphs, each of which is drawn under the one before."""
 
 
 def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
-    """A node's label is that of its subtree alone. An edge matters as much as leaving that out.
+    """Explain an answer by running the model on parts of the input.
 
-    The model's answers have a ``score``, or a ``label`` and ``probabilities``.
+    A node's label is the answer for its subtree alone. An edge's importance is how far the score or
+    probability falls when the subtree below that edge is left out.
+
+    Args:
+        model: Its answers have a ``score``, or a ``label`` and ``probabilities``.
+        given: A text, a list of words or a graph.
+        scale: All possible labels, or the range of scores.
     """
     (given,) = model.parse([given])
     if given.num_nodes > MAX_EXPLAINED:

@@ -18,10 +18,10 @@ _AT_ONCE = 256
 
 def with_features(encoder: PretrainedEncoder, graphs: Iterable[Data]) -> Iterator[Data]:
     """Give each encoded graph ``token_x``, a float16 row for each word, in place of its pieces."""
-    for some in chunks(graphs, _AT_ONCE):
-        keys = [_key(encoder, data) for data in some]
-        found = cached("feature", keys, lambda missing: _compute(encoder, missing), some)
-        for data, content in zip(some, found, strict=True):
+    for chunk in chunks(graphs, _AT_ONCE):
+        keys = [_key(encoder, data) for data in chunk]
+        stored = cached("feature", keys, lambda missing: _compute(encoder, missing), chunk)
+        for data, content in zip(chunk, stored, strict=True):
             rows = np.frombuffer(content, "<f2").reshape(-1, encoder.out_channels)
             data.token_x = torch.from_numpy(rows.astype(np.float16))
             del data.piece_id, data.text_size
@@ -29,7 +29,7 @@ def with_features(encoder: PretrainedEncoder, graphs: Iterable[Data]) -> Iterato
 
 
 def _key(encoder: PretrainedEncoder, data: Data) -> bytes:
-    """It ignores the tree, so that all layers share the features of a text."""
+    """The cache key. It ignores the tree, so that all layers share the features of a text."""
     parts = data.piece_id, data.piece_count[data.piece_count > 0], data.text_size
     return hashlib.sha256(f"{encoder.fingerprint}{[p.tolist() for p in parts]}".encode()).digest()
 

@@ -1,4 +1,4 @@
-"""Which of gtree's tasks some data is meant for, where the user has not said."""
+"""Guesses the task from the data, for when the user names none."""
 
 import torch
 from torch_geometric.data import Data

@@ -16,22 +16,28 @@ UNSEEN = "(not in training)"
 
 
 def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, Any]:
-    """All that the task allows of ``classes``, ``confusion``, ``always`` and ``errors``."""
+    """Return the error analysis of :func:`gtree.evaluate`.
+
+    A task with classes gets ``classes``, ``confusion``, ``always`` and ``errors``. A task that
+    predicts a score gets only ``errors``.
+    """
     if not hasattr(model, "decisions"):
         return {"errors": _far_off(examples, outputs)} if {"score", "y"} <= outputs.keys() else {}
-    made, labels = model.decisions(outputs), [*model.labels, UNSEEN]
-    if unseen := int((made.gold == len(model.labels)).sum()):
-        if unseen == len(made.gold):
+    decisions, labels = model.decisions(outputs), [*model.labels, UNSEEN]
+    if unseen := int((decisions.gold == len(model.labels)).sum()):
+        if unseen == len(decisions.gold):
             raise ValueError(f"No label of this data is one of the model's, {model.labels[:20]}.")
         say(f"Note: {unseen:,} labels did not occur in training, and count as wrong.")
-    classes = by_class(model.labels, made)
+    classes = by_class(model.labels, decisions)
     shown, size = [labels.index(label) for label in classes], len(labels)
-    matrix = torch.bincount(made.gold * size + made.found, minlength=size**2).view(size, size)
+    matrix = torch.bincount(decisions.gold * size + decisions.found, minlength=size**2).view(
+        size, size
+    )
     return {
         "classes": classes,
         "confusion": {"labels": list(classes), "counts": matrix[shown][:, shown].tolist()},
-        "always": one_label_scores(model, made),
-        "errors": _wrong(examples, made, labels),
+        "always": one_label_scores(model, decisions),
+        "errors": _wrong(examples, decisions, labels),
     }
 
 
@@ -49,7 +55,7 @@ def one_label_scores(model: Any, made: Decisions) -> dict[str, Any]:
 
 
 def by_class(labels: Sequence[str], made: Decisions) -> dict[str, dict[str, Any]]:
-    """The scores of each class that is gold or found."""
+    """Return precision, recall and F1 for each class that is gold or predicted somewhere."""
     counts = made.counts(len(labels)).long().view(3, -1).T.tolist()
     return {
         label: {
@@ -87,7 +93,7 @@ def _far_off(examples: Sequence[Data], outputs: Outputs) -> list[dict[str, Any]]
 def _about(data: Data, number: int) -> dict[str, Any]:
     texts = {"text": as_text(data)}
     if "span_mask" in data:
-        spans = (as_text([data.words[node] for node in own]) for own in span_nodes(data))
+        spans = (as_text([data.words[node] for node in nodes]) for nodes in span_nodes(data))
         texts |= {f"span{number}": words for number, words in enumerate(spans, 1)}
     if "side" in data:
         cut = int((data.side == 0).sum())

@@ -12,16 +12,16 @@ _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:[.,]0{1,2}|\.0*)?")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?")
 _SHOWN = 10
 _IMBALANCE = 10
-"""The commonest label has over this many times the examples of the rarest."""
+"""Labels are imbalanced if the commonest has over this many times the examples of the rarest."""
 
 
 def folded(label: str) -> str:
-    """Without differences of letter case or of the letters' width."""
+    """Remove differences of letter case, and between full-width and ordinary letters."""
     return unicodedata.normalize("NFKC", label).casefold()
 
 
 def label_key(label: str) -> str:
-    """What all spellings of a label share. ``1``, ``1.0`` and ``+1`` are one label."""
+    """Return a key that all spellings of a label share: ``1``, ``1.0`` and ``+1`` are one."""
     key = folded(label).replace("\u2212", "-")
     if whole := _WHOLE.fullmatch(key):
         return whole[1].replace("-0", "0")
@@ -44,11 +44,11 @@ def spellings(training: Counter[str], dev: Counter[str]) -> dict[str, str]:
             say(f"Note: the labels {by_value[value]!r} and {label!r} are read as two classes.")
     for label, _ in dev.most_common():
         by_key.setdefault(label_key(label), same_number(label, by_value.values()) or label)
-    found = {label: by_key[label_key(label)] for label in (*training, *dev)}
-    for label, usual in found.items():
+    usual_spelling = {label: by_key[label_key(label)] for label in (*training, *dev)}
+    for label, usual in usual_spelling.items():
         if label != usual:
             say(f"Note: the label {label!r} is read as {usual!r}.")
-    return found
+    return usual_spelling
 
 
 def same_number(label: str, known: Collection[str]) -> str | None:

@@ -18,17 +18,20 @@ from gtree.tasks.transformer import Transformer
 from gtree.transforms import Binarize, Chain, Vocabulary
 
 Factory = Callable[..., torch.nn.Module]
-"""From ``(in_channels, out_channels)`` to a layer."""
+"""A class or function that makes a layer from ``(in_channels, out_channels)``."""
 
 
 @dataclass(frozen=True)
 class LayerChoice:
-    """How to build a layer, how to reshape each tree for it, and what else a call needs.
+    """An entry of ``LAYERS``: how to build a layer, and how to prepare its input.
 
     Attributes:
+        build: Makes the layer from the encoder's configuration and vocabulary.
+        transform: Reshapes each tree for the layer, as ``Binarize()`` does.
+        arguments: The attributes of a batch that the layer gets as keywords, such as ``edge_type``.
         reads_tree: False for a baseline, which a comparison does not count as a tree model.
-        defaults: Settings that suit it better than the usual ones.
-        settings: Those of ``recurrent_dropout`` and ``rank`` that it reads.
+        defaults: Settings that replace the usual defaults when this layer is chosen.
+        settings: Which of the settings ``recurrent_dropout`` and ``rank`` the layer uses.
         factory: A user's class or function, from which ``build`` was made.
     """
 
@@ -42,7 +45,7 @@ class LayerChoice:
 
 
 class ByName(torch.nn.Module):
-    """Calls a module that is no ``TreeConv`` with x, and with whatever else its forward names."""
+    """Wraps a module that is not a ``TreeConv``, and passes it only the arguments that it names."""
 
     def __init__(self, module: torch.nn.Module, out_channels: int) -> None:
         super().__init__()
@@ -55,14 +58,14 @@ class ByName(torch.nn.Module):
         if not isinstance(h, Tensor) or h.shape != (len(x), self.out_channels):
             raise ValueError(
                 f"{type(self.module).__name__} must return a tensor of [nodes, out_channels], "
-                f"here {[len(x), self.out_channels]}. If it is wider, give it an attribute "
-                "out_channels."
+                f"here {[len(x), self.out_channels]}. If its output has another width, set that "
+                "as the layer's attribute out_channels."
             )
         return h
 
 
 def asked_by(layer: Any) -> set[str]:
-    """The names of what a user's layer could be passed."""
+    """Return the names of the arguments that a user's layer accepts."""
     if isinstance(layer, ByName):
         return set(layer.asked)
     in_cell = {name.removesuffix("_i").removesuffix("_j") for name in layer._user_args}
@@ -71,7 +74,7 @@ def asked_by(layer: Any) -> set[str]:
 
 
 def own_layer(factory: Factory, **details: Any) -> LayerChoice:
-    """A choice from a user's class or factory. ``details`` are as for :func:`register_layer`."""
+    """Wrap a user's class or factory. ``details`` are the keywords of :func:`register_layer`."""
     if isinstance(factory, torch.nn.Module) or not callable(factory):
         raise ValueError(
             "A layer is a name, a class, or a function of (in_channels, out_channels); got "
@@ -95,7 +98,7 @@ def own_layer(factory: Factory, **details: Any) -> LayerChoice:
 
 
 def name_of(factory: Any) -> str:
-    """What a model folder and a report call a user's layer or transform."""
+    """Return the name of a user's layer or transform, as model folders and reports show it."""
     inner = getattr(factory, "func", factory)
     return getattr(inner, "__name__", type(inner).__name__).strip("<>")
 
@@ -105,6 +108,7 @@ _NONE = Parameter.empty
 LAYERS: Registry[LayerChoice] = Registry(
     "layers", lambda _, given: given if isinstance(given, LayerChoice) else own_layer(given)
 )
+"""The layers that the setting ``layer`` can name. :func:`gtree.register_layer` adds to them."""
 
 
 def register_layer(
@@ -119,18 +123,21 @@ def register_layer(
     """Make a layer known by name, to ``train``, ``compare``, ``load`` and the command line.
 
     Args:
-        name: Such as ``"my-gru"``.
-        layer: A ``TreeConv`` class, or any factory of ``(in_channels, out_channels)``. For a layer
-            that needs more of the settings, a :class:`LayerChoice`, which has the rest too.
-        reads_tree: False for a baseline. It then gets each sentence as a chain of words. By
+        name: The name to register, such as ``"my-gru"``.
+        layer: A ``TreeConv`` class, or any factory of ``(in_channels, out_channels)``. If building
+            the layer needs other settings, give a :class:`LayerChoice`, and put ``reads_tree``,
+            ``transform`` and ``defaults`` into that.
+        reads_tree: False for a baseline, which then gets each sentence as a chain of words. By
             default the factory's attribute ``reads_tree``, or else True.
-        transform: Reshapes each tree for this layer. A cell of arity 2 gets ``Binarize`` unasked.
-        defaults: Settings that suit it better than the usual ones.
-        replace: Take the place of a layer with that name.
+        transform: Reshapes each tree for this layer. By default, a cell of arity 2 gets
+            ``Binarize``.
+        defaults: Settings that replace the usual defaults when this layer is chosen.
+        replace: Allow replacing a layer that already has this name.
 
     Example::
 
-        gtree.register_layer("my-gru", MyGRU, defaults={"optimizer": "adam"})
+        gtree.register_layer("my-gru", gtree.nn.TreeGRU, defaults={"optimizer": "adam"})
+        model = gtree.train("classify", "datasets/samples/reviews.csv", layer="my-gru", epochs=1)
     """
     if not isinstance(layer, LayerChoice):
         layer = own_layer(
@@ -142,14 +149,17 @@ def register_layer(
 
 
 def default_layer(graphs: Iterable[Data]) -> str:
+    """Return the layer for ``layer="auto"``: n-ary for phrase trees, and else child-sum."""
     graphs = (data for data in graphs if "words" in data)
     is_phrased = any(not all(d.words) and d.get("notation", BRACKETS) == BRACKETS for d in graphs)
     return "n-ary" if is_phrased else "child-sum"
 
 
 def usual_rivals(layer: str, *, typed: bool = True, sentences: bool = True) -> list[str]:
-    """What a comparison trains by default, where :func:`default_layer` gives this one."""
-    trees = [] if layer == "n-ary" else ["child-sum", "child-sum-typed"][: 1 + typed]
+    """Return the models that a comparison trains by default, given the data's default layer."""
+    trees = []
+    if layer != "n-ary":
+        trees = ["child-sum", "child-sum-typed"] if typed else ["child-sum"]
     if not sentences:
         return ["bilstm", "transformer", "gcn", "gin", *(trees or ["n-ary", "gated"])]
     return ["bag", "lstm", "bilstm", "cnn", "gcn", *trees, "n-ary"]
@@ -160,13 +170,18 @@ def _child_sum(c: EncoderConfig, _: Vocabulary, **options: Any) -> nn.TreeConv:
 
 
 def _nary(c: EncoderConfig, _: Vocabulary) -> nn.TreeConv:
-    only = not c.inner_inputs
-    return nn.NaryTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, leaves_only=only)
+    leaves_only = not c.inner_inputs
+    return nn.NaryTreeLSTM(
+        c.word_size, c.hidden, dropout=c.recurrent_dropout, leaves_only=leaves_only
+    )
 
 
 def _mvrnn(c: EncoderConfig, v: Vocabulary) -> nn.TreeConv:
     if c.encoder is not None:
-        raise ValueError("layer must be one without word matrices for an encoder, got 'mvrnn'.")
+        raise ValueError(
+            "The layer mvrnn learns word matrices, so it cannot read a pretrained encoder. "
+            "Choose another layer, or leave out the encoder."
+        )
     return nn.MVRNN(c.word_size, c.hidden, num_words=v.num_words, rank=c.rank or None, sparse=True)
 
 

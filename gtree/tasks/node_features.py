@@ -15,7 +15,7 @@ from gtree.tasks.dropout import dropout
 MAX_CATEGORIES = 100_000
 
 AUTOMATIC = ("x", "edge_attr")
-"""Read whenever the graphs have them."""
+"""The attributes that a model reads by default, whenever the graphs have them."""
 
 _STRINGS = {"tag": "tags", "relation": "relations", "tags": "tags", "relations": "relations"}
 _TARGETS = ("y", "node_y", "node_labels", "word_labels", "label")
@@ -24,28 +24,30 @@ _UNKNOWN = 1
 
 
 def comes_from_tree(name: str) -> bool:
-    """Whether a feature tells of the edges, so that a baseline without trees must not read it."""
+    """Whether a feature reveals the tree, so that a baseline without trees must not read it."""
     is_arc = name.lower() in ("relation", "relations", "deprel", "head", "deps", "on_path")
     return is_arc or name.startswith(("edge_", "tree_"))
 
 
 def plan_features(names: Sequence[str], graphs: Iterable[Data]) -> list[dict[str, Any]]:
-    """For each name its ``values``, or else the ``shift`` and ``scale`` of its columns.
+    """Describe how each named feature is encoded, from its values in the training graphs.
 
-    A column of numbers is standardised if it reaches beyond 1, so one-hot ones stay as they are.
+    A categorical feature gets its ``values``, and a numeric one the ``shift`` and ``scale`` of its
+    columns. A column is standardised only if it reaches beyond 1, so one-hot columns stay as they
+    are.
     """
     if leaked := [name for name in names if name in _TARGETS]:
-        raise ValueError(f"'{leaked[0]}' is what the model shall learn, so it is no feature.")
+        raise ValueError(f"'{leaked[0]}' is what the model shall learn, so it cannot be a feature.")
     seen: dict[str, Any] = {}
     for data in graphs if names else ():
         for name in names:
             seen[name] = _tally(name, seen.get(name), _values(data, name), data)
     planned = []
-    for name, found in seen.items():
-        if isinstance(found, set):
-            planned.append({"name": name, "values": sorted(found)})
+    for name, tally in seen.items():
+        if isinstance(tally, set):
+            planned.append({"name": name, "values": sorted(tally)})
             continue
-        count, total, squares, largest = found
+        count, total, squares, largest = tally
         mean = total / count.clamp(min=1)
         spread = (squares / count.clamp(min=1) - mean.square()).clamp(min=0).sqrt()
         shift, scale = mean.where(largest > 1, 0), spread.where((largest > 1) & (spread > 1e-9), 1)
@@ -64,20 +66,20 @@ def _tally(name: str, before: Any, values: list[str] | Tensor, data: Data) -> An
         raise ValueError(f"{where(data)}'{name}' has numbers in some graphs, and not in others.")
     rows = torch.cat([values.double(), values.new_zeros(1, values.size(1))])
     count = rows.new_full((rows.size(1),), len(values))
-    found = torch.stack([count, rows.sum(0), rows.square().sum(0), rows.abs().amax(0)])
+    sums = torch.stack([count, rows.sum(0), rows.square().sum(0), rows.abs().amax(0)])
     if before is None:
-        return found
+        return sums
     _check_width(name, values, before.size(1), data)
-    return torch.cat([before[:3] + found[:3], before[3:].maximum(found[3:])])
+    return torch.cat([before[:3] + sums[:3], before[3:].maximum(sums[3:])])
 
 
 class NodeFeatures(torch.nn.Module):
     """Gives each node its embedded categories and its numbers, side by side.
 
     Args:
-        planned: From :func:`plan_features`.
-        size: Of each embedding.
-        dropout: On the embeddings. Numbers are never dropped.
+        planned: The result of :func:`plan_features`.
+        size: The size of each embedding.
+        dropout: Dropout on the embeddings. Numbers are never dropped.
     """
 
     def __init__(self, planned: Sequence[dict[str, Any]], size: int, dropout: float) -> None:
@@ -130,7 +132,7 @@ def _values(data: Data, name: str, *, as_numbers: bool = False) -> Any:
     value, on_edges = data[key], key.startswith("edge_")
     count = data.num_edges if on_edges else size
     if isinstance(value, str) or not getattr(value, "ndim", isinstance(value, list)):
-        raise ValueError(f"{where(data)}'{name}' has one value, but a feature has one a node.")
+        raise ValueError(f"{where(data)}'{name}' has one value, but a feature needs one per node.")
     if len(value) != count:
         what = "edges" if on_edges else "nodes"
         raise ValueError(f"{where(data)}'{name}' has {len(value)} rows for {count} {what}.")

@@ -12,29 +12,31 @@ class WordOptions(Options):
 
     pipeline: str = option(
         DEFAULT_PIPELINE,
-        "The spaCy pipeline that parses raw text; or for formulas and code: brackets, "
-        "s-expression or python.",
+        "What parses raw text: a spaCy pipeline, or the folder of a parser that gtree trained. "
+        "For formulas and code: brackets, s-expression or python.",
     )
     vectors: str | None = option(
         None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
     )
-    freeze: bool = option(False, "Keep the word vectors as they start.")
+    freeze: bool = option(False, "Do not train the word vectors.")
     word_size: int = option(
         100, "Size of the word vectors, if none are pretrained.", POSITIVE, SIZE
     )
     min_count: int = option(
-        1, "A word that is rarer than this in training gets no vector of its own.", POSITIVE
+        1, "Learn a vector only for words that occur at least this often in training.", POSITIVE
     )
     lowercase: bool | None = option(
         None,
-        "Merge letter case in the vocabulary. By default for sentences, unless vectors are "
-        "pretrained.",
+        "Ignore letter case in the vocabulary. On by default, except with pretrained vectors, "
+        "formulas or code.",
     )
     word_optimizer: str = option(
         "adagrad", "The optimiser of the word vectors: adagrad or sgd.", one_of(("adagrad", "sgd"))
     )
     word_lr: float = option(0.05, "Learning rate of the word vectors.", POSITIVE)
-    word_dropout: float = option(0.0, "Share of words replaced by the unknown word.", SHARE)
+    word_dropout: float = option(
+        0.0, "Share of training words replaced by the unknown word.", SHARE
+    )
     input_dropout: float = option(0.2, "Dropout on word vectors and embedded features.", SHARE)
 
 
@@ -54,8 +56,12 @@ class PretrainedOptions(Options):
         None, "A Hugging Face encoder's name or folder, whose features replace word vectors."
     )
     encoder_layers: int | None = option(None, "Use only this many of the encoder's first layers.")
-    fine_tune: bool = option(False, "Train the encoder too. Otherwise its features are cached.")
-    encoder_lr: float = option(2e-5, "Learning rate of a fine-tuned encoder, by AdamW.", POSITIVE)
+    fine_tune: bool = option(
+        False, "Train the encoder too. Otherwise it is frozen, and its features are cached."
+    )
+    encoder_lr: float = option(
+        2e-5, "Learning rate of the encoder (AdamW), with --fine-tune.", POSITIVE
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,23 +80,29 @@ class LayerOptions(Options):
         "The layer over the tree: a name, or your own as cells.py:Name or package.module:Name. "
         "auto takes n-ary for phrase trees, and else child-sum.",
     )
-    layers: int = option(1, "Stack this many of that layer.", up_to(16))
+    layers: int = option(1, "Number of stacked tree layers.", up_to(16))
     bidirectional: bool = option(False, "Follow each layer with a Tree-LSTM from the top down.")
     bilstm: int = option(
-        0, "Put a BiLSTM of this size each way below the layer; 0 for none.", NOT_NEGATIVE, SIZE
+        0,
+        "Run a BiLSTM of this size per direction before the tree layer; 0 for none.",
+        NOT_NEGATIVE,
+        SIZE,
     )
     control: str = option(
         "none",
-        "Put a chain, balanced or random tree in place of the real one.",
+        "Replace each tree by a chain, balanced or random one, to test whether the real tree "
+        "helps.",
         one_of(("none", "chain", "balanced", "random")),
     )
     brackets: bool = option(
-        True, "Show a sequence baseline the brackets of a formula, a program or another tree."
+        True, "For formulas and code: give a sequence baseline the tree's brackets as tokens."
     )
     recurrent_dropout: float = option(
-        0.0, "Dropout within the cell: on an LSTM's candidate, or on gated's hidden layer.", SHARE
+        0.0, "Dropout inside the cell, for the LSTM layers and the layer gated.", SHARE
     )
-    rank: int = option(3, "Rank of mvrnn's word matrices; 0 for full ones.", NOT_NEGATIVE, SIZE)
+    rank: int = option(
+        3, "Rank of the word matrices of the layer mvrnn; 0 for full rank.", NOT_NEGATIVE, SIZE
+    )
 
 
 class FeatureOptions(Options):
@@ -98,13 +110,13 @@ class FeatureOptions(Options):
 
     features: Sequence[str] | str | None = option(
         None,
-        "What else each node reads, with commas between: tag, relation, a CoNLL-U column such as "
-        "XPOS or FEATS:Number, or an attribute of the graphs.",
+        "Inputs of each node beside its word, separated by commas: tag, relation, a CoNLL-U column "
+        "such as XPOS or FEATS:Number, or an attribute of the graphs.",
         flag=str,
     )
     feature_size: int = option(25, "Size of each embedded feature.", POSITIVE, SIZE)
     ignore: Sequence[str] | str | None = option(
-        None, "What is read by default but shall not be: words, x or edge_attr.", flag=str
+        None, "Default inputs to leave out, separated by commas: words, x or edge_attr.", flag=str
     )
 
     def __post_init__(self) -> None:
@@ -124,21 +136,31 @@ class ReadoutOptions(Options):
 
     readout: str = option(
         "root",
-        "How node states become one row: root, max, mean, attention, predinet or relation-network.",
+        "How node states are pooled into one vector: root, max, mean, attention, predinet or "
+        "relation-network.",
         ANY_READOUT,
     )
-    heads: int = option(8, "PrediNet's heads. A relation-network is made as wide.", up_to(256))
-    relations: int = option(16, "How many relations each of PrediNet's heads has.", up_to(256))
+    heads: int = option(
+        8,
+        "Number of heads of the predinet readout. A relation-network gets the same output size.",
+        up_to(256),
+    )
+    relations: int = option(
+        16, "Number of relations in each head of the predinet readout.", up_to(256)
+    )
 
 
 class ClassOptions(Options):
     class_weights: Mapping[str, float] | str | None = option(
         None,
-        "Weigh each class in the loss: balanced, by the inverse of its frequency, or as in "
-        "rare=5,common=1.",
+        "Weights of the classes in the loss: 'balanced' for the inverse of their frequencies, or "
+        "a list such as rare=5,common=1.",
         flag=str,
     )
 
 
-def trees_option(description: str) -> str:
+def trees_option(
+    description: str = "Which trees the model reads: parsed, the pipeline's parse of the words; or "
+    "gold, the trees in the file.",
+) -> str:
     return option("parsed", description, one_of(("parsed", "gold")))

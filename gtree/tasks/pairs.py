@@ -6,6 +6,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import join_pair
 from gtree.tasks.base import Task, as_text
+from gtree.tasks.types import Answer, Pairs
 
 
 def checked_pairs(inputs: Any) -> list[Any]:
@@ -15,8 +16,8 @@ def checked_pairs(inputs: Any) -> list[Any]:
     return pairs
 
 
-def parse_pairs(model: Task, inputs: Any) -> tuple[list[dict[str, Any]], list[Data]]:
-    """The two texts with which each answer begins, and each pair as one graph."""
+def parse_pairs(model: Task, inputs: Pairs) -> tuple[list[Answer], list[Data]]:
+    """Return each pair's ``text_a`` and ``text_b`` for its answer, and each pair as one graph."""
     pairs = checked_pairs(inputs)
     trees = model.parse([text for pair in pairs for text in pair])
     joined = [join_pair(a, b) for a, b in zip(trees[0::2], trees[1::2], strict=True)]
@@ -24,4 +25,5 @@ def parse_pairs(model: Task, inputs: Any) -> tuple[list[dict[str, Any]], list[Da
 
 
 def has_both(pair: Data) -> bool:
+    """Whether both sides of a joined pair have nodes."""
     return len(pair.side.unique()) == 2

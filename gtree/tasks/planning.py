@@ -1,4 +1,4 @@
-"""What a tree encoder will read of the training graphs, and what it will not."""
+"""Decides which parts of the training graphs a tree encoder reads."""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,7 +40,7 @@ def apply(transforms: Sequence[Transform], data: Data) -> Data:
 
 @dataclass
 class Transformed:
-    """Graphs after the user's transforms, for any number of passes."""
+    """Graphs with the user's transforms applied. It can be iterated any number of times."""
 
     graphs: Iterable[Data]
     transforms: Sequence[Transform]
@@ -52,7 +52,7 @@ class Transformed:
 
 
 def plan(graphs: Transformed, settings: Any, layer: Any) -> dict[str, Any]:
-    """The fields of an ``EncoderConfig`` that are no settings."""
+    """Return the fields of an ``EncoderConfig`` that come from the data, and not from settings."""
     first, ignored = next(iter(graphs)), settings.ignore or ()
     reads_words = "wordless" not in first and "words" not in ignored
     names = [name for name in AUTOMATIC if name in first and name not in ignored]
@@ -87,6 +87,7 @@ def plan(graphs: Transformed, settings: Any, layer: Any) -> dict[str, Any]:
 
 
 def unused(encoder: Any, example: Data, settings: Any) -> list[str]:
+    """Return a warning about the attributes of an example that the encoder does not read."""
     config, notes = encoder.config, []
     read = {entry["name"] for entry in config.node_features} | {*encoder.arguments}
     given = completed(example)
@@ -99,9 +100,10 @@ def unused(encoder: Any, example: Data, settings: Any) -> list[str]:
 
 
 def why_no_text(encoder: Any, graphs: Iterable[Data], *, compare_trees: bool) -> str | None:
-    """Why raw text cannot become such graphs as these, or ``None``.
+    """Return why a model trained on these graphs must refuse raw text, or ``None``.
 
-    With ``compare_trees``, some of the graphs' words are parsed, to see if the trees are alike.
+    With ``compare_trees``, the words of some graphs are parsed, to check that the pipeline's trees
+    resemble theirs.
     """
     sample = [completed(data) for data in islice(graphs, _SAMPLE)]
     if "wordless" in sample[0]:

@@ -1,4 +1,4 @@
-"""What a model's PrediNet says of an input: named objects, and relations between them."""
+"""Reads a trained PrediNet as facts: named objects, and relations between them."""
 
 from typing import Any, NamedTuple
 
@@ -14,9 +14,10 @@ from gtree.tasks.encoder import standardized
 from gtree.tasks.game.encoder import SIDE, ImageEncoder
 from gtree.tasks.pairs import checked_pairs
 from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.tasks.types import Answer, Inputs
 
 RADIUS = 0.3
-"""Of mean shift. Masks that lie wholly on two different nodes are 1.41 apart."""
+"""The default radius of mean shift. Masks that lie wholly on two different nodes are 1.41 apart."""
 
 _MOST_SHIFTS = 100
 
@@ -37,7 +38,7 @@ def find_objects(masks: Tensor, radius: float = RADIUS) -> tuple[Tensor, Tensor]
 
     Returns:
         The object of each mask, ``[heads, 2]``, and each object's mean mask, ``[objects, N]``.
-        Objects are numbered in the order of the nodes on which they lie.
+            Objects are numbered in the order of the nodes on which they lie.
     """
     if not 0 < radius < float("inf"):
         raise ValueError(f"radius must be positive, got {radius}.")
@@ -47,26 +48,32 @@ def find_objects(masks: Tensor, radius: float = RADIUS) -> tuple[Tensor, Tensor]
         modes, before = near @ points / near.sum(1, keepdim=True), modes
         if torch.equal(modes, before):
             break
-    apart, kept = torch.cdist(modes, modes), list[int]()
+    distances, kept = torch.cdist(modes, modes), list[int]()
     for mode in near.sum(1).argsort(descending=True, stable=True).tolist():
-        kept += [mode] * bool((apart[mode, kept] > max(radius, 1e-6)).all())
-    members = torch.nn.functional.one_hot(apart[:, kept].argmin(1)).double()
+        if (distances[mode, kept] > max(radius, 1e-6)).all():
+            kept.append(mode)
+    members = torch.nn.functional.one_hot(distances[:, kept].argmin(1)).double()
     means = members.T @ points / members.sum(0).unsqueeze(1)
     order = means.argmax(1).argsort(stable=True)
     return members[:, order].argmax(1).view(masks.shape[1:]), means[order].float()
 
 
-def propositions(model: Task, inputs: Any, *, radius: float = RADIUS) -> list[dict[str, Any]]:
-    """The facts about each image or text, as JSON values. A pair gives two entries.
+def propositions(model: Task, inputs: Inputs, *, radius: float = RADIUS) -> list[Answer]:
+    """List the objects and relations that a model's PrediNet finds in each image or text.
 
-    An entry has ``objects``, each with its ``name``, its ``position`` in the layer's coordinates,
-    its ``mask``, and the ``word`` or grid ``cell`` on which most of that lies; and ``facts``, one
-    for each ``head``: its ``first`` and ``second`` object, and the ``values`` of all relations.
+    Each head of a PrediNet attends to two places and relates them. Attention masks that are alike
+    are grouped into one object.
 
     Args:
-        model: Has the readout ``predinet``.
-        inputs: As for its ``predict``.
-        radius: See :func:`find_objects`. A smaller one tells more objects apart.
+        model: A model that was trained with the readout ``predinet``.
+        inputs: What the model's ``predict`` takes. A pair of texts gives two entries.
+        radius: Masks within this distance are one object. A smaller radius finds more objects.
+
+    Returns:
+        For each input, ``objects`` and ``facts`` as JSON values. An object has its ``name``, its
+            ``position`` in the layer's coordinates, its ``mask``, and the ``word`` or grid ``cell``
+            on which most of the mask lies. A fact has its ``head``, the names of its ``first`` and
+            ``second`` object, and the ``values`` of all relations.
     """
     return [_facts(reading, radius) for reading in readings(model, inputs)]
 
@@ -79,7 +86,7 @@ def find_layer(model: Task) -> nn.PrediNet:
 
 def readings(model: Task, inputs: Any) -> list[Reading]:
     encoder, layer = model.encoder, find_layer(model)
-    device, found = next(model.parameters()).device, []
+    device, results = next(model.parameters()).device, []
     if isinstance(inputs, list | tuple) and not inputs:
         return []
     with model.inference():
@@ -87,17 +94,19 @@ def readings(model: Task, inputs: Any) -> list[Reading]:
             for image in as_images(inputs):
                 sets = encoder.node_sets(Data(image=image.image.to(device)))
                 subject = Data(image=image.image, pos=encoder.pos.cpu())
-                found.append(Reading(subject, layer.propositions(*sets)))
+                results.append(Reading(subject, layer.propositions(*sets)))
         elif isinstance(encoder, TreeEncoder):
             texts = _texts(model, inputs)
             for text, tree in zip(texts, model.parse(texts), strict=True):
                 batch = Batch.from_data_list([encoder.encode(tree, targets=False)]).to(device)
                 added = {"pos": batch.pos.cpu(), "text": as_text(text)}
                 subject = Data.from_dict(encoder.reshape(tree).to_dict() | added)
-                found.append(
+                results.append(
                     Reading(subject, layer.propositions(standardized(encoder(batch)), batch.pos))
                 )
-    return [Reading(data, nn.Propositions(*(t.cpu() for t in own))) for data, own in found]
+    return [
+        Reading(data, nn.Propositions(*(t.cpu() for t in tensors))) for data, tensors in results
+    ]
 
 
 def _texts(model: Task, inputs: Any) -> list[Any]:
@@ -119,8 +128,8 @@ def _facts(reading: Reading, radius: float) -> dict[str, Any]:
         )
     ]
     facts = [
-        {"head": head, "first": f"ob_{a}", "second": f"ob_{b}", "values": _short(own)}
-        for head, ((a, b), own) in enumerate(zip(named.tolist(), values[0], strict=True))
+        {"head": head, "first": f"ob_{a}", "second": f"ob_{b}", "values": _short(relations)}
+        for head, ((a, b), relations) in enumerate(zip(named.tolist(), values[0], strict=True))
     ]
     return entry | {"objects": objects, "facts": facts}
 

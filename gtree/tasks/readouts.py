@@ -16,7 +16,7 @@ READOUT_SETTINGS = "readout", "heads", "relations"
 
 
 def build_pooling(name: str, channels: int) -> aggr.Aggregation:
-    """One of ``POOLINGS``. Attention scores each node by one hidden layer."""
+    """Build one of ``POOLINGS``. Attention scores each node by one hidden layer."""
     if name == "attention":
         score = Sequential(Linear(channels, channels), Tanh(), Linear(channels, 1, bias=False))
         return aggr.AttentionalAggregation(score)
@@ -26,7 +26,10 @@ def build_pooling(name: str, channels: int) -> aggr.Aggregation:
 def build_readout(
     name: str, in_channels: int, heads: int, relations: int, num_nodes: int | None = None
 ) -> SetReadout:
-    """All are as wide as PrediNet. At 32 heads and 16 relations their sizes are the paper's."""
+    """Build a readout with PrediNet's output size, ``heads * (relations + 4)``.
+
+    At 32 heads and 16 relations, the sizes are those of Shanahan et al. (2020).
+    """
     width = heads * (relations + 4)
     if name == "predinet":
         return nn.PrediNet(in_channels, heads=heads, relations=relations, num_nodes=num_nodes)
@@ -40,5 +43,5 @@ def build_readout(
         return nn.AttentionReadout(
             in_channels, num_nodes=num_nodes, heads=heads, value_size=relations + 4
         )
-    hidden = [32 * heads] * (name == "mlp2")
+    hidden = [32 * heads] if name == "mlp2" else []
     return nn.MLPReadout(in_channels, width, num_nodes=num_nodes, hidden=hidden)

@@ -10,11 +10,12 @@ from torch_geometric.data import Batch, Data
 
 from gtree.io.examples import TEXT, scored
 from gtree.io.text import PathLike
-from gtree.tasks.base import Outputs, as_text, where
+from gtree.tasks.base import Outputs, as_text, listed, where
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.recipe import SYMBOLS, Recipe
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.tasks.types import Answer, Texts
 
 _NA = SYMBOLS | {"lr": 0.004, "batch_size": 32, "epochs": 24, "steady_epochs": 10, "lr_decay": 0.8}
 
@@ -24,11 +25,15 @@ def _na(description: str, **changes: Any) -> Recipe:
 
 
 class Regressor(ScoredTask):
-    """One linear layer on the sentence's state, trained on squared error. An example has ``y``.
+    """Predicts a number for each sentence or graph: the task ``regress``.
+
+    One linear layer reads the pooled state, and is trained on squared error. An example has its
+    score in ``y``. The layer learns standardised scores, so their scale does not matter.
 
     Args:
         encoder: Gives each node's state.
-        mean, spread: Of the training scores. The layer learns in those units, whatever the scale.
+        mean: The mean of the training scores.
+        spread: The standard deviation of the training scores.
     """
 
     name = "regress"
@@ -68,12 +73,12 @@ class Regressor(ScoredTask):
     def loss(self, outputs: Outputs) -> Tensor:
         return ((outputs["score"] - outputs["y"]) / self.head["spread"]).square().mean()
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+    def predict(self, inputs: Texts) -> list[Answer]:
         """Score texts, lists of words, or graphs.
 
         Each answer has ``text`` and ``score``, which is ``None`` for a text without words.
         """
-        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        inputs = listed(inputs)
         trees = self.parse(inputs)
         runs = self.run([self.encoder.encode(tree, targets=False) for tree in trees])
         scores = [score for _, outputs in runs for score in outputs["score"].tolist()]
@@ -82,7 +87,7 @@ class Regressor(ScoredTask):
             for text, tree, score in zip(inputs, trees, scores, strict=True)
         ]
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         return [score_text(answer["score"]), answer["text"]]
 
     def explain(self, given: Any) -> Explanation:

@@ -15,10 +15,14 @@ from gtree.tasks.base import Outputs, where
 from gtree.tasks.pairs import has_both, parse_pairs
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.tasks.types import Answer, Pairs
 
 
 class Relatedness(ScoredTask):
-    """Predicts a score as the mean of a distribution over evenly spaced grades r.
+    """Scores how closely two sentences are related: the task ``relate``.
+
+    The score is the mean of a distribution q over evenly spaced grades r. hL and hR are the
+    states of the two sentences.
 
     ::
 
@@ -29,7 +33,8 @@ class Relatedness(ScoredTask):
 
     Args:
         encoder: Encodes both sentences.
-        low, high: The lowest and highest grade.
+        low: The lowest grade.
+        high: The highest grade.
         grades: How many grades there are.
         hidden: The size of the hidden layer.
     """
@@ -85,7 +90,7 @@ class Relatedness(ScoredTask):
     def loss(self, outputs: Outputs) -> Tensor:
         return kl_div(outputs["log_q"], self.target(outputs["y"]), reduction="batchmean")
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+    def predict(self, inputs: Pairs) -> list[Answer]:  # type: ignore[override]
         """Score a list of pairs. Each side is a text, a list of words, or a graph.
 
         Each answer has ``text_a``, ``text_b`` and ``score``, which is ``None`` if a side has no
@@ -99,7 +104,7 @@ class Relatedness(ScoredTask):
             for shown, pair, score in zip(texts, pairs, scores, strict=True)
         ]
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         return [score_text(answer["score"]), answer["text_a"], answer["text_b"]]
 
 

@@ -20,7 +20,7 @@ def _squared_errors(model: Task, outputs: Outputs) -> Tensor:
 
 
 class ScoredTask(Task):
-    """Its outputs have ``score`` and ``y``."""
+    """The base of tasks that predict a number. ``forward`` returns ``score`` and the gold ``y``."""
 
     selection = "pearson"
     targets = ("y",)

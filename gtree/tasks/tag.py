@@ -18,12 +18,13 @@ from gtree.io.examples import TEXT, treebank
 from gtree.io.spacy import from_text
 from gtree.io.text import PathLike
 from gtree.options import option
-from gtree.tasks.base import Outputs, as_text, share, tokens, where
+from gtree.tasks.base import Outputs, as_text, listed, share, tokens, where
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.labels import review_labels
 from gtree.tasks.options import ClassOptions, trees_option
 from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.tasks.types import Answer, Texts
 
 _COLUMNS = {"tag": "upos", "tags": "upos", "relation": "deprel", "relations": "deprel"}
 _PART = 20_000
@@ -34,22 +35,23 @@ class TagOptions(ClassOptions):
     label_column: str | None = option(
         None, "The CoNLL-U column to learn, such as XPOS or FEATS:Number; by default UPOS."
     )
-    trees: str = trees_option(
-        "Read the pipeline's parse of the words, or with gold the file's tree."
-    )
+    trees: str = trees_option()
 
 
 class Tagger(ClassTask):
-    """One softmax layer, read at every word. The model never reads a sentence's own tags.
+    """Labels each word or node: the task ``tag``.
 
-    Graphs without tags are labelled node by node instead, by the class numbers in ``node_y``.
+    One softmax layer reads every word's state. The model never sees the gold tags as input. Graphs
+    without tags are labelled node by node instead, by the class numbers in ``node_y``.
 
     Args:
         encoder: Gives each node's state.
-        labels: The name of each class. Any other label in scoring counts as a miss.
-        label_column: As for :func:`gtree.io.conllu.column`. By default, a graph's ``tags``.
+        labels: The name of each class. In scoring, any other gold label counts as an error.
+        label_column: The CoNLL-U column to learn, such as ``"XPOS"``. By default, a graph's
+            ``tags``.
         trees: ``"parsed"`` reads the pipeline's parse of the words, and ``"gold"`` the given tree.
-        **rest: ``by_node``, if it learns ``node_y``; and as for :class:`ClassTask`.
+        **rest: ``by_node=True`` for a model that learns ``node_y``, and the class weights of
+            :class:`ClassTask`.
     """
 
     name = "tag"
@@ -99,8 +101,8 @@ class Tagger(ClassTask):
                 "Choose another with --label-column."
             )
         for split in splits[1:]:
-            own = (label for data in split for label in _labels(data, name, by_node))
-            review_labels(counts, Counter(filter(None, own)))
+            in_split = (label for data in split for label in _labels(data, name, by_node))
+            review_labels(counts, Counter(filter(None, in_split)))
         return (
             {"labels": labels}
             | ({"by_node": True} if by_node else {})
@@ -117,13 +119,15 @@ class Tagger(ClassTask):
                 seen = from_text(map(tokens, given), pipeline, processes=processes, cache=True)
             for data, tree in zip(given, seen, strict=True):
                 if not (_parses_again(head) or has_heads(data)):
-                    raise ValueError(f"{where(data)}it has no heads. Pass --trees parsed.")
+                    raise ValueError(
+                        f"{where(data)}the sentence has no heads. Pass --trees parsed."
+                    )
                 yield tree.update(
                     {"word_labels": _labels(data, head["label_column"], "by_node" in head)}
                 )
 
     def encode(self, data: Data) -> Data:
-        """From an example that has been through :meth:`prepare`."""
+        """Encode an example that has been through :meth:`prepare`."""
         encoded = self._encode_tree(data)
         ids = [self._ids.get(x, len(self.labels)) if x else NO_LABEL for x in data.word_labels]
         encoded.node_y = torch.tensor(ids + [NO_LABEL] * (encoded.num_nodes - len(ids)))
@@ -164,12 +168,12 @@ class Tagger(ClassTask):
     def example_scores(self, outputs: Outputs) -> Tensor:
         return outputs["counts"].double()
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+    def predict(self, inputs: Texts) -> list[Answer]:
         """Tag texts, lists of words, or graphs.
 
         Each answer has ``text``, and ``words`` with their ``labels`` and ``probabilities``.
         """
-        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        inputs = listed(inputs)
         again = _parses_again(self.head)
         trees = self.parse([tokens(t) if again and isinstance(t, Data) else t for t in inputs])
         results: list[tuple[Tensor, Tensor]] = []
@@ -188,7 +192,7 @@ class Tagger(ClassTask):
             )
         ]
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         pairs = zip(answer["words"], answer["labels"], strict=True)
         return [" ".join(f"{word}/{label}" for word, label in pairs) or "-"]
 

@@ -32,12 +32,18 @@ _IDS = ("edge_type", "tag_id", "word_id")
 
 
 class TreeEncoder(PretrainedWords):
-    """Words and other features, perhaps a BiLSTM, one or more tree layers, and a readout.
+    """Computes a state for each node of a graph. Most tasks use this encoder.
+
+    It embeds words and other features, may run a BiLSTM over them, and then runs one or more tree
+    layers. :meth:`pool` turns the node states into one vector for each graph.
 
     Args:
-        config, vocabulary, vectors, pretrained: As for any encoder of words.
-        layer: The user's class or factory, if ``config.own_layer``.
-        transform: The user's transforms, unless all of ``config.transforms`` are gtree's.
+        config: The sizes, the layer's name and the other settings.
+        vocabulary: The ids of words, tags and relations.
+        vectors: Pretrained word vectors, if any.
+        pretrained: A pretrained encoder whose features replace word vectors, if any.
+        layer: The user's class or factory. It is needed if ``config.own_layer`` is set.
+        transform: The user's transforms. gtree's own are rebuilt from ``config`` without this.
     """
 
     options = LayerOptions, FeatureOptions, *PretrainedWords.options
@@ -59,7 +65,8 @@ class TreeEncoder(PretrainedWords):
         super().__init__(config, vocabulary, vectors, pretrained)
         self.choice = LAYERS.named(config.layer) if layer is None else own_layer(layer)
         self.transforms: list[Transform] = as_list(transform) or rebuild(config.transforms)
-        size, self.features, self.below = config.word_size * config.reads_words, None, None
+        size = config.word_size if config.reads_words else 0
+        self.features, self.below = None, None
         if config.node_features:
             self.features = NodeFeatures(
                 config.node_features, config.feature_size, config.input_dropout
@@ -71,14 +78,14 @@ class TreeEncoder(PretrainedWords):
             size = self.below.out_channels
 
         first, self.layer = self._build_layer(replace(config, word_size=size))
-        self.rooted = isinstance(first, nn.TreeConv)  # The others see both ways already.
+        self.rooted = isinstance(first, nn.TreeConv)  # Other layers pass states both ways.
         self.above, size = torch.nn.ModuleList(), self.layer.out_channels
         for _ in range(config.layers - 1):
             self.above.append(
                 self._build_layer(replace(config, word_size=size, inner_inputs=True))[1]
             )
         self.out_channels = size
-        self._suit(first)
+        self._find_needs(first)
 
         self.readout = self.pooling = None
         if config.readout in POOLINGS:
@@ -90,13 +97,17 @@ class TreeEncoder(PretrainedWords):
 
     @classmethod
     def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
-        """``parts`` may have the user's ``layer`` and ``transform``, and ``planned`` fields."""
+        """Build an untrained encoder for these graphs.
+
+        ``parts`` may hold the user's ``layer`` and ``transform``, and ``planned``, a dictionary of
+        further fields for the configuration.
+        """
         shaped = planning.Transformed(graphs, as_list(parts.get("transform")))
         planned = planning.plan(shaped, settings, parts.get("layer")) | parts.pop("planned", {})
         return super().for_training(shaped, settings, planned=planned, **parts)
 
     def rivals(self, layer: str, *, typed: bool) -> list[str]:
-        """What a comparison trains by default, beside the controls."""
+        """Return the models that a comparison trains by default, beside the control trees."""
         return usual_rivals(layer, typed=typed, sentences=self.config.notation is None)
 
     def added_channels(self) -> int:
@@ -108,7 +119,7 @@ class TreeEncoder(PretrainedWords):
         return []
 
     def for_task(self, data: Data) -> Data:
-        """For a subclass: a step of :meth:`reshape`, on the real tree or on its control."""
+        """For a subclass: change the tree during :meth:`reshape`, just before :meth:`for_layer`."""
         return data
 
     def unused(self, example: Data, settings: Any) -> list[str]:
@@ -132,7 +143,7 @@ class TreeEncoder(PretrainedWords):
             raise ValueError(f"This model takes graphs, not raw text: {self.config.no_text}")
 
     def reshape(self, data: Data) -> Data:
-        """The tree over which the layer runs, with each node's features."""
+        """Return the tree over which the layer runs: transformed, with each node's features."""
         if data.get("reshaped_by") == id(self):
             return data
         data = planning.apply(self.transforms, data)
@@ -153,7 +164,7 @@ class TreeEncoder(PretrainedWords):
         return data if self._for_layer is None else self._for_layer(data)
 
     def encode(self, data: Data, *, targets: bool = True) -> Data:
-        """Only the tensors that a model reads, since each attribute slows batching."""
+        """Reshape a graph and keep only the tensors that the model reads, to speed up batching."""
         require(self, data)
         kept = [*self.kept_keys, *self.arguments, *(("y", "node_y") if targets else ())]
         data = self.reshape(data)
@@ -199,7 +210,10 @@ class TreeEncoder(PretrainedWords):
         return h
 
     def pool(self, h: Tensor, batch: Data, *, sides: bool = False) -> Tensor:
-        """A state for each graph, or each side of a pair: the readout's, root's or maximum."""
+        """Pool node states into one vector a graph, or with ``sides`` one for each side of a pair.
+
+        By default a tree layer is read at the root, and any other layer is max-pooled.
+        """
         text, size = _texts(batch, sides=sides), batch.num_graphs * (2 if sides else 1)
         if self.readout is not None:
             return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
@@ -212,13 +226,13 @@ class TreeEncoder(PretrainedWords):
         return scatter(h, text, 0, size, "max")
 
     def _build_layer(self, config: EncoderConfig) -> tuple[Any, Any]:
-        """The layer itself, and as it runs."""
+        """Return the bare layer, and the same with its top-down pass if it is bidirectional."""
         layer = self.choice.build(config, self.words.vocabulary)
         goes_down = config.bidirectional and isinstance(layer, nn.TreeConv)
         return layer, nn.Bidirectional(layer) if goes_down else layer
 
-    def _suit(self, layer: Any) -> None:
-        """Find what the layer needs: a user's says so by its arity and its arguments' names."""
+    def _find_needs(self, layer: Any) -> None:
+        """Set the layer's transform and arguments: for a user's, by its arity and signatures."""
         choice: LayerChoice = self.choice
         self._for_layer, self.arguments, self._gets_batch = (
             choice.transform,
@@ -235,7 +249,7 @@ class TreeEncoder(PretrainedWords):
 
 
 def _is_binary_formula(data: Data) -> bool:
-    """Binarising would leave it as it is, and a data set may have 100,000 of them."""
+    """Whether binarising can be skipped, which saves time on a large set of formulas."""
     if data.get("notation") != BRACKETS or not data.num_edges:
         return False
     return int(data.edge_rank.max()) < 2 and not any(

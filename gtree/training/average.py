@@ -11,10 +11,10 @@ from gtree.training.optimizers import used_rows
 
 
 class Average:
-    """An exponential moving average; with decay 0, the weights themselves.
+    """An exponential moving average of the weights. With decay 0, it is the weights themselves.
 
-    While a row of a word table stands still, its average only closes in on it. So the average is
-    brought up to date in one go, just before the row moves.
+    A step changes only a few rows of a word table. So a row's average is not updated at every step,
+    but catches up in one go just before that row changes again.
     """
 
     def __init__(self, dense: Sequence[Tensor], tables: Sequence[Tensor], decay: float) -> None:
@@ -26,7 +26,7 @@ class Average:
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        """Goes around a step of the optimisers."""
+        """A context to put around an optimiser step, so that the average follows it."""
         for number, table in enumerate(self.tables):
             self._catch_up(number, used_rows(table)[0])
         yield
@@ -39,7 +39,7 @@ class Average:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Puts the average in place of the weights for a while."""
+        """A context in which the model has the averaged weights."""
         for number, table in enumerate(self.tables):
             self._catch_up(number, torch.arange(len(table), device=table.device))
         with swapped(self.dense + self.tables, self.dense_means + self.table_means):
@@ -57,7 +57,7 @@ class Average:
 
 @contextmanager
 def swapped(weights: Sequence[Tensor], values: Sequence[Tensor]) -> Iterator[None]:
-    """Give the weights other values for a while."""
+    """A context in which the weights have these values instead of their own."""
     current = copies(weights)
     try:
         assign(weights, values)

@@ -17,33 +17,37 @@ __all__ = ["build_encoder", "choose_settings", "default_layer", "plan_head", "wo
 
 
 def own_factory(layer: Any) -> Any:
-    """The user's class or factory, if ``layer`` is one or says where one is; else ``None``."""
+    """Return the class or factory that ``layer`` is or points to; ``None`` for a plain name."""
     if isinstance(layer, str):
         return resolve(layer) if ":" in layer and layer not in LAYERS else None
     return layer
 
 
 def plan_head(kind: type[Task], splits: list[Any], settings: Settings) -> dict[str, Any]:
-    own = {name: getattr(settings, name) for name in kind.settings}
-    own = {name: value for name, value in own.items() if value is not None or name in READING}
-    return kind.plan_head(splits, **own) | own
+    """Return the task's constructor arguments: those planned from the data, and its settings."""
+    of_task = {name: getattr(settings, name) for name in kind.settings}
+    of_task = {
+        name: value for name, value in of_task.items() if value is not None or name in READING
+    }
+    return kind.plan_head(splits, **of_task) | of_task
 
 
 def build_encoder(
     kind: type[Task], graphs: Iterable[Data], settings: Settings, **parts: Any
 ) -> Encoder:
-    """``parts`` are the user's ``layer`` and ``transform``, if any."""
+    """Build the task's untrained encoder. ``parts`` are the user's ``layer`` and ``transform``."""
     return kind.encoder_type.for_training(graphs, settings, **parts)
 
 
 def word_encoder(
     kind: type[WordEncoder], graphs: Iterable[Data], settings: Settings, **parts: Any
 ) -> WordEncoder:
+    """Build an untrained encoder of this class, with the vocabulary of these graphs."""
     return kind.for_training(graphs, settings, **parts)
 
 
 def set_backend(model: Task, backend: str) -> None:
-    """Give it to every tree layer of the model."""
+    """Set the backend of every tree layer of the model."""
     layers = [module for module in model.modules() if isinstance(module, TreeConv)]
     if backend != "auto" and not layers:
         raise ValueError("The setting 'backend' is for tree layers, and this model has none.")
@@ -57,9 +61,9 @@ def set_backend(model: Task, backend: str) -> None:
 
 
 def guard_text(model: Task, graphs: Iterable[Data], *, made: bool) -> None:
-    """Have the model refuse raw text, if that would not become such graphs as these.
+    """Make the model refuse raw text, if parsed text would be unlike these training graphs.
 
-    ``made`` says that the graphs are the user's own work, and not read from a file.
+    ``made`` says that the user built the graphs, and that they were not read from a file.
     """
     if isinstance(encoder := model.encoder, TreeEncoder):
         reason = why_no_text(encoder, graphs, compare_trees=made)

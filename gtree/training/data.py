@@ -1,4 +1,4 @@
-"""From what a user names as data to graphs."""
+"""Loads a run's data: a data set's name, a file, a folder or graphs."""
 
 import copy
 import os
@@ -43,7 +43,7 @@ _SPLIT_WORDS = {
 def load_splits(
     task: type[Task], data: Source, dev: Source | None, test: Source | None, settings: Settings
 ) -> dict[str, Any]:
-    """The training examples, and the dev and test ones that are named or come with them."""
+    """Load the training examples, and any dev and test examples that are given or included."""
     splits, pipeline = {}, settings.pipeline
     named = NAMED[data].splits if isinstance(data, str) and is_named(data) and test is None else ()
     further = [(split, None) for split in named if split.startswith("test") and split != "test"]
@@ -61,7 +61,7 @@ def load_splits(
 
 
 def read_as(source: Any, settings: Settings) -> Any:
-    """A path with the settings' encoding and columns, unless it is a ``File`` already."""
+    """Wrap a path in a ``File`` with the settings' encoding and columns. All else passes."""
     if not isinstance(source, str | os.PathLike) or isinstance(source, File) or is_named(source):
         return source
     columns = named_columns(settings.text_column, settings.pair_column, settings.label_column)
@@ -71,7 +71,7 @@ def read_as(source: Any, settings: Settings) -> Any:
 def load_examples(
     task: type[Task], source: Source, split: str, pipeline: str, processes: int = 1
 ) -> Sequence[Data]:
-    """All of a file, a plain folder or graphs; ``split`` of a data set or folder of splits."""
+    """Load examples. ``split`` matters only for a data set, or a folder with a file a split."""
     if not isinstance(source, str | os.PathLike):
         return _given(task, source)
     if is_named(source):
@@ -91,7 +91,7 @@ def load_examples(
 
 
 def _given(task: type[Task], source: Any) -> Sequence[Data]:
-    """Graphs in memory. Plain ones get what the convention asks of them."""
+    """Check graphs that are in memory, and add any attributes of the convention that they lack."""
     graphs = source if isinstance(source, Dataset | GraphStore) else list(source)
     unchecked = () if isinstance(graphs, GraphStore) else graphs
     if not len(graphs) or not all(isinstance(data, Data) for data in unchecked):
@@ -123,25 +123,31 @@ def _suited(task: type[Task], examples: Sequence[Data]) -> Sequence[Data]:
 
 
 def files_of(source: PathLike, split: str | None = None) -> list[File]:
-    """The files of one split or of all, to be read as ``source`` is; or one folder of shards."""
-    found = [Path(source)]
-    if found[0].is_dir() and not _is_one_source(source):
-        own = {name: _split_files(found[0], name) for name in (*_SPLIT_WORDS, split) if name}
-        matched = [file for files in own.values() for file in files]
+    """List a folder's files of one split, or of all, with the encoding and columns of ``source``.
+
+    A single file, or a folder of shards, is returned as the only entry.
+    """
+    paths = [Path(source)]
+    if paths[0].is_dir() and not _is_one_source(source):
+        by_split = {name: _split_files(paths[0], name) for name in (*_SPLIT_WORDS, split) if name}
+        matched = [file for files in by_split.values() for file in files]
         if twice := [file for file in matched if matched.count(file) > 1]:
             raise ValueError(f"{twice[0]} is named like two splits. Rename it, or name each file.")
         if matched:
-            known = (f for f in sorted(found[0].glob("[!.~]*")) if suffix_of(f) in FORMATS)
+            known = (f for f in sorted(paths[0].glob("[!.~]*")) if suffix_of(f) in FORMATS)
             others = [file for file in known if file not in matched]
             if others and split == "train":
-                say(f"Note: {others[0]} is named like no split, and such files are not read.")
-            found = own[split] if split else matched + others
-        if not found:
+                say(
+                    f"Note: {others[0]} is named like no split (train, dev or test), and such "
+                    "files are not read."
+                )
+            paths = by_split[split] if split else matched + others
+        if not paths:
             raise ValueError(f"The folder {source} has no file with '{split}' in its name.")
-        if split and len({re.sub("[0-9]", "", file.name) for file in found}) > 1:
-            names = ", ".join(file.name for file in found)
+        if split and len({re.sub("[0-9]", "", file.name) for file in paths}) > 1:
+            names = ", ".join(file.name for file in paths)
             raise ValueError(f"The folder {source} has several {split} files: {names}. Name one.")
-    plain = (data_files(p) if p.is_dir() and not _is_one_source(p) else [p] for p in found)
+    plain = (data_files(p) if p.is_dir() and not _is_one_source(p) else [p] for p in paths)
     return [replace(as_file(source), path=file) for files in plain for file in files]
 
 

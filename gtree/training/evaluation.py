@@ -26,21 +26,28 @@ def evaluate(
     report: PathLike | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Score a model on labelled data, and say where it goes wrong.
+    """Score a model on labelled data, and list its errors.
 
     Args:
-        model: From ``gtree.train`` or ``gtree.load``.
-        data: As for ``gtree.train``.
-        split: Of a data set or a folder of splits.
-        errors: A ``.csv`` or ``.jsonl`` file for the wrong examples.
-        report: An ``.html`` file for the scores, with pictures of the worst errors.
-        overwrite: Replace those files.
+        model: A model from ``gtree.train`` or ``gtree.load``.
+        data: The name of a data set, a file, a folder or graphs, as for ``gtree.train``.
+        split: Which split to score, if ``data`` is a data set or a folder of splits.
+        errors: A ``.csv`` or ``.jsonl`` file to write the wrong examples to.
+        report: An ``.html`` file to write the scores to, with pictures of the worst errors.
+        overwrite: Replace those files if they exist.
 
     Returns:
-        JSON values: ``examples`` and ``metrics``. With classes also ``classes``, their precision,
-        recall and F1; ``confusion``, with a row for each gold label; ``always``, the scores of
-        always giving the commonest label; and ``errors``, the most confident first. For a score,
-        ``errors`` has every example, the furthest off first.
+        A dictionary of JSON values, with the number of ``examples`` and the ``metrics``. A task
+            with classes adds ``classes``, with the precision, recall and F1 of each; ``confusion``,
+            with a row for each gold label; ``always``, the scores of always predicting the
+            commonest label; and ``errors``, the most confident first. A task that predicts a score
+            adds ``errors``, which lists every example, the furthest off first.
+
+    Example::
+
+        model = gtree.train("classify", "datasets/samples/reviews.csv", epochs=1)
+        result = gtree.evaluate(model, "datasets/samples/reviews.csv", errors="errors.csv")
+        print(result["metrics"]["root_accuracy"], result["confusion"])
     """
     for file, suffixes in ((errors, (".csv", ".jsonl")), (report, (".html", ".htm"))):
         if file is not None and Path(file).suffix.lower() not in suffixes:
@@ -48,22 +55,22 @@ def evaluate(
         if file is not None and Path(file).exists() and not overwrite:
             raise ValueError(f"{file} exists. Choose another file, or replace it with --overwrite.")
     examples = load_examples(type(model), data, split, model.encoder.pipeline)
-    found: dict[str, Any] = {"examples": len(examples)}
+    result: dict[str, Any] = {"examples": len(examples)}
     if hasattr(model, "decisions") or isinstance(model, ScoredTask):
         outputs = join_outputs([out for _, out in model.run(model.encode_examples(examples))])
-        found |= {"metrics": model.metrics(outputs)} | judge(model, examples, outputs)
+        result |= {"metrics": model.metrics(outputs)} | judge(model, examples, outputs)
     elif errors is not None or report is not None:
         raise ValueError(f"The task {model.name} has no classes or scores, so it lists no errors.")
     else:
-        found["metrics"] = model.evaluate(examples)
+        result["metrics"] = model.evaluate(examples)
 
     if errors is not None:
-        write_whole(Path(errors), _as_file(found["errors"], Path(errors).suffix.lower()).encode())
-        say(f"Wrote {len(found['errors']):,} errors to {errors}.")
+        write_whole(Path(errors), _as_file(result["errors"], Path(errors).suffix.lower()).encode())
+        say(f"Wrote {len(result['errors']):,} errors to {errors}.")
     if report is not None:
-        write_whole(Path(report), evaluation_page(found, model, examples).encode())
+        write_whole(Path(report), evaluation_page(result, model, examples).encode())
         say(f"The report is {report}.")
-    return found
+    return result
 
 
 def _as_file(rows: list[dict[str, Any]], suffix: str) -> str:

@@ -21,6 +21,7 @@ from gtree.io.vectors import WordVectors
 from gtree.nn import PretrainedEncoder
 from gtree.nn.pretrained import MissingPackageError
 from gtree.tasks import TASKS, Encoder, Task, WordEncoder
+from gtree.tasks.types import Layer, Transforms
 from gtree.training.build import own_factory
 from gtree.training.own_code import MissingCodeError, origins, own_parts
 from gtree.transforms import Vocabulary
@@ -29,7 +30,7 @@ FORMAT = "gtree-model"
 VERSION = 2
 
 OWN_PARSER = "./parser"
-"""The pipeline of a model that reads text with one of gtree's parsers, of which it has a copy."""
+"""The stored ``pipeline`` of a model whose folder holds a copy of a parser that gtree trained."""
 
 CHECKPOINT, LOG = "checkpoint.safetensors", "log.jsonl"
 
@@ -107,7 +108,7 @@ def replace_model(model: Task, folder: PathLike) -> None:
 
 
 def remove_scratch(folder: Path) -> None:
-    """Clear away what killed runs were writing."""
+    """Delete the half-written files that killed runs have left in a folder."""
     for name in filter(_SCRATCH.fullmatch, os.listdir(folder)):
         _remove(folder / name)
 
@@ -116,23 +117,31 @@ def load(
     folder: PathLike,
     *,
     device: str | torch.device = "cpu",
-    layer: Any = None,
-    transform: Any = None,
+    layer: Layer | None = None,
+    transform: Transforms | None = None,
 ) -> Task:
-    """Open a model folder. The model's ``predict`` takes raw text.
+    """Load a trained model from its folder. The model's ``predict`` takes raw text.
 
-    A folder holds no code, and never makes gtree import any. So pass what was yours in training.
+    A folder holds no code, and never makes gtree import any. If you trained with a layer or a
+    transform of your own, pass it again.
 
     Args:
-        folder: As from ``gtree.train(..., out=folder)``.
-        device: Where the model goes.
-        layer: Your class or factory, or ``"cells.py:Name"``.
-        transform: Your transforms, unless they were all gtree's.
+        folder: The folder that ``gtree.train(..., out=folder)`` wrote.
+        device: The device to put the model on.
+        layer: Your layer's class or factory, or its place, as in ``"cells.py:Name"``.
+        transform: The transforms of training. Leave it out if all of them were gtree's own.
+
+    Example::
+
+        gtree.train("classify", "datasets/samples/reviews.csv", epochs=1, out="model")
+        (answer,) = gtree.load("model").predict(["The soup was wonderful."])
+        print(list(answer))  # ['text', 'label', 'probabilities']
     """
     layer = own_factory(layer) or layer
     path = Path(folder)
     if not (path / "model.json").is_file():
-        hint = " Its run stopped early: train again with --resume." * (path / CHECKPOINT).exists()
+        has_stopped = (path / CHECKPOINT).exists()
+        hint = " Its run stopped early: train again with --resume." if has_stopped else ""
         raise ValueError(f"{path} is not a model folder: it has no model.json.{hint}")
     try:
         description = _read_json(path / "model.json")
@@ -198,9 +207,9 @@ def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -
     if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
         raise ValueError("model.safetensors has changed")
     if "checksums" in description:
-        found = _checksums(path, description)
+        actual = _checksums(path, description)
         for name, checksum in description["checksums"].items():
-            if found.get(name) != checksum:
+            if actual.get(name) != checksum:
                 raise ValueError(f"{name} is missing or has changed")
     if description["task"] not in TASKS and description.get("own_task"):
         raise MissingCodeError(
@@ -264,23 +273,23 @@ def _is_tensorboard(entry: Path) -> bool:
 
 
 def _checksums(path: Path, description: dict[str, Any]) -> dict[str, str]:
-    """Of all else that decides an answer. JSON counts by its values, and not by its layout."""
+    """Checksums of all but the weights that affects answers. JSON's layout does not count."""
     config = {key: value for key, value in description["encoder"].items() if key not in _EDITABLE}
     values = {
         "the 'head' in model.json": description["head"],
         "the 'encoder' in model.json": config,
     }
-    found = {}
+    checksums = {}
     for file in (*path.glob("vocabulary.json"), *path.glob("vectors.*"), *path.glob("encoder/*")):
         name = file.relative_to(path).as_posix()
         if file.suffix == ".json":
             values[name] = _read_json(file)
         elif file.is_file():
-            found[name] = _checksum(file)
+            checksums[name] = _checksum(file)
     for name, value in values.items():
         text = json.dumps(json.loads(json.dumps(value)), sort_keys=True)  # Keys become strings.
-        found[name] = hashlib.sha256(text.encode()).hexdigest()
-    return found
+        checksums[name] = hashlib.sha256(text.encode()).hexdigest()
+    return checksums
 
 
 def _checksum(file: Path) -> str:

@@ -23,22 +23,27 @@ _AFRESH = "start afresh with --overwrite"
 
 
 class Checkpoint(NamedTuple):
+    """The state from which a run can resume."""
+
     tensors: dict[str, Tensor]
     values: dict[str, Any]
-    """JSON values. ``record`` is the model's."""
+    """JSON values, among them the model's ``record``."""
 
 
 class Journal:
-    """Without a folder and TensorBoard, it keeps nothing."""
+    """Writes a run's checkpoints and log to a model folder, and to TensorBoard, if given those."""
 
     def __init__(self, folder: PathLike | None = None, tensorboard: str | None = None) -> None:
         self.folder = None if folder is None else Path(folder)
         self._board: Any = None if tensorboard is None else _summary_writer(tensorboard)
 
     def recall(self, record: dict[str, Any], *, overwrite: bool, **parts: Any) -> Checkpoint | None:
-        """Where the run that ``record`` describes left off. If it finished, its model's weights.
+        """Return the checkpoint to resume from, or ``None``. For a finished run, its final weights.
 
-        ``parts`` are as for ``load``.
+        Args:
+            record: The new run's record. The earlier run must have had the same data and settings.
+            overwrite: Return ``None`` instead of raising, if the runs differ.
+            **parts: The user's ``layer`` and ``transform``, as for ``gtree.load``.
         """
         try:
             return None if self.folder is None else _recall(self.folder, record, parts)
@@ -84,7 +89,7 @@ class Journal:
         self._board.add_hparams(settings, best, run_name=".")
 
     def finish(self) -> None:
-        """Once the finished model has been saved."""
+        """Delete the checkpoint. Call it once the finished model has been saved."""
         if self.folder is not None:
             (self.folder / CHECKPOINT).unlink(missing_ok=True)
             remove_scratch(self.folder)
@@ -100,35 +105,31 @@ def recorded(folder: PathLike) -> dict[str, Any] | None:
             record = json.loads(Path(folder, "model.json").read_bytes())["training"]
         return record if "lr" in record["settings"] else None
     except (OSError, SafetensorError, LookupError, TypeError, ValueError):
-        return None  # Reading it in earnest says what is wrong.
+        return None  # Journal.recall reads it again, and reports what is wrong.
 
 
 def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Checkpoint | None:
     if (folder / CHECKPOINT).exists():
-        found = _read(folder / CHECKPOINT)
+        checkpoint = _read(folder / CHECKPOINT)
     elif (folder / "model.json").exists():
         model = load(folder, **parts)
-        found = Checkpoint(model.state_dict(), {"record": model.record})
+        checkpoint = Checkpoint(model.state_dict(), {"record": model.record})
     else:
         return None
-    old = found.values["record"]
+    old = checkpoint.values["record"]
     stopped = (folder / CHECKPOINT).exists() or not old.get("finished")
-    free = {
-        "processes",
-        "backend",
-        "checkpoint_every",
-        "tensorboard",
-        *(["epochs", "patience"] * stopped),
-    }
-    usual = {field.name: field.default for field in declared(Settings)} | {
+    may_differ = {"processes", "backend", "checkpoint_every", "tensorboard"}
+    if stopped:
+        may_differ |= {"epochs", "patience"}
+    defaults = {field.name: field.default for field in declared(Settings)} | {
         "ignore": list(AUTOMATIC)
     }
     if "ignore" not in old.get("settings", {}) and not record["settings"].get("ignore"):
-        free.add("ignore")  # Its task has no such setting.
+        may_differ.add("ignore")  # Its task has no such setting.
     for name, value in record["settings"].items():
         if (
-            name not in free
-            and (before := old.get("settings", {}).get(name, usual.get(name, value))) != value
+            name not in may_differ
+            and (before := old.get("settings", {}).get(name, defaults.get(name, value))) != value
         ):
             raise ValueError(
                 f"The {'stopped' if stopped else 'finished'} run in {folder} had {name} = "
@@ -140,7 +141,7 @@ def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Chec
             raise ValueError(f"The run in {folder} had {what}. Give the same, or {_AFRESH}.")
     if len(old["history"]) > record["settings"]["epochs"]:
         raise ValueError(f"The run in {folder} has done {len(old['history'])} epochs already.")
-    return found if (folder / CHECKPOINT).exists() or old.get("finished") else None
+    return checkpoint if (folder / CHECKPOINT).exists() or old.get("finished") else None
 
 
 def _read(file: Path) -> Checkpoint:

@@ -40,7 +40,9 @@ def fit(
     processes, record, notes = trainer.processes, model.record, journal or Journal()
     record |= {"history": [], "seconds": []}
     if progress:
-        place = f"{processes.device}" + f" in {processes.size} processes" * (processes.size > 1)
+        place = str(processes.device)
+        if processes.size > 1:
+            place += f" in {processes.size} processes"
         say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {place}.")
     if start is not None:
         trainer.restore(start)

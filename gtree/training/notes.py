@@ -1,4 +1,4 @@
-"""What a run tells its user about input that it does not use, and about a score that misleads."""
+"""A run's warnings: about input that it does not use, and about scores that mislead."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -19,7 +19,10 @@ from gtree.training.settings import READING, Settings
 def note_unused(
     model: Task, example: Data, settings: Settings, given: Collection[str], sources: Sequence[Any]
 ) -> None:
-    """``given`` names the settings that the user chose, and ``sources`` is the data as given."""
+    """Warn of graph attributes that the model does not read, and of settings without effect.
+
+    ``given`` names the settings that the user chose, and ``sources`` is the data as given.
+    """
     notes = []
     if model.targets is not None:  # Otherwise the task may read anything.
         notes += model.encoder.unused(example, settings)
@@ -40,14 +43,16 @@ def note_unused(
 
 
 def against_one_label(model: Any, dev: Sequence[Data]) -> dict[str, Any]:
-    """The dev scores of always giving one label. A note says if the model has learned no more."""
-    made = model.decisions(join_outputs([outputs for _, outputs in model.run(dev)]))
-    always = one_label_scores(model, made)
-    classes = by_class(model.labels, made)
-    missed = [k for k, own in classes.items() if own["examples"] and not own["recall"]]
-    if int((made.gold == made.found).sum()) / len(made.gold) <= always["accuracy"]:
+    """Return the dev scores of always predicting one label, and warn if the model is no better."""
+    decisions = model.decisions(join_outputs([outputs for _, outputs in model.run(dev)]))
+    always = one_label_scores(model, decisions)
+    classes = by_class(model.labels, decisions)
+    missed = [
+        label for label, scores in classes.items() if scores["examples"] and not scores["recall"]
+    ]
+    if int((decisions.gold == decisions.found).sum()) / len(decisions.gold) <= always["accuracy"]:
         say(f"Note: on dev data the model is no more accurate than always {always['label']!r}.")
-    elif missed and len(missed) <= 10 and made.node is None:
+    elif missed and len(missed) <= 10 and decisions.node is None:
         say(f"Note: the model gets no dev example of {str(missed)[1:-1]} right.")
     return always
 

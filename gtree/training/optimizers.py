@@ -18,14 +18,16 @@ def make_optimizers(
 ) -> list[Optimizer]:
     kind = {"adagrad": Adagrad, "adam": Adam, "sgd": SGD}[settings.optimizer]
     fused = kind is not Adagrad or dense[0].is_cpu or None  # Adagrad is fused on a CPU only.
-    found: list[Optimizer] = [
+    optimizers: list[Optimizer] = [
         kind(dense, settings.lr, weight_decay=settings.weight_decay, fused=fused)
     ]
     if tables:
-        found.append(RowOptimizer(tables, settings.word_lr, settings.word_optimizer == "adagrad"))
+        optimizers.append(
+            RowOptimizer(tables, settings.word_lr, settings.word_optimizer == "adagrad")
+        )
     if pretrained:
-        found.append(AdamW(pretrained, settings.encoder_lr, fused=True))
-    return found
+        optimizers.append(AdamW(pretrained, settings.encoder_lr, fused=True))
+    return optimizers
 
 
 def used_rows(table: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,9 @@ from gtree.options import NOT_NEGATIVE, POSITIVE, SHARE, Options, Rule, one_of, 
 class FileOptions(Options):
     title = "Files"
 
-    text_column: str | None = option(None, "The column of texts, if not text or sentence.")
+    text_column: str | None = option(
+        None, "The column of texts, if it is not named text or sentence."
+    )
     pair_column: str | None = option(None, "The column of each pair's second text.")
     label_column: str | None = option(
         None, "The column of labels, scores or equations, or the CoNLL-U comment that holds them."
@@ -19,10 +21,10 @@ class FileOptions(Options):
 class OptimizerOptions(Options):
     title = "Optimiser"
 
-    batch_size: int = option(25, "Examples in a step, over all processes.", POSITIVE)
+    batch_size: int = option(25, "Examples in a batch, summed over all processes.", POSITIVE)
     max_nodes: int | None = option(
         None,
-        "Fill each step up to this many nodes. --batch-size then holds only if it is given.",
+        "Fill each batch up to this many nodes. --batch-size then applies only if you give it too.",
         POSITIVE,
     )
     optimizer: str = option(
@@ -33,7 +35,7 @@ class OptimizerOptions(Options):
     )
     lr: float = option(
         0.05,
-        "Learning rate. If you change the optimiser, it is 0.001 for adam, else 0.05.",
+        "Learning rate. If you change --optimizer, the default becomes 0.001 for adam, else 0.05.",
         POSITIVE,
     )
     warmup: int = option(0, "Steps over which all learning rates rise from zero.", NOT_NEGATIVE)
@@ -44,13 +46,15 @@ class OptimizerOptions(Options):
     )
     steady_epochs: int = option(1, "Epochs before --lr-decay sets in.", NOT_NEGATIVE)
     clip: float = option(
-        0.0, "Clip the gradient's norm to this, word vectors aside; 0 for never.", NOT_NEGATIVE
+        0.0,
+        "Clip the norm of the gradient, without the word vectors, to this; 0 for no clipping.",
+        NOT_NEGATIVE,
     )
     weight_decay: float = option(1e-4, "L2 penalty, on all but the word vectors.", NOT_NEGATIVE)
     average: float = option(
         0.0,
-        "Score and keep a running average of the weights, with this decay at each step; 0 for "
-        "none.",
+        "Decay of a moving average of the weights, such as 0.99. The average is what is scored "
+        "and saved. 0 for none.",
         SHARE,
     )
 
@@ -67,7 +71,8 @@ class RunOptions(Options):
     )
     dev_share: float = option(
         0.1,
-        "Share of the examples held out, if no dev data is given; of shards, at most 10,000.",
+        "Share of the examples held out as dev data, if none is given. From shards, at most "
+        "10,000 examples are held out.",
         Rule(lambda value: 0 < value < 1, "between 0 and 1"),
     )
     seed: int = option(
@@ -78,8 +83,8 @@ class RunOptions(Options):
     cpu: bool = option(False, "Train on the CPU even if there is a CUDA GPU.")
     backend: str = option(
         "auto",
-        "How tree layers run: fused, by numba, torch or triton, or level by level, by propagate. "
-        "auto takes the fastest. The saved model does not keep it.",
+        "How tree layers are computed: numba, torch or triton for a fused kernel, or propagate "
+        "for plain PyG. auto takes the fastest. The choice is not saved with the model.",
         one_of(("auto", "numba", "torch", "triton", "propagate")),
     )
     processes: int = option(1, "How many processes parse raw text.", POSITIVE)
@@ -92,8 +97,9 @@ class RunOptions(Options):
 GENERAL = RunOptions, OptimizerOptions, FileOptions
 
 COMPARE_DEFAULTS: dict[str, Any] = {"optimizer": "adam", "lr": 0.002, "weight_decay": 1e-5}
+"""The default settings of every model in a comparison. Adam needs the least tuning per model."""
 COMPARE_DEFAULTS |= {"average": 0.99, "input_dropout": 0.3, "dropout": 0.2}
 """For every model of a comparison. Adam asks the least tuning of each."""
 
 PER_MODEL = ("layer", "control", "checkpoint_every", "tensorboard")
-"""The settings that are not the same for all models of a comparison."""
+"""The settings that a comparison sets for each model itself, and so refuses from the user."""

@@ -11,11 +11,11 @@ from gtree.transforms.saving import as_list, describe
 
 
 class MissingCodeError(ValueError):
-    """The folder is whole, but the code that it was trained with is not at hand."""
+    """The model folder is intact, but needs a user's layer, transform or task that is missing."""
 
 
 def own_parts(path: Path, description: dict[str, Any], layer: Any, transform: Any) -> Any:
-    """The user's code that the encoder needs. Code that it does not need is refused."""
+    """Return the ``layer`` and ``transform`` that the saved encoder needs; refuse any others."""
     config, parts = description["encoder"], {}
     name = config.get("layer")
     if config.get("own_layer"):

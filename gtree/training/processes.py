@@ -20,7 +20,7 @@ from gtree.training.optimizers import used_rows
 
 
 class Processes:
-    """With one process, nothing is sent."""
+    """Communication among a run's processes. With only one process, nothing is sent."""
 
     def __init__(self, *, cpu: bool) -> None:
         cpu = cpu or not torch.cuda.is_available()
@@ -39,14 +39,14 @@ class Processes:
             dist.broadcast(tensor, 0)
 
     def collect(self, value: Any) -> list[Any]:
-        """Each process's value."""
+        """Return the list of all processes' values."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
 
     def share(self, value: Any) -> Any:
-        """The first process's value."""
+        """Return the first process's value, in every process."""
         return self.collect(None if self.rank else value)[0]
 
     def sum(self, tensor: Tensor) -> Tensor:

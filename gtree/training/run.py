@@ -22,6 +22,7 @@ from gtree.options import layered
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.layers import name_of
 from gtree.tasks.node_features import AUTOMATIC
+from gtree.tasks.types import Setting, Transforms
 from gtree.training.build import build_encoder, guard_text, own_factory, plan_head, set_backend
 from gtree.training.data import NAMED_DEFAULTS, Source, is_named, load_splits
 from gtree.training.folder import check_place, check_target, replace_model
@@ -45,44 +46,52 @@ def train(
     progress: bool = True,
     watch: Callable[[Task, int], None] | None = None,
     on_epoch: Callable[[dict[str, Any]], bool | None] | None = None,
-    transform: Any = None,
-    **settings: Any,
+    transform: Transforms | None = None,
+    **settings: Setting,
 ) -> Task:
     """Train a model and return it as it was at its best dev epoch.
 
-    Its scores are in ``model.record["metrics"]``, and for a task with classes the dev scores of
-    always giving one label are in ``model.record["always"]``. Under ``torchrun`` or
-    ``accelerate launch``, every process returns the same model, and the first one saves it.
+    The scores are in ``model.record["metrics"]``. For a task with classes,
+    ``model.record["always"]`` has the dev scores of always predicting the commonest label. Under
+    ``torchrun`` or ``accelerate launch``, every process returns the same model, and the first
+    process saves it.
 
     Args:
         task: A name in ``gtree.tasks.TASKS``, such as ``"classify"``.
-        data: The name of a data set, a file, a folder of files or shards, or graphs: from
-            gtree's readers, plain ``Data(x, edge_index, y)``, or a PyG data set.
-        dev: Picks the best epoch. By default the data's own, or else a share of each label.
-        test: Scored once, at the end. By default the data's own, if it has one.
-        out: Where to save the model. A run that stops early saves its best epoch so far.
-        overwrite: Replace a model in ``out``.
-        resume: Go on with the run in ``out``, if there is one, given the same data and settings.
+        data: The name of a data set, a file, a folder of files or shards, or graphs. Graphs may
+            come from gtree's readers or a PyG data set, or be plain ``Data(x, edge_index, y)``.
+        dev: The data on which the best epoch is chosen. By default the dev split of ``data``, or
+            else a held-out share of each label.
+        test: Data that is scored once, at the end. By default the test split of ``data``, if any.
+        out: The folder to save the model in. A run that stops early saves its best epoch so far.
+        overwrite: Replace a model that is already in ``out``.
+        resume: Continue the run in ``out``, if there is one. Data and settings must be the same.
         progress: Report each epoch on standard error.
-        watch: Called every ``checkpoint_every`` steps and at the end of each epoch, with the model
-            as it would be scored and the steps of the epoch so far.
-        on_epoch: Called after each epoch with its ``epoch``, ``loss`` and ``dev.`` scores, in a
-            dictionary. If it returns True, the run ends as if that had been the last epoch.
+        watch: Called as ``watch(model, steps)`` every ``checkpoint_every`` steps and at the end of
+            each epoch. The model has the weights that would be scored, and ``steps`` counts from
+            the start of the epoch.
+        on_epoch: Called after each epoch with a dictionary of ``epoch``, ``loss`` and the dev
+            scores, such as ``"dev.macro_f1"``. If it returns True, that epoch is the last.
         transform: A function from graph to graph, or a list of them. The model applies it to each
-            example, in training and in prediction. gtree's own are saved with it.
-        **settings: Fields of :class:`gtree.training.Settings`. ``layer`` may also be a ``TreeConv``
-            class, or any factory of ``(in_channels, out_channels)``.
+            example, in training and in prediction. gtree's own transforms are saved with the model;
+            others must be passed to ``gtree.load`` again.
+        **settings: Fields of :class:`gtree.training.Settings`, which ``gtree train TASK --help``
+            describes. ``layer`` may also be a ``TreeConv`` class, or any factory of ``(in_channels,
+            out_channels)``.
 
     Example::
 
-        model = gtree.train("classify", "reviews.csv", layer=MyCell, features=["tag"], patience=3)
+        file = "datasets/samples/reviews.csv"
+        model = gtree.train("classify", file, layer=gtree.nn.TreeGRU, features=["tag"], epochs=1)
+        print(model.record["metrics"]["dev.macro_f1"])
+        print(model.predict("The soup was wonderful.")[0]["label"])
     """
     kind = task_named(task)
     if resume and out is None:
         raise ValueError("A run resumes from its folder: give out=.")
     earlier = recorded(out) if resume and out is not None else None
     chosen, parts = _choose(kind, data, settings, transform, earlier)
-    kept, out = out is not None, out if is_first_process() else None
+    is_saved, out = out is not None, out if is_first_process() else None
     with ExitStack() as scratch:
         if out is not None:
             check_place(out)
@@ -109,7 +118,10 @@ def train(
         examples.encode(model, progress=progress)
 
         model.record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
-        model.record |= {"stratified": stratified, "data": _digest(model, splits) if kept else None}
+        model.record |= {
+            "stratified": stratified,
+            "data": _digest(model, splits) if is_saved else None,
+        }
         model.record["sources"] = _sources({"train": data, "dev": dev})
         start = None
         if resume:
@@ -121,7 +133,7 @@ def train(
             fit(
                 *(model, splits["train"], splits["dev"], chosen),
                 progress=progress,
-                journal=journal if kept or chosen.tensorboard else None,
+                journal=journal if is_saved or chosen.tensorboard else None,
                 start=start,
                 watch=watch,
                 on_epoch=on_epoch,
@@ -136,7 +148,10 @@ def train(
 def _choose(
     kind: type[Task], data: Source, given: dict[str, Any], transform: Any, earlier: Any
 ) -> tuple[Settings, dict[str, Any]]:
-    """The settings, and the parts that are the user's code. ``earlier`` is a record to resume."""
+    """Return the settings, and the user's layer and transform.
+
+    ``earlier`` is the record of the run that is being resumed, if any.
+    """
     given = layered(NAMED_DEFAULTS.get(data if isinstance(data, str) else None, {}), given)
     if earlier is not None and not earlier.get("stratified") and "optimizer" in given:
         # Such a run's default rate was that of its task, whatever the optimiser.
@@ -157,7 +172,7 @@ def _choose(
 
 
 class _Examples:
-    """Takes the splits through their stages, in place. Those that came as shards stay on disk."""
+    """Prepares and encodes the splits, in place. Those that came as shards stay on disk."""
 
     def __init__(self, splits: dict[str, Any], scratch: ExitStack) -> None:
         self.splits, self.scratch = splits, scratch
@@ -226,7 +241,7 @@ def _saving(model: Task, out: PathLike | None, *, progress: bool) -> Iterator[No
 
 
 def _sources(given: dict[str, Any]) -> dict[str, str | None]:
-    """Where the data was, so that an export can find the dev data again. Graphs have no place."""
+    """Record where the data is, so that an export can find it again; ``None`` for graphs."""
     return {
         split: (str(source) if is_named(source) else os.path.abspath(str(os.fspath(source))))
         if isinstance(source, str | os.PathLike)

@@ -56,7 +56,7 @@ class Selection:
 
 
 def mean_loss(model: Task, encoded: Sequence[Data]) -> float:
-    """Infinite for a task that computes its loss only in training mode."""
+    """Return the mean loss, or infinity for a task that computes a loss only in training mode."""
     device, total = next(model.parameters()).device, 0.0
     with model.inference():
         for batch in TreeLoader(encoded, SCORING_BATCH):

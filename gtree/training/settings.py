@@ -33,14 +33,15 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
 
 
 def groups_of(task: type[Task]) -> list[type[Options]]:
-    """The task's own settings, and those of its encoder."""
+    """Return the option groups of a task and of its encoder."""
     groups = [task.options, *task.encoder_type.options]
-    groups += [ReadoutOptions] if task.pools else []
+    if task.pools:
+        groups.append(ReadoutOptions)
     return [group for group in groups if group is not Options]
 
 
 def _merged(name: str, groups: list[Any]) -> Any:
-    """Of two fields with one name, that of the earlier group holds."""
+    """Merge groups into one dataclass. If two have a field of one name, the earlier group wins."""
     unique = list(dict.fromkeys(groups))
     bases = [g for g in unique if not any(g is not o and issubclass(o, g) for o in unique)]
     return dataclass(frozen=True, kw_only=True)(type(name, tuple(bases), {"choose": None}))
@@ -61,8 +62,8 @@ else:
 class Settings(_AllGroups):
     """The keyword arguments of :func:`gtree.train`, for all of gtree's own tasks.
 
-    Each is declared by its owner, in a subclass of :class:`gtree.options.Options`.
-    ``gtree train TASK --help`` describes those of one task.
+    Each setting is declared by the task or encoder that uses it, in a subclass of
+    :class:`gtree.options.Options`. ``gtree train TASK --help`` describes those of one task.
     """
 
     @classmethod
@@ -81,7 +82,7 @@ class Settings(_AllGroups):
 
 @cache
 def settings_class(task: type[Task]) -> type[Settings]:
-    """:class:`Settings`, with the fields of a task from outside gtree."""
+    """Return :class:`Settings`, extended by the fields of a task from outside gtree."""
     new = [group for group in groups_of(task) if not issubclass(Settings, group)]
     if not new:
         return Settings
@@ -98,20 +99,21 @@ def used_by(task: type[Task]) -> set[str]:
 def choose_settings(
     kind: type[Task], given: Mapping[str, Any], *, own_layer: bool = False
 ) -> Settings:
-    """The task's defaults with these changes. One that only other tasks read is refused.
+    """Return the task's defaults with the ``given`` changes. Another task's setting is refused.
 
-    With ``own_layer``, the layer's name is that of a user's class, even if gtree has one so named.
+    With ``own_layer``, ``given["layer"]`` names a user's class. It then gets none of the defaults
+    of a gtree layer that has the same name.
     """
     given = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
     flat = settings_class(cast(Any, kind))
-    known, own = names_in(flat), used_by(kind) | set(names_in(*GENERAL))
+    known, accepted = names_in(flat), used_by(kind) | set(names_in(*GENERAL))
     for name in given.keys() - known:
-        _refuse(name, kind, own)
+        _refuse(name, kind, accepted)
     named = {"layer": given.pop("layer")} if own_layer else {}
     chosen = replace(flat.choose(**layered(kind.defaults, given)), **named)
-    for name in sorted(set(known) - own):
+    for name in sorted(set(known) - accepted):
         if getattr(chosen, name) != getattr(flat, name):
-            _refuse(name, kind, own)
+            _refuse(name, kind, accepted)
     for group in groups_of(kind):  # A group from outside may have checks of its own.
         group(**{name: getattr(chosen, name) for name in names_in(group)})
     return chosen
@@ -121,8 +123,8 @@ class UnknownSettingError(ValueError, TypeError):
     """No task has a setting of this name."""
 
 
-def _refuse(name: str, kind: type[Task], own: set[str]) -> None:
+def _refuse(name: str, kind: type[Task], accepted: set[str]) -> None:
     if tasks := [task.name for task in TASKS.values() if name in used_by(task)]:
         raise ValueError(f"The setting '{name}' is for {', '.join(tasks)}, not for {kind.name}.")
-    hint = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, own, 1))
+    hint = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, accepted, 1))
     raise UnknownSettingError(f"There is no setting '{name}'.{hint}")

@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,28 +19,38 @@ _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
 
 
 def hold_out(
-    graphs: Sequence[Data], share: float, seed: int, *, stratified: bool = False
+    graphs: Sequence[Data],
+    share: float,
+    seed: int,
+    *,
+    stratified: bool = False,
+    prepared: Iterable[Data] | None = None,
 ) -> tuple[Any, list[Data]]:
     """Split examples at random into those to train on and those held out.
 
-    Of shards, the first part stays on disk: it has a length and can be iterated.
+    If ``graphs`` are shards, the training part stays on disk: it has a length and can be iterated.
 
     Args:
-        graphs, share, seed: The examples, how many of them to hold out, and the seed.
+        graphs: The examples.
+        share: The fraction to hold out.
+        seed: Decides which examples are held out.
         stratified: Hold out that share of each label, and keep the repeats of a text together.
+        prepared: The same examples after a task's ``prepare``. If given, labels and texts are read
+            from these, which repeats the split that training made.
     """
     if len(graphs) < 2:
         raise ValueError("Training needs at least two examples, so that one can be held out.")
     on_disk, draw = isinstance(graphs, Shards), random.Random(seed)
     share = min(share, _MOST_HELD_OUT / len(graphs)) if on_disk else share
-    held = _by_label(graphs, share, draw) if stratified else set()
+    compared = graphs if prepared is None else islice(prepared, len(graphs))
+    held = _by_label(compared, share, draw) if stratified else set()
     held = held or set(draw.sample(range(len(graphs)), _count(len(graphs), share)))
     rest = _Rest(graphs, held)
     return rest if on_disk else list(rest), [graphs[i] for i in sorted(held)]
 
 
 def content_key(data: Data) -> int:
-    """A hash that the repeats of a text share, in any letter case; without words, of a graph."""
+    """Hash a graph's text, ignoring letter case; or its tensors, if it has no words."""
     if "words" in data and "wordless" not in data:
         parts = [ascii([word.casefold() for word in data.words if word]).encode()]
         if "notation" in data:  # The same symbols make many formulas.
@@ -58,7 +69,10 @@ def _count(size: int, share: float) -> int:
 
 
 def _by_label(graphs: Iterable[Data], share: float, draw: random.Random) -> set[int]:
-    """Empty if no label has two different texts. A text with two labels counts for the rarer."""
+    """Choose the indices to hold out; none if no label has two different texts.
+
+    A text that occurs with two labels counts for the rarer label.
+    """
     ids: dict[str, int] = {}
     rows = ((content_key(data), ids.setdefault(_label(data), len(ids))) for data in graphs)
     keys, labels = np.fromiter(rows, np.dtype((np.int64, 2))).T
@@ -68,15 +82,15 @@ def _by_label(graphs: Iterable[Data], share: float, draw: random.Random) -> set[
     strata = np.split(keys[first][labels[first].argsort(kind="stable")], sizes.cumsum()[:-1])
     quotas = _quotas(sizes, _count(len(first), share))
     chosen = [
-        own[i]
-        for own, quota in zip(strata, quotas.tolist(), strict=True)
-        for i in draw.sample(range(len(own)), quota)
+        stratum[i]
+        for stratum, quota in zip(strata, quotas.tolist(), strict=True)
+        for i in draw.sample(range(len(stratum)), quota)
     ]
     return set(np.isin(keys, chosen).nonzero()[0].tolist())
 
 
 def _quotas(sizes: np.ndarray, count: int) -> np.ndarray:
-    """Share out the count. Each label keeps a text for training, and gives one if there is room."""
+    """Divide ``count`` among the labels. Each keeps a text to train on, and gives one if able."""
     exact, most = sizes * count / sizes.sum(), (sizes - 1).clip(min=0)
     quotas = np.minimum(exact.astype(np.int64), most)
     if np.count_nonzero(most) <= count:

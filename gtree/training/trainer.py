@@ -22,9 +22,10 @@ class Trainer:
     """A model with its batches and optimisers. Several processes share each batch.
 
     Attributes:
-        epochs, steps: The epochs that are complete, and the steps since.
-        epoch_steps: The steps of the last complete epoch.
-        best: The weights of the best epoch, for the caller to set.
+        epochs: The number of complete epochs.
+        steps: The number of steps in the current epoch so far.
+        epoch_steps: The number of steps of the last complete epoch.
+        best: The weights of the best epoch. The caller sets them.
     """
 
     def __init__(self, model: Task, train: Sequence[Data], settings: Settings) -> None:
@@ -47,8 +48,10 @@ class Trainer:
         self.dense = [p for p in self.weights if not any(p is table for table in self.tables)]
         pretrained = model.encoder.pretrained
         tuned = set() if pretrained is None else set(pretrained.parameters())
-        own, others = ([p for p in self.dense if (p in tuned) == k] for k in (False, True))
-        self.optimizers = make_optimizers(own, self.tables, settings, others)
+        from_scratch, fine_tuned = (
+            [p for p in self.dense if (p in tuned) == is_tuned] for is_tuned in (False, True)
+        )
+        self.optimizers = make_optimizers(from_scratch, self.tables, settings, fine_tuned)
         self.average = Average(self.dense, self.tables, settings.average)
         self.epochs = self.steps = self.epoch_steps = self._all_steps = 0
         self._rates = [optimizer.param_groups[0]["lr"] for optimizer in self.optimizers]
@@ -64,9 +67,9 @@ class Trainer:
         """
         self.model.train()
         self.batches.epoch, count = self.epochs, len(self.batches.dataset)
-        own = max(count - self.steps * self.settings.batch_size, 0) // self.processes.size
+        examples_left = max(count - self.steps * self.settings.batch_size, 0) // self.processes.size
         remaining = self.batches.skip(self.steps)
-        for batch in track(remaining, label, own or None, show=progress, weigh=len):
+        for batch in track(remaining, label, examples_left or None, show=progress, weigh=len):
             self._set_rates()
             self._total.add_(self._step(batch), alpha=batch.num_graphs)
             self.steps, self._all_steps = self.steps + 1, self._all_steps + 1
@@ -80,8 +83,8 @@ class Trainer:
         return loss
 
     def checkpoint(self) -> Checkpoint:
-        """All processes must call it together."""
-        tensors = {f"{name}.{i}": t for name, own in self._lists() for i, t in enumerate(own)}
+        """Return the state from which training can resume. All processes must call it together."""
+        tensors = {f"{name}.{i}": t for name, group in self._lists() for i, t in enumerate(group)}
         for number, optimizer in enumerate(self.optimizers):
             for i, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer.{number}.{i}.{key}": t for key, t in state.items()}
@@ -99,8 +102,8 @@ class Trainer:
     def restore(self, checkpoint: Checkpoint) -> None:
         tensors, values = checkpoint
         self.best = copies(self.weights) if "best.0" in tensors else []
-        for name, own in self._lists():
-            assign(own, [tensors[f"{name}.{i}"] for i in range(len(own))])
+        for name, group in self._lists():
+            assign(group, [tensors[f"{name}.{i}"] for i in range(len(group))])
         for number, optimizer in enumerate(self.optimizers):
             state: dict[int, dict[str, Any]] = {}
             for name, tensor in tensors.items():

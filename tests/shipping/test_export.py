@@ -11,6 +11,7 @@ from torch_geometric.data import Batch
 import gtree
 import gtree.component
 from gtree.nn import TreeConv
+from gtree.training.splitting import hold_out
 from tests.training.own import MaxGRU, critical_paths
 
 TEXTS = ["The soup was wonderful.", "It rained. We left the dull zebra.", "No"]
@@ -50,6 +51,33 @@ def test_a_small_folder_keeps_the_commonest_vectors_and_reports_its_cost(folder,
     assert str(samples) not in (tmp_path / "small" / "model.json").read_text()
     with pytest.raises(ValueError, match="already holds a model"):
         gtree.export(model, tmp_path / "small")
+
+
+@pytest.mark.parametrize(("task", "name"), [("classify", "reviews.csv"), ("solve", "problems.csv")])
+def test_the_cost_is_measured_on_the_examples_that_the_run_held_out(
+    nlp, samples, tmp_path, monkeypatch, task, name
+):
+    held_out, scored = [], []
+
+    def spy(*args, **kwargs):
+        training, dev = hold_out(*args, **kwargs)
+        held_out.extend(data.source for data in dev)
+        return training, dev
+
+    monkeypatch.setattr("gtree.training.run.hold_out", spy)
+    model = gtree.train(task, samples / name, word_size=8, **SMALL)
+    monkeypatch.setattr(type(model), "evaluate", lambda _, dev: scored.append(dev))
+    gtree.export(model, tmp_path / "small")
+    assert [data.source for data in scored[0]] == held_out
+
+
+def test_training_data_that_cannot_be_read_again_does_not_stop_an_export(
+    nlp, samples, write, tmp_path, capsys
+):
+    file = write("mine.csv", (samples / "reviews.csv").read_text().replace("text", "body", 1))
+    model = gtree.train("classify", gtree.File(file, columns={"text": ["body"]}), **SMALL)
+    assert list(gtree.export(model, tmp_path / "small")) == ["bytes"]
+    assert "dev data is not at hand" in capsys.readouterr().err
 
 
 class Prepared(TreeConv):
@@ -161,6 +189,18 @@ def test_a_classifier_fills_the_cats_of_a_doc_in_batches(folder, base, monkeypat
     np.testing.assert_allclose([list(doc.cats.values()) for doc in docs], expected, atol=1e-5)
     assert sizes == [2, 1]
     assert docs[0]._.gtree["label"] == max(docs[0].cats, key=docs[0].cats.get)
+
+
+def test_a_spans_component_passes_over_a_doc_with_other_numbers_of_spans(nlp, samples, tmp_path):
+    gtree.train("spans", samples / "relations.txt", out=tmp_path, bilstm=4, **SMALL)
+    pipeline = spacy.blank("en")
+    patterns = [{"label": "THING", "pattern": word} for word in ("storm", "flood")]
+    pipeline.add_pipe("entity_ruler").add_patterns(patterns)
+    pipeline.add_pipe("gtree", config={"model": str(tmp_path)})
+    texts = ["", "A storm came.", "The storm caused a flood.", "storm, flood and storm"]
+    spans = [doc._.gtree and doc._.gtree["spans"] for doc in pipeline.pipe(texts)]
+    assert spans == [None, None, ["storm", "flood"], None]
+    assert pipeline("It rained.")._.gtree is None
 
 
 def test_predict_answers_each_line_of_a_pipe_as_it_comes(folder):

@@ -82,6 +82,8 @@ def test_a_clause_is_right_only_with_all_its_roles():
     assert clause_scores(*answers) == {"precision": 1, "recall": 1, "f1": 1, "phrase_f1": 0.5}
     answers[1][0]["clauses"].pop()
     assert clause_scores(*answers)["recall"] == 0.5
+    with pytest.raises(ValueError, match="needs one answer, got 0 for 1"):
+        clause_scores(answers[0], [])
 
 
 def test_a_model_without_learned_clauses_takes_the_rule(nlp, samples):

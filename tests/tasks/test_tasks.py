@@ -38,6 +38,7 @@ def test_accuracies_by_hand(encoder):
     }
     assert model.metrics(outputs) == {
         "root_accuracy": 2 / 3,
+        "macro_f1": pytest.approx((1 + 2 / 3 + 0) / 3),
         "node_accuracy": 2 / 4,
         "binary_root_accuracy": 2 / 2,
         "binary_node_accuracy": 2 / 3,

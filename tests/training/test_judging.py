@@ -140,6 +140,7 @@ def test_warm_up_spans_epochs_and_a_resumed_run(noisy, monkeypatch, tmp_path):
 
     monkeypatch.setattr(Trainer, "_step", noting)
     options = SMALL | {"warmup": 4, "lr": 0.4, "word_lr": 0.04, "batch_size": 30, "epochs": 2}
+    options["dev"] = noisy  # So that all 90 examples are trained on, in three steps.
     with pytest.raises(KeyboardInterrupt):
         gtree.train("classify", noisy, out=tmp_path, on_epoch=fail, **options)
     gtree.train("classify", noisy, out=tmp_path, resume=True, **options)

@@ -15,7 +15,7 @@ from gtree.io.examples import TEXT, labelled
 from gtree.io.progress import say
 from gtree.io.text import PathLike
 from gtree.options import POSITIVE, Options, option
-from gtree.tasks.base import Outputs, as_text, share, where
+from gtree.tasks.base import Outputs, as_text, listed, share, where
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.labels import (
@@ -28,31 +28,33 @@ from gtree.tasks.labels import (
 )
 from gtree.tasks.options import ClassOptions
 from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.tasks.types import Answer, Texts
 
 
 class ClassifyOptions(ClassOptions):
     sentence_weight: float = option(
-        1.0, "Weight of a sentence's loss, beside 1 for each labelled phrase.", POSITIVE
+        1.0, "Weight of a whole sentence in the loss. Each labelled phrase has weight 1.", POSITIVE
     )
 
 
 class Classifier(ClassTask):
-    """One softmax layer, read at the root and at every labelled node.
+    """Labels a sentence or graph, and optionally its phrases: the task ``classify``.
 
-    An example has a ``label`` string and perhaps ``node_labels``, or class numbers in ``y`` and
-    perhaps ``node_y``. The loss is summed over labelled nodes and divided by the number of
-    sentences.
+    One softmax layer reads the root and every labelled node. An example has a ``label`` string and
+    perhaps ``node_labels``, or class numbers in ``y`` and perhaps ``node_y``. The loss is summed
+    over labelled nodes and divided by the number of sentences.
 
     Args:
         encoder: Gives each node's state.
         labels: The name of each class.
         sentence_labels: The classes that a whole sentence may have.
-        numbered: Whether data may also give a class by its place in ``labels``.
+        numbered: Whether data may also give a class by its index in ``labels``.
         phrases: Whether training had labels below the root.
-        polarity: The sign of each class, if binary scores are wanted too.
-        sentence_weight: The weight of a sentence's loss, beside 1 for a phrase.
-        **rest: ``untrained``, the labels that only dev data had, which the model never gives; and
-            as for :class:`ClassTask`.
+        polarity: -1, 0 or 1 for each class. If given, the metrics include the accuracy of telling
+            negative from positive.
+        sentence_weight: The weight of a whole sentence in the loss. A phrase has weight 1.
+        **rest: ``untrained``, the labels that only the dev data had, which the model never
+            predicts; and the class weights of :class:`ClassTask`.
     """
 
     name = "classify"
@@ -111,7 +113,9 @@ class Classifier(ClassTask):
             name_of = spellings(*at_roots)
         else:
             name_of = {y: _named(y, names) for y in (*at_roots[0], *at_roots[1])}
-        counts, dev = (Counter(name_of[label] for label in own.elements()) for own in at_roots)
+        counts, dev = (
+            Counter(name_of[label] for label in written.elements()) for written in at_roots
+        )
         if names is None:
             sentence_labels = sorted(counts | dev)
             keys = {label_key(label): label for label in (*sorted(below), *sentence_labels)}
@@ -188,10 +192,12 @@ class Classifier(ClassTask):
     def decisions(self, outputs: Outputs) -> Decisions:
         ids, gold = torch.tensor(self._sentence_ids), outputs["y"]
         logits = outputs["roots"][:, ids].float()
-        sure = logits.softmax(1).amax(1)
-        return Decisions(gold, ids[logits.argmax(1)], sure, torch.arange(len(gold)), len(gold))
+        confidence = logits.softmax(1).amax(1)
+        return Decisions(
+            gold, ids[logits.argmax(1)], confidence, torch.arange(len(gold)), len(gold)
+        )
 
-    def predict(self, inputs: Any, *, phrases: bool = False) -> list[dict[str, Any]]:
+    def predict(self, inputs: Texts, *, phrases: bool = False) -> list[Answer]:
         """Label texts, lists of words, or graphs.
 
         Each answer has ``text``, ``label`` and ``probabilities``; a text without words gets
@@ -199,7 +205,7 @@ class Classifier(ClassTask):
         """
         if phrases and not self.phrases:
             raise ValueError("This model was trained on sentence labels only, not on phrases.")
-        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        inputs = listed(inputs)
         trees = [self.encoder.reshape(data) for data in self.parse(inputs)]
         logits: list[tuple[Tensor, Tensor]] = []
         for batch, out in self.run([self.encoder.encode(tree, targets=False) for tree in trees]):
@@ -213,7 +219,7 @@ class Classifier(ClassTask):
             answers.append(answer | ({"phrases": self._phrases(tree, nodes)} if phrases else {}))
         return answers
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         if answer["label"] is None:
             return ["-", "-", answer["text"]]
         return [answer["label"], f"{answer['probabilities'][answer['label']]:.3f}", answer["text"]]

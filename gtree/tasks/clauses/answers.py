@@ -10,14 +10,30 @@ from gtree.io.offsets import word_offsets
 from gtree.tasks.base import as_text
 from gtree.tasks.clauses.phrases import Phrases
 from gtree.tasks.clauses.rule import ROLES, Clause, find_clauses
+from gtree.tasks.types import Answer, Text
 
 
-def clauses_by_rule(given: Any, parse: Data) -> dict[str, Any]:
+def clauses_by_rule(given: Text, parse: Data) -> Answer:
+    """Find the clauses of a parsed text by rule, with each role as a whole phrase.
+
+    Args:
+        given: The text, its words, or its graph. The phrases' offsets refer to this text.
+        parse: Its dependency tree or forest, with the labels of UD or of spaCy's English.
+
+    Returns:
+        ``text`` and ``clauses``, as :meth:`gtree.tasks.Slots.clauses` describes them.
+
+    Example::
+
+        text = "The guard did not open the door."
+        answer = gtree.tasks.clauses.clauses_by_rule(text, gtree.from_text(text)[0])
+        print(answer["clauses"][0]["object"]["text"])  # the door
+    """
     return as_answer(given, parse, find_clauses(parse))
 
 
-def as_answer(given: Any, parse: Data, clauses: Iterable[Clause]) -> dict[str, Any]:
-    """``given`` is the input, and ``parse`` its tree or forest."""
+def as_answer(given: Text, parse: Data, clauses: Iterable[Clause]) -> Answer:
+    """Expand the clauses' head words to phrases of the input ``given``, using its ``parse``."""
     text, phrases, answers = as_text(given), Phrases(parse), []
     is_placed = isinstance(given, str) and "offsets" in parse
     offsets = parse.offsets.tolist() if is_placed else word_offsets(text, parse.words)
@@ -33,9 +49,9 @@ def as_answer(given: Any, parse: Data, clauses: Iterable[Clause]) -> dict[str, A
 
 
 def clause_lines(answer: Mapping[str, Any]) -> list[list[str]]:
-    """The text, and then a line of cells for each clause."""
+    """Return the lines to print for an answer, as lists of columns: the text, then each clause."""
     parts = (
-        [f"{role}: {own['text']}" for role, own in clause.items() if own]
+        [f"{role}: {phrase['text']}" for role, phrase in clause.items() if phrase]
         for clause in answer["clauses"]
     )
     return [[answer["text"]], *(["", *cells] for cells in parts)]
@@ -44,17 +60,28 @@ def clause_lines(answer: Mapping[str, Any]) -> list[list[str]]:
 def clause_scores(
     gold: Sequence[Mapping[str, Any]], predicted: Sequence[Mapping[str, Any]]
 ) -> dict[str, float]:
-    """Precision, recall and F1 of the answers of ``clauses`` for the same texts.
+    """Score predicted clauses against gold ones.
 
-    A clause is right if all five roles have the right head word, or rightly none. For
-    ``phrase_f1``, they must have the right characters.
+    A clause is correct if each of its five roles has the gold head word, or is empty in both. For
+    ``phrase_f1``, each role must instead cover the gold characters.
+
+    Args:
+        gold: An answer of :func:`clauses_by_rule` or of a model's ``clauses``, for each text.
+        predicted: Such an answer for each of the same texts.
+
+    Returns:
+        ``precision``, ``recall``, ``f1`` and ``phrase_f1``, as fractions of 1.
     """
+    if len(gold) != len(predicted):
+        raise ValueError(f"Each gold text needs one answer, got {len(predicted)} for {len(gold)}.")
     counts = Counter[str]()
     for pair in zip(gold, predicted, strict=True):
         for name, keys in (("heads", ["token"]), ("phrases", ["start", "end"])):
             truth, found = (
                 Counter(
-                    tuple(own and tuple(own[key] for key in keys) for own in clause.values())
+                    tuple(
+                        phrase and tuple(phrase[key] for key in keys) for phrase in clause.values()
+                    )
                     for clause in answer["clauses"]
                 )
                 for answer in pair
@@ -67,6 +94,7 @@ def clause_scores(
 
 
 def from_counts(right: int, gold: int, found: int) -> dict[str, float]:
+    """Return precision, recall and F1, from the numbers of correct, gold and predicted clauses."""
     return {
         "precision": right / found if found else float(not gold),
         "recall": right / gold if gold else float(not found),

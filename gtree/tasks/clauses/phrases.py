@@ -26,7 +26,7 @@ class Phrases:
         for node in reversed(order):
             if (head := tree.heads[node]) != EMPTY:
                 spans = self._reach[head], self._reach[node]
-                self._reach[head] = min(own[0] for own in spans), max(own[1] for own in spans)
+                self._reach[head] = min(span[0] for span in spans), max(span[1] for span in spans)
 
     def of(self, clause: Clause) -> list[Span | None]:
         """A span for each of the clause's roles."""
@@ -46,7 +46,7 @@ class Phrases:
         return self._around(node, {c for c in self._children(node) if tree.roles[c] in roles})
 
     def _argument(self, node: int, predicate: int) -> Span:
-        """All below the word, less the clause itself and the words that only introduce it."""
+        """The word's subtree, less the predicate's clause and a leading preposition or such."""
         tree, children = self.tree, self._children(node)
         kept = {c for c in children if not self._reach[c][0] <= predicate < self._reach[c][1]}
         if len(kept) < len(children):  # The noun before a relative clause.
@@ -61,7 +61,7 @@ class Phrases:
         return start, end
 
     def _around(self, node: int, kept: set[int]) -> Span:
-        """The word with these dependents, as far as no other dependent stands between."""
+        """The span of a word and its ``kept`` dependents, up to the first that is not kept."""
         start, end, children = node, node + 1, self._children(node)
         for child in (c for c in reversed(children) if c < node):
             if child not in kept:

@@ -17,7 +17,7 @@ EMPTY = -1
 
 
 class Clause(NamedTuple):
-    """The number of each part's head word, or -1 for none."""
+    """The index of each role's head word, or -1 if the clause lacks that role."""
 
     predicate: int
     subject: int
@@ -27,6 +27,7 @@ class Clause(NamedTuple):
 
 
 ROLES = Clause._fields
+"""The names of a clause's roles: predicate, subject, object, recipient and negation."""
 
 _SAME = {"nsubj:pass": "passive", "csubj:pass": "passive", "nsubjpass": "passive"}
 _SAME |= {"csubjpass": "passive", "csubj": "nsubj", "nsubj:outer": "outer", "csubj:outer": "outer"}
@@ -39,7 +40,7 @@ _VERBS = "VERB", "AUX"
 
 
 def role_of(relation: str) -> str:
-    """One name for the labels that different schemes have for the same thing."""
+    """Map a relation to a name that is the same in UD 1, UD 2 and spaCy's English."""
     kind = relation.lower().partition(":")[0]
     return _SAME.get(relation.lower()) or _SAME.get(kind, kind)
 
@@ -58,7 +59,7 @@ class Tree:
 
 
 def find_clauses(graph: Data) -> list[Clause]:
-    """Every clause of a tree or forest, in the order of the predicates."""
+    """Return the head words of every clause in a dependency tree or forest, in text order."""
     tree = Tree(graph)
     predicates = [node for node in range(graph.num_nodes) if _is_predicate(tree, node)]
     shared = tree.below
@@ -73,14 +74,14 @@ def find_clauses(graph: Data) -> list[Clause]:
 
 
 def _dependents(graph: Data) -> dict[int, dict[str, list[int]]]:
-    found: dict[int, dict[str, list[int]]] = defaultdict(dict)
+    below: dict[int, dict[str, list[int]]] = defaultdict(dict)
     for dependent, head, relation in sorted(to_arcs(graph)):
-        found[head].setdefault(role_of(relation), []).append(dependent)
-    return found
+        below[head].setdefault(role_of(relation), []).append(dependent)
+    return below
 
 
-def _first(own: dict[str, list[int]], *roles: str) -> int:
-    return next((own[role][0] for role in roles if role in own), EMPTY)
+def _first(dependents: dict[str, list[int]], *roles: str) -> int:
+    return next((dependents[role][0] for role in roles if role in dependents), EMPTY)
 
 
 def _is_predicate(tree: Tree, node: int) -> bool:
@@ -90,23 +91,27 @@ def _is_predicate(tree: Tree, node: int) -> bool:
 
 
 def _relative_clauses(tree: Tree) -> list[int]:
-    """For each word, the predicate of the clause on a noun that it is, or is conjoined to."""
-    found = [EMPTY] * len(tree.heads)
+    """For each relative clause's predicate, and each verb joined to it: that predicate. Else -1."""
+    relative = [EMPTY] * len(tree.heads)
     waiting = [node for node, head in enumerate(tree.heads) if head == EMPTY]
     for node in waiting:
         head, role = tree.heads[node], tree.roles[node]
         if head != EMPTY and role in ("relcl", "acl") and tree.tags[head] not in _VERBS:
-            found[node] = node
+            relative[node] = node
         elif head != EMPTY and role in ("conj", "xcomp"):
-            found[node] = found[head]
+            relative[node] = relative[head]
         waiting += (child for children in tree.below[node].values() for child in children)
-    return found
+    return relative
 
 
-def _clause(tree: Tree, predicate: int, own: dict[str, list[int]], relative: int) -> Clause:
-    parts = [_first(own, "nsubj", "agent"), _first(own, *_OBJECTS), _recipient(tree, predicate)]
-    if "expl" in own and "attr" in own:  # spaCy's "there is a dog".
-        parts[:2] = own["attr"][0], EMPTY
+def _clause(tree: Tree, predicate: int, dependents: dict[str, list[int]], relative: int) -> Clause:
+    parts = [
+        _first(dependents, "nsubj", "agent"),
+        _first(dependents, *_OBJECTS),
+        _recipient(tree, predicate),
+    ]
+    if "expl" in dependents and "attr" in dependents:  # spaCy's "there is a dog".
+        parts[:2] = dependents["attr"][0], EMPTY
     # In spaCy's trees a preposition heads its noun.
     parts = [
         node if tree.first(node, "pobj") == EMPTY else tree.first(node, "pobj") for node in parts
@@ -131,45 +136,48 @@ def _with_noun(tree: Tree, predicate: int, relative: int, parts: list[int]) -> l
     if place is None and (place := _gap(tree, relative)) is not None:
         is_shared = place == 0 or predicate == relative  # Only a subject passes to other verbs.
         place = place if is_shared and parts[place] == EMPTY else None
-    return [noun if own == place else node for own, node in enumerate(parts)]
+    return [noun if role == place else node for role, node in enumerate(parts)]
 
 
 def _gap(tree: Tree, relative: int) -> int | None:
-    """0 if the noun before a clause without a pronoun is its subject, and 1 if its object."""
-    own, word = tree.below[relative], tree.words[relative]
-    near = [node for role, nodes in own.items() if role != "mark" for node in nodes]
+    """The noun's role in a relative clause without a pronoun: 0 for subject, 1 for object."""
+    dependents, word = tree.below[relative], tree.words[relative]
+    near = [node for role, nodes in dependents.items() if role != "mark" for node in nodes]
     near += [tree.first(node, "nmod", "poss", "pobj") for node in near]
     relatives = lexicon.RELATIVE_PRONOUNS | lexicon.OTHER_RELATIVES
     if any(tree.heads[relative] < n < relative and tree.words[n] in relatives for n in near):
         return None
     if tree.roles[relative] == "acl":  # Only a participle has the noun for an argument.
-        is_bare = not own.keys() & {"mark", "aux", "nsubj", "passive"}
+        is_bare = not dependents.keys() & {"mark", "aux", "nsubj", "passive"}
         return (
-            {"ng": 0, "ed": 1, "en": 1}.get(word[-2:], 1 if "agent" in own else None)
+            {"ng": 0, "ed": 1, "en": 1}.get(word[-2:], 1 if "agent" in dependents else None)
             if is_bare
             else None
         )
-    if "nsubj" in own and "cop" in own:
+    if "nsubj" in dependents and "cop" in dependents:
         return None
-    return 1 if own.keys() & {"nsubj", "agent", "auxpass"} else 0
+    return 1 if dependents.keys() & {"nsubj", "agent", "auxpass"} else 0
 
 
 def _recipient(tree: Tree, predicate: int) -> int:
-    own, verb = tree.below[predicate], tree.words[predicate]
-    for node in (*own.get("obl", ()), *own.get("nmod", ())):
+    dependents, verb = tree.below[predicate], tree.words[predicate]
+    for node in (*dependents.get("obl", ()), *dependents.get("nmod", ())):
         marks = [node] if "pobj" in tree.below[node] else tree.below[node].get("case", ())
-        if "iobj" not in own and any(lexicon.marks_recipient(tree.words[m], verb) for m in marks):
+        if "iobj" not in dependents and any(
+            lexicon.marks_recipient(tree.words[m], verb) for m in marks
+        ):
             return node
     return tree.first(predicate, "iobj")
 
 
 def _negation(tree: Tree, predicate: int) -> int:
-    """In *did not eat or drink*, both verbs have it."""
-    own, head = tree.below[predicate], tree.heads[predicate]
+    """The predicate's negating word, or -1. In *did not eat or drink*, both verbs have one."""
+    dependents, head = tree.below[predicate], tree.heads[predicate]
     clauses = [predicate]
-    if tree.roles[predicate] == "conj" and not own.keys() & {"nsubj", "passive", "aux"}:
-        joining = (*own.get("cc", ()), *tree.below[head].get("cc", ()))
-        clauses += [head] * any(tree.words[node] in lexicon.ALTERNATIVES for node in joining)
+    if tree.roles[predicate] == "conj" and not dependents.keys() & {"nsubj", "passive", "aux"}:
+        joining = (*dependents.get("cc", ()), *tree.below[head].get("cc", ()))
+        if any(tree.words[node] in lexicon.ALTERNATIVES for node in joining):
+            clauses.append(head)
     for clause in clauses:
         near = (
             n for role in ("neg", "advmod", "aux", "cop") for n in tree.below[clause].get(role, ())

@@ -36,14 +36,15 @@ class Biaffine(torch.nn.Module):
         self.U_relation = torch.nn.Parameter(torch.zeros((_RELATION_SIZE + 1) ** 2, relations))
 
     def forward(self, h: Tensor) -> list[Tensor]:
-        """Each word as a dependent and as a head: the argument of the other two methods."""
+        """Project each word as a dependent and as a head, for the other two methods."""
         views = dropout(leaky_relu(self.views(h), 0.1), self.rate, self.training)
         return list(views.split(self.sizes, dim=1))
 
     def arcs(self, views: list[Tensor], sizes: list[int]) -> Iterator[tuple[Tensor, Tensor]]:
-        """Groups of sentences, as their words' rows and ``[words, longest]`` scores of each head.
+        """Score every word as the head of every other, for one group of sentences at a time.
 
-        A head past a sentence's end scores minus infinity. Sentences of like length go together, so
+        Yields the rows of the group's words, and their ``[words, longest sentence]`` scores. A head
+        past a sentence's end scores minus infinity. A group has sentences of similar length, so
         that a long one pads few others.
         """
         dependents, heads = pad(views[0], (0, 1), value=1) @ self.U, views[2]
@@ -63,7 +64,7 @@ class Biaffine(torch.nn.Module):
             yield rows, scores.masked_fill(~is_word.unsqueeze(1), -torch.inf)[is_word]
 
     def relations(self, views: list[Tensor], head_row: Tensor) -> Tensor:
-        """``[words, relations]`` for the arcs from these rows."""
+        """Return ``[words, relations]`` scores, given the row of each word's head."""
         is_root = (head_row == torch.arange(len(head_row), device=head_row.device)).unsqueeze(1)
         heads = torch.where(
             is_root, self.root[-_RELATION_SIZE:], views[3].index_select(0, head_row)
@@ -77,7 +78,7 @@ def _groups(sizes: list[int]) -> Iterator[Tensor]:
     order, done = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True), 0
     while done < len(order):
         longest = sizes[order[done]]
-        some = order[done : done + max(1, _PAIRS_AT_ONCE // longest**2)]
-        some = [sentence for sentence in some if 2 * sizes[sentence] >= longest or longest <= 32]
-        yield torch.tensor(some)
-        done += len(some)
+        group = order[done : done + max(1, _PAIRS_AT_ONCE // longest**2)]
+        group = [sentence for sentence in group if 2 * sizes[sentence] >= longest or longest <= 32]
+        yield torch.tensor(group)
+        done += len(group)

@@ -42,7 +42,7 @@ class Boundaries(torch.nn.Module):
 
     @staticmethod
     def read(encoder: ContextEncoder, texts: Iterable[str], *, cache: bool) -> Iterator[Data]:
-        """For each text, what ``forward`` needs. Each attribute begins with ``letter_``."""
+        """Encode each text's characters for ``forward``. Each attribute begins with ``letter_``."""
 
         def one(text: str) -> Data:
             places = _places(text)
@@ -62,19 +62,19 @@ class Boundaries(torch.nn.Module):
             yield Data(**{_PREFIX + key: value for key, value in data.to_dict().items()})
 
     def forward(self, encoder: ContextEncoder, batch: Data) -> Tensor:
-        """A logit for each character that is no white space."""
-        own = Data(**{k.removeprefix(_PREFIX): v for k, v in batch.items() if _PREFIX in k})
-        parts = [self.letters(own.id[:, 0]), self.pairs(own.id[:, 1:3]).flatten(1)]
+        """Return a logit for each character that is not white space."""
+        inputs = Data(**{k.removeprefix(_PREFIX): v for k, v in batch.items() if _PREFIX in k})
+        parts = [self.letters(inputs.id[:, 0]), self.pairs(inputs.id[:, 1:3]).flatten(1)]
         if self.features is not None:
-            parts.append(self.features(encoder.pretrained_features(own)))
+            parts.append(self.features(encoder.pretrained_features(inputs)))
         x = dropout(torch.cat(parts, dim=1), _DROPOUT, self.training)
-        edges, schedule = chains(own.total)
-        h = self.lstm(torch.cat([x, own.id[:, 3:].to(x)], dim=1), edges, None, schedule=schedule)
+        edges, schedule = chains(inputs.total)
+        h = self.lstm(torch.cat([x, inputs.id[:, 3:].to(x)], dim=1), edges, None, schedule=schedule)
         return self.output(dropout(h, _DROPOUT, self.training)).squeeze(1)
 
 
 class SplittingEncoder(ContextEncoder):
-    """The parser gives it ``boundaries``, whose table of pairs then trains as word vectors do."""
+    """The parser's encoder. It holds ``boundaries``, so that its table trains like word vectors."""
 
     boundaries: Any
 
@@ -90,11 +90,16 @@ def token_starts(sentence: Sentence) -> Tensor:
 
 
 def as_spans(text: str, begins: list[bool], *, spaced_words: bool) -> Spans:
-    """White space ends a token, unless the treebank has ``spaced_words``, as in Vietnamese."""
+    """Return the tokens' offsets, given which characters begin a token.
+
+    White space always ends a token, except that with ``spaced_words``, as in Vietnamese, a token
+    may go on after one space.
+    """
     spans: Spans = []
     for place, is_first in zip(_places(text), begins, strict=True):
         gap = text[spans[-1][1] : place] if spans else None
-        if is_first or gap not in ("", " " * spaced_words):
+        may_go_on = gap == "" or (spaced_words and gap == " ")
+        if is_first or not may_go_on:
             spans.append((place, place + 1))
         else:
             spans[-1] = spans[-1][0], place + 1

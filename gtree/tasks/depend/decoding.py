@@ -6,11 +6,18 @@ import numpy as np
 
 
 def best_tree(scores: Any) -> list[int]:
-    """Each word's head, counted from 0. Exactly one word is the root, and has the head -1.
+    """Find the highest-scoring dependency tree that has exactly one root. Arcs may cross.
 
     Args:
-        scores: ``[words, words]``, finite. ``scores[d, h]`` is for h as the head of d, and
-            ``scores[d, d]`` for d as the root.
+        scores: A ``[words, words]`` array of finite numbers. ``scores[d, h]`` is the score of h as
+            the head of d, and ``scores[d, d]`` that of d as the root.
+
+    Returns:
+        Each word's head, counted from 0, with -1 for the root.
+
+    Example::
+
+        print(gtree.tasks.depend.best_tree([[0, 5, 1], [1, 9, 0], [0, 4, 2]]))  # [1, -1, 1]
     """
     scores = np.array(scores, dtype=np.float64)
     if scores.ndim != 2 or len(scores) != scores.shape[1] or not np.isfinite(scores).all():
@@ -43,30 +50,32 @@ def _arborescence(arcs: Any) -> list[int]:
     for word in range(size):
         path: list[int] = []
         places: dict[int, int] = {}
-        own = int(group[word])
-        while own not in reaches_root:
-            if own in places:
-                cycle, path = path[places[own] :], path[: places[own]]
-                own, count = count, count + 1
-                above |= dict.fromkeys(cycle, own)
-                group[np.isin(group, cycle)] = own
+        current = int(group[word])
+        while current not in reaches_root:
+            if current in places:
+                cycle, path = path[places[current] :], path[: places[current]]
+                current, count = count, count + 1
+                above |= dict.fromkeys(cycle, current)
+                group[np.isin(group, cycle)] = current
                 rows = np.stack([gains.pop(member) for member in cycle])
                 best, columns = rows.argmax(0), np.arange(size + 1)
-                gains[own] = np.where(group == own, -np.inf, rows[best, columns])
-                entered[own] = np.stack([entered.pop(member) for member in cycle])[best, columns]
-            head = int(gains[own].argmax())
-            chosen[own], places[own] = (int(entered[own][head]), head), len(path)
-            gains[own] = gains[own] - gains[own][head]
-            path.append(own)
-            own = int(group[head])
+                gains[current] = np.where(group == current, -np.inf, rows[best, columns])
+                entered[current] = np.stack([entered.pop(member) for member in cycle])[
+                    best, columns
+                ]
+            head = int(gains[current].argmax())
+            chosen[current], places[current] = (int(entered[current][head]), head), len(path)
+            gains[current] = gains[current] - gains[current][head]
+            path.append(current)
+            current = int(group[head])
         reaches_root.update(path)
 
     heads, settled = [size] * size, set()
-    for own in sorted(chosen, reverse=True):  # From the outside in.
-        if own not in settled:
-            member, head = chosen[own]
+    for current in sorted(chosen, reverse=True):  # From the outside in.
+        if current not in settled:
+            member, head = chosen[current]
             heads[member] = head
-            while member != own:  # The arc displaces those of the groups that it enters.
+            while member != current:  # The arc displaces those of the groups that it enters.
                 settled.add(member)
                 member = above[member]
     return heads

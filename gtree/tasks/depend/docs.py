@@ -25,7 +25,9 @@ class LearnedTokenizer(DummyTokenizer):
 
     def __call__(self, text: str) -> Doc:
         (sentences,) = self.parser.split([text])
-        forms = [text[token.start : token.end] for own in sentences for token in own.tokens]
+        forms = [
+            text[token.start : token.end] for sentence in sentences for token in sentence.tokens
+        ]
         return Doc(self.vocab, *get_words_and_spaces(forms, text))
 
 
@@ -34,19 +36,22 @@ def fill(parser: DependencyParser, docs: list[Doc]) -> None:
     split = [list(_sentences(doc, parser.head["contractions"])) for doc in docs]
     for doc, sentences, tree in zip(docs, split, parser.parse_split(split), strict=True):
         places = {token.idx: token.i for token in doc}
-        owner = [places[t.start] for own in sentences for t in own.tokens for _ in t.words]
+        owner = [
+            places[t.start] for sentence in sentences for t in sentence.tokens for _ in t.words
+        ]
         heads, depths = (
             heads_of(tree),
             Schedule(tree.edge_index, tree.num_nodes).reverse.level,
         )
         # A space hangs from the token before it; and a token of several words is its highest one.
-        found = [(0 if token.i or not owner else owner[0]) - bool(token.i) for token in doc]
+        first_word = owner[0] if owner else 0
+        to_head = [-1 if token.i else first_word for token in doc]
         labels = [("dep", "SPACE")] * len(doc)
         for token, words in groupby(range(tree.num_nodes), owner.__getitem__):
             word = min(words, key=lambda word: int(depths[word]))
-            found[token] = 0 if heads[word] < 0 else owner[heads[word]] - token
+            to_head[token] = 0 if heads[word] < 0 else owner[heads[word]] - token
             labels[token] = "ROOT" if heads[word] < 0 else tree.relations[word], tree.tags[word]
-        _annotate(doc, found, labels)
+        _annotate(doc, to_head, labels)
 
 
 def _annotate(doc: Doc, offsets: list[int], labels: list[tuple[str, str]]) -> None:
@@ -61,7 +66,7 @@ def _annotate(doc: Doc, offsets: list[int], labels: list[tuple[str, str]]) -> No
 
 
 def _sentences(doc: Doc, contractions: Any) -> Iterator[Sentence]:
-    """The Doc's own, if an earlier component has set them."""
+    """Split a Doc into sentences, keeping any boundaries that an earlier component has set."""
     text, has_sentences = doc.text, doc.has_annotation("SENT_START", require_complete=True)
     for part in doc.sents if has_sentences else [doc]:
         spans = [(token.idx, token.idx + len(token)) for token in part if not token.is_space]

@@ -16,31 +16,39 @@ from gtree.tasks.depend.sentence import Sentence
 class _Word(NamedTuple):
     start: int
     end: int
-    """Of its token, in characters that are no white space."""
+    """Where the word's token ends, counting only characters that are not white space."""
     in_range: bool
     form: str
 
 
 def universal(relation: str) -> str:
-    """Without its subtype: ``nsubj`` for ``nsubj:pass``."""
+    """Return a relation without its subtype: ``nsubj`` for ``nsubj:pass``."""
     return relation.partition(":")[0].lower()
 
 
 def attachment_scores(gold: Iterable[Data], predicted: Iterable[Data]) -> dict[str, float]:
-    """``words``, ``upos``, ``uas`` and ``las`` of any parser's trees, each as an F1.
+    """Score any parser's dependency trees, by the rules of CoNLL 2018.
 
-    Punctuation counts, and a relation's subtype does not. A parse may split its gold sentence into
-    other words or several trees, but must have the same characters.
+    Punctuation counts, and a relation's subtype does not.
+
+    Args:
+        gold: The gold trees.
+        predicted: A parse for each gold tree. It may split the sentence into other words, or into
+            several trees, but must have the same characters.
+
+    Returns:
+        The F1 of ``words``; of their tags, ``upos``; of their heads, ``uas``; and of their heads
+            with relations, ``las``.
     """
     gold, predicted = list(gold), list(predicted)
     if len(gold) != len(predicted) or not gold:
         raise ValueError(f"Each gold tree needs one parse, got {len(predicted)} for {len(gold)}.")
     right, total = Counter[str](), 0
     for number, (truth, parse) in enumerate(zip(gold, predicted, strict=True), 1):
-        own, theirs = _words(parse), _words(truth)
-        if own[-1:] and own[-1].end != theirs[-1].end:
+        parsed_words, gold_words = _words(parse), _words(truth)
+        if parsed_words[-1:] and parsed_words[-1].end != gold_words[-1].end:
             raise ValueError(f"Tree {number}: the parse has other characters than the gold tree.")
-        same = dict(_aligned(own, theirs))
+        same = dict(_aligned(parsed_words, gold_words))
         found_heads, true_heads = heads_of(parse), heads_of(truth)
         for word, match in same.items():
             head = found_heads[word]
@@ -50,24 +58,24 @@ def attachment_scores(gold: Iterable[Data], predicted: Iterable[Data]) -> dict[s
             right["upos"] += parse.tags[word] == truth.tags[match]
             right["uas"] += is_attached
             right["las"] += is_attached and len(relations) == 1
-        total += len(own) + len(theirs)
+        total += len(parsed_words) + len(gold_words)
     return {name: 2 * right[name] / total for name in ("words", "upos", "uas", "las")}
 
 
 def _words(tree: Data) -> list[_Word]:
     parts = tree.get("conllu", "").split("\n\n")
     sentences = [Sentence.of_tree(tree)] if len(parts) == 1 else map(Sentence.of_conllu, parts)
-    found, start = list[_Word](), 0
+    words, start = list[_Word](), 0
     for sentence in sentences:
         for token in sentence.tokens:
             end = start + count_letters(sentence.text[token.start : token.end])
-            found += (_Word(start, end, len(token.words) > 1, w.lower()) for w in token.words)
+            words += (_Word(start, end, len(token.words) > 1, w.lower()) for w in token.words)
             start = end
-    return found
+    return words
 
 
 def _aligned(left: list[_Word], right: list[_Word]) -> Iterator[tuple[int, int]]:
-    """Words match by their place; or near a token of several words, by their forms."""
+    """Pair up words by their characters; or near a token of several words, by their forms."""
     cuts = {word.end for word in left} & {word.end for word in right}
 
     def stretches(words: list[_Word]) -> Iterator[list[int]]:
@@ -79,11 +87,13 @@ def _aligned(left: list[_Word], right: list[_Word]) -> Iterator[tuple[int, int]]
                 yield run
                 run = []
 
-    for own, theirs in zip(stretches(left), stretches(right), strict=False):
-        has_range = any(left[i].in_range for i in own) or any(right[i].in_range for i in theirs)
+    for left_run, right_run in zip(stretches(left), stretches(right), strict=False):
+        has_range = any(left[i].in_range for i in left_run) or any(
+            right[i].in_range for i in right_run
+        )
         ours, golds = [
             [words[i].form if has_range else words[i][:2] for i in run]
-            for words, run in ((left, own), (right, theirs))
+            for words, run in ((left, left_run), (right, right_run))
         ]
         for a, b, size in SequenceMatcher(None, ours, golds, autojunk=False).get_matching_blocks():
-            yield from zip(own[a : a + size], theirs[b : b + size], strict=True)
+            yield from zip(left_run[a : a + size], right_run[b : b + size], strict=True)

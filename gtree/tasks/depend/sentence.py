@@ -20,7 +20,13 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Sentence:
-    """``text`` may hold other sentences too. ``conllu`` has its lines, if it came from a file."""
+    """The tokens of one sentence within a text.
+
+    Attributes:
+        text: The whole text, which may hold other sentences too.
+        tokens: This sentence's tokens, with their offsets in ``text``.
+        conllu: The sentence's lines, if it came from a CoNLL-U file.
+    """
 
     text: str
     tokens: list[Token]
@@ -32,7 +38,7 @@ class Sentence:
 
     @classmethod
     def of_tree(cls, tree: Data) -> Self:
-        """As its CoNLL-U lines say, if it has those of one sentence with these words."""
+        """Take a graph's tokens from its CoNLL-U lines if they match, and else from its words."""
         if "conllu" in tree and "\n\n" not in tree.conllu:
             sentence = cls.of_conllu(tree.conllu)
             if sentence.words == tree.words:
@@ -63,7 +69,7 @@ class Sentence:
             if is_spaced is None:
                 is_spaced = not any(map(_is_wide, form[-1:] + following[:1]))
             tokens.append(Token(place, place + len(form), words))
-            pieces.append(form + " " * (is_spaced and bool(following)))
+            pieces.append(f"{form} " if is_spaced and following else form)
             place += len(pieces[-1])
         return cls("".join(pieces), tokens, conllu)
 
@@ -72,17 +78,20 @@ class Sentence:
         return [word for token in self.tokens for word in token.words]
 
     def offsets(self) -> list[tuple[int, int]]:
-        """Each word's characters in ``text``. One that is not spelled out there has its token's."""
-        found = []
+        """Return each word's offsets in ``text``; its token's, if it is not spelled there."""
+        offsets = []
         for start, end, words in self.tokens:
             is_spelled = len(words) > 1 and "".join(words) == self.text[start:end]
             for word in words:
-                found.append((start, start + len(word)) if is_spelled else (start, end))
-                start += len(word) * is_spelled
-        return found
+                if is_spelled:
+                    offsets.append((start, start + len(word)))
+                    start += len(word)
+                else:
+                    offsets.append((start, end))
+        return offsets
 
     def as_conllu(self, heads: list[int], tags: list[str], relations: list[str]) -> list[str]:
-        """Its lines with this parse. Enhanced arcs of an earlier parse would not fit, and go."""
+        """Return the CoNLL-U lines with this parse, without an earlier parse's enhanced arcs."""
         rows = (
             [line.split("\t") for line in self.conllu.split("\n")] if self.conllu else self._rows()
         )

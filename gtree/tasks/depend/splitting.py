@@ -33,7 +33,7 @@ def blank_pipeline(language: str) -> Any:
 
 
 def language_of(examples: Any) -> str:
-    """From a data set's ``language``, or from a file name such as ``de_gsd-ud-train.conllu``."""
+    """Guess spaCy's language code from a data set, or a name like ``de_gsd-ud-train.conllu``."""
     name = Path(str(next(iter(examples)).get("source", ""))).name
     code = getattr(examples, "language", None) or re.split("[_-]", name)[0]
     try:
@@ -49,27 +49,27 @@ def spacy_tokens(text: str, language: str) -> Spans:
 
 
 def spacy_agrees(sentences: Sequence[Sentence], language: str) -> bool:
-    """Whether spaCy finds nearly the treebank's tokens, or its words."""
+    """Whether nearly all of spaCy's tokens are tokens or words of the treebank."""
     right = total = 0
     for sentence in sentences[:: max(1, len(sentences) // _SAMPLE)]:
-        found = spacy_tokens(sentence.text, language)
+        spans = spacy_tokens(sentence.text, language)
         known = {*sentence.offsets(), *(token[:2] for token in sentence.tokens)}
-        right, total = right + sum(span in known for span in found), total + len(found)
+        right, total = right + sum(span in known for span in spans), total + len(spans)
     if right < _ENOUGH_AGREEMENT * total:
         say(
-            f"Of spaCy's words for the language '{language}', {right / total:.0%} are the "
-            "treebank's. So the parser learns the treebank's word boundaries."
+            f"Only {right / total:.0%} of the words that spaCy finds for the language '{language}' "
+            "match the treebank's. So the parser learns the treebank's word boundaries."
         )
     return right >= _ENOUGH_AGREEMENT * total
 
 
 def find_contractions(sentences: Iterable[Sentence]) -> dict[str, list[str]]:
-    """The tokens, in lower case, that are mostly several words, with those words."""
+    """Map each lower-case token that usually stands for several words to those words."""
     readings: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for sentence in sentences:
         for start, end, words in sentence.tokens:
             readings[sentence.text[start:end].lower()][tuple(map(str.lower, words))] += 1
-    usual = {form: own.most_common(1)[0][0] for form, own in sorted(readings.items())}
+    usual = {form: counts.most_common(1)[0][0] for form, counts in sorted(readings.items())}
     return {form: list(words) for form, words in usual.items() if len(words) > 1}
 
 

@@ -10,73 +10,64 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch_geometric.data import Batch, Data
 
-from gtree.graph import NO_LABEL, TreeLoader, from_heads
+from gtree.graph import NO_LABEL, TreeLoader
 from gtree.graph.convention import heads_of
-from gtree.graph.limits import MAX_DEPENDENCY_WORDS
 from gtree.io.conllu import read_conllu
 from gtree.io.examples import TEXT, treebank
 from gtree.io.formats import file_format
 from gtree.io.shards import holds_shards
 from gtree.io.spacy import check_text
 from gtree.io.text import PathLike
-from gtree.options import Options, one_of, option
-from gtree.tasks.base import Outputs, Task, as_text, share, tokens, where
+from gtree.tasks.base import Outputs, Task, as_text, listed, share
 from gtree.tasks.clauses import clauses_by_rule
 from gtree.tasks.depend import splitting
 from gtree.tasks.depend.biaffine import Biaffine
 from gtree.tasks.depend.boundaries import Boundaries, SplittingEncoder, as_spans, token_starts
 from gtree.tasks.depend.decoding import best_tree
+from gtree.tasks.depend.options import DEFAULTS, DependOptions
 from gtree.tasks.depend.scoring import attachment_scores, universal
 from gtree.tasks.depend.sentence import Sentence
+from gtree.tasks.depend.trees import (
+    Analysis,
+    as_forest,
+    as_sentence,
+    check_length,
+    checked_example,
+    fingerprint,
+    numbered_conllu,
+)
 from gtree.tasks.explanation import Explanation
+from gtree.tasks.types import Answer, Texts
 
 ROOT = "root"
 
 _AT_ONCE = 4000
-"""Words or characters of one batch in prediction."""
-
-_DEFAULTS: dict[str, Any] = {"bilstm": 200, "hidden": 200, "optimizer": "adam", "lr": 0.003}
-_DEFAULTS |= {"batch_size": 32, "epochs": 20, "average": 0.99, "clip": 5.0, "weight_decay": 0.0}
-_DEFAULTS |= {"input_dropout": 0.25, "dropout": 0.25, "word_dropout": 0.2, "word_lr": 0.1}
-
-
-class DependOptions(Options):
-    language: str | None = option(
-        None,
-        "spaCy's code for the language, such as de. By default, how the treebank's file name "
-        "begins.",
-    )
-    boundaries: str = option(
-        "auto",
-        "Who splits raw text into words: spacy, or a model that is learned from the treebank. auto "
-        "takes spacy if it finds the treebank's words.",
-        one_of(("auto", "spacy", "learned")),
-    )
-
-
-def fingerprint(words: Sequence[str]) -> int:
-    """Of a sentence, to tell whether a parser was trained on it."""
-    return crc32(" ".join(words).encode())
+"""The most words, or characters, of one batch in prediction."""
 
 
 class DependencyParser(Task):
-    """A biaffine parser with tags. It gives each sentence one tree, which may be non-projective.
+    """A dependency parser and tagger for any treebank: the task ``depend``.
+
+    It is the biaffine parser of Dozat and Manning (2017). Each sentence gets one tree, whose arcs
+    may cross. The model's folder can be given wherever gtree takes a spaCy pipeline.
 
     Args:
         encoder: Gives each word's state.
-        tags, relations: Those of the training trees.
-        language: spaCy's code for it.
-        boundaries: As the setting. ``learns_boundaries`` is what came of it.
-        spaced_words: Whether a word may hold a space.
-        contractions: The words of each token that has several.
-        seen: The :func:`fingerprint` of each training sentence.
+        **head: The results of :meth:`plan_head` and :meth:`estimate`, and the setting
+            ``boundaries``.
+
+    Example::
+
+        parser = gtree.train("depend", "datasets/samples/sentences.conllu", epochs=1, bilstm=16)
+        (answer,) = parser.predict("The dog barked.")
+        print(answer["words"])  # ['The', 'dog', 'barked', '.']
     """
 
     name = "depend"
     selection = "las"
     inputs = TEXT
     options = DependOptions
-    defaults = _DEFAULTS
+    defaults = DEFAULTS
     recipes = "gtree.tasks.depend.recipes:RECIPES"
     apart = "contractions", "seen"
     is_pipeline = True
@@ -99,7 +90,14 @@ class DependencyParser(Task):
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        sentences = [Sentence.of_tree(_checked(tree)) for tree in splits[0]]
+        """Decide from the training treebank how raw text will be split into words.
+
+        Returns:
+            ``language``, spaCy's code; ``learns_boundaries``, whether a learned model finds the
+                words in place of spaCy; ``spaced_words``, whether a word may hold a space; and
+                ``contractions``, the words of each token that stands for several.
+        """
+        sentences = [Sentence.of_tree(checked_example(tree)) for tree in splits[0]]
         language = settings.get("language") or splitting.language_of(splits[0])
         learns = settings["boundaries"] == "learned"
         if settings["boundaries"] == "auto":
@@ -116,6 +114,7 @@ class DependencyParser(Task):
 
     @classmethod
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
+        """Collect the ``tags`` and ``relations``, and in ``seen`` a hash of each sentence."""
         tags, relations, seen = set[str](), set[str](), set[int]()
         for tree in training:
             tags.update(tree.tags)
@@ -132,12 +131,12 @@ class DependencyParser(Task):
         return next(self.encode_all([data]))
 
     def encode_all(self, prepared: Iterable[Data]) -> Iterator[Data]:
-        trees, again = tee(map(_checked, prepared))
+        trees, again = tee(map(checked_example, prepared))
         encoded = self.encoder.precompute(map(self._with_targets, trees))
         if self.encoder.boundaries is None:
             return encoded
         sentences, texts = tee(map(Sentence.of_tree, again))
-        letters = Boundaries.read(self.encoder, (own.text for own in texts), cache=True)
+        letters = Boundaries.read(self.encoder, (written.text for written in texts), cache=True)
         return (
             data.update(more).update({"begins": token_starts(sentence)})
             for data, more, sentence in zip(encoded, letters, sentences, strict=True)
@@ -149,7 +148,9 @@ class DependencyParser(Task):
         arcs, outputs = list(self.scorer.arcs(views, sizes)), {}
         if "head" in batch:
             relations = self.scorer.relations(views, batch.head + first)
-            loss = sum(cross_entropy(own, batch.head[rows], reduction="sum") for rows, own in arcs)
+            loss = sum(
+                cross_entropy(scores, batch.head[rows], reduction="sum") for rows, scores in arcs
+            )
             for logits, gold in ((tags, batch.tag_id), (relations, batch.relation_id)):
                 loss = loss + cross_entropy(logits, gold, reduction="sum")
             if "begins" in batch:
@@ -176,18 +177,19 @@ class DependencyParser(Task):
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         names = {"las": "arc", "uas": "head", "upos": "tag", "boundary_accuracy": "boundary"}
-        found = {name: outputs.get(f"right_{what}") for name, what in names.items()}
-        return {name: share(right) for name, right in found.items() if right is not None}
+        correct = {name: outputs.get(f"right_{what}") for name, what in names.items()}
+        return {name: share(right) for name, right in correct.items() if right is not None}
 
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
-        """Scores from the treebank's words; and, beginning with ``raw``, from each one's text."""
+        """Score the parser on gold trees, given their words; and as ``raw.*``, given only text."""
         trees = list(examples)
         scores = super().evaluate(trees)
         parses = self.parse([Sentence.of_tree(tree).text for tree in trees])
         return scores | {f"raw.{k}": value for k, value in attachment_scores(trees, parses).items()}
 
-    def split(self, texts: Sequence[Any]) -> list[list[Sentence]]:
-        """The sentences of each text. A list of words, or a graph's words, are one sentence."""
+    def split(self, texts: Texts) -> list[list[Sentence]]:
+        """Split each text into sentences. A list of words, or a graph, is always one sentence."""
+        texts = listed(texts)
         for text in texts:
             if not isinstance(text, Data):
                 check_text(text)
@@ -195,54 +197,52 @@ class DependencyParser(Task):
         return [
             list(splitting.into_sentences(text, next(spans), self.head["contractions"]))
             if isinstance(text, str)
-            else [sentence for sentence in [_as_sentence(text)] if sentence.tokens]
+            else [sentence for sentence in [as_sentence(text)] if sentence.tokens]
             for text in texts
         ]
 
-    def parse(self, texts: Sequence[Any]) -> list[Data]:
-        """A graph for each text, list of words or graph, with a tree for each sentence.
+    def parse(self, texts: Texts) -> list[Data]:
+        """Return a graph for each text, list of words or graph, with a tree for each sentence.
 
-        It also has its lines in ``conllu``, and each word's characters in ``offsets [words, 2]``.
+        A graph also has its CoNLL-U lines in ``conllu``, and in ``offsets [words, 2]`` the
+        characters at which each word starts and ends.
         """
-        return self.parse_split(self.split([texts] if isinstance(texts, str | Data) else texts))
+        return self.parse_split(self.split(texts))
 
     def parse_split(self, texts: Sequence[Sequence[Sentence]]) -> list[Data]:
         """As :meth:`parse`, for texts that have been through :meth:`split`."""
-        found, graphs = iter(self._analyse([own.words for text in texts for own in text])), []
-        for sentences in texts:
-            words, heads, tags, relations, blocks = list[str](), list[int](), [], [], []
-            for sentence in sentences:
-                own = next(found)
-                blocks.append("\n".join(sentence.as_conllu(*own)))
-                heads += (head if head < 0 else head + len(words) for head in own[0])
-                words += sentence.words
-                tags += own[1]
-                relations += own[2]
-            places = [place for sentence in sentences for place in sentence.offsets()]
-            data = from_heads(heads, words, tags, relations)
-            data.offsets = torch.tensor(places, dtype=torch.long).view(-1, 2)
-            graphs.append(data.update({"conllu": "\n\n".join(blocks)} if blocks else {}))
-        return graphs
+        analyses = iter(self._analyse([sentence.words for text in texts for sentence in text]))
+        return [as_forest((sentence, next(analyses)) for sentence in text) for text in texts]
 
-    def predict(self, inputs: Any, *, first: int = 1) -> list[dict[str, Any]]:
+    def predict(self, inputs: Texts, *, first: int = 1) -> list[Answer]:
         """Parse texts, lists of words, or the words of graphs.
 
-        Each answer has ``text``; ``words``, ``tags``, ``relations`` and ``heads``, which count from
-        0 with -1 for a root; and ``conllu``. There the inputs are numbered from ``first``, unless
-        they came with a ``sent_id``.
+        Args:
+            inputs: One text or graph, or a list of inputs.
+            first: The ``sent_id`` of the first input in ``conllu``. A graph that came with a
+                ``sent_id`` keeps its own.
+
+        Returns:
+            For each input, its ``text``; the lists ``words``, ``tags``, ``relations`` and
+                ``heads``; and the same parse as a string in ``conllu``. Heads count from 0, and a
+                root's is -1.
         """
-        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+        inputs = listed(inputs)
         return [
             {"text": as_text(text), "words": tree.words, "tags": tree.tags}
-            | {"relations": tree.relations, "heads": heads_of(tree), "conllu": _named(tree, number)}
+            | {
+                "relations": tree.relations,
+                "heads": heads_of(tree),
+                "conllu": numbered_conllu(tree, number),
+            }
             for number, (text, tree) in enumerate(
                 zip(inputs, self.parse(inputs), strict=True), first
             )
         ]
 
-    def clauses(self, texts: Any) -> list[dict[str, Any]]:
-        """Each text's clauses, by rule from its parse. See :meth:`gtree.tasks.Slots.clauses`."""
-        texts = [texts] if isinstance(texts, str | Data) else list(texts)
+    def clauses(self, texts: Texts) -> list[Answer]:
+        """Parse each text and find its clauses by rule, as :meth:`gtree.tasks.Slots.clauses`."""
+        texts = listed(texts)
         return list(map(clauses_by_rule, texts, self.parse(texts)))
 
     def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
@@ -250,7 +250,7 @@ class DependencyParser(Task):
             return read_conllu(path, headless=True)  # With its comments and other columns.
         return super().read_inputs(path, table=table)
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         return [answer["conllu"]]
 
     def explain(self, given: Any) -> Explanation:
@@ -259,13 +259,15 @@ class DependencyParser(Task):
     def _with_targets(self, tree: Data) -> Data:
         heads = heads_of(tree)
         relations = [
-            "" if head < 0 else own for head, own in zip(heads, tree.relations, strict=True)
+            "" if head < 0 else name for head, name in zip(heads, tree.relations, strict=True)
         ]
         return Data(
             num_nodes=tree.num_nodes,
             head=torch.tensor([word if head < 0 else head for word, head in enumerate(heads)]),
             tag_id=torch.tensor([self._tag_ids.get(tag, NO_LABEL) for tag in tree.tags]),
-            relation_id=torch.tensor([self._relation_ids.get(own, NO_LABEL) for own in relations]),
+            relation_id=torch.tensor(
+                [self._relation_ids.get(name, NO_LABEL) for name in relations]
+            ),
             kind=torch.tensor(list(map(_kind, relations))),
             **self.encoder.read_sentence(tree.words),
         )
@@ -281,27 +283,28 @@ class DependencyParser(Task):
             with self.inference():
                 logits = self.encoder.boundaries(self.encoder, batch)
             begins += (logits > 0).cpu().split(batch.letter_total.tolist())
-        found, spaced = iter(begins), self.head["spaced_words"]
+        by_text, spaced = iter(begins), self.head["spaced_words"]
         for text in texts:
-            yield as_spans(text, next(found).tolist(), spaced_words=spaced) if text.strip() else []
+            yield (
+                as_spans(text, next(by_text).tolist(), spaced_words=spaced) if text.strip() else []
+            )
 
-    def _analyse(self, sentences: list[list[str]]) -> list[tuple[list[int], list[str], list[str]]]:
-        """Each sentence's heads, tags and relations."""
+    def _analyse(self, sentences: list[list[str]]) -> list[Analysis]:
         for words in sentences:
-            _check_length(words)
-        found = []
+            check_length(words)
+        analyses = []
         read = (Data(num_nodes=len(s), **self.encoder.read_sentence(s)) for s in sentences)
         for batch in self._batches(read):
             with self.inference():
                 outputs = self(batch)
             rows = torch.stack([outputs[key] for key in ("head", "tag", "relation")], dim=1).cpu()
-            for own in rows.split(batch.ptr.diff().tolist()):
-                heads, tags, relations = own.t().tolist()
+            for of_sentence in rows.split(batch.ptr.diff().tolist()):
+                heads, tags, relations = of_sentence.t().tolist()
                 heads = [-1 if head == word else head for word, head in enumerate(heads)]
                 names = zip(heads, map(self.relations.__getitem__, relations), strict=True)
                 labels = [ROOT if head < 0 else name for head, name in names]
-                found.append((heads, [self.tags[tag] for tag in tags], labels))
-        return found
+                analyses.append(Analysis(heads, [self.tags[tag] for tag in tags], labels))
+        return analyses
 
     def _batches(self, encoded: Iterable[Data]) -> Iterator[Batch]:
         device = self.tagger.weight.device
@@ -309,53 +312,18 @@ class DependencyParser(Task):
 
 
 def _decoded(arcs: list[tuple[Tensor, Tensor]], owner: Tensor, sizes: list[int]) -> Tensor:
-    """Each word's head within its sentence. A root is its own."""
+    """Find each sentence's best tree. A head counts within its sentence; a root heads itself."""
     head = torch.empty(len(owner), dtype=torch.long)
     for rows, scores in arcs:
-        own = [sizes[sentence] for sentence in owner[rows].unique().tolist()]
+        lengths = [sizes[sentence] for sentence in owner[rows].unique().tolist()]
         for words, square in zip(
-            rows.cpu().split(own), scores.detach().cpu().split(own), strict=True
+            rows.cpu().split(lengths), scores.detach().cpu().split(lengths), strict=True
         ):
-            found = best_tree(square[:, : len(words)].numpy())
-            head[words] = torch.tensor([w if h < 0 else h for w, h in enumerate(found)])
+            heads = best_tree(square[:, : len(words)].numpy())
+            head[words] = torch.tensor([w if h < 0 else h for w, h in enumerate(heads)])
     return head.to(owner.device)
 
 
 def _kind(relation: str) -> int:
-    """Equal for two relations that differ only in their subtypes."""
+    """An id that is equal for two relations which differ only in their subtypes."""
     return crc32(universal(relation).encode())
-
-
-def _as_sentence(given: Sequence[str] | Data) -> Sentence:
-    if isinstance(given, Data) and "words" in given and all(given.words):
-        return Sentence.of_tree(given)
-    return Sentence.of_words(tokens(given) if isinstance(given, Data) else list(given))
-
-
-def _named(tree: Data, number: int) -> str:
-    blocks = tree.conllu.split("\n\n") if "conllu" in tree else []
-    names = (f"{number}-{place}" if blocks[1:] else number for place in range(1, len(blocks) + 1))
-    return "".join(
-        ("" if "# sent_id" in block else f"# sent_id = {name}\n") + f"{block}\n\n"
-        for name, block in zip(names, blocks, strict=True)
-    )
-
-
-def _check_length(words: Sequence[str], place: str = "") -> None:
-    if len(words) > MAX_DEPENDENCY_WORDS:
-        raise ValueError(
-            f"{place}a sentence may have {MAX_DEPENDENCY_WORDS:,} words, and this one has "
-            f"{len(words):,}: {' '.join(words[:8])[:60]}... Split it at full stops or blank lines."
-        )
-
-
-def _checked(tree: Data) -> Data:
-    is_tree = len(tree.edge_index[0].unique()) == tree.num_edges
-    if "wordless" in tree or not tree.num_nodes or not all(tree.words) or not is_tree:
-        raise ValueError(
-            f"{where(tree)}depend needs a dependency tree: each node a word, with one head at most."
-        )
-    if not all(tree.relations[node] for node in tree.edge_index[0].tolist()):
-        raise ValueError(f"{where(tree)}a word has a head but no relation (DEPREL).")
-    _check_length(tree.words, where(tree))
-    return tree

@@ -21,7 +21,13 @@ _CHANNELS = 32
 
 @dataclass(frozen=True)
 class ImageConfig:
-    """:class:`ImageOptions` describes the fields."""
+    """The configuration of an :class:`ImageEncoder`.
+
+    Attributes:
+        readout: The module that turns the grid of features into one vector.
+        heads: The number of PrediNet's heads. Other readouts get the same output size.
+        relations: The number of relations in each head.
+    """
 
     readout: str = "predinet"
     heads: int = 32
@@ -33,15 +39,24 @@ class ImageOptions(Options):
 
     readout: str = option(
         "root",
-        "The central module: predinet, relation-network, attention, mlp1 or mlp2.",
+        "The module that turns the CNN's grid of features into one vector: predinet, "
+        "relation-network, attention, mlp1 or mlp2.",
         ANY_READOUT,
     )
-    heads: int = option(8, "PrediNet's heads. The other readouts are made as wide.", up_to(256))
-    relations: int = option(16, "How many relations each of PrediNet's heads has.", up_to(256))
-    reuse: str | None = option(None, "A model folder whose parts are reused, frozen.")
+    heads: int = option(
+        8,
+        "Number of heads of the predinet readout. Other readouts get the same output size.",
+        up_to(256),
+    )
+    relations: int = option(
+        16, "Number of relations in each head of the predinet readout.", up_to(256)
+    )
+    reuse: str | None = option(
+        None, "The folder of a trained game model, whose weights are copied and frozen."
+    )
     reuse_parts: str = option(
         "all",
-        "What --reuse takes: all but the output MLP, or only the cnn.",
+        "What --reuse copies: all (the CNN and the readout), or only the cnn.",
         one_of(("all", "cnn")),
     )
 
@@ -52,7 +67,7 @@ class ImageOptions(Options):
 
 
 class ImageEncoder(Encoder):
-    """The CNN of Shanahan et al. (2020), and their central module or one of its rivals."""
+    """Encodes an image by the CNN of Shanahan et al. (2020), and PrediNet or another readout."""
 
     options = (ImageOptions,)
     config_type = ImageConfig
@@ -88,12 +103,15 @@ class ImageEncoder(Encoder):
             raise ValueError(
                 f"The reused model has {theirs}. Give the same, or reuse only its CNN."
             )
-        for name in ("cnn", "readout")[: 1 + readout]:
+        for name in ("cnn", "readout") if readout else ("cnn",):
             part = self.get_submodule(name).requires_grad_(False)
             part.load_state_dict(source.get_submodule(name).state_dict())
 
     def node_sets(self, batch: Data) -> tuple[Tensor, Tensor, Tensor, int]:
-        """The readout's arguments. The nodes of an image run row by row."""
+        """Return the readout's arguments: node features, positions, each node's image, batch size.
+
+        The nodes of an image run row by row.
+        """
         size = len(batch.image)
         x = self.cnn(batch.image.permute(0, 3, 1, 2) / 256).relu().permute(0, 2, 3, 1)
         image = torch.arange(size * SIDE**2, device=x.device) // SIDE**2

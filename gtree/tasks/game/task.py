@@ -18,10 +18,13 @@ from gtree.tasks.base import Outputs, Task, share
 from gtree.tasks.classes import Decisions
 from gtree.tasks.game.encoder import ImageEncoder
 from gtree.tasks.labels import review_labels
+from gtree.tasks.types import Answer, Image
 
 
 class GameOptions(Options):
-    paper_init: bool = option(False, "Start from the paper's larger weights, as suits sgd.")
+    paper_init: bool = option(
+        False, "Initialise with the larger weights of the PrediNet paper, which suit sgd."
+    )
 
 
 _DEFAULTS = {"readout": "predinet", "heads": 32, "optimizer": "adam", "lr": 0.0004, "epochs": 2}
@@ -29,14 +32,17 @@ _DEFAULTS |= {"batch_size": 32, "weight_decay": 0.0, "average": 0.995}
 
 
 class Player(Task):
-    """The paper's output MLP: the readout and the one-hot task id, 8 ReLU units, the classes.
+    """Answers a question of the Relations Game about an image: the task ``game``.
+
+    A task id says which question is asked. As in Shanahan et al. (2020), an MLP with 8 hidden units
+    reads the image's vector and the one-hot task id.
 
     Args:
-        encoder: Gives each image's row.
+        encoder: Gives each image's vector.
         classes: How many labels there are.
-        tasks: The task ids that training had.
-        paper_init: Start all that is not frozen as the paper does, and not as torch does: weights
-            from a normal with deviation 0.1, cut off at twice that, and biases at 0.1.
+        tasks: The task ids that occurred in training.
+        paper_init: Initialise all weights that are not frozen as the paper does: from a normal
+            distribution with deviation 0.1, cut off at twice that, and with biases at 0.1.
     """
 
     name = "game"
@@ -110,10 +116,12 @@ class Player(Task):
         return list(map(str, range(self.head["classes"])))
 
     def decisions(self, outputs: Outputs) -> Decisions:
-        sure, found = outputs["logits"].softmax(1).max(1)
-        return Decisions(outputs["y"], found, sure, torch.arange(len(found)), len(found))
+        confidence, predicted = outputs["logits"].softmax(1).max(1)
+        return Decisions(
+            outputs["y"], predicted, confidence, torch.arange(len(predicted)), len(predicted)
+        )
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+    def predict(self, inputs: Image | Iterable[Image]) -> list[Answer]:
         """Label images: arrays of ``[36, 36, 3]`` bytes, which get task id 0, or examples.
 
         Each answer has ``task``, ``label``, and ``probabilities`` in the order of the labels.
@@ -127,7 +135,7 @@ class Player(Task):
             for task, row in zip(images.tasks.tolist(), shares.tolist(), strict=True)
         ]
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         return [str(answer["label"]), f"{max(answer['probabilities']):.3f}"]
 
     def _askable(self, inputs: Any) -> Images:

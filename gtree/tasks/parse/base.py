@@ -18,25 +18,32 @@ from gtree.io.progress import say
 from gtree.io.spacy import check_text
 from gtree.io.text import PathLike
 from gtree.options import NOT_NEGATIVE, Options, option, up_to
-from gtree.tasks.base import Outputs, Task, as_text, tokens
+from gtree.tasks.base import Outputs, Task, as_text, listed, tokens
 from gtree.tasks.context import ContextEncoder
 from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.parse.evalb import normal_form
 from gtree.tasks.parse.forest import ROOT, Category, Forest, flat_tree, unpack
+from gtree.tasks.types import Answer, Text, Texts
 from gtree.transforms import SimplifyTreebank
 
 _AT_ONCE = 32
 
 
 class Scored(NamedTuple):
+    """A sentence's candidate trees, the score of each, and a vector for each node of the forest."""
+
     forest: Forest
     scores: Tensor
     h: Tensor
 
 
 class MarginOptions(Options):
-    kappa: float = option(0.1, "The margin for each wrong span.", NOT_NEGATIVE)
+    kappa: float = option(
+        0.1,
+        "Margin of the loss: how far the right tree must lead for each wrong span.",
+        NOT_NEGATIVE,
+    )
     max_words: int = option(40, "Skip training sentences that are longer than this.", up_to(200))
 
 
@@ -44,10 +51,10 @@ DEFAULTS = {"hidden": 25, "word_size": 25, "batch_size": 20, "average": 0.998, "
 
 
 class PhraseParser(Task):
-    """A recursive net that scores trees: each is the sum of its phrases' scores.
+    """The base of the phrase parsers. A tree's score is the sum of its phrases' scores.
 
-    A tree that it returns is an ordinary graph, with ``h``, a vector for each node, and with
-    ``score`` and ``fallback``.
+    A tree that it returns is an ordinary graph with three more attributes: ``h``, a vector for each
+    node; its ``score``; and ``fallback``, which is true for a flat tree that stands in for a parse.
     """
 
     inputs = TEXT
@@ -73,7 +80,7 @@ class PhraseParser(Task):
         return map(normal_form, examples)
 
     def short_enough(self, trees: Iterable[Data]) -> list[Data]:
-        """Those that the net trains on."""
+        """Return the trees of at most ``max_words`` words, and say how many are left out."""
         limit, trees = self.head["max_words"], list(trees)
         kept = [tree for tree in trees if len(tokens(tree)) <= limit]
         if not kept:
@@ -89,29 +96,33 @@ class PhraseParser(Task):
         return outputs["loss"]
 
     def search(self, sentences: Sequence[Sequence[str]], k: int) -> list[Scored | None]:
-        """Each sentence's candidates, or ``None``; at least k, if it has so many trees."""
+        """Return each sentence's candidates, at least k if possible; ``None`` for no parse."""
         raise NotImplementedError
 
     def guess_tags(self, words: Sequence[str]) -> list[str]:
-        """For a sentence without a parse."""
+        """Return a tag for each word of a sentence that has no parse."""
         raise NotImplementedError
 
-    def k_best(self, sentence: str | Sequence[str] | Data, k: int = 10) -> list[Data]:
-        """Up to k trees, the best first. A text is taken as one sentence."""
+    def k_best(self, sentence: Text, k: int = 10) -> list[Data]:
+        """Return up to k trees, the best first. A text is taken as one sentence."""
         if not isinstance(k, int) or not 1 <= k <= MAX_CANDIDATES:
             raise ValueError(f"k must be from 1 to {MAX_CANDIDATES:,}, got {k}.")
         words = [word for part in self._sentences([sentence])[0] for word in part]
         return next(self._trees([words], k)) if words else []
 
-    def parse(self, texts: Sequence[Any]) -> list[Data]:
-        """A tree for each text, list of words or graph. All its sentences hang from one root."""
-        split = self._sentences([texts] if isinstance(texts, str | Data) else list(texts))
-        found = self._trees([words for sentences in split for words in sentences], 1)
-        return [self._joined([next(found)[0] for _ in sentences]) for sentences in split]
+    def parse(self, texts: Texts) -> list[Data]:
+        """Return a tree for each text, list of words or graph. All sentences share one root."""
+        split = self._sentences(listed(texts))
+        trees = self._trees([words for sentences in split for words in sentences], 1)
+        return [self._joined([next(trees)[0] for _ in sentences]) for sentences in split]
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:
-        """Each answer has ``text``, its ``tree`` in brackets, ``score`` and ``fallback``."""
-        inputs = [inputs] if isinstance(inputs, str | Data) else list(inputs)
+    def predict(self, inputs: Texts) -> list[Answer]:
+        """Parse texts, lists of words, or the words of graphs.
+
+        Each answer has ``text``; its ``tree`` in brackets, or ``None`` for a text without words;
+        the tree's ``score``; and ``fallback``, which is true if a sentence got no real parse.
+        """
+        inputs = listed(inputs)
         return [
             {
                 "text": as_text(text),
@@ -122,7 +133,7 @@ class PhraseParser(Task):
             for text, tree in zip(inputs, self.parse(inputs), strict=True)
         ]
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         return [answer["tree"] or "-"]
 
     def explain(self, given: Any) -> Explanation:
@@ -130,17 +141,17 @@ class PhraseParser(Task):
         caption = "No parse: this is a fallback tree." if tree.fallback else ""
         return Explanation(tree, caption=caption)
 
-    def nearest(self, phrase: Any, texts: Sequence[Any], k: int = 5) -> list[dict[str, Any]]:
-        """The k phrases of these texts whose vectors are the closest to that of ``phrase``.
+    def nearest(self, phrase: Text, texts: Texts, k: int = 5) -> list[dict[str, Any]]:
+        """Find the k phrases of these texts whose vectors are the closest to that of ``phrase``.
 
-        Each has ``text``, ``label``, ``similarity`` (the cosine) and ``input``, its text's place.
-        Graphs from :meth:`parse` are not parsed again.
+        Each result has ``text``, ``label``, ``similarity`` (the cosine) and ``input``, the index of
+        its text. Graphs from :meth:`parse` are not parsed again.
         """
-        texts = [texts] if isinstance(texts, str | Data) else list(texts)
+        texts = listed(texts)
         asked = [_phrases(tree) for tree in self.k_best(phrase, 1) if not tree.fallback]
         if not asked or k < 1:
             raise ValueError(f"Give a phrase that has a parse, and a positive k; got k = {k}.")
-        query = max(asked[0], key=lambda found: len(found[0]))[2]
+        query = max(asked[0], key=lambda entry: len(entry[0]))[2]
         fresh = iter(self.parse([t for t in texts if not (isinstance(t, Data) and "h" in t)]))
         known: dict[str, tuple[str, Tensor, int]] = {}
         for place, text in enumerate(texts):
@@ -149,7 +160,7 @@ class PhraseParser(Task):
                 known.setdefault(words, (label, vector, place))
         if not known:
             return []
-        closeness = cosine_similarity(torch.stack([found[1] for found in known.values()]), query)
+        closeness = cosine_similarity(torch.stack([entry[1] for entry in known.values()]), query)
         rows = [
             {"text": words, "label": label, "similarity": value, "input": place}
             for (words, (label, _, place)), value in zip(
@@ -162,13 +173,13 @@ class PhraseParser(Task):
         return torch.tensor(self.encoder.words.number(list(words)), dtype=torch.long)
 
     def read_words(self, words: Sequence[str]) -> dict[str, Tensor]:
-        """What the encoder needs of one sentence."""
+        """Return the tensors that the encoder needs for one sentence."""
         if isinstance(self.encoder, ContextEncoder):
             return self.encoder.read_sentence(words)
         return {"word_id": self.word_ids(words)}
 
     def word_states(self, words: Sequence[str]) -> Tensor:
-        """The encoder's row for each word of one sentence."""
+        """Return the encoder's state for each word of one sentence."""
         batch = PackedGraphs([Data(num_nodes=len(words), **self.read_words(words))]).collate()
         return self.encoder(batch.to(self.v.device))
 
@@ -178,51 +189,60 @@ class PhraseParser(Task):
             if not isinstance(text, Data):
                 check_text(text)
         graphs = iter(super().parse([text for text in texts if isinstance(text, str | Data)]))
-        return [
-            _by_root(next(graphs)) if isinstance(text, str | Data) else [list(text)] * bool(text)
-            for text in texts
-        ]
+        sentences = []
+        for text in texts:
+            if isinstance(text, str | Data):
+                sentences.append(_by_root(next(graphs)))
+            else:
+                sentences.append([list(text)] if text else [])
+        return sentences
 
     def _trees(self, sentences: list[list[str]], k: int) -> Iterator[list[Data]]:
         for first in range(0, len(sentences), _AT_ONCE):
-            some = sentences[first : first + _AT_ONCE]
+            batch = sentences[first : first + _AT_ONCE]
             with self.inference():
-                found = iter(self.search([s for s in some if len(s) <= MAX_PARSED_WORDS], k))
+                searched = iter(self.search([s for s in batch if len(s) <= MAX_PARSED_WORDS], k))
                 trees = [
-                    self._ranked(words, next(found) if len(words) <= MAX_PARSED_WORDS else None, k)
-                    for words in some
+                    self._ranked(
+                        words, next(searched) if len(words) <= MAX_PARSED_WORDS else None, k
+                    )
+                    for words in batch
                 ]
             yield from trees
 
-    def _ranked(self, words: list[str], found: Scored | None, k: int) -> list[Data]:
-        if found is None:
+    def _ranked(self, words: list[str], candidates: Scored | None, k: int) -> list[Data]:
+        if candidates is None:
             tree = flat_tree(words, self.guess_tags(words))
             x = self.leaf(self.word_states(words)).cpu()
             h = torch.cat([x, x.mean(0).expand(2, -1)])
             return [tree.update({"h": h, "score": 0.0, "fallback": True})]
         trees = []
-        for i in found.scores.argsort(descending=True, stable=True)[:k].tolist():
-            tree, rows = unpack(found.forest, i, words, self.categories)
-            own = {"h": found.h[rows], "score": float(found.scores[i]), "fallback": False}
-            trees.append(tree.update(own))
+        for i in candidates.scores.argsort(descending=True, stable=True)[:k].tolist():
+            tree, rows = unpack(candidates.forest, i, words, self.categories)
+            attributes = {
+                "h": candidates.h[rows],
+                "score": float(candidates.scores[i]),
+                "fallback": False,
+            }
+            trees.append(tree.update(attributes))
         return trees
 
     def _joined(self, trees: list[Data]) -> Data:
-        """Each tree's last node is its root. They become one, with their mean for its vector."""
+        """Join trees by merging their roots, the last nodes, into one with their mean vector."""
         if len(trees) == 1:
             return trees[0]
         nodes = [(t, v) for t, tree in enumerate(trees) for v in range(tree.num_nodes - 1)]
         nodes.sort(key=lambda node: not trees[node[0]].words[node[1]])
         place, edges, tops = {node: i for i, node in enumerate(nodes)}, [], 0
         for t, tree in enumerate(trees):
-            own = zip(*tree.edge_index.tolist(), tree.edge_rank.tolist(), strict=True)
-            for child, parent, rank in own:
+            arcs = zip(*tree.edge_index.tolist(), tree.edge_rank.tolist(), strict=True)
+            for child, parent, rank in arcs:
                 at_top = (t, parent) not in place
                 edges.append(
                     (place[t, child], place.get((t, parent), len(nodes)), tops if at_top else rank)
                 )
                 tops += at_top
-        root = [ROOT] * bool(trees)
+        root = [ROOT] if trees else []
         words = [trees[t].words[v] for t, v in nodes] + [""] * len(root)
         joined = make_graph(edges, words, [trees[t].tags[v] for t, v in nodes] + root)
         joined.h = torch.zeros(0, len(self.v))
@@ -250,7 +270,8 @@ def _by_root(graph: Data) -> list[list[str]]:
     words, spans = tokens(graph), token_spans(graph)
     cuts, end = [], 0
     for start, stop in sorted(spans[root] for root in graph.root_mask.nonzero().flatten().tolist()):
-        cuts += [start] * (end <= start < stop)
+        if end <= start < stop:
+            cuts.append(start)
         end = max(end, stop)
     return [words[a:b] for a, b in zip(cuts, [*cuts[1:], len(words)], strict=False)]
 

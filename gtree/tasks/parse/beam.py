@@ -69,7 +69,7 @@ def _search(
     drawn = torch.randint(1 << 54, ((longest + 1) ** 2,), generator=seeded).numpy()
     arrays = order, np.argsort(order), lengths[order], drawn
     sent = to_device(arrays, leaves[0].device)
-    longest_first, own_order, sizes, keys = sent.split(list(map(len, arrays)))
+    longest_first, original_order, sizes, keys = sent.split(list(map(len, arrays)))
     keys = keys.view(longest + 1, longest + 1)
     bonus = None if bonus is None else bonus[longest_first]
     parts: list[_Beam] = []
@@ -78,7 +78,7 @@ def _search(
         state = _Beam(*map(torch.cat, zip(*parts, strict=True)))
         if width > 1:
             parts = [_step(state, merge, keys, bonus, 2 * sizes[: len(state.h)] - width)]
-    return state.merges[own_order], state.score[own_order]
+    return state.merges[original_order], state.score[original_order]
 
 
 def _first(x: Tensor, beam: int, longest: int) -> _Beam:

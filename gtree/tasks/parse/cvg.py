@@ -40,27 +40,28 @@ class ParseOptions(MarginOptions):
     candidates: int = option(
         200, "How many trees the grammar proposes for a sentence.", up_to(5_000)
     )
-    tied: bool = option(False, "Use the same weights for all categories.")
+    tied: bool = option(
+        False, "Use one weight matrix for all phrases, not one for each pair of categories."
+    )
 
 
 class Parser(PhraseParser):
-    """A PCFG proposes trees, and a recursive net chooses among them.
+    """The Compositional Vector Grammar of Socher et al. (2013): the task ``parse``.
 
-    A phrase P whose children a and b have the categories A and B gets::
+    A probabilistic grammar (PCFG) proposes trees, and a recursive net chooses among them. A phrase
+    P whose children a and b have the categories A and B gets the vector h and the score s::
 
         h = tanh(W^(A,B) [a; b; 1])
         s = v^(A,B) . h + log P(P -> A B)
 
-    If the encoder has a BiLSTM or is pretrained, the leaves see their sentence, and every node
-    also scores ``u . relu(first(its first word) + last(its last word) + E_P)``.
+    If the encoder has a BiLSTM or is pretrained, the leaves see their sentence, and every node also
+    scores ``u . relu(first(its first word) + last(its last word) + E_P)``.
 
     Args:
         encoder: Gives the word vectors.
-        grammar: The treebank's counts, from :meth:`estimate`.
-        candidates: How many trees the PCFG proposes.
-        tied: Use one W and one v for all categories.
-        kappa: The margin for each error of a candidate.
-        max_words: The net trains on no longer sentence.
+        grammar: The treebank's rule counts, from :meth:`estimate`.
+        **head: The settings ``candidates``, ``tied``, ``kappa`` and ``max_words``, which ``gtree
+            train parse --help`` describes.
     """
 
     name = "parse"
@@ -95,9 +96,11 @@ class Parser(PhraseParser):
         return self.encoder.precompute(self._with_lists(prepared, self.grammar))
 
     def encode_training(self, prepared: Iterable[Data]) -> Iterator[Data]:
-        """Each tenth of the trees is parsed by a grammar of the others, as new text will be.
+        """Encode training trees, with candidates from a grammar that has not seen them.
 
-        The tenths are consecutive, so that a document's words are new to its grammar too.
+        Each tenth of the trees is parsed by a grammar of the other nine, so that its candidates are
+        as imperfect as those of new text. The tenths are consecutive, so that a document's words
+        are new to its grammar too.
         """
         trees = list(prepared)
         kept, unparsed = set(map(id, self.short_enough(trees))), 0
@@ -155,16 +158,16 @@ class Parser(PhraseParser):
             v = self.v + embedding(rows, self.V, padding_idx=0)
         else:
             h, v = self.layer(x, *as_edges(children)), self.v
-        own = (dropout(h, self.encoder.config.dropout, self.training) * v).sum(1)
+        node_scores = (dropout(h, self.encoder.config.dropout, self.training) * v).sum(1)
         roots = batch.root + batch.ptr[:-1].repeat_interleave(batch.num_candidates)
         candidate, node = (
-            torch.from_numpy(found).to(h.device)
-            for found in members(children.numpy(force=True), roots.numpy(force=True))
+            torch.from_numpy(ids).to(h.device)
+            for ids in members(children.numpy(force=True), roots.numpy(force=True))
         )
-        own = own.index_fill(0, leaves, 0).to(batch.log_prob)
+        node_scores = node_scores.index_fill(0, leaves, 0).to(batch.log_prob)
         if self.spans is not None:
-            own = own + self.spans(states, batch)
-        return batch.log_prob.index_add(0, candidate, own.index_select(0, node)), h
+            node_scores = node_scores + self.spans(states, batch)
+        return batch.log_prob.index_add(0, candidate, node_scores.index_select(0, node)), h
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         others = {f"{name}_f1": summarise(outputs[name])["f1"] for name in ("pcfg", "oracle")}
@@ -179,14 +182,15 @@ class Parser(PhraseParser):
         scores, h = (values.cpu() for values in self.score_lists(batch.to(self.v.device)))
         parts = scores.split(batch.num_candidates.tolist()), h.split(batch.ptr.diff().tolist())
         return [
-            Scored(*own) if len(own[0].roots) else None for own in zip(forests, *parts, strict=True)
+            Scored(*scored) if len(scored[0].roots) else None
+            for scored in zip(forests, *parts, strict=True)
         ]
 
     def guess_tags(self, words: Sequence[str]) -> list[str]:
         return [self.grammar.lexicon.best_tag(word) for word in words]
 
     def encode_list(self, words: Sequence[str], forest: Forest) -> Data:
-        """What :meth:`score_lists` reads. One leaf stands in for an empty list."""
+        """Encode a sentence's candidates for :meth:`score_lists`. One leaf stands in for none."""
         nodes, roots, log_prob = map(torch.from_numpy, forest if len(forest.roots) else _ONE_LEAF)
         data = Data(
             num_nodes=len(nodes),

@@ -25,7 +25,7 @@ Bracket = tuple[str, int, int]
 
 
 def normal_form(given: Data) -> Data:
-    """A phrase tree without traces and function tags, below one ``ROOT``."""
+    """Return a phrase tree without traces and function tags, below one ``ROOT``."""
     simplify = SimplifyTreebank()
     require(simplify, given, "words", "tags", "edge_rank")
     tree = simplify(copy.copy(given))
@@ -73,7 +73,7 @@ class Gold:
         return cls(tree.tags[: len(tokens(tree))], phrase_spans(tree), labelled=labelled)
 
     def count(self, spans: Iterable[Bracket], tags: Sequence[str] = ()) -> list[int]:
-        """A parse's brackets: right, all, and the gold ones. Then its right tags, and the words."""
+        """Count a parse's correct, predicted and gold brackets, its correct tags, and words."""
         found = self._counted(spans)
         pairs = zip(tags, self.tags, strict=False)
         right = sum(tag == gold and gold not in PUNCTUATION for tag, gold in pairs)
@@ -116,7 +116,7 @@ class Gold:
 
 
 def summarise(counts: Any) -> dict[str, float]:
-    """From a row of :meth:`Gold.count` for each sentence."""
+    """Return the scores of a corpus, given a row of :meth:`Gold.count` for each sentence."""
     right, found, gold, tags, words = (int(total) for total in counts.sum(0))
     exact = (counts[:, 0] == counts[:, 1]) & (counts[:, 0] == counts[:, 2])
     return {
@@ -131,7 +131,16 @@ def summarise(counts: Any) -> dict[str, float]:
 def bracket_scores(
     gold: Iterable[Data], predicted: Iterable[Data], *, labelled: bool = True
 ) -> dict[str, float]:
-    """``f1``, ``precision``, ``recall``, ``exact`` and ``tag_accuracy`` of any parser's trees."""
+    """Score any parser's phrase trees, by the rules of EVALB.
+
+    Args:
+        gold: The gold trees.
+        predicted: A parse of the same words for each gold tree.
+        labelled: Whether a bracket must also have the right label.
+
+    Returns:
+        ``f1``, ``precision``, ``recall``, ``exact`` and ``tag_accuracy``, as fractions of 1.
+    """
     gold, predicted = list(gold), list(predicted)
     if len(gold) != len(predicted) or not gold:
         raise ValueError(f"Each gold tree needs one parse, got {len(predicted)} for {len(gold)}.")

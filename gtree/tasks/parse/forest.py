@@ -29,15 +29,15 @@ class Forest(NamedTuple):
 
 
 def members(children: Ints, roots: Ints) -> tuple[Ints, Ints]:
-    """For each node of each root's tree in turn: that root's place in ``roots``, and the node."""
+    """List the nodes of each root's tree, as two arrays: the root's index, and the node."""
     from gtree.kernels.cpu.forest import count_nodes, list_nodes
 
     children, roots = (np.ascontiguousarray(values, np.int64) for values in (children, roots))
     sizes = np.ones(len(children), np.int64)
     count_nodes(children, sizes)
-    found = np.empty(sizes[roots].sum(), np.int64)
-    list_nodes(children, roots, found)
-    return np.arange(len(roots)).repeat(sizes[roots]), found
+    nodes = np.empty(sizes[roots].sum(), np.int64)
+    list_nodes(children, roots, nodes)
+    return np.arange(len(roots)).repeat(sizes[roots]), nodes
 
 
 def unpack(

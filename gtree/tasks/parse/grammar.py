@@ -27,10 +27,10 @@ _GRAIN = 1024
 
 
 class Grammar:
-    """Rule probabilities are relative frequencies.
+    """A probabilistic context-free grammar, whose probabilities are relative frequencies.
 
     Args:
-        counts: From a treebank.
+        counts: The counts of rules and words in a treebank.
         categories: How a forest's categories are numbered; by default, those of the counts.
     """
 
@@ -43,8 +43,8 @@ class Grammar:
         self.lexicon = Lexicon({(w, ids[tag]): n for (w, tag), n in counts.words.items()}, tags)
 
         made = [_made(rule) for rule in self.rules]
-        own = {("tag", tag) for tag in tags}.union(*made)
-        self.categories = sorted(own) if categories is None else list(categories)
+        occurring = {("tag", tag) for tag in tags}.union(*made)
+        self.categories = sorted(occurring) if categories is None else list(categories)
         number = {category: i for i, category in enumerate(self.categories)}
         parents = np.array([ids[rule.parent] for rule in self.rules])
         seen = np.array([counts.rules[rule] for rule in self.rules])
@@ -73,7 +73,11 @@ class Grammar:
         return self.forest(steps, len(words), log_prob)
 
     def forest(self, steps: Any, num_words: int, log_prob: Any) -> Forest:
-        """From derivations: rows of places in ``rules``, or at a tag ``~place`` in ``symbols``."""
+        """Build a forest from derivations.
+
+        Each row of ``steps`` is a derivation: indices into ``rules``, or for a tag ``~index`` into
+        ``symbols``.
+        """
         from gtree.kernels.cpu.forest import share
 
         most = int((steps < 0).sum() + np.diff(self._tables[2])[steps[steps >= 0]].sum())
@@ -90,8 +94,8 @@ class Grammar:
 
         def parse(todo: Sequence[Sequence[str]]) -> Iterator[Forest]:
             with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-                found = pool.map(lambda words: self.k_best(words, k), todo)
-                yield from track(found, "Listing trees", len(todo), show=cache)
+                forests = pool.map(lambda words: self.k_best(words, k), todo)
+                yield from track(forests, "Listing trees", len(todo), show=cache)
 
         if not cache:
             return parse(sentences)
@@ -99,7 +103,10 @@ class Grammar:
         return map(_from_bytes, cached("list", keys, lambda s: map(_to_bytes, parse(s)), sentences))
 
     def common_pairs(self, least: int) -> list[tuple[int, int]]:
-        """The categories of a node's two children, or of one and -1, that occur so often."""
+        """Return the pairs of children's categories that occur at least ``least`` times.
+
+        An only child is paired with -1.
+        """
         number = {category: i for i, category in enumerate(self.categories)}
         pairs: Counter[tuple[int, ...]] = Counter()
         for rule, count in self.counts.rules.items():

@@ -46,7 +46,9 @@ class _Cell(TreeConv):
 
 
 class GreedyParser(PhraseParser):
-    """Merges the best pair of neighbours until one node is left, and names each node.
+    """A phrase parser that needs no grammar: the task ``greedy``.
+
+    It merges the best-scoring pair of neighbours until one node is left, and labels each node.
 
     ::
 
@@ -55,13 +57,13 @@ class GreedyParser(PhraseParser):
         category ~ softmax(MLP(h))       "no phrase", a label, or a chain of them such as S over VP
 
     Training follows the parser's own greedy search. At each step it raises the probability of the
-    merges that lose no gold phrase which is still within reach.
+    merges that destroy no gold phrase which can still be built.
 
     Args:
         encoder: Gives each word's state in its sentence.
-        tags: Those of the training words.
-        chains: The labels over one span, from the lowest up. The first is empty: no phrase.
-        max_words: It trains on no longer sentence.
+        **head: ``tags``, the parts of speech of the training words; ``chains``, the sequences of
+            labels that stand over one span, from the lowest up, of which the first is empty and
+            means "no phrase"; and ``max_words``, the length of the longest sentence to train on.
     """
 
     name = "greedy"
@@ -106,12 +108,14 @@ class GreedyParser(PhraseParser):
         if self.training:
             return {"loss": self._loss(states, sizes, batch.gold)}
         counts = []
-        for gold, found in zip(batch.gold, self._parses(states, sizes), strict=True):
+        for gold, parse in zip(batch.gold, self._parses(states, sizes), strict=True):
             spans, tags = [], []
-            for category, _, _, start, end in found.forest.nodes.tolist():
+            for category, _, _, start, end in parse.forest.nodes.tolist():
                 kind, label = self.categories[category]
-                spans += [(label, start, end)] * (kind == "phrase")
-                tags += [label] * (kind == "tag")
+                if kind == "phrase":
+                    spans.append((label, start, end))
+                elif kind == "tag":
+                    tags.append(label)
             counts.append(Gold(*gold).count(spans, tags))
         outputs = {"counts": torch.tensor(counts)}
         return DeferredLoss(outputs, lambda: self._loss(states, sizes, batch.gold))
@@ -136,53 +140,55 @@ class GreedyParser(PhraseParser):
         h = self.layer.update(torch.stack([left, right], dim=1), first + last)
         return torch.cat([h, first, last], dim=1), h @ self.v
 
-    def _search(self, own: Tensor, ends: Tensor, sizes: list[int]) -> list[list[list[int]]]:
+    def _search(self, leaf_x: Tensor, ends: Tensor, sizes: list[int]) -> list[list[list[int]]]:
         """Each sentence's merges. One that is too long to search branches to the right."""
         with torch.no_grad():
-            leaves = torch.cat([(own + sum(ends.chunk(2, 1))).tanh(), ends], dim=1).split(sizes)
+            leaves = torch.cat([(leaf_x + sum(ends.chunk(2, 1))).tanh(), ends], dim=1).split(sizes)
         short = [leaf for leaf in leaves if len(leaf) <= MAX_PARSED_WORDS]
-        found = iter(torch.cat(best_merges(short, self._merge, 1)).tolist() if short else ())
+        merges = iter(torch.cat(best_merges(short, self._merge, 1)).tolist() if short else ())
         return [
-            [next(found) for _ in range(n - 1)]
+            [next(merges) for _ in range(n - 1)]
             if n <= MAX_PARSED_WORDS
             else [[n - 2 - i, n - 1 + i, n - 2 - i, n] for i in range(n - 1)]
             for n in sizes
         ]
 
-    def _vectors(self, own: Tensor, ends: Tensor, sizes: list[int], nodes: list[Any]) -> Tensor:
+    def _vectors(self, leaf_x: Tensor, ends: Tensor, sizes: list[int], nodes: list[Any]) -> Tensor:
         """h for each sentence's nodes, given as children, start and end, in one sweep."""
         counts = torch.tensor(list(map(len, nodes)))
         rows = torch.tensor([node for sentence in nodes for node in sentence])
         shift = (counts.cumsum(0) - counts).repeat_interleave(counts).unsqueeze(1)
         words = torch.tensor([0, *accumulate(sizes)][:-1]).repeat_interleave(counts)
-        children = torch.where(rows[:, :2] < 0, -1, rows[:, :2] + shift).to(own.device)
+        children = torch.where(rows[:, :2] < 0, -1, rows[:, :2] + shift).to(leaf_x.device)
         first, last = (
-            place.to(own.device) for place in (rows[:, 2] + words, rows[:, 3] + words - 1)
+            place.to(leaf_x.device) for place in (rows[:, 2] + words, rows[:, 3] + words - 1)
         )
         starts, stops = ends.chunk(2, 1)
         x = starts.index_select(0, first) + stops.index_select(0, last)
         return self.layer(
-            x + own.index_select(0, first) * (children[:, :1] < 0), *as_edges(children)
+            x + leaf_x.index_select(0, first) * (children[:, :1] < 0), *as_edges(children)
         )
 
     def _loss(self, states: Tensor, sizes: list[int], gold: list[Any]) -> Tensor:
-        own, ends = self.leaf(states), self.ends(states)
-        nodes, offered, names = [], list[tuple[int, int, int]](), list[int]()
+        leaf_x, ends = self.leaf(states), self.ends(states)
+        nodes, offered, chain_ids = [], list[tuple[int, int, int]](), list[int]()
         steps = accumulate((size - 1 for size in sizes), initial=0)
         for size, merges, (_, spans) in zip(
-            sizes, self._search(own, ends, sizes), gold, strict=True
+            sizes, self._search(leaf_x, ends, sizes), gold, strict=True
         ):
             chains, step = _chains(spans), next(steps)
             choices = replay(size, [(start, end) for *_, start, end in merges], chains)
-            offered += ((step + at, len(names) + node, ok) for at, node, ok in choices.offered)
-            names += (self._chain_ids.get(chains.get(n[2:], ()), NO_LABEL) for n in choices.nodes)
+            offered += ((step + at, len(chain_ids) + node, ok) for at, node, ok in choices.offered)
+            chain_ids += (
+                self._chain_ids.get(chains.get(n[2:], ()), NO_LABEL) for n in choices.nodes
+            )
             nodes.append(choices.nodes)
         h = dropout(
-            self._vectors(own, ends, sizes, nodes), self.encoder.config.dropout, self.training
+            self._vectors(leaf_x, ends, sizes, nodes), self.encoder.config.dropout, self.training
         )
         tags = [self._tag_ids.get(tag, NO_LABEL) for sentence, _ in gold for tag in sentence]
         loss = states.new_zeros((), dtype=torch.float)
-        for logits, wanted in ((self.namer(h), names), (self.tagger(states), tags)):
+        for logits, wanted in ((self.namer(h), chain_ids), (self.tagger(states), tags)):
             loss = loss + cross_entropy(logits, torch.tensor(wanted).to(h.device), reduction="sum")
         if offered:
             step_of, node, is_good = torch.from_numpy(np.array(offered)).to(h.device).unbind(1)
@@ -192,38 +198,40 @@ class GreedyParser(PhraseParser):
         return loss / len(sizes)
 
     def _parses(self, states: Tensor, sizes: list[int]) -> Iterator[Scored]:
-        own, ends = self.leaf(states), self.ends(states)
+        leaf_x, ends = self.leaf(states), self.ends(states)
         nodes = [
             [*([-1, -1, word, word + 1] for word in range(size)), *merges]
-            for size, merges in zip(sizes, self._search(own, ends, sizes), strict=True)
+            for size, merges in zip(sizes, self._search(leaf_x, ends, sizes), strict=True)
         ]
-        h, counts = self._vectors(own, ends, sizes, nodes).detach(), list(map(len, nodes))
+        h, counts = self._vectors(leaf_x, ends, sizes, nodes).detach(), list(map(len, nodes))
         parts = (t.cpu().split(counts) for t in (h, self.namer(h).argmax(1), h @ self.v.detach()))
         tags = self.tagger(states).argmax(1).cpu().split(sizes)
-        for tree, tagged, vectors, names, scores in zip(nodes, tags, *parts, strict=True):
-            forest, rows = self._forest(tree, tagged.tolist(), names.tolist())
+        for tree, tagged, vectors, chain_ids, scores in zip(nodes, tags, *parts, strict=True):
+            forest, rows = self._forest(tree, tagged.tolist(), chain_ids.tolist())
             yield Scored(forest, scores[len(tagged) :].sum().view(1), vectors[rows])
 
-    def _forest(self, nodes: list[list[int]], tags: list[int], names: list[int]) -> Any:
-        """The tree with a node for each label of a chain, and where each of those is from."""
-        made, rows, tops, rest = list[list[int]](), list[int](), list[int](), len(self.tags)
+    def _forest(self, nodes: list[list[int]], tags: list[int], chain_ids: list[int]) -> Any:
+        """Expand each chain into a node a label. Also return each new node's row in ``nodes``."""
+        forest_nodes, rows, tops, rest = list[list[int]](), list[int](), list[int](), len(self.tags)
         for node, (left, right, start, end) in enumerate(nodes):
-            labels = [self._label_ids[label] for label in self.chains[names[node]]]
+            labels = [self._label_ids[label] for label in self.chains[chain_ids[node]]]
             if left < 0:
-                made.append([tags[start], -1, -1, start, end])
+                forest_nodes.append([tags[start], -1, -1, start, end])
             else:
-                made.append(
+                forest_nodes.append(
                     [labels.pop(0) if labels else rest, tops[left], tops[right], start, end]
                 )
-            for label in labels + [self._label_ids[ROOT]] * (node == len(nodes) - 1):
-                made.append([label, len(made) - 1, -1, start, end])
-            tops.append(len(made) - 1)
-            rows += [node] * (len(made) - len(rows))
-        return Forest(np.array(made), np.array(tops[-1:]), np.zeros(1)), rows
+            if node == len(nodes) - 1:
+                labels.append(self._label_ids[ROOT])
+            for label in labels:
+                forest_nodes.append([label, len(forest_nodes) - 1, -1, start, end])
+            tops.append(len(forest_nodes) - 1)
+            rows += [node] * (len(forest_nodes) - len(rows))
+        return Forest(np.array(forest_nodes), np.array(tops[-1:]), np.zeros(1)), rows
 
 
 def _chains(spans: Iterable[Sequence[Any]]) -> dict[Span, tuple[str, ...]]:
-    """From the phrases of a tree, each before those below it."""
+    """Map each span to its labels, the lowest first. ``spans`` lists parents before children."""
     chains: dict[Span, tuple[str, ...]] = {}
     for label, start, end in list(spans)[1:]:  # The first is the root.
         chains[start, end] = (label, *chains.get((start, end), ()))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 _RARE = 5
-"""Words with at most this count stand for unknown ones."""
+"""Words with at most this count are used to estimate the tags of unknown words."""
 _LEAST = 1e-4
 """A word never gets a tag that is less likely than this."""
 # How many observations the next broader estimate is worth: to a class, a word, a word with a tag.
@@ -36,7 +36,7 @@ class Lexicon:
     P(parent | tag, word) to P(parent | tag).
 
     Args:
-        counts: Of each ``(word, symbol)``; symbols are numbered from 0.
+        counts: How often each ``(word, symbol)`` occurs; symbols are numbered from 0.
         tags: The tag of each symbol.
     """
 

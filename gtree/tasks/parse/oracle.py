@@ -7,12 +7,12 @@ Span = tuple[int, int]
 
 
 class Choices(NamedTuple):
-    """Every pair of neighbours that a search of one sentence had before it.
+    """Every merge of two neighbours that was possible during the search of one sentence.
 
     Attributes:
         nodes: Left child, right child, start and end. The words come first, with children -1.
-        offered: For each step and each pair then on offer: the step, the pair's node, and 1 if that
-            merge would lose no gold phrase that is still within reach.
+        offered: For each step and each merge that was possible then: the step, the merged node, and
+            1 if that merge destroys no gold phrase that can still be built.
         made: The node of each merge that was made.
     """
 
@@ -22,10 +22,15 @@ class Choices(NamedTuple):
 
 
 def replay(size: int, merged: Sequence[Span], gold: Collection[Span]) -> Choices:
-    """``merged`` has the span of each merge in turn, in a sentence of ``size`` words.
+    """Replay a search, and mark at each step the merges that would have been right.
 
-    A merge removes the boundary between its two parts, and so loses every unfinished gold phrase
+    A merge removes the boundary between its two parts, and so destroys every unfinished gold phrase
     that begins or ends there.
+
+    Args:
+        size: The number of words.
+        merged: The span of each merge that the search made, in order.
+        gold: The spans of the gold phrases.
     """
     nodes = [(-1, -1, word, word + 1) for word in range(size)]
     needs: list[set[int]] = [set() for _ in range(size + 1)]  # The other end of each such phrase.
@@ -42,7 +47,7 @@ def replay(size: int, merged: Sequence[Span], gold: Collection[Span]) -> Choices
     pairs = [pair(word, word + 1) for word in range(size - 1)]
     for step, (start, end) in enumerate(merged):
         middles = [nodes[node][3] for node in row[:-1]]
-        offered += ((step, own, not needs[at]) for own, at in zip(pairs, middles, strict=True))
+        offered += ((step, merge, not needs[at]) for merge, at in zip(pairs, middles, strict=True))
         place = middles.index(next(at for at in middles if at > start))
         for other in needs[middles[place]]:
             needs[other].discard(middles[place])

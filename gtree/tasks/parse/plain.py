@@ -28,17 +28,19 @@ LABEL = "X"
 
 
 class BracketOptions(MarginOptions):
-    beam: int = option(4, "Width of the search; 1 is greedy.", up_to(100))
+    beam: int = option(4, "Width of the beam search; 1 is greedy.", up_to(100))
 
 
 class Bracketer(PhraseParser):
-    """Binary trees without labels. A phrase has ``h = tanh(W [a; b; 1])`` and scores ``v . h``.
+    """A parser of binary trees without labels: the task ``bracket``.
+
+    A phrase with the children a and b has the vector ``h = tanh(W [a; b; 1])``, and scores ``v .
+    h``.
 
     Args:
         encoder: Gives the word vectors.
-        beam: The width of the search; 1 is greedy.
-        kappa: The margin for each span that the binarised gold tree lacks.
-        max_words: It trains on no longer sentence.
+        **head: The settings ``beam``, ``kappa`` and ``max_words``, which ``gtree train bracket
+            --help`` describes.
     """
 
     name = "bracket"
@@ -132,8 +134,8 @@ class Bracketer(PhraseParser):
         h = dropout(self._vectors(leaves, trees), self.encoder.config.dropout, self.training)
         scores = (h @ self.v).split([2 * (n - 1) for n in sizes])
         leads = [
-            own.view(2, -1).diff(dim=0)[0] + margin[pair[1, :, 2], pair[1, :, 3]]
-            for own, margin, pair in zip(scores, margins, trees, strict=True)
+            pair_scores.view(2, -1).diff(dim=0)[0] + margin[pair[1, :, 2], pair[1, :, 3]]
+            for pair_scores, margin, pair in zip(scores, margins, trees, strict=True)
         ]
         return pad(pad_sequence(leads, batch_first=True).cumsum(1), (1, 0)).max(1).values.mean()
 
@@ -141,9 +143,9 @@ class Bracketer(PhraseParser):
         """For each merge of each sentence's ``[trees, n - 1, 4]``, in one sweep."""
         x = torch.cat(list(leaves))
         children, word, phrase = [trees[0].new_full((len(x), 2), -1)], 0, len(x)
-        for own, merges in zip(leaves, trees, strict=True):
+        for words, merges in zip(leaves, trees, strict=True):
             children.append(_renumbered(merges, word, phrase))
-            word, phrase = word + len(own), phrase + len(children[-1])
+            word, phrase = word + len(words), phrase + len(children[-1])
         inputs = torch.cat([x, x.new_zeros(phrase - len(x), x.size(1))])
         return self.layer(inputs, *as_edges(torch.cat(children)))[len(x) :]
 
@@ -169,7 +171,7 @@ def _on_host(tensors: Sequence[Tensor]) -> list[Tensor]:
 
 
 def gold_merges(tree: Data) -> list[tuple[int, int, int, int]]:
-    """As :func:`beam_search` gives them. A phrase of three or more branches to the right."""
+    """Return a tree's merges in the form of :func:`beam_search`, binarised to the right."""
     children, size = ordered_children(tree), len(tokens(tree))
     order = [int(tree.root_mask.nonzero())]
     for node in order:

@@ -1,4 +1,4 @@
-"""Who did what to whom, as heaps."""
+"""Who did what to whom: a sentence's predicate, subject and object, as slots of a TreeHeap."""
 
 from gtree.tasks.slots.answers import slot_name
 from gtree.tasks.slots.baseline import slots_by_rule

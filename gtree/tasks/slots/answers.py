@@ -13,13 +13,13 @@ from gtree.tasks.slots.gold import EMPTY
 
 
 def slot_name(slot: int) -> str:
-    """``"root"``, ``"subject"``, ``"object"``, ``"subject.subject"`` and so on."""
+    """Name a slot by its index: ``"root"``, ``"subject"``, ``"object.subject"`` and so on."""
     return ".".join("subject" if step == "L" else "object" for step in path_of(slot)) or "root"
 
 
 @torch.no_grad()
 def decode(heap: Heap) -> tuple[Tensor, Tensor]:
-    """Each slot's best token. The root is never empty, and all below an empty slot is."""
+    """Choose each slot's token. The root is never empty; a slot below an empty one always is."""
     found, probability = heap.best()
     found[:, :1], probability[:, :1] = heap.subheap(0, depth=0).best(empty=False)
     for level in range(2, heap.depth + 1):

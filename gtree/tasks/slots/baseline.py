@@ -11,12 +11,13 @@ _COPULAS = {"be", "am", "is", "are", "was", "were", "been", "being", "'m", "'s",
 
 
 def slots_by_rule(parse: Data, *, last_clause: bool = False) -> list[int]:
-    """Root, subject and object of one sentence, from the labels of spaCy's English or Chinese.
+    """Return the nodes of a sentence's root, subject and object, read off spaCy's relations.
 
-    Like the gold rule, it undoes passives and takes a copula's complement for the root.
+    It knows the labels of spaCy's English and Chinese, and gives -1 for an empty slot. Like
+    :func:`gold_heaps`, it turns passives into actives, and takes a copula's complement as the root.
 
     Args:
-        parse: One tree.
+        parse: The dependency tree of one sentence.
         last_clause: Of conjoined clauses take the last, as the Chinese GSD treebank does.
     """
     below: dict[int, dict[str, int]] = defaultdict(dict)

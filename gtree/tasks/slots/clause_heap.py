@@ -14,7 +14,7 @@ from gtree.tasks.slots.readings import FIRST, IN_CLAUSE
 
 
 class ClauseHeap(torch.nn.Module):
-    """Finds all predicates in a sentence's first reading, and fills a heap in each clause's."""
+    """Finds a sentence's predicates in its first reading, and a clause's roles in its own."""
 
     def __init__(self, channels: int, *, exclusive: bool) -> None:
         super().__init__()
@@ -24,29 +24,33 @@ class ClauseHeap(torch.nn.Module):
 
     @staticmethod
     def targets(parse: Data, readings: Data) -> dict[str, Tensor]:
-        """A row of roles for each reading; the clauses' come last. ``by_rule`` scores the rule."""
+        """Return the tensors that the loss and the scores need.
+
+        ``gold_clauses`` has a row of roles for each reading, of which only the last ones belong to
+        clauses. ``by_rule`` counts the rule's correct clauses, and all of its clauses.
+        """
         gold = parse.gold_clauses
         is_predicate = torch.zeros(readings.num_nodes, dtype=torch.bool).index_fill(
             0, gold[:, 0], 1
         )
-        found = set(find_clauses(parse))
+        by_rule = set(find_clauses(parse))
         return {
             "gold_clauses": pad(gold, (0, 0, len(readings.sizes) - len(gold), 0), value=EMPTY),
             "is_predicate": is_predicate,
-            "by_rule": torch.tensor([[len(found & set(map(tuple, gold.tolist()))), len(found)]]),
+            "by_rule": torch.tensor(
+                [[len(by_rule & set(map(tuple, gold.tolist()))), len(by_rule)]]
+            ),
         }
 
     def forward(self, features: Tensor, batch: Batch, reading: Tensor, start: Tensor) -> Outputs:
-        """``reading`` is that of each node, and ``start [readings, 1]`` each one's first node."""
+        """``reading`` gives each node's reading; ``start [readings, 1]`` a reading's first node."""
         marks, logits = batch.label_id[:, 2], self.predicates(features).squeeze(1)
         hidden = self.heap.kernel(features, None, reading)
         heap = self.heap.write(features[:, :0], hidden, reading, len(start))
-        found = heap.best()[0][:, : len(ROLES)]
-        found, predicates = (
-            torch.where(found < 0, found, found - start),
-            (logits > 0) & (marks == FIRST),
-        )
-        outputs = {"roles": found, "predicates": predicates}
+        roles = heap.best()[0][:, : len(ROLES)]
+        roles = torch.where(roles < 0, roles, roles - start)
+        predicates = (logits > 0) & (marks == FIRST)
+        outputs = {"roles": roles, "predicates": predicates}
         if "gold_clauses" not in batch:
             return outputs
 
@@ -57,7 +61,7 @@ class ClauseHeap(torch.nn.Module):
         )
         loss = (misses * (marks == FIRST)).sum() - (heap.log_prob(tokens).sum(1) * is_clause).sum()
         in_first = batch.ptr[batch.batch[start[:, 0]]] + gold[:, 0].clamp(min=0)
-        right = (found == gold)[:, 1:].all(1) & predicates[in_first] & is_clause
+        right = (roles == gold)[:, 1:].all(1) & predicates[in_first] & is_clause
         counts = torch.stack(
             [right.sum(), is_clause.sum(), predicates.sum(), *batch.by_rule.sum(0)]
         )

@@ -1,7 +1,8 @@
-"""Parses of the training text that have the faults of parses of new text."""
+"""Cross-validated parses, so that training text is parsed as imperfectly as new text will be."""
 
 import hashlib
 import json
+import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -18,13 +19,13 @@ from gtree.graph.convention import heads_of
 from gtree.io.cache import cache_folder, cached_parses
 from gtree.io.parsers import describe_parser, is_model_folder, load_parser
 from gtree.io.progress import say
-from gtree.tasks.depend.task import fingerprint
+from gtree.tasks.depend.trees import fingerprint
 
 _OF_ONE_RUN = "tensorboard", "text_column", "pair_column", "label_column", "encoding"
 
 
 def trained_parser(trees: Sequence[Data], dev: Any, settings: Mapping[str, Any]) -> str:
-    """The folder of a parser of these trees. It lies in the cache, so that later runs share it."""
+    """Train a parser on these trees and return its folder, which later runs find in the cache."""
     folder = _place([_digest(trees), _digest(dev or ()), settings])
     if not (is_model_folder(folder) and load_parser(folder).record.get("finished")):
         say("Training a dependency parser.")
@@ -33,15 +34,21 @@ def trained_parser(trees: Sequence[Data], dev: Any, settings: Mapping[str, Any])
 
 
 def was_trained_on(folder: str, trees: Sequence[Data]) -> bool:
-    """A few sentences may be common to a parser's training data and any other text."""
+    """Whether the parser's training had over a quarter of these trees. A few may be chance."""
     seen = set(load_parser(folder).head.get("seen", ()) if is_model_folder(folder) else ())
     return sum(fingerprint(tree.words) in seen for tree in trees) > len(trees) / 4
 
 
-def parses_by_folds(trees: Sequence[Data], folder: str, folds: int) -> Iterator[Data]:
-    """Each part is parsed by a parser of the other parts, with the settings of that in ``folder``.
+def can_fold(count: int, folds: int) -> bool:
+    """Whether so many trees leave each fold's parser one to train on, and one to hold out."""
+    return count - math.ceil(count / folds) >= 2
 
-    The parts are consecutive, so that a document's words are new to its parser too.
+
+def parses_by_folds(trees: Sequence[Data], folder: str, folds: int) -> Iterator[Data]:
+    """Cut the trees into ``folds`` parts, and parse each by a parser trained on the others.
+
+    Those parsers get the settings of the parser in ``folder``. The parts are consecutive, so that a
+    document's words are new to its parser too.
     """
     name, settings = f"{describe_parser(folder)} {_digest(trees)}", _settings_of(folder)
     cuts = sorted({len(trees) * fold // folds for fold in range(folds + 1)})
@@ -49,11 +56,11 @@ def parses_by_folds(trees: Sequence[Data], folder: str, folds: int) -> Iterator[
         others, key = [*trees[:start], *trees[end:]], f"{name} {start} {end}"
         parse = partial(_parse_apart, others, _place(key), settings, f"{fold} of {len(cuts) - 1}")
         words = [tree.words for tree in trees[start:end]]
-        yield from (from_heads(*own) for own in cached_parses(words, key, parse))
+        yield from (from_heads(*lists) for lists in cached_parses(words, key, parse))
 
 
 def _settings_of(folder: str) -> dict[str, Any]:
-    """Those that differ from the defaults. A fold's parser gets words, so it need not find them."""
+    """The parser's non-default settings. A fold's parser gets words, so needs no tokenizer."""
     parser = load_parser(folder)
     usual = vars(import_module("gtree.training").Settings.choose(**parser.defaults))
     given = {k: v for k, v in parser.record["settings"].items() if k not in _OF_ONE_RUN}

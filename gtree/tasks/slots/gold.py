@@ -37,10 +37,19 @@ Dependents = dict[int, dict[str, list[int]]]
 
 
 def gold_heaps(tree: Data, depth: int = 1) -> list[list[int]]:
-    """A heap for each main predicate: the token in each slot, or -1 where it is empty."""
+    """Derive a sentence's gold heaps from its tree of Universal Dependencies.
+
+    Args:
+        tree: A dependency tree with relations.
+        depth: The depth of each heap. 1 gives only root, subject and object.
+
+    Returns:
+        A heap for each main predicate, as a list with the node in each slot, or -1 for an empty
+            slot. :func:`slot_name` names the slots.
+    """
     basic = _dependents(tree)
     predicates = _predicates(tree, basic)
-    if len(predicates) == 1 and not any("xcomp" in own for own in basic.values()):
+    if len(predicates) == 1 and not any("xcomp" in roles for roles in basic.values()):
         return [_fill(predicates[0], basic, tree, depth)]  # There is nothing to share.
     verbal, chosen = copy.copy(tree), set(predicates)
     verbal.tags = ["VERB" if node in chosen else tag for node, tag in enumerate(tree.tags)]
@@ -56,32 +65,32 @@ def is_passive(tree: Data) -> bool:
 
 
 def _dependents(graph: Data) -> Dependents:
-    found: Dependents = defaultdict(dict)
+    below: Dependents = defaultdict(dict)
     for dependent, head, relation in sorted(to_arcs(graph)):
         kind = relation.lower().partition(":")[0]
         role = _ROLES.get(relation.lower()) or _ROLES.get(kind, kind)
-        found[head].setdefault(role, []).append(dependent)
-    return found
+        below[head].setdefault(role, []).append(dependent)
+    return below
 
 
 def _predicates(tree: Data, below: Dependents) -> list[int]:
     """The first root, and then the other predicates in sentence order."""
-    found = tree.root_mask.nonzero().flatten().tolist()
-    for head in found:  # It grows, so that conjuncts of conjuncts are reached.
+    predicates = tree.root_mask.nonzero().flatten().tolist()
+    for head in predicates:  # It grows, so that conjuncts of conjuncts are reached.
         for node in below[head].get("conj", ()):
             clausal = tree.tags[node].upper() in ("VERB", "AUX") or _CLAUSAL & below[node].keys()
             if clausal or "cop" in below[head]:
-                found.append(node)
-    return found[:1] + sorted(found[1:])
+                predicates.append(node)
+    return predicates[:1] + sorted(predicates[1:])
 
 
 def _fill(predicate: int, below: Dependents, tree: Data, depth: int) -> list[int]:
     heap = [predicate] + [EMPTY] * (count_slots(depth) - 1)
     clauses = [0]
     for slot in clauses:  # It grows, from the top down.
-        own = below[heap[slot]]
+        dependents = below[heap[slot]]
         for child, roles in ((2 * slot + 1, _SUBJECTS), (2 * slot + 2, _OBJECTS)):
-            node = next((own[role][0] for role in roles if role in own), EMPTY)
+            node = next((dependents[role][0] for role in roles if role in dependents), EMPTY)
             if child < len(heap) and node not in heap:
                 heap[child] = node
                 if tree.relations[node].lower().startswith(("csubj", "ccomp", "xcomp")):

@@ -1,4 +1,4 @@
-"""A sentence as a slots model reads it: one copy for each heap, with that heap's root marked."""
+"""A slots model's input: a "reading", or copy, of the sentence for each heap that it fills."""
 
 from collections.abc import Sequence
 from zlib import crc32
@@ -12,20 +12,30 @@ from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.features import PIECES
 
 MAX_HEAPS = 100
-"""For one sentence, which is read once for each."""
+"""The most heaps of one sentence. The sentence is read once for each."""
 
 ENDINGS = 1024
 """Buckets for a word's last two letters, which tell a participle where a UD tag does not."""
 
 FIRST, FURTHER, PREDICATE, IN_CLAUSE, CLAUSE = range(5)
-"""The mark of a token: in the reading for the first heap; in that for a further heap, or its root;
-in that for a clause, or its predicate."""
+"""The mark that tells a token which reading it is in.
+
+``FIRST``: the reading for the main heap. ``FURTHER``: a reading for another main predicate, which
+itself gets ``PREDICATE``. ``IN_CLAUSE``: a reading for a clause, whose predicate gets ``CLAUSE``.
+"""
 
 
 def readings(
     encoder: PretrainedWords, tree: Data, roots: Sequence[int | None], clauses: Sequence[int] = ()
 ) -> Data:
-    """One graph of all copies. Among the heaps' ``roots``, ``None`` is for the main heap."""
+    """Return one graph with a copy of the tree for each root, and then one for each clause.
+
+    Args:
+        encoder: Numbers the words.
+        tree: One sentence.
+        roots: The predicate of each heap to fill. ``None`` stands for the main heap.
+        clauses: The predicate of each clause whose roles are wanted.
+    """
     count, size, vocabulary = len(roots) + len(clauses), tree.num_nodes, encoder.words.vocabulary
     if max(len(roots), len(clauses)) > MAX_HEAPS:
         raise ValueError(

@@ -8,10 +8,11 @@ from torch_geometric.data import Data
 from gtree.graph import Schedule, from_heads
 from gtree.graph.convention import heads_of
 from gtree.io.chunks import chunks
+from gtree.io.progress import say
 from gtree.io.spacy import check_text, from_text
 from gtree.tasks.base import where
 from gtree.tasks.clauses import find_clauses
-from gtree.tasks.slots.folds import parses_by_folds, was_trained_on
+from gtree.tasks.slots.folds import can_fold, parses_by_folds, was_trained_on
 from gtree.tasks.slots.gold import gold_heaps, is_passive
 
 _PART = 20_000
@@ -27,14 +28,25 @@ def with_gold(
     clauses: bool = False,
     folds: int = 0,
 ) -> Iterator[Data]:
-    """Turn each tree's labels into ``gold`` heaps, and perhaps ``gold_clauses``; and hide them.
+    """Derive each tree's targets from its relations, and then hide those relations.
 
-    With a pipeline the words are parsed anew, in so many ``folds`` if it has been trained on them.
-    Otherwise the tree is kept, unlabelled.
+    Args:
+        examples: Trees of Universal Dependencies.
+        depth: The depth of the heaps, which go into the attribute ``gold``.
+        pipeline: Parses the words anew. With ``None``, the gold tree is kept without relations.
+        processes: How many processes parse.
+        clauses: Also add ``gold_clauses``.
+        folds: If the pipeline was trained on these trees, cross-validate with this many parts.
     """
-    for trees in chunks(map(_checked, examples), _PART):
+    checked = map(_checked, examples)
+    for trees in chunks(checked, _PART):
         seen: Iterable[Data] = map(unlabelled, trees)
-        if folds and pipeline is not None and was_trained_on(pipeline, trees):
+        is_known = bool(folds) and pipeline is not None and was_trained_on(pipeline, trees)
+        if is_known:
+            trees += checked  # A fold's parser must learn from the whole treebank, not one chunk.
+            if not can_fold(len(trees), folds):
+                say("Note: too few sentences for folds, so the parser reads its training text.")
+        if pipeline is not None and is_known and can_fold(len(trees), folds):
             seen = parses_by_folds(trees, pipeline, folds)
         elif pipeline is not None:
             seen = from_text([t.words for t in trees], pipeline, processes=processes, cache=True)

@@ -22,7 +22,10 @@ _MODELS = {
 
 
 def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
-    """Scores from raw words begin with ``raw``. ``out`` gets that model, since it reads text."""
+    """Train and score all four models. ``out`` gets the TreeHeap that reads raw text.
+
+    The names of the scores on raw words begin with ``raw``.
+    """
     load_pipeline(options.get("pipeline", DEFAULT_PIPELINE))  # Fails now if it is missing.
     metrics: dict[str, float] = {}
     for prefix, (kernel, trees) in _MODELS.items():

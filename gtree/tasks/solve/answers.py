@@ -15,7 +15,7 @@ from gtree.tasks.solve.scoring import value_of
 
 
 def answer_for(problem: Data, prefix: list[str]) -> dict[str, Any]:
-    """From a parsed problem and its equation, which is empty for a text without words."""
+    """Return the answer for a parsed problem. ``prefix`` is empty for a text without words."""
     value = value_of(prefix) if prefix else None
     return {
         "text": problem.text,
@@ -28,14 +28,17 @@ def answer_for(problem: Data, prefix: list[str]) -> dict[str, Any]:
 
 
 def best_equations(trees: Iterable[tuple[list[str], float]], most: int) -> list[dict[str, Any]]:
-    """From prefix tokens with their log probabilities. Equations that read alike are pooled."""
+    """List the likeliest equations, given each one's prefix tokens and log probability.
+
+    Equations with the same tokens are merged, and their probabilities added.
+    """
     mass: dict[tuple[str, ...], float] = defaultdict(float)
     for prefix, log_prob in trees:
         mass[tuple(prefix)] += math.exp(log_prob)
     return [
-        {"equation": infix(own), "exact": format_value(value_of(list(own)))}
-        | {"probability": min(mass[own], 1.0), "work": _work(own)}
-        for own in sorted(mass, key=mass.__getitem__, reverse=True)[:most]
+        {"equation": infix(tokens), "exact": format_value(value_of(list(tokens)))}
+        | {"probability": min(mass[tokens], 1.0), "work": _work(tokens)}
+        for tokens in sorted(mass, key=mass.__getitem__, reverse=True)[:most]
     ]
 
 
@@ -51,7 +54,10 @@ def _work(prefix: Sequence[str]) -> list[str]:
 
 
 def cells_of(answer: dict[str, Any]) -> list[str]:
-    """Of an answer, a step or an equation. The numbers follow, unless the equation has them all."""
+    """Return the columns to print for an answer, a decoder's step or one of the best equations.
+
+    An answer also lists the text's numbers, unless its equation uses them all.
+    """
     if "stack" in answer:
         return [answer["symbol"], " | ".join(answer["stack"])]
     if "work" in answer:

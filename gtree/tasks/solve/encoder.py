@@ -12,7 +12,7 @@ from gtree.tasks.baselines import BiLSTM
 from gtree.tasks.dropout import dropout
 
 FEATURES = 4
-"""Of a number: its kind, its place in the text, its rank by size, and its order of magnitude."""
+"""A number has four: its kind, its place in the text, its rank by size, and its magnitude."""
 FEATURE_VALUES = 16
 
 
@@ -42,7 +42,7 @@ class ProblemReader(torch.nn.Module):
             self.tree = nn.Bidirectional(nn.ChildSumTreeLSTM(channels, half))
 
     def forward(self, words: Tensor, batch: Batch) -> nn.Context:
-        """The context's own symbols are the numbers, and ``allowed`` covers only those."""
+        """Return the decoder's context. Its ``allowed`` mask covers only the text's numbers."""
         owner = torch.repeat_interleave(batch.num_numbers)
         numbers = batch.places + batch.ptr[owner]
         offsets = FEATURE_VALUES * torch.arange(FEATURES, device=words.device)
@@ -62,12 +62,12 @@ class ProblemReader(torch.nn.Module):
             )
         h, count = self._drop(h / 2), batch.num_graphs
         states, mask = to_dense_batch(h, batch.batch, batch_size=count)
-        own, allowed = to_dense_batch(
+        number_states, allowed = to_dense_batch(
             h[numbers] + features[:, x.size(1) :], owner, batch_size=count
         )
         last = h[batch.ptr[1:] - 1]
         return nn.Context(
-            states, mask, last + scatter(h, batch.batch, 0, count, "mean"), own, allowed
+            states, mask, last + scatter(h, batch.batch, 0, count, "mean"), number_states, allowed
         )
 
     def _drop(self, x: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from gtree.io.problems import check_problem
 from gtree.io.spacy import from_text
 
 MARK = "88"
-"""Stands for each number. Parsers and pretrained encoders know it for one, and keep it whole."""
+"""Replaces each number before parsing. Tokenizers keep it whole, and parsers see a number."""
 
 KINDS = ("integer", "decimal", "percentage", "fraction")
 
@@ -36,32 +36,36 @@ def quantities(text: str) -> list[Number]:
     take it.
     """
     in_digits = {number.start: number for number in find_numbers(text, words=False)}
-    found = []
+    usable = []
     for number in find_numbers(text):
         written = text[number.start : number.end]
         digits = in_digits.get(number.end - len(written.removeprefix("零下")))
         has_digits = any(number.start <= start < number.end for start in in_digits)
         counts = number.value != 1 and (len(in_digits) < 2 or re.search("[A-Za-z]", written))
         if digits and _UNIT.fullmatch(text, digits.end, number.end):
-            found.append(digits)
+            usable.append(digits)
         elif has_digits or counts:
-            found.append(number)
-    return found
+            usable.append(number)
+    return usable
 
 
 def parse_problems(
     texts: Sequence[str], pipeline: str, processes: int = 1, *, cache: bool = False
 ) -> list[Data]:
-    """Each graph has ``text``, and for its numbers ``literals``, ``kinds`` and ``places``."""
-    found, masked = [], []
+    """Parse problems, with each number replaced by ``MARK``.
+
+    Each graph also has the original ``text``, and for each number its form in an equation
+    (``literals``), its index in ``KINDS`` (``kinds``) and its node (``places``).
+    """
+    numbers_by_text, masked = [], []
     for text in texts:
         check_problem(text)
-        found.append(numbers := quantities(text))
+        numbers_by_text.append(numbers := quantities(text))
         ends = [0, *(number.end for number in numbers)]
         pieces = (text[a:b] for a, b in zip(ends, [*(n.start for n in numbers), None], strict=True))
         masked.append(f" {MARK} ".join(pieces))
     graphs = from_text(masked, pipeline, processes=processes, cache=cache)
-    for text, numbers, data in zip(texts, found, graphs, strict=True):
+    for text, numbers, data in zip(texts, numbers_by_text, graphs, strict=True):
         written = [narrow(text[number.start : number.end]) for number in numbers]
         data.text, data.places = (
             text,
@@ -72,16 +76,17 @@ def parse_problems(
                 f"The pipeline {pipeline} splits the number {MARK}, so it cannot serve."
             )
         data.kinds = [
-            _kind(own, number.value) for own, number in zip(written, numbers, strict=True)
+            _kind(spelling, number.value) for spelling, number in zip(written, numbers, strict=True)
         ]
         data.literals = list(map(_literal, written, numbers, data.kinds))
     return graphs
 
 
 def template(equation: str, literals: Sequence[str]) -> list[int | str]:
-    """In prefix order: operators, the places of the text's numbers, and other values as strings.
+    """Return an equation in prefix order, with the text's numbers replaced by their indices.
 
-    A division of two integers is one number if the text has that very fraction.
+    Operators and other values stay strings. A division of two integers is one number if the text
+    has that very fraction.
     """
     values = list(map(literal_value, literals))
 
@@ -108,7 +113,9 @@ def with_twos(tokens: Sequence[int | str], literals: Sequence[str]) -> list[int 
     two = values.index(Fraction(2)) if 2 in values else "2"
 
     def join(symbol: str, left: list[int | str], right: list[int | str]) -> list[int | str]:
-        is_twice = any(isinstance(own, int) and values.count(values[own]) > 1 for own in left)
+        is_twice = any(
+            isinstance(operand, int) and values.count(values[operand]) > 1 for operand in left
+        )
         if left != right or symbol not in "+*" or is_twice:
             return [symbol, *left, *right]
         return (
@@ -128,8 +135,10 @@ def problem_types() -> dict[str, re.Pattern[str]]:
     patterns = {}
     for line in Path(__file__).with_name("types.tsv").read_text(encoding="utf-8").splitlines():
         name, words = line.split("\t")
-        own = (rf"\b{w}\b" if w.isascii() and w.isalpha() else re.escape(w) for w in words.split())
-        patterns[name] = re.compile("|".join(own), re.IGNORECASE)
+        keywords = (
+            rf"\b{w}\b" if w.isascii() and w.isalpha() else re.escape(w) for w in words.split()
+        )
+        patterns[name] = re.compile("|".join(keywords), re.IGNORECASE)
     return patterns | {"other": re.compile("")}
 
 

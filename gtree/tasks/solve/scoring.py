@@ -30,7 +30,11 @@ def is_tree(prefix: list[str]) -> bool:
 
 
 def choose(trees: list[Decoded], values: list[Value], *, negative: bool) -> Decoded:
-    """Trees of one value pool their probability. Odd values are taken only if all are odd."""
+    """Choose the tree whose value has the most probability, summed over all trees.
+
+    A tree without a value is chosen only as a last resort. So is one with a negative value, unless
+    ``negative`` allows it.
+    """
     mass: dict[Value, float] = defaultdict(float)
     for tree, value in zip(trees, values, strict=True):
         mass[value] += math.exp(tree.log_prob - trees[0].log_prob)
@@ -44,12 +48,12 @@ def choose(trees: list[Decoded], values: list[Value], *, negative: bool) -> Deco
 def confidence_in(chosen: Decoded, trees: list[Decoded], values: list[Value]) -> float:
     """The probability of all trees that have the chosen one's value."""
     value = values[trees.index(chosen)]
-    alike = (tree for tree, own in zip(trees, values, strict=True) if own == value)
+    alike = (tree for tree, other in zip(trees, values, strict=True) if other == value)
     return min(sum(math.exp(tree.log_prob) for tree in alike), 1.0)
 
 
 def groups_of(problem: Data) -> list[int]:
-    """By length, or -1 for an equation that cannot be read, and by type."""
+    """Return the problem's group by number of operators (-1 if unreadable), and its type."""
     operators = sum(token in OPERATORS for token in problem.template)
     length = min(max(operators, 1), len(_LENGTHS)) - 1
     return [length if problem.template else -1, type_of(problem.text)]
@@ -70,8 +74,8 @@ def summarise(outputs: Outputs) -> dict[str, float]:
                 scores |= accuracies(f"{title}.{name}.", chosen)
                 scores[f"{title}.{name}.share"] = share(chosen)
     for low, high in pairwise(_CONFIDENCES):
-        sure = (100 * outputs["confidence"]).clamp(max=99.9) if "confidence" in outputs else None
-        if sure is not None and (chosen := (sure >= low) & (sure < high)).any():
+        percent = (100 * outputs["confidence"]).clamp(max=99.9) if "confidence" in outputs else None
+        if percent is not None and (chosen := (percent >= low) & (percent < high)).any():
             scores[f"confidence.{low}_to_{high}.answer_accuracy"] = share(outputs["answer"][chosen])
             scores[f"confidence.{low}_to_{high}.share"] = share(chosen)
     return scores

@@ -32,6 +32,7 @@ from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
 from gtree.tasks.solve.problems import constants_in, parse_problems, template, with_twos
 from gtree.tasks.solve.scoring import choose, confidence_in, groups_of, is_tree, summarise, value_of
 from gtree.tasks.solve.trace import stack_trace
+from gtree.tasks.types import Answer
 
 DECODERS: dict[str, Callable[..., nn.Decoder]] = {
     "subtree": partial(nn.TreeDecoder, compose=True),
@@ -43,10 +44,10 @@ DECODERS: dict[str, Callable[..., nn.Decoder]] = {
 }
 
 MAX_NODES = 63
-"""Of an equation that is learned or written."""
+"""The most operators and operands of an equation that the solver learns or writes."""
 
 MAX_EQUATIONS = 100
-"""That an answer may list."""
+"""The most equations that one answer may list."""
 
 _PART = 20_000
 
@@ -54,15 +55,16 @@ _PART = 20_000
 class SolveOptions(Options):
     decoder: str = option(
         "subtree",
-        "subtree, the strongest; tree, Liu et al.'s; that with no-parent or no-sibling; sequence; "
-        "or stack.",
+        "How the equation is written. subtree: the most accurate tree decoder. tree: that of Liu "
+        "et al. no-parent, no-sibling: tree without that input. sequence: symbol by symbol. "
+        "stack: by a stack machine.",
         one_of(tuple(DECODERS)),
     )
-    beam: int = option(4, "Width of the search; 1 is greedy.", up_to(100))
+    beam: int = option(4, "Width of the beam search; 1 is greedy.", up_to(100))
     extra_constants: str = option(
         "2",
-        "Numbers that any equation may use, with commas between: beside 1, and those that the "
-        "training equations often need.",
+        "Numbers that an equation may use although its text lacks them, separated by commas. "
+        "1, and the constants that training equations often use, are always allowed.",
     )
 
 
@@ -73,14 +75,15 @@ _DEFAULTS |= {"epochs": 24, "steady_epochs": 14, "lr_decay": 0.8}
 
 
 class Solver(Task):
-    """Reads a problem, and writes an expression tree over its numbers and some constants.
+    """Solves math word problems: the task ``solve``.
+
+    It reads a problem, and writes an expression tree over the problem's numbers and some constants.
 
     Args:
         encoder: Gives the word vectors.
-        decoder: One of ``DECODERS``. ``subtree`` also reads the parse.
-        beam: The width of the search.
-        constants, letters, size, negative: From :meth:`estimate`.
-        extra_constants: As the setting. They join ``constants``, and a 2 sets ``twos``.
+        **head: The settings ``decoder``, ``beam`` and ``extra_constants``, and the result of
+            :meth:`estimate`. If 2 is an extra constant, targets such as ``a + a`` are learned as
+            ``a * 2``.
     """
 
     name = "solve"
@@ -130,7 +133,13 @@ class Solver(Task):
 
     @classmethod
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
-        """A constant is 1, or a value that five equations use; fewer, below 1,000 problems."""
+        """Collect what the solver needs to know of the training problems.
+
+        Returns:
+            ``constants``, which are 1 and each value that five equations use (fewer, below 1,000
+                problems); ``letters``, the common non-ASCII characters; ``size``, the length of the
+                longest equation; and ``negative``, whether over 1% of the answers are negative.
+        """
         used: Counter[str] = Counter()
         letters: Counter[str] = Counter()
         count = size = negative = 0
@@ -199,12 +208,13 @@ class Solver(Task):
             alike.gather(1, t.clamp(min=0)).where(t >= 0, -1) for t in (found, targets)
         )
         right = [
-            agree(value_of(own), answer) for own, answer in zip(written, batch.answer, strict=True)
+            agree(value_of(tokens), answer)
+            for tokens, answer in zip(written, batch.answer, strict=True)
         ]
         outputs = {
             "answer": torch.tensor(right),
             "equation": (found == targets).all(1),
-            "invalid": torch.tensor([not is_tree(own) for own in written]),
+            "invalid": torch.tensor([not is_tree(tokens) for tokens in written]),
             "expressible": batch.target_size > 0,
             "groups": batch.groups,
             "confidence": best["confidence"],
@@ -217,20 +227,23 @@ class Solver(Task):
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         return summarise(outputs)
 
-    def predict(self, inputs: Any, *, trace: bool = False, best: int = 0) -> list[dict[str, Any]]:
+    def predict(  # type: ignore[override]
+        self, inputs: str | Iterable[str], *, trace: bool = False, best: int = 0
+    ) -> list[Answer]:
         """Solve raw problems.
-
-        Each answer has ``text``, the ``equation`` and its ``prefix`` form, and the ``answer`` as a
-        float and ``exact`` as a string. All four are ``None`` for a text without words, and the
-        last two for an equation without a value. ``numbers`` are those that it read in the text,
-        as an equation writes them. ``confidence`` is the probability of all the search's equations
-        that have the answer's value.
 
         Args:
             inputs: A text or a list of them.
-            trace: Add the decoder's ``steps``.
-            best: Add so many ``equations``, the likeliest first. Each has its ``probability``, and
-                in ``work`` the value of each step.
+            trace: Add ``steps``, the decoder's stack after each symbol.
+            best: Add this many ``equations``, the likeliest first. Each has its ``probability``,
+                and in ``work`` the value of each step.
+
+        Returns:
+            For each problem, its ``text``; the ``equation`` and its ``prefix`` form; and the value,
+                as a float in ``answer`` and as a string in ``exact``. All four are ``None`` for a
+                text without words, and the last two for an equation without a value. ``numbers``
+                lists the numbers that were found in the text. ``confidence`` is the summed
+                probability of the beam's equations that have this value.
         """
         if not 0 <= best <= MAX_EQUATIONS:
             raise ValueError(f"best must be from 0 to {MAX_EQUATIONS}, got {best}.")
@@ -238,20 +251,22 @@ class Solver(Task):
         parses = parse_problems(texts, self.encoder.config.pipeline)
         note_language("the text", texts, self.encoder.config.pipeline)
         encoded = [self.encode(data) for data in parses if data.num_nodes]
-        found, answers = self._beams(encoded, best), []
+        searched, answers = self._beams(encoded, best), []
         for data in parses:
-            symbols, confidence, beam = next(found) if data.num_nodes else ([], None, [])
+            symbols, confidence, beam = next(searched) if data.num_nodes else ([], None, [])
             prefix = self._tokens(symbols, data.literals)
             answer = answer_for(data, prefix) | {"confidence": confidence}
             if best:
-                trees = ((self._tokens(own.symbols, data.literals), own.log_prob) for own in beam)
+                trees = (
+                    (self._tokens(tree.symbols, data.literals), tree.log_prob) for tree in beam
+                )
                 answer["equations"] = best_equations(trees, best)
             if trace:
                 answer["steps"] = stack_trace(prefix, postfix=self.head["decoder"] == "stack")
             answers.append(answer)
         return answers
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         return cells_of(answer)
 
     def explain(self, given: Any) -> Explanation:
@@ -276,13 +291,13 @@ class Solver(Task):
 
     def _search(self, context: nn.Context, batch: Batch) -> Outputs:
         beams = self.decoder.search(context, self.head["beam"], self.head["size"])
-        rows, sure = [], []
+        rows, confidences = [], []
         for trees, literals in zip(beams, batch.literals, strict=True):
             values = [value_of(self._tokens(tree.symbols, literals)) for tree in trees]
             best = choose(trees, values, negative=self.head["negative"])
             rows.append(best.symbols + [-1] * (MAX_NODES - len(best.symbols)))
-            sure.append(confidence_in(best, trees, values))
-        return {"found": batch.ptr.new_tensor(rows), "confidence": torch.tensor(sure)}
+            confidences.append(confidence_in(best, trees, values))
+        return {"found": batch.ptr.new_tensor(rows), "confidence": torch.tensor(confidences)}
 
     def _beams(self, encoded: list[Data], best: int) -> Iterator[Any]:
         """Each problem's symbols and confidence; and for ``best``, the trees of a wider search."""
@@ -306,33 +321,38 @@ class Solver(Task):
         return list(map(literal_value, self.head["constants"]))
 
     def _target(self, tokens: list[int | str], numbers: int) -> list[int]:
-        """Empty if the decoder cannot write it."""
+        """Return the symbol ids of an equation, or nothing if the decoder cannot write it."""
         ids: dict[int | str, int] = {s: i for i, s in enumerate([*self.fixed, *range(numbers)])}
         fits = len(tokens) <= self.head["size"] and all(token in ids for token in tokens)
         return [ids[token] for token in tokens] if fits else []
 
     def _noting(self, prepared: Iterable[Data], *, training: bool) -> Iterator[Data]:
-        beyond, count = [], 0
+        """Encode problems, and report those with an unwritable equation. Training skips them."""
+        unwritable, count = [], 0
         for data in prepared:
             encoded, count = self.encode(data), count + 1
-            beyond += [] if len(encoded.target) else [data.source]
+            if not len(encoded.target):
+                unwritable.append(data.source)
             if len(encoded.target) or not training:
                 yield encoded
-        if training and len(beyond) == count:
+        if training and len(unwritable) == count:
             raise ValueError("No training equation can be written with its text's numbers.")
-        if beyond:
-            shown = beyond[:20] if training else beyond
-            listed = ", ".join(shown)
+        if unwritable:
+            shown = unwritable[:20] if training else unwritable
+            listed = ", ".join(shown) + (" and others" if len(shown) < len(unwritable) else "")
             fate = "are not trained on" if training else "are scored all the same"
             say(
-                f"Note: the decoder cannot write the equations of {len(beyond):,} problems, which "
-                f"{fate}: {listed}{' and others' * (len(shown) < len(beyond))}."
+                f"Note: the decoder cannot write the equations of {len(unwritable):,} problems, "
+                f"which {fate}: {listed}."
             )
 
 
 def _checked_text(problem: Data) -> str:
     if not all(isinstance(getattr(problem, k, None), str) for k in ("text", "equation", "answer")):
-        raise ValueError("An example must be as from gtree.io.problems.make_problem.")
+        raise ValueError(
+            "An example needs a text, an equation and an answer, all as strings. "
+            "gtree.io.problems.make_problem builds one."
+        )
     return problem.text
 
 

@@ -35,21 +35,22 @@ class SpanOptions(Options):
 
     prune: str = option(
         "auto",
-        "What the tree layer reads: the path between the spans and the words near it, the subtree "
-        "above both, or none, for the whole tree. auto takes path for two spans, and none for one.",
+        "Which part of the tree the layer reads. path: the path between the spans, and the words "
+        "near it. subtree: the smallest subtree that holds the spans. none: the whole tree. "
+        "auto: path for two spans, and none for one.",
         one_of(("auto", "path", "subtree", "none")),
     )
     prune_distance: int = option(
-        1, "Keep the words within this many arcs of the path.", NOT_NEGATIVE
+        1, "With --prune path, keep the words within this many arcs of the path.", NOT_NEGATIVE
     )
     reroot: bool | None = option(
-        None, "Hang the tree from the first span. By default, if there is only one span."
+        None, "Make the first span the root of the tree. On by default if there is only one span."
     )
 
 
 @dataclass(frozen=True)
 class SpanConfig(EncoderConfig):
-    """:class:`SpanOptions` describes the fields, but for the number of ``spans``."""
+    """Adds the number of ``spans`` in each text, and the fields of :class:`SpanOptions`."""
 
     spans: int = 2
     prune: str = "path"
@@ -58,10 +59,11 @@ class SpanConfig(EncoderConfig):
 
 
 class SpanEncoder(TreeEncoder):
-    """A tree encoder whose words also read their places with respect to the spans.
+    """A tree encoder that also embeds each word's position relative to the spans.
 
-    Pruning removes arcs and no words, so that the BiLSTM below sees the whole sentence. A layer
-    that reads no tree gets the places in the sentence, and nothing that comes from the parse.
+    Pruning removes arcs but no words, so that the BiLSTM below the tree layer sees the whole
+    sentence. A layer that reads no tree gets only the positions in the sentence, and nothing that
+    comes from the parse.
     """
 
     options = SpanOptions, *TreeEncoder.options
@@ -144,7 +146,7 @@ class SpanEncoder(TreeEncoder):
     def _shaped(self, data: Data) -> tuple[Data, list[list[int]]]:
         """The tree for the layer; and each word's distances, and whether it is on the path."""
         tree, config = MarkedTree(data), self.config
-        ids = [[min(arcs, _DISTANCES - 1) for arcs in tree.distances(own)] for own in tree.spans]
+        ids = [[min(arcs, _DISTANCES - 1) for arcs in tree.distances(span)] for span in tree.spans]
         path = tree.path() if config.spans == 2 else tree.joining([*tree.heads, *tree.roots])
         ids.append([node in path for node in range(data.num_nodes)])
         if config.prune != "none":

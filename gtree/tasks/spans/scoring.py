@@ -19,7 +19,7 @@ def relation_counts(labels: Sequence[str], counts: Tensor) -> Tensor:
     relation is left out, as are relations that are never gold. Where the labels have neither
     directions nor such a label, the counts stay as they are.
     """
-    names = [match[1] if (match := _DIRECTED.fullmatch(own)) else own for own in labels]
+    names = [match[1] if (match := _DIRECTED.fullmatch(label)) else label for label in labels]
     if names == list(labels) and not has_no_relation(labels):
         return counts
     relations = sorted({name for name in names if name.lower() not in _NO_RELATION})
@@ -45,13 +45,13 @@ def semeval_f1(gold: Sequence[str], predicted: Sequence[str | None]) -> float:
 
     Args:
         gold: Labels such as ``Cause-Effect(e2,e1)`` and ``Other``.
-        predicted: One for each gold label. ``None`` is for an example that was skipped.
+        predicted: The predicted label for each gold one. ``None`` marks a skipped example.
     """
     if len(gold) != len(predicted) or not gold:
         raise ValueError(f"Give one answer for each gold label, got {len(predicted)}, {len(gold)}.")
     answers = [label or "Other" for label in predicted]
     labels = sorted({*gold, *answers, "Other"})
-    ids = (torch.tensor(list(map(labels.index, own))) for own in (gold, answers))
-    made = Decisions(next(ids), next(ids), torch.ones(len(gold)), torch.arange(len(gold)), 1)
-    counts = relation_counts(labels, made.counts(len(labels)))
+    ids = (torch.tensor(list(map(labels.index, side))) for side in (gold, answers))
+    decisions = Decisions(next(ids), next(ids), torch.ones(len(gold)), torch.arange(len(gold)), 1)
+    counts = relation_counts(labels, decisions.counts(len(labels)))
     return float(macro_f1(counts, counts.new_ones(1, 1)))

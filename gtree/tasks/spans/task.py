@@ -23,6 +23,7 @@ from gtree.tasks.explanation import MAX_EXPLAINED, Explanation
 from gtree.tasks.options import ClassOptions
 from gtree.tasks.spans.encoder import FEATURES, SpanEncoder
 from gtree.tasks.spans.scoring import has_no_relation, micro_f1, relation_counts
+from gtree.tasks.types import Answer, MarkedTexts
 
 _DEFAULTS: dict[str, Any] = {"features": FEATURES, "bilstm": 100, "hidden": 100}
 _DEFAULTS |= {"bidirectional": True, "readout": "max", "optimizer": "adam", "lr": 0.002}
@@ -34,7 +35,9 @@ _NO_SUCH_WORD = "xxunknownxx"
 
 
 class SpanClassifier(Classifier):
-    """One hidden layer over the readout of the tree and the states of each span.
+    """Labels one or two marked spans of a text: the task ``spans``.
+
+    One hidden layer reads the pooled tree and the node states h of each span.
 
     ::
 
@@ -82,17 +85,20 @@ class SpanClassifier(Classifier):
         return self.summed_loss(outputs["roots"], outputs["y"]) / len(outputs["y"])
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
-        made = self.decisions(outputs)
-        scores = {"accuracy": share(made.gold == made.found), "macro_f1": self.macro_f1(outputs)}
+        decisions = self.decisions(outputs)
+        scores = {
+            "accuracy": share(decisions.gold == decisions.found),
+            "macro_f1": self.macro_f1(outputs),
+        }
         if self.encoder.config.spans == 2 and has_no_relation(self.labels):
-            scores["micro_f1"] = micro_f1(self.labels, made.counts(len(self.labels)))
+            scores["micro_f1"] = micro_f1(self.labels, decisions.counts(len(self.labels)))
         return scores
 
     def f1_counts(self, made: Decisions, *, by_example: bool = False) -> Tensor:
         counts = super().f1_counts(made, by_example=by_example)
         return relation_counts(self.labels, counts) if self.encoder.config.spans == 2 else counts
 
-    def predict(self, inputs: Any) -> list[dict[str, Any]]:  # type: ignore[override]
+    def predict(self, inputs: MarkedTexts) -> list[Answer]:  # type: ignore[override]
         """Label marked texts, or anything else that :func:`gtree.from_marked` takes or returns.
 
         Each answer has ``text``, without its marks; the words of its ``spans``; ``label`` and
@@ -109,12 +115,12 @@ class SpanClassifier(Classifier):
             answers.append(answer)
         return answers
 
-    def describe(self, answer: dict[str, Any]) -> list[str]:
+    def describe(self, answer: Answer) -> list[str]:
         label, probability, text = super().describe(answer)
         return [label, probability, *(answer["spans"] or ["-"] * self.encoder.config.spans), text]
 
     def explain(self, given: Any) -> Explanation:
-        """A word matters as far as the answer's probability falls when that word is unknown."""
+        """Rate each word by how far the answer's probability falls if the word is made unknown."""
         _, (graph,) = self._parsed([given])
         if graph.num_nodes > MAX_EXPLAINED:
             raise ValueError(
@@ -138,7 +144,7 @@ class SpanClassifier(Classifier):
     def _parsed(self, inputs: list[Any]) -> tuple[list[Any], list[Data]]:
         """Each input as a marked text or a graph, and as a graph."""
         marked = as_marked("" if isinstance(given, Data) else given for given in inputs)
-        texts = [g if isinstance(g, Data) else own for g, own in zip(inputs, marked, strict=True)]
+        texts = [g if isinstance(g, Data) else read for g, read in zip(inputs, marked, strict=True)]
         raw = [text for text in texts if isinstance(text, Marked)]
         if any(text.tree is None for text in raw):
             self.encoder.check_text()
@@ -153,5 +159,5 @@ def _shown(text: Marked | Data) -> dict[str, Any]:
         spans = span_nodes(text) if text.num_nodes else []
         words = completed(text).words
         return {"text": as_text(text), "spans": [as_text([words[n] for n in s]) for s in spans]}
-    own = {"id": text.attributes["id"]} if "id" in text.attributes else {}
-    return own | {"text": " ".join(text.text.split()), "spans": text.span_texts()}
+    identifier = {"id": text.attributes["id"]} if "id" in text.attributes else {}
+    return identifier | {"text": " ".join(text.text.split()), "spans": text.span_texts()}

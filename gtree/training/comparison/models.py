@@ -33,11 +33,19 @@ def choose_models(
     also: Sequence[Any] = (),
     rivals: Callable[..., list[str]] = usual_rivals,
 ) -> dict[str, dict[str, Any]]:
-    """The settings of each. ``layer`` suits the data's trees, and runs on the controls.
+    """Return the settings of each model in a comparison, by name.
 
-    Without ``typed``, no default model reads the relations. A readout's name means ``layer`` with
-    that readout. A baseline that is given the real tree keeps its root, since its other nodes would
-    show it that tree.
+    A baseline that runs on the real tree is always read at its root, since the states of its other
+    nodes would reveal that tree.
+
+    Args:
+        names: Layers, control trees, readouts, or a user's classes; ``None`` for the usual models.
+            A control tree or a readout means ``layer`` with that setting.
+        layer: The tree layer that suits the data.
+        typed: Whether the usual models may include one that reads the relations.
+        readout: The comparison's readout.
+        also: Models to add to ``names``.
+        rivals: Gives the usual models.
     """
     names = [*rivals(layer, typed=typed), *SHAPES] if names is None else names
     known: dict[str, dict[str, Any]] = {name: {"layer": name} for name in LAYERS}
@@ -67,7 +75,7 @@ def choose_models(
 
 
 def blinded(entry: Mapping[str, Any], task: type[Task], config: EncoderConfig) -> dict[str, Any]:
-    """The further settings that keep a model without trees from learning of the parse."""
+    """Return the further settings that hide the parse from a model without trees."""
     layer, changes = entry["layer"], dict[str, Any]()
     choice = LAYERS[layer] if isinstance(layer, str) else own_layer(layer)
     if choice.reads_tree:
@@ -85,7 +93,7 @@ def blinded(entry: Mapping[str, Any], task: type[Task], config: EncoderConfig) -
 
 
 def kind_of(name: str, entry: Mapping[str, Any] | None = None) -> str:
-    """What a model sees. ``entry`` is from :func:`choose_models`."""
+    """Return ``"tree"``, ``"no tree"`` or ``"control"``, for an entry of :func:`choose_models`."""
     if name in SHAPES:
         return "control"
     layer = (entry or {}).get("layer", name)
@@ -94,7 +102,7 @@ def kind_of(name: str, entry: Mapping[str, Any] | None = None) -> str:
 
 
 def fingerprint(layer: Any) -> Any:
-    """A layer as JSON. That of a user's changes with its code, so no stale run stands for it."""
+    """Identify a layer in JSON. A user's has a hash of its code, so that edits void saved runs."""
     factory = LAYERS[layer].factory if isinstance(layer, str) else layer
     if factory is None:
         return layer
@@ -109,7 +117,7 @@ def fingerprint(layer: Any) -> Any:
 
 
 class Sizer:
-    """Counts parameters, less those that have a row for each word."""
+    """Counts a model's parameters, leaving out the tables that have a row for each word."""
 
     def __init__(self, task: type[Task], head: dict[str, Any], encoder: Any) -> None:
         self.task, self.head, self.encoder_type = task, head, type(encoder)
@@ -118,18 +126,20 @@ class Sizer:
 
     def count(self, layer: Any, hidden: int, readout: str | None = None) -> int:
         config = replace(self.config, hidden=hidden, readout=readout or self.config.readout)
-        own = None if isinstance(layer, str) else layer
-        config = replace(config, layer=layer if own is None else name_of(own), transforms=())
-        if not (LAYERS[layer] if own is None else own_layer(own)).reads_tree:
+        factory = None if isinstance(layer, str) else layer
+        config = replace(
+            config, layer=layer if factory is None else name_of(factory), transforms=()
+        )
+        if not (LAYERS[layer] if factory is None else own_layer(factory)).reads_tree:
             kept = [f for f in config.node_features if not comes_from_tree(f["name"])]
             config = replace(config, node_features=kept)
         with torch.device("meta"):
-            encoder = self.encoder_type(config, self.vocabulary, layer=own)
+            encoder = self.encoder_type(config, self.vocabulary, layer=factory)
             weights = self.task(encoder, **self.head).parameters()
         return sum(p.numel() for p in weights) - sum(p.numel() for p in encoder.word_tables())
 
     def hidden(self, layer: Any, readout: str | None = None) -> int:
-        """The size at which a layer comes nearest to the encoder's own count."""
+        """Return the hidden size at which a layer has about as many parameters as the reference."""
         goal, sizes = self.count(self.config.layer, self.config.hidden), range(1, _WIDEST + 1)
 
         @cache
@@ -142,4 +152,4 @@ class Sizer:
 
         above = bisect_left(sizes, goal, key=lambda size: count(size)[0])
         near = map(count, sizes[max(above - 1, 0) : above + 1])
-        return min(near, key=lambda found: abs(found[0] - goal))[1]
+        return min(near, key=lambda counted: abs(counted[0] - goal))[1]

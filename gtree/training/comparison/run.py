@@ -23,6 +23,7 @@ from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.base import Measure, join_outputs, tokens
 from gtree.tasks.judging import by_class, one_label_scores
 from gtree.tasks.layers import default_layer
+from gtree.tasks.types import Layer, Setting, Transforms
 from gtree.training.build import plan_head, word_encoder
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
@@ -49,33 +50,53 @@ def compare(
     dev: Source | None = None,
     test: Source | None = None,
     out: PathLike | None = None,
-    models: Sequence[Any] | None = None,
+    models: Sequence[Layer] | None = None,
     seeds: int = 3,
     examples: int = 3,
     overwrite: bool = False,
     progress: bool = True,
-    layer: Any = None,
-    transform: Any = None,
-    **settings: Any,
+    layer: Layer | Sequence[Layer] | None = None,
+    transform: Transforms | None = None,
+    **settings: Setting,
 ) -> dict[str, Any]:
-    """Train tree models and their rivals alike, and return the results as JSON values.
+    """Find out whether trees help: train tree models and baselines alike, and compare them.
+
+    All models get the same split and settings, and about the same number of parameters.
 
     Args:
-        data, dev, test: As for :func:`gtree.train`. Without test data, a fifth is held out.
-        task: By default ``classify``, or as a data set's name or a table's columns suggest.
-        out: Gets ``report.json``, ``report.html`` and each finished run, which is never repeated.
-        models: Names of layers, of the controls ``chain``, ``balanced`` and ``random``, and of the
-            readouts ``predinet`` and ``relation-network``; and your own classes or factories. One
-            with ``reads_tree = False`` counts as a baseline.
+        data: The name of a data set, a file, a folder or graphs, as for :func:`gtree.train`.
+        task: The task. By default it is guessed from the data set's name or the table's columns,
+            and is otherwise ``classify``.
+        dev: The data on which each run's best epoch is chosen, as for :func:`gtree.train`.
+        test: The data on which the models are compared. By default the test split of ``data``, or
+            else a held-out fifth.
+        out: A folder for ``report.json``, ``report.html`` and the scores of each finished run. A
+            run that is already there is not trained again.
+        models: What to train: names of layers; the control trees ``chain``, ``balanced`` and
+            ``random``; the readouts ``predinet`` and ``relation-network``; or your own classes or
+            factories. One must be a baseline without trees, such as ``bilstm`` or a class with
+            ``reads_tree = False``.
         seeds: How many runs each model gets.
-        examples: How many sentences the report draws on which two models disagree, each way.
+        examples: The report draws this many sentences that only the best tree model gets right, and
+            as many that only the best baseline does.
         overwrite: Replace a report of other data or settings in ``out``.
         progress: Report each run on standard error.
         layer: A model, or a list of them, to add to ``models`` or to the usual ones.
-        transform: As for :func:`gtree.train`, for all models.
-        **settings: As for :func:`gtree.train`. ``hidden`` is the Tree-LSTM's, and the other models
-            are sized to have as many parameters. ``seed`` decides the split, and ``select`` is the
-            metric.
+        transform: As for :func:`gtree.train`. It applies to all models.
+        **settings: As for :func:`gtree.train`. ``hidden`` is the size of the Tree-LSTM, to which
+            the other models are matched. ``seed`` decides the split, and ``select`` is the metric
+            that is compared.
+
+    Returns:
+        The contents of ``report.json``. ``models`` has each model's scores, and its ``gain`` over
+            the best ``baseline`` with a 95% ``interval``.
+
+    Example::
+
+        file = "datasets/samples/reviews.csv"
+        result = gtree.compare(file, models=["bag", "child-sum"], seeds=1, epochs=1)
+        print(result["baseline"])  # bag
+        print(result["models"]["child-sum"]["gain"])
     """
     if fixed := [name for name in PER_MODEL if name in settings]:
         raise ValueError(f"A comparison takes no '{fixed[0]}'.")
@@ -85,7 +106,7 @@ def compare(
         raise ValueError("A comparison runs in one process. Start it without a launcher.")
     also = [] if layer is None else layer if isinstance(layer, list | tuple) else [layer]
     asked = choose_models(models, default_layer([]), also=also)  # Refuses unknown names now.
-    reading = {name: settings[name] for name in READING if name in settings}
+    reading: dict[str, Any] = {name: settings[name] for name in READING if name in settings}
     kind = task_named(task or guess_task(data, Settings(**reading)))
     if not issubclass(kind.encoder_type, TreeEncoder):
         raise ValueError(
@@ -101,28 +122,28 @@ def compare(
     stratified = earlier is None or earlier.get("stratified", False)
     splits = fixed_splits(kind, data, dev, test, chosen, stratified=stratified)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
-    told = {key: value for key, value in shared.items() if value != getattr(type(chosen), key)}
-    told = {k: v for k, v in told.items() if k not in ("processes", "cpu")} | {
+    reported = {key: value for key, value in shared.items() if value != getattr(type(chosen), key)}
+    reported = {k: v for k, v in reported.items() if k not in ("processes", "cpu")} | {
         "epochs": chosen.epochs
     }
-    weighty = {k: value for k, value in told.items() if k not in READING or k in kind.settings}
+    decisive = {k: value for k, value in reported.items() if k not in READING or k in kind.settings}
 
     head = plan_head(kind, [splits["train"], splits["dev"]], chosen)
-    seen = {
+    prepared = {
         s: list(kind.prepare(g, head, chosen.pipeline, chosen.processes)) for s, g in splits.items()
     }
-    encoder = word_encoder(kind.encoder_type, seen["train"], chosen, **parts)
+    encoder = word_encoder(kind.encoder_type, prepared["train"], chosen, **parts)
     given = settings.keys() - _OF_SOME_MODELS
-    note_unused(kind(encoder, **head), seen["train"][0], chosen, given, [data, dev, test])
+    note_unused(kind(encoder, **head), prepared["train"][0], chosen, given, [data, dev, test])
     config = encoder.config
     if config.node_features or config.transforms:
         code = [fingerprint(step) for step in as_list(transform) if inspect.isfunction(step)]
-        weighty["input"] = [[e["name"] for e in config.node_features], config.transforms, code]
-    identity = _hash([kind.name, digest(seen), weighty, _sources(encoder)])
+        decisive["input"] = [[e["name"] for e in config.node_features], config.transforms, code]
+    identity = _hash([kind.name, digest(prepared), decisive, _sources(encoder)])
     folder = None if out is None else _checked(Path(out), identity, overwrite=overwrite)
     sizer = Sizer(kind, head, encoder)
     typed = chosen.trees != "gold"
-    typed = typed and any(any(data.relations) for data in seen["train"])
+    typed = typed and any(any(data.relations) for data in prepared["train"])
     rivals = cast(TreeEncoder, encoder).rivals
     entries = choose_models(
         models,
@@ -138,15 +159,19 @@ def compare(
     with nullcontext() if folder is None else claimed(folder):
         for seed in range(chosen.seed, chosen.seed + seeds):
             for name, entry in entries.items():
-                own: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
-                own |= blinded(entry, kind, config)
-                described = own | {"layer": fingerprint(own["layer"])}
+                of_run: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
+                of_run |= blinded(entry, kind, config)
+                described = of_run | {"layer": fingerprint(of_run["layer"])}
                 key = _hash([VERSION, identity, described])
                 file = None if folder is None else folder / "runs" / f"{key}.json"
                 run = _read(file)
                 if run is None:
-                    run = described | _train(kind, splits, seen["test"], shared | own | parts)
-                    run["parameters"] = sizer.count(own["layer"], own["hidden"], own.get("readout"))
+                    run = described | _train(
+                        kind, splits, prepared["test"], shared | of_run | parts
+                    )
+                    run["parameters"] = sizer.count(
+                        of_run["layer"], of_run["hidden"], of_run.get("readout")
+                    )
                     if file is not None:
                         write_whole(file, json.dumps(run).encode())
                 runs[name].append(run | {"kind": kind_of(name, entry)})
@@ -164,14 +189,16 @@ def compare(
         "examples": {split: len(graphs) for split, graphs in splits.items()},
         "overlap": overlap(splits["train"], splits["test"]),
         "seeds": list(range(chosen.seed, chosen.seed + seeds)),
-        "settings": told,
+        "settings": reported,
         "stratified": stratified,
         "notation": config.notation,
         "always": next(iter(runs.values()))[0].get("always"),
-    } | summarize(measure, runs, seen["test"], config.layer, sign=sign, training=seen["train"])
+    } | summarize(
+        measure, runs, prepared["test"], config.layer, sign=sign, training=prepared["train"]
+    )
     if folder is not None:
         write_whole(folder / "report.json", json.dumps(results, indent=1).encode())
-        page = report(results, _disagreements(results, runs, seen["test"], examples))
+        page = report(results, _disagreements(results, runs, prepared["test"], examples))
         write_whole(folder / "report.html", page.encode())
     return results
 
@@ -200,17 +227,19 @@ def _train(
         "rows": measure.rows(model, outputs).tolist(),
     }
     if hasattr(model, "decisions"):
-        made, labels = model.decisions(outputs), model.labels
-        scores, run["always"] = by_class(labels, made), one_label_scores(model, made)
-        run["f1_by_class"] = {label: own["f1"] for label, own in scores.items() if own["examples"]}
-        if made.node is None:
-            run["answers"] = [labels[i] for i in made.found.tolist()]
-            run["right"] = (made.found == made.gold).tolist()
+        decisions, labels = model.decisions(outputs), model.labels
+        scores, run["always"] = by_class(labels, decisions), one_label_scores(model, decisions)
+        run["f1_by_class"] = {
+            label: of_class["f1"] for label, of_class in scores.items() if of_class["examples"]
+        }
+        if decisions.node is None:
+            run["answers"] = [labels[i] for i in decisions.found.tolist()]
+            run["right"] = (decisions.found == decisions.gold).tolist()
     return run
 
 
 def _sources(encoder: WordEncoder) -> str | None:
-    """Tells pretrained weights apart that have the same name."""
+    """Hash the pretrained weights, to tell apart two sets of them that have the same name."""
     if (vectors := encoder.words.vectors) is not None:
         return hashlib.sha256(vectors.table.contiguous().numpy().data).hexdigest()
     return None if encoder.pretrained is None else encoder.pretrained.fingerprint
@@ -225,8 +254,14 @@ def _disagreements(
         return {}
 
     def caption(i: int) -> str:
-        known = {name: own for name, own in runs.items() if all("answers" in run for run in own)}
-        usual = {name: mode(run["answers"][i] for run in own) for name, own in known.items()}
+        known = {
+            name: of_model
+            for name, of_model in runs.items()
+            if all("answers" in run for run in of_model)
+        }
+        usual = {
+            name: mode(run["answers"][i] for run in of_model) for name, of_model in known.items()
+        }
         answers = "; ".join(f"{name}: {label}" for name, label in usual.items())
         label = trees[i].label if "label" in trees[i] else int(trees[i].y)
         return f"Label: {label}. Each model's usual answer: {answers}."
@@ -264,10 +299,10 @@ def _checked(folder: Path, identity: str, *, overwrite: bool) -> Path:
 def _read(file: Path | None) -> dict[str, Any] | None:
     """A run that cannot be read is trained again."""
     try:
-        found = None if file is None else json.loads(file.read_bytes())
+        content = None if file is None else json.loads(file.read_bytes())
     except (OSError, ValueError):
         return None
-    return found if isinstance(found, dict) else None
+    return content if isinstance(content, dict) else None
 
 
 def _hash(value: Any) -> str:

@@ -20,7 +20,7 @@ _TEST_SHARE = 0.2
 
 
 def guess_task(data: Any, settings: Settings) -> str:
-    """By a data set's name, a table's columns or a graph's targets."""
+    """Guess the task from a data set's name, a table's columns or a graph's targets."""
     if is_named(data) and NAMED[data][0]:
         return NAMED[data][0]
     if is_named(data):
@@ -40,7 +40,10 @@ def fixed_splits(
     *,
     stratified: bool = True,
 ) -> dict[str, list[Data]]:
-    """Splits that are not given are held out. Phrase labels go, since few models could use them."""
+    """Return train, dev and test examples, holding out the splits that are not given.
+
+    Phrase labels are removed, since few of the models could use them.
+    """
     loaded = load_splits(task, data, dev, test, settings)
     if any(isinstance(graphs, Shards) for graphs in loaded.values()):
         raise ValueError("A comparison keeps its examples in memory. Give it a file, not shards.")
@@ -68,22 +71,25 @@ def _hold_out_texts(graphs: list[Data], share: float, seed: int) -> list[list[Da
     for example in graphs:
         repeats.setdefault(content_key(example), []).append(example)
     parts = hold_out(list(repeats.values()), share, seed)
-    return [[data for own in part for data in own] for part in parts]
+    return [[data for repeated in part for data in repeated] for part in parts]
 
 
 def overlap(train: list[Data], test: list[Data]) -> int:
+    """Count the test examples whose text also occurs in training."""
     seen = set(map(content_key, train))
     return sum(content_key(data) in seen for data in test)
 
 
 def digest(splits: dict[str, list[Data]]) -> str:
-    """Of the examples, wherever their file lies."""
-    found = hashlib.sha256()
+    """Hash the examples, ignoring the path of their file."""
+    hashed = hashlib.sha256()
     for split in sorted(splits):
         for data in splits[split]:
             content = [split, data.to_dict() | {"source": None}]
-            found.update(json.dumps(content, sort_keys=True, default=lambda t: t.tolist()).encode())
-    return found.hexdigest()
+            hashed.update(
+                json.dumps(content, sort_keys=True, default=lambda t: t.tolist()).encode()
+            )
+    return hashed.hexdigest()
 
 
 def _without_phrase_labels(graphs: Sequence[Data]) -> list[Data]:

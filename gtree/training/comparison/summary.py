@@ -32,26 +32,34 @@ def summarize(
     sign: int = 1,
     training: Sequence[Data] = (),
 ) -> dict[str, Any]:
-    """``trees`` are the test examples, and ``layer`` the one that ran on the controls.
+    """Return each model's mean scores, and its gain over the best baseline with an interval.
 
-    ``sign`` is -1 for a metric of which less is more. A gain is always for the better.
+    Args:
+        task: Gives the metric, by its ``weighted_score``.
+        runs: For each model, the record of each seed.
+        trees: The test examples.
+        layer: The tree layer that ran on the control trees.
+        sign: -1 if a lower metric is better. A positive gain is always an improvement.
+        training: The training examples, whose largest length and depth are reported.
     """
-    rows = {name: torch.tensor([r["rows"] for r in own]).double() for name, own in runs.items()}
+    rows = {
+        name: torch.tensor([r["rows"] for r in values]).double() for name, values in runs.items()
+    }
     most = _FINE_GROUPS if "notation" in trees[0] else _GROUPS
     groups = {key: _groups(sizes, most) for key, sizes in _sizes(trees).items()}
     models: dict[str, dict[str, Any]] = {}
-    for name, own in runs.items():
+    for name, values in runs.items():
         tests = _scores(task, rows[name], torch.ones(1, len(trees)))[:, 0].tolist()
-        models[name] = {key: own[0][key] for key in ("hidden", "parameters")} | {
-            "kind": own[0].get("kind") or kind_of(name),
-            "dev": fmean(run["dev"] for run in own),
+        models[name] = {key: values[0][key] for key in ("hidden", "parameters")} | {
+            "kind": values[0].get("kind") or kind_of(name),
+            "dev": fmean(run["dev"] for run in values),
             "test": fmean(tests),
             "spread": stdev(tests) if len(tests) > 1 else None,
             "by_seed": tests,
-            "epoch_seconds": median(run["epoch_seconds"] for run in own),
+            "epoch_seconds": median(run["epoch_seconds"] for run in values),
         }
-        if all("f1_by_class" in run for run in own):
-            each = [run["f1_by_class"] for run in own]
+        if all("f1_by_class" in run for run in values):
+            each = [run["f1_by_class"] for run in values]
             models[name]["by_class"] = {k: fmean(f1.get(k, 0) for f1 in each) for k in each[0]}
         for key, (_, members) in groups.items():
             models[name][f"by_{key}"] = _scores(task, rows[name], members).mean(0).tolist()
@@ -79,23 +87,23 @@ def summarize(
         "models": {name: model | difference(name, baseline) for name, model in models.items()},
         "groups": {key: names for key, (names, _) in groups.items()},
         "largest_in_training": {
-            key: max(own, default=None) for key, own in _sizes(training).items()
+            key: max(values, default=None) for key, values in _sizes(training).items()
         },
     }
 
 
 def bootstrap(task: type[Task] | Measure, rows: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Each model's mean score on resamples of the examples, the same for all.
+    """Return each model's mean score on resamples of the examples. All get the same resamples.
 
     ``rows`` has ``[seeds, examples, 2]`` for each model.
     """
     draw, count = np.random.default_rng(0), next(iter(rows.values())).size(1)
-    found: dict[str, list[Tensor]] = {name: [] for name in rows}
+    scores: dict[str, list[Tensor]] = {name: [] for name in rows}
     for _ in range(_RESAMPLES // _AT_ONCE):
         weights = torch.from_numpy(draw.multinomial(count, np.full(count, 1 / count), _AT_ONCE))
-        for name, own in rows.items():
-            found[name].append(_scores(task, own, weights).mean(0))
-    return {name: torch.cat(parts) for name, parts in found.items()}
+        for name, of_model in rows.items():
+            scores[name].append(_scores(task, of_model, weights).mean(0))
+    return {name: torch.cat(parts) for name, parts in scores.items()}
 
 
 def margin(resampled: Tensor, *by_seed: Sequence[float]) -> float:
@@ -103,14 +111,16 @@ def margin(resampled: Tensor, *by_seed: Sequence[float]) -> float:
 
     The seeds add their variance by Welch's rule. Resampling so few would understate it.
     """
-    parts = [(variance(own) / len(own), len(own) - 1) for own in by_seed if len(own) > 1]
+    parts = [
+        (variance(scores) / len(scores), len(scores) - 1) for scores in by_seed if len(scores) > 1
+    ]
     total = float(resampled.var()) + sum(part for part, _ in parts)
     doubt = sum(part**2 / freedom for part, freedom in parts)
     return float(student.ppf(0.975, total**2 / doubt if doubt else inf)) * total**0.5
 
 
 def _scores(task: type[Task] | Measure, rows: Tensor, weights: Tensor) -> Tensor:
-    return torch.stack([task.weighted_score(own, weights.double()) for own in rows])
+    return torch.stack([task.weighted_score(of_seed, weights.double()) for of_seed in rows])
 
 
 def _sizes(trees: Sequence[Data]) -> dict[str, list[int]]:
@@ -138,10 +148,10 @@ def _groups(sizes: list[int], most: int) -> tuple[list[dict[str, Any]], Tensor]:
     members = members[members.any(1)]
     described = [
         {
-            "name": "-".join(map(str, sorted({values[own].min(), values[own].max()}))),
-            "examples": int(own.sum()),
-            "mean": float(values[own].mean()),
+            "name": "-".join(map(str, sorted({values[is_member].min(), values[is_member].max()}))),
+            "examples": int(is_member.sum()),
+            "mean": float(values[is_member].mean()),
         }
-        for own in members
+        for is_member in members
     ]
     return described, torch.from_numpy(members)

@@ -10,7 +10,7 @@ from gtree.graph import from_heads
 from gtree.io.spacy import load_pipeline
 from gtree.tasks.depend import attachment_scores
 from gtree.tasks.depend.biaffine import Biaffine
-from gtree.tasks.slots import folds
+from gtree.tasks.slots import folds, sentences
 
 
 def test_spacy_splits_where_it_can_and_a_contraction_becomes_its_words(spanish, write):
@@ -109,6 +109,36 @@ def test_it_fills_a_doc(spanish, chinese, tmp_path):
     load_pipeline(str(chinese)).to_disk(tmp_path / "nlp")
     doc = spacy.load(tmp_path / "nlp")("老師不買蘋果。")
     assert [(t.text, t.pos_) for t in doc][:3] == [("老師", "NOUN"), ("不", "ADV"), ("買", "VERB")]
+
+
+def test_parse_takes_a_stream_of_graphs(spanish):
+    file, parser = spanish.parent / "es_tiny-ud-train.conllu", gtree.load(spanish)
+    slots = gtree.train("slots", file, trees="gold", epochs=1, hidden=8)
+    assert [len(model.parse(gtree.read_conllu(file))) for model in (parser, slots)] == [27, 27]
+
+
+def test_a_model_of_gold_trees_places_the_phrases_after_a_contraction(spanish):
+    file = spanish.parent / "es_tiny-ud-train.conllu"
+    model = gtree.train("slots", file, trees="gold", pipeline=spanish, epochs=1, hidden=8)
+    (answer,) = model.clauses("Ana sale del mar. Luis habla del campo.")
+    assert [clause["subject"]["text"] for clause in answer["clauses"]] == ["Ana", "Luis"]
+
+
+def test_folds_divide_the_whole_treebank_however_large(spanish, monkeypatch):
+    trees, sizes = list(gtree.read_conllu(spanish.parent / "es_tiny-ud-train.conllu")), []
+    monkeypatch.setattr(sentences, "_PART", 13)
+    monkeypatch.setattr(
+        sentences, "parses_by_folds", lambda part, *_: sizes.append(len(part)) or part
+    )
+    assert len(list(sentences.with_gold(trees, 1, str(spanish), folds=3))) == 27
+    assert sizes == [27]
+
+
+def test_slots_learns_a_parser_from_too_few_sentences_for_folds(samples, capsys):
+    file = samples / "sentences.conllu"
+    model = gtree.train("slots", file, learn_parser=True, parser_epochs=1, epochs=1, hidden=8)
+    assert model.record["finished"]
+    assert "too few sentences for folds" in capsys.readouterr().err
 
 
 def test_slots_reads_its_training_text_through_parsers_that_never_saw_it(
