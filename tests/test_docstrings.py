@@ -11,6 +11,7 @@ from textwrap import dedent
 import pytest
 
 import gtree
+import gtree.datasets.named
 
 ROOT = Path(__file__).parents[1]
 MAIN = """train load compare evaluate export draw from_text from_marked from_ast from_networkx

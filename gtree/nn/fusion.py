@@ -57,7 +57,7 @@ def has_own_sweep(layer: Any) -> bool:
 def is_built_in(layer: Any) -> bool:
     """Whether the whole cell is gtree's, with no method replaced."""
     methods = (getattr(getattr(layer, name), "__func__", None) for name in _CELL_METHODS)
-    return all(m and m.__module__.startswith(("gtree.", "torch_geometric.")) for m in methods)
+    return all(m and str(m.__module__).startswith(("gtree.", "torch_geometric.")) for m in methods)
 
 
 def layer_obstacle(layer: Any) -> str | None:

@@ -231,7 +231,7 @@ class TreeConv(MessagePassing):
         This is always true if a subclass of yours overrides :meth:`prepare`, which may read any.
         """
         asked = {name, f"{name}_i", f"{name}_j"} & {*self._user_args, *self._prepared_from}
-        return bool(asked) or not type(self).prepare.__module__.startswith("gtree.")
+        return bool(asked) or not str(type(self).prepare.__module__).startswith("gtree.")
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         """Return, by name, the tensors that ``message`` and ``update`` can ask for.

@@ -26,6 +26,13 @@ SYMBOLS |= {"average": 0.995, "clip": 1.0, "hidden": 100}
 
 @dataclass(frozen=True)
 class Recipe:
+    """An experiment that ``gtree reproduce`` runs by name.
+
+    Attributes:
+        description: One line, for the list of recipes.
+        task, data, settings: The arguments of :func:`gtree.train`.
+    """
+
     description: str
     task: str
     data: str

@@ -19,8 +19,9 @@ def _parser(description: str, data: str, settings: dict[str, Any]) -> Comparison
     return Comparison(description, "depend", data, settings, __name__)
 
 
-ENGLISH: dict[str, Any] = {"encoder": "FacebookAI/roberta-base", "encoder_layers": 8, "epochs": 8}
-CHINESE = ENGLISH | {"encoder": "google-bert/bert-base-chinese", "epochs": 14}
+_FROZEN: dict[str, Any] = {"encoder_layers": 8, "lr_decay": 0.7}
+ENGLISH = _FROZEN | {"encoder": "FacebookAI/roberta-base", "epochs": 7, "steady_epochs": 4}
+CHINESE = _FROZEN | {"encoder": "google-bert/bert-base-chinese", "epochs": 11, "steady_epochs": 7}
 
 RECIPES = {
     "ewt-depend": _parser("A dependency parser of English, over frozen RoBERTa", "ewt", ENGLISH),

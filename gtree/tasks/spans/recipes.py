@@ -9,7 +9,7 @@ _ENCODER: dict[str, Any] = PARSED | {"encoder": "FacebookAI/roberta-base", "batc
 
 _RELATIONS = _VECTORS | {"epochs": 14, "lr": 0.003, "batch_size": 50, "average": 0.995}
 _ASPECTS = _VECTORS | {"select": "accuracy", "batch_size": 32, "bidirectional": False}
-_MAMS = _ASPECTS | {"epochs": 10, "lr": 0.003, "average": 0.998, "readout": "attention"}
+_MAMS = _ASPECTS | {"epochs": 8, "lr": 0.003, "average": 0.998, "readout": "attention"}
 _FEW_ASPECTS = _ASPECTS | {"epochs": 16, "input_dropout": 0.6, "hidden": 50, "bilstm": 50}
 
 
@@ -33,7 +33,7 @@ RECIPES = {
         "semeval-relations-encoder",
         "Relations of two nouns, over frozen RoBERTa",
         "semeval-relations",
-        _ENCODER | {"epochs": 8},
+        _ENCODER | {"epochs": 10},
     ),
     **_with_baseline("mams", "Sentiment towards each of several aspects", "mams", _MAMS),
     **_with_baseline(
