@@ -44,6 +44,7 @@ def _entry(name: str, given: Any) -> NamedData:
 
 
 NAMED: Registry[NamedData] = Registry("datasets", _entry)
+"""The data sets that a command takes by name."""
 
 NAMED_DEFAULTS: dict[Any, dict[str, Any]] = {}
 """For each data set, the default settings that replace those of the task."""

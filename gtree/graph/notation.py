@@ -23,7 +23,7 @@ def written_order(data: Data) -> list[tuple[int, str]]:
 
     Each token is ``(node, bracket)``, where the bracket is ``""`` for the node's own word.
     """
-    children = ordered_children(data)
+    children, words = ordered_children(data), data.words
     roots = sorted(set(range(data.num_nodes)) - set(data.edge_index[0].tolist()))
     waiting, tokens = [(root, False) for root in reversed(roots)], []
     while waiting:
@@ -34,7 +34,7 @@ def written_order(data: Data) -> list[tuple[int, str]]:
         if children[node]:
             tokens.append((node, OPEN))
             waiting += [(node, True), *((child, False) for child in reversed(children[node]))]
-        if data.words[node] or not children[node]:
+        if words[node] or not children[node]:
             tokens.append((node, ""))
     return tokens
 

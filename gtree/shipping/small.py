@@ -12,7 +12,7 @@ from gtree.io.parsers import is_model_folder, load_parser
 from gtree.io.vectors import WordVectors
 from gtree.nn import WordEmbedding
 from gtree.tasks import Task, WordEncoder
-from gtree.training.folder import replace_model
+from gtree.training.folder import OWN_PARSER, replace_model
 from gtree.transforms.vocabulary import UNKNOWN
 
 _LARGEST_HALF = torch.finfo(torch.half).max
@@ -31,6 +31,8 @@ def with_common_vectors(model: Task, count: int) -> Task:
     if small.encoder.pretrained is not None:  # It names the cached features of the old weights.
         vars(small.encoder.pretrained).pop("fingerprint", None)
     small.record = {key: value for key, value in model.record.items() if key not in _OF_THE_RUN}
+    if is_model_folder(model.encoder.pipeline):  # Its path is of no use to others.
+        small.record["settings"] = small.record.get("settings", {}) | {"pipeline": OWN_PARSER}
     return small
 
 
@@ -60,12 +62,15 @@ def _large_weights(model: Task) -> list[Tensor]:
 
 
 def _commonest(words: WordEmbedding, vectors: WordVectors, count: int) -> WordVectors:
-    """Keep the first ``count`` rows. A lower-case vocabulary's own words need none of them."""
+    """Keep the rows of the first words, as GloVe and spaCy list the commonest first.
+
+    The words of a lower-case vocabulary need none of the rows.
+    """
     entries = list(zip(vectors.words, vectors.rows.tolist(), strict=True))
     if words.vocabulary.lowercase:
         ids = words.vocabulary.number(vectors.words)
         entries = [entry for entry, number in zip(entries, ids, strict=True) if number == UNKNOWN]
-    kept = sorted({row for _, row in entries})[:count]
+    kept = list(dict.fromkeys(row for _, row in entries))[:count]
     places = {row: place for place, row in enumerate(kept)}
     entries = [(word, places[row]) for word, row in entries if row in places]
     new_rows = torch.tensor([row for _, row in entries], dtype=torch.long)

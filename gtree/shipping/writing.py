@@ -39,7 +39,7 @@ def export(
             ONNX graph; ``"encoder"`` for the pretrained encoder alone, which transformers'
             ``AutoModel`` opens.
         vectors: How many pretrained word vectors to keep, beside those of the training words. The
-            first rows of the table are kept, which are the commonest words. By default, 40,000.
+            first words of the table are kept, which are the commonest. By default, 40,000.
         dev: Labelled data on which the model is scored before and after it is made smaller. By
             default the dev data of its training run, if that can still be read.
         overwrite: Replace an earlier export in ``out``.

@@ -35,7 +35,8 @@ class Linearize(Resizing):
         side = data.side[[node for node, _ in tokens]] if "side" in data else None
         for key in ("node_y", "side", *DERIVED_KEYS, *edge_keys(data)):
             data.pop(key, None)
-        rows = [data.num_nodes if bracket else node for node, bracket in tokens]
+        blank = data.num_nodes  # The row that padding adds.
+        rows = [blank if bracket else node for node, bracket in tokens]
         keys = node_keys(data)
         pad(data, keys, 1)
         for key in keys:

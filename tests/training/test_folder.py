@@ -63,6 +63,14 @@ def test_stored_parsers_and_solvers_still_give_their_answers(name, nlp):
     assert {key: answer[key] for key in expected} == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("name", ["v2-slots", "v2-greedy", "v2-spans"])
+def test_stored_folders_with_a_parser_in_half_precision_and_of_spans(name, nlp):
+    model = gtree.load(STORED / name)
+    text = "We saw the [[birds]]." if model.name == "spans" else "We saw the birds."
+    expected = json.loads((STORED / "answers.json").read_text())[name]
+    assert model.describe(model.predict([text])[0]) == expected
+
+
 def test_a_stored_folder_with_features_a_transform_and_an_own_layer_still_gives_its_answer():
     tree = from_heads([1, -1, 1], ["Ada", "pushed", "Ben"], ["PROPN", "VERB", "PROPN"])
     tree.x = torch.tensor([[3.0], [5.0], [8.0]])
