@@ -31,7 +31,7 @@ def examples():
                     yield pytest.param(dedent(found[1]), id=f"{file.stem}.{node.name}")
 
 
-@pytest.mark.parametrize("code", examples())
+@pytest.mark.parametrize("code", list(examples()))
 def test_example(code, nlp, samples, tmp_path, monkeypatch, capsys):
     """Each may take ``gtree`` and ``torch`` as imported. A comment after a print is its output."""
     shutil.copytree(samples, tmp_path / "datasets" / "samples")

@@ -206,6 +206,7 @@ BUILT_IN = {
     "gated": LayerChoice(
         lambda c, _: nn.GatedRecursiveNet(c.word_size, c.hidden, dropout=c.recurrent_dropout),
         Binarize(),
+        defaults={"optimizer": "adam"},  # At Adagrad's rate its loss can rise.
         settings=_DROPS,
     ),
     "trnn": LayerChoice(_sized(nn.TRNN), Binarize(), defaults=_SMALL),

@@ -66,7 +66,9 @@ def test_readouts_are_compared_at_one_size():
 
 
 def test_readouts_that_do_not_fit_are_refused():
-    with pytest.raises(ValueError, match="readouts of sentences are root, predinet"):
+    with pytest.raises(
+        ValueError, match="readouts of sentences are root, max, mean, attention, predinet"
+    ):
         gtree.train("entail", list(pairs()), readout="mlp1")
     with pytest.raises(ValueError, match=r"'readout' is for classify.*not for tag"):
         gtree.train("tag", list(pairs()), readout="predinet")

@@ -53,6 +53,7 @@ def test_a_folder_imports_nothing_that_it_names(reviews, tmp_path):
     for is_own in (True, False):
         described = json.loads(file.read_text())
         described["encoder"] |= {"layer": f"{tmp_path}/cells.py:Cell", "own_layer": is_own}
+        described.pop("checksums", None)  # They would refuse the edit first.
         file.write_text(json.dumps(described))
         with pytest.raises(ValueError, match="Cell"):
             gtree.load(file.parent)
@@ -76,7 +77,7 @@ def test_a_layer_that_the_folder_does_not_need_is_refused(reviews, tmp_path):
     ],
 )
 def test_any_factory_trains_and_opens_again(reviews, layer, tmp_path):
-    model = gtree.train("classify", reviews, layer=layer, out=tmp_path, **SMALL)
+    model = gtree.train("classify", reviews, layer=layer, out=tmp_path, optimizer="adam", **SMALL)
     assert model.record["history"][1]["loss"] < model.record["history"][0]["loss"]
     is_gtrees = layer in (gtree.nn.TreeGRU, gtree.nn.GatedRecursiveNet)
     loaded = gtree.load(tmp_path, layer=None if is_gtrees else layer)

@@ -46,7 +46,8 @@ def test_shards_train_the_model_that_memory_trains(tmp_path):
     ours = gtree.train("classify", tmp_path, **SMALL)
     theirs = gtree.train("classify", reviews["train"], test=reviews["test"], **SMALL)
     assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
-    assert ours.record | {"seconds": None} == theirs.record | {"seconds": None}
+    differing = {"seconds": None, "sources": None}
+    assert ours.record | differing == theirs.record | differing
     assert not list(cache_folder().glob("encoded-*"))
 
 
