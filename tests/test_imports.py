@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from importlib import import_module
 
 import gtree
 
@@ -52,3 +53,10 @@ def test_imports_run_one_way(repository):
 
 def test_every_public_name_exists():
     assert all(getattr(gtree, name) for name in gtree.__all__)
+
+
+def test_every_recipe_names_a_module_that_runs_it():
+    for recipe in gtree.training.RECIPES.values():
+        if name := getattr(recipe, "module", None):
+            full = name if "." in name else f"gtree.training.experiments.{name}"
+            assert callable(import_module(full).run)

@@ -50,7 +50,6 @@ RECIPES = {
     "sst-encoder-bag": _sst("Baseline: the mean of its features", _ENCODER | {"layer": "bag"}),
     "sst-encoder-bilstm": _sst("Baseline: a BiLSTM over them", _ENCODER | _BILSTM),
     "listops": _listops("Nested operations on lists, by a binary Tree-LSTM"),
-    "listops-gated": _listops("The same by the gated cell", layer="gated", hidden=64),
     "listops-operators": _listops(
         "Child-Sum, with each operator above its arguments", "listops-operators", layer="child-sum"
     ),

@@ -12,6 +12,7 @@ _ORDERS |= {"dropout": 0.0}
 _EWT = {"epochs": 8}
 _GSD = {"pipeline": "zh_core_web_sm", "epochs": 14, "weight_decay": 1e-4, "average": 0.997}
 _GSD |= {"word_dropout": 0.3, "input_dropout": 0.3}
+_RAW = "gtree.tasks.slots.raw"
 _EWT_RAW = {"epochs": 5, "folds": 2}
 _GSD_RAW = {"epochs": 8, "folds": 2}
 
@@ -25,6 +26,6 @@ RECIPES = {
     "treeheap-orders": _heap("Each write kernel on varied word order", "orders", "orders", _ORDERS),
     "treeheap-ewt": _heap("Root, subject and object in English EWT", "treebank", "ewt", _EWT),
     "treeheap-gsd": _heap("The same in Chinese GSD", "treebank", "gsd", _GSD),
-    "treeheap-ewt-raw": _heap("Slots and clauses on gtree's own parses", "raw", "ewt", _EWT_RAW),
-    "treeheap-gsd-raw": _heap("The same in Chinese", "raw", "gsd", _GSD_RAW),
+    "treeheap-ewt-raw": _heap("Slots and clauses on gtree's own parses", _RAW, "ewt", _EWT_RAW),
+    "treeheap-gsd-raw": _heap("The same in Chinese", _RAW, "gsd", _GSD_RAW),
 }
