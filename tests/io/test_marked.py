@@ -135,6 +135,14 @@ def test_the_file_of_semeval_2010(nlp, samples, write):
         read(bare)
 
 
+def test_a_title_above_a_semeval_file_is_skipped_but_a_header_is_not(nlp, samples, write, capsys):
+    clean = samples / "relations.txt"
+    assert read(write("titled.txt", "Task 8, 2010\n\n" + clean.read_text())) == read(clean)
+    assert "first example on line 3; the lines above are skipped" in capsys.readouterr().err
+    table = write("a.tsv", 'number\ttext\n1\t"<e1>Al</e1> said ""no"" to <e2>Bo</e2>"\n')
+    assert [marked.text for marked in marked_inputs(table)] == ['Al said "no" to Bo']
+
+
 def test_tacred_keeps_its_tokens_and_heads(write):
     record = {"token": ["Ann", "Lee", "can't", "run", "Acme"], "relation": "per:employee_of"}
     record |= {"subj_start": 0, "subj_end": 1, "obj_start": 4, "obj_end": 4, "obj_type": "ORG"}

@@ -13,7 +13,14 @@ from gtree.io.examples import TEXT
 from gtree.io.formats import file_format
 from gtree.io.marked.graphs import parse_marked
 from gtree.io.marked.records import LABEL, SPANS, from_record, from_row
-from gtree.io.marked.semeval import NUMBERED, Pending, read_numbered, read_placeholders, read_xml
+from gtree.io.marked.semeval import (
+    NUMBERED,
+    Pending,
+    numbered_start,
+    read_numbered,
+    read_placeholders,
+    read_xml,
+)
 from gtree.io.marked.text import PLACEHOLDER, Marked, has_marks, read_marks
 from gtree.io.progress import quietly
 from gtree.io.records import json_objects
@@ -114,7 +121,7 @@ def _published(path: PathLike, skipped: Faults) -> Pending | None:
         columns = as_file(path).columns
         records = json_objects(path, skipped)
         return ((line, partial(from_record, record, columns)) for line, record in records)
-    if NUMBERED.fullmatch(first):
+    if NUMBERED.fullmatch(first) or (numbered_start(path) and not has_columns(path, TEXT)):
         return read_numbered(path)
     return read_placeholders(path) if PLACEHOLDER in first else None
 

@@ -8,17 +8,29 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from xml.parsers import expat
 
 from gtree.io.marked.records import from_row
-from gtree.io.marked.text import PLACEHOLDER, Marked, fill_placeholder, read_marks
+from gtree.io.marked.text import PLACEHOLDER, Marked, fill_placeholder, has_marks, read_marks
 from gtree.io.progress import say
 from gtree.io.text import InputError, PathLike, read_lines
 
 Pending = Iterator[tuple[int, Callable[[], Marked]]]
 
 NUMBERED = re.compile(r'([0-9]+)\s+"(.*</?e[12]>.*)"', re.IGNORECASE)
+_TITLE_LINES = 3
 _COMMENT = re.compile(r"comments?(\s|:|$)", re.IGNORECASE)
+
+
+def numbered_start(path: PathLike) -> int | None:
+    """Return the line of a SemEval-2010 file's first example, which a short title may precede."""
+    for number, line in islice(_full_lines(path), _TITLE_LINES + 1):
+        if NUMBERED.fullmatch(line):
+            return number
+        if has_marks(line):
+            break
+    return None
 
 
 def read_numbered(path: PathLike) -> Pending:
@@ -26,7 +38,10 @@ def read_numbered(path: PathLike) -> Pending:
 
     A file for prediction may lack the labels and comments.
     """
-    lines = ((number, line) for number, line in _full_lines(path) if not _COMMENT.match(line))
+    start = numbered_start(path) or 1
+    if next(_full_lines(path))[0] < start:
+        say(f"Note: {path} has its first example on line {start}; the lines above are skipped.")
+    lines = ((n, line) for n, line in _full_lines(path) if n >= start and not _COMMENT.match(line))
     cause = "expected a number and a quoted sentence with <e1> and <e2>, or a comment."
     for (number, first), *rest in _blocks(lines, marker='"'):
         if not (sentence := NUMBERED.fullmatch(first)):
