@@ -1,11 +1,12 @@
-"""Sentences a second for a trained parser, and what sharing subtrees saves.
+"""Sentences a second for any trained parser, and for a CVG what sharing subtrees saves.
 
-python benchmarks/parsing.py MODEL [--data gum]
+python benchmarks/parsing.py MODEL [--data gum] [--words 25]
 """
 
 import argparse
 from collections.abc import Callable
 from functools import partial
+from statistics import mean
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from gtree.tasks import Parser
 from gtree.tasks.base import tokens
 from gtree.tasks.parse.forest import Forest, members
 from gtree.training.data import load_examples
+
+Steps = dict[str, Callable[[], object]]
 
 
 def unshared(forest: Forest) -> Forest:
@@ -31,45 +34,49 @@ def unshared(forest: Forest) -> Forest:
     return Forest(nodes, roots, forest.log_prob)
 
 
-@torch.no_grad()
-def main() -> None:
-    flags = argparse.ArgumentParser(description=__doc__)
-    flags.add_argument("model")
-    flags.add_argument("--data", default="gum")
-    flags.add_argument("--words", type=int, default=25)
-    flags.add_argument("--rounds", type=int, default=5)
-    options = flags.parse_args()
-    model = gtree.load(options.model)
-    if not isinstance(model, Parser):
-        raise SystemExit("Give a model from: gtree train parse")
-    every = map(tokens, load_examples(Parser, options.data, "test", ""))
-    sentences = [words for words in every if len(words) == options.words][:32]
+def reranking_steps(model: Parser, sentences: list[list[str]]) -> Steps:
+    """The parts of a CVG's work, and the scoring of its lists without shared subtrees."""
     k = model.head["candidates"]
-
     forests = list(model.grammar.lists(sentences, k))
     shared, apart = (
         PackedGraphs(map(model.encode_list, sentences, own)).collate()
         for own in (forests, map(unshared, forests))
     )
     torch.testing.assert_close(model.score_lists(shared)[0], model.score_lists(apart)[0])
-    texts = [" ".join(words) for words in sentences]
-    steps: dict[str, Callable[[], object]] = {
-        "Raw text to brackets": partial(model.predict, texts),
-        "Words to brackets": partial(model.predict, sentences),
+    print(f"A DAG of {k} candidates has {apart.num_nodes / shared.num_nodes:.1f}x fewer nodes")
+    return {
         "The lists alone": lambda: list(model.grammar.lists(sentences, k)),
         "Scoring them as a DAG": partial(model.score_lists, shared),
         "Scoring each tree apart": partial(model.score_lists, apart),
     }
+
+
+@torch.no_grad()
+def main() -> None:
+    flags = argparse.ArgumentParser(description=__doc__)
+    flags.add_argument("model")
+    flags.add_argument("--data", default="gum", help="A treebank of the model's kind.")
+    flags.add_argument("--words", type=int, help="Time 32 sentences of this length, not all.")
+    flags.add_argument("--rounds", type=int, default=5)
+    options = flags.parse_args()
+    model = gtree.load(options.model)
+    if not model.is_pipeline:
+        raise SystemExit("Give the folder of a dependency parser or a phrase parser.")
+    sentences = list(map(tokens, load_examples(type(model), options.data, "test", "")))
+    if options.words:
+        sentences = [words for words in sentences if len(words) == options.words][:32]
+
+    steps: Steps = {
+        "From raw text": partial(model.predict, [" ".join(words) for words in sentences]),
+        "From words": partial(model.predict, sentences),
+    }
+    if isinstance(model, Parser):
+        steps |= reranking_steps(model, sentences)
     times = milliseconds({name: [step] for name, step in steps.items()}, options.rounds)
-    print(f"{len(sentences)} sentences of {options.words} words, {k} candidates, {hardware('cpu')}")
+    count, length = len(sentences), mean(map(len, sentences))
+    print(f"{count:,} sentences of {length:.0f} words on average, {hardware('cpu')}")
     for name, value in times.items():
-        print(
-            f"| {name} | {value / len(texts):.2f} ms | {1000 * len(texts) / value:,.0f} a second |"
-        )
-    *_, dag, trees = times.values()
-    print(
-        f"Sharing: {apart.num_nodes / shared.num_nodes:.1f}x fewer nodes, {trees / dag:.1f}x faster"
-    )
+        print(f"| {name} | {value / count:.2f} ms | {1000 * count / value:,.0f} a second |")
 
 
 if __name__ == "__main__":
