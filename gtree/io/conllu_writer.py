@@ -16,6 +16,7 @@ from itertools import accumulate, pairwise
 import torch
 from torch_geometric.data import Data
 
+from gtree.graph.convention import heads_of
 from gtree.io.conllu_columns import DEPREL, DEPS, FORM, HEAD, ID, MISC, UPOS, entry, with_entry
 from gtree.io.text import PathLike, writing
 
@@ -94,10 +95,10 @@ def _heads(data: Data) -> list[int]:
     texts = [*data.words, *data.tags, *data.relations, str(data.get("label", "")).strip()]
     if any(mark in text for text in texts for mark in "\t\r\n"):
         raise ValueError("a word or label holds a tab or a line break.")
-    head_of = dict(data.edge_index.t().tolist())
-    if len(head_of) < data.num_edges:
+    heads = heads_of(data)
+    if sum(head >= 0 for head in heads) < data.num_edges:
         raise ValueError("a word has more than one head.")
-    return [head_of.get(node, -1) for node in range(data.num_nodes)]
+    return heads
 
 
 def _fill(words: _Rows, data: Data) -> None:

@@ -16,7 +16,7 @@ _CONTROLS = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _ONE_BAR = threading.Lock()
-_quiet = ContextVar("quiet", default=False)
+_least_level = ContextVar("least_level", default=logging.INFO)
 
 
 def printable(text: str) -> str:
@@ -45,19 +45,20 @@ _LOG.setLevel(_LOG.level or logging.INFO)
 
 def say(message: str) -> None:
     """Log a message: as a warning if it begins with ``Note:``, and else as information."""
-    if is_first_process() and not _quiet.get():
-        level = logging.WARNING if message.startswith("Note:") else logging.INFO
+    level = logging.WARNING if message.startswith("Note:") else logging.INFO
+    if is_first_process() and level >= _least_level.get():
         _LOG.log(level, "%s", printable(message))
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """Silence :func:`say` in the ``with`` block, such as for a trial read of a file."""
-    token = _quiet.set(True)
+def quietly(*, keep_notes: bool = False) -> Iterator[None]:
+    """Silence :func:`say` and :func:`track` in the ``with`` block, as for a file's trial read."""
+    level = logging.WARNING if keep_notes else logging.ERROR
+    token = _least_level.set(max(level, _least_level.get()))
     try:
         yield
     finally:
-        _quiet.reset(token)
+        _least_level.reset(token)
 
 
 def track(
@@ -77,7 +78,8 @@ def track(
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    drawn = show and is_first_process() and (console.is_terminal or console.is_jupyter)
+    is_wanted = show and is_first_process() and _least_level.get() == logging.INFO
+    drawn = is_wanted and (console.is_terminal or console.is_jupyter)
     if not drawn or not _ONE_BAR.acquire(blocking=False):
         yield from items
         return

@@ -307,3 +307,12 @@ def tokens(data: Data) -> list[str]:
 def share(right: Tensor) -> float:
     """Return the fraction of a boolean vector that is true."""
     return int(right.sum()) / len(right)
+
+
+def from_counts(right: int, gold: int, found: int) -> dict[str, float]:
+    """Return precision, recall and F1, from the numbers of correct, gold and predicted items."""
+    return {
+        "precision": right / found if found else float(not gold),
+        "recall": right / gold if gold else float(not found),
+        "f1": 2 * right / (gold + found) if gold + found else 1.0,
+    }

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,7 +15,7 @@ from torch_geometric.data import Data
 from gtree.graph.packed import GraphStore, stored
 from gtree.io.cache import cache_folder
 from gtree.io.claim import claimed
-from gtree.io.progress import is_first_process, say, track
+from gtree.io.progress import is_first_process, quietly, say, track
 from gtree.io.shards import Shards, write_shards
 from gtree.io.text import PathLike
 from gtree.options import layered
@@ -104,10 +104,11 @@ def train(
             chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
         if "dev" in splits and "dev_share" in settings:
             say("Note: the setting 'dev_share' has no effect on this run, which has dev data.")
-        chosen = replace(chosen, **kind.settle(splits, chosen))
         examples = _Examples(splits, scratch)
         stratified = earlier is None or earlier.get("stratified", False)
-        head = examples.prepare(kind, chosen, stratified=stratified)
+        with nullcontext() if progress else quietly(keep_notes=True):  # These may train a parser.
+            chosen = replace(chosen, **kind.settle(splits, chosen))
+            head = examples.prepare(kind, chosen, stratified=stratified)
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
         encoder = build_encoder(kind, splits["train"], chosen, **parts)

@@ -7,7 +7,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.io.offsets import word_offsets
-from gtree.tasks.base import as_text
+from gtree.tasks.base import as_text, from_counts
 from gtree.tasks.clauses.phrases import Phrases
 from gtree.tasks.clauses.rule import ROLES, Clause, find_clauses
 from gtree.tasks.types import Answer, Text
@@ -91,12 +91,3 @@ def clause_scores(
     sizes = counts["gold"], counts["found"]
     by_phrase = from_counts(counts["phrases"], *sizes)["f1"]
     return from_counts(counts["heads"], *sizes) | {"phrase_f1": by_phrase}
-
-
-def from_counts(right: int, gold: int, found: int) -> dict[str, float]:
-    """Return precision, recall and F1, from the numbers of correct, gold and predicted clauses."""
-    return {
-        "precision": right / found if found else float(not gold),
-        "recall": right / gold if gold else float(not found),
-        "f1": 2 * right / (gold + found) if gold + found else 1.0,
-    }

@@ -10,9 +10,9 @@ from gtree.training.run import train
 
 def run(data: str, **options: Any) -> dict[str, float]:
     """Adds the scores from each test sentence's raw text."""
-    model = train("depend", data, **options)
-    raw = model.evaluate(load_examples(DependencyParser, data, "test", ""))
-    return model.record["metrics"] | {f"test.{k}": v for k, v in raw.items() if "raw." in k}
+    model: Any = train("depend", data, **options)
+    raw = model.evaluate_raw(load_examples(DependencyParser, data, "test", ""))
+    return model.record["metrics"] | {f"test.{name}": value for name, value in raw.items()}
 
 
 def _parser(description: str, data: str, settings: dict[str, Any]) -> Comparison:

@@ -15,6 +15,7 @@ from gtree.graph.convention import heads_of
 from gtree.io.conllu import read_conllu
 from gtree.io.examples import TEXT, treebank
 from gtree.io.formats import file_format
+from gtree.io.progress import say
 from gtree.io.shards import holds_shards
 from gtree.io.spacy import check_text
 from gtree.io.text import PathLike
@@ -104,6 +105,8 @@ class DependencyParser(Task):
             learns = not splitting.spacy_agrees(sentences, language)
         elif not learns:
             splitting.blank_pipeline(language)
+        elif settings.get("language"):
+            say("Note: the setting 'language' has no effect, since the boundaries are learned.")
         spaced = sum(" " in word for sentence in sentences for word in sentence.words)
         return {
             "language": language,
@@ -183,9 +186,12 @@ class DependencyParser(Task):
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
         """Score the parser on gold trees, given their words; and as ``raw.*``, given only text."""
         trees = list(examples)
-        scores = super().evaluate(trees)
+        return super().evaluate(trees) | self.evaluate_raw(trees)
+
+    def evaluate_raw(self, trees: Sequence[Data]) -> dict[str, float]:
+        """Return only the ``raw.*`` scores of :meth:`evaluate`."""
         parses = self.parse([Sentence.of_tree(tree).text for tree in trees])
-        return scores | {f"raw.{k}": value for k, value in attachment_scores(trees, parses).items()}
+        return {f"raw.{k}": value for k, value in attachment_scores(trees, parses).items()}
 
     def split(self, texts: Texts) -> list[list[Sentence]]:
         """Split each text into sentences. A list of words, or a graph, is always one sentence."""

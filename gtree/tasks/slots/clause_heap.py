@@ -6,9 +6,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from torch_geometric.data import Batch, Data
 
 from gtree import nn
-from gtree.tasks.base import Outputs
+from gtree.tasks.base import Outputs, from_counts
 from gtree.tasks.clauses import ROLES, find_clauses
-from gtree.tasks.clauses.answers import from_counts
 from gtree.tasks.slots.gold import EMPTY
 from gtree.tasks.slots.readings import FIRST, IN_CLAUSE
 

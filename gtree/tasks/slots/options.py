@@ -57,11 +57,17 @@ class SlotsOptions(Options):
         "Also learn to find every clause, with its recipient and negation. On by default with a "
         "parser that gtree trained.",
     )
+    hints: bool | None = option(
+        None,
+        "Also show the model the slots and clauses that the rules find in the parser's tree, so "
+        "that it learns only to correct them. On by default with a parser that gtree trained.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         is_used = self.learn_parser or self.parser_epochs is None
         self._require("parser_epochs", is_used, "used with learn_parser")
+        self._require("trees", self.trees == "parsed" or not self.hints, "parsed to give hints")
         self._require(
             "trees", self.trees == "parsed" or not self.learn_parser, "parsed to learn a parser"
         )

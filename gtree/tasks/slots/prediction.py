@@ -8,7 +8,6 @@ from torch_geometric.data import Data
 from gtree.io.parsers import is_model_folder, load_parser
 from gtree.tasks.base import Task
 from gtree.tasks.clauses import Clause
-from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.slots.gold import EMPTY
 from gtree.tasks.slots.readings import readings
 from gtree.tasks.slots.sentences import split_forest, unlabelled
@@ -76,20 +75,18 @@ def labelled_forests(model: Task, texts: list[Text]) -> list[Data]:
     return _parsed(model, texts)
 
 
-def learned_clauses(
-    model: Task, encoder: PretrainedWords, forests: list[Data]
-) -> list[list[Clause]]:
+def learned_clauses(model: Task, forests: list[Data]) -> list[list[Clause]]:
     """Find each forest's predicates in one pass, and then the other roles of each in a second."""
     sentences = _split(forests)
     if model.head["trees"] != "parsed":
         sentences = [sentence._replace(tree=unlabelled(sentence.tree)) for sentence in sentences]
     predicates: list[list[int]] = []
-    for batch, outputs in model.run([readings(encoder, s.tree, [None]) for s in sentences]):
+    for batch, outputs in model.run([readings(model, s.tree, [None]) for s in sentences]):
         masks = outputs["predicates"].split(batch.sizes.tolist())
         predicates += (mask.nonzero().flatten().tolist() for mask in masks)
 
     pairs = list(zip(sentences, predicates, strict=True))
-    again = [readings(encoder, sentence.tree, [], verbs) for sentence, verbs in pairs if verbs]
+    again = [readings(model, sentence.tree, [], verbs) for sentence, verbs in pairs if verbs]
     roles = (row for _, outputs in model.run(again) for row in outputs["roles"].tolist())
     clauses: list[list[Clause]] = [[] for _ in forests]
     for (number, tokens, _), verbs in pairs:

@@ -1,15 +1,17 @@
 """A slots model's input: a "reading", or copy, of the sentence for each heap that it fills."""
 
 from collections.abc import Sequence
+from typing import cast
 from zlib import crc32
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from gtree.tasks.base import as_text, where
+from gtree.tasks.base import Task, as_text, where
 from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.features import PIECES
+from gtree.tasks.slots.hints import hint_ids
 
 MAX_HEAPS = 100
 """The most heaps of one sentence. The sentence is read once for each."""
@@ -26,16 +28,17 @@ itself gets ``PREDICATE``. ``IN_CLAUSE``: a reading for a clause, whose predicat
 
 
 def readings(
-    encoder: PretrainedWords, tree: Data, roots: Sequence[int | None], clauses: Sequence[int] = ()
+    model: Task, tree: Data, roots: Sequence[int | None], clauses: Sequence[int] = ()
 ) -> Data:
     """Return one graph with a copy of the tree for each root, and then one for each clause.
 
     Args:
-        encoder: Numbers the words.
+        model: The slots model that will read the graph.
         tree: One sentence.
         roots: The predicate of each heap to fill. ``None`` stands for the main heap.
         clauses: The predicate of each clause whose roles are wanted.
     """
+    encoder = cast(PretrainedWords, model.encoder)
     count, size, vocabulary = len(roots) + len(clauses), tree.num_nodes, encoder.words.vocabulary
     if max(len(roots), len(clauses)) > MAX_HEAPS:
         raise ValueError(
@@ -59,6 +62,8 @@ def readings(
         ending_id=torch.tensor(endings * count),
         sizes=torch.full((count,), size),
     )
+    if model.head.get("hints"):
+        data.hint_id = hint_ids(tree, model.head["depth"], roots, clauses)
     if encoder.pretrained is not None:  # It reads the sentence once for all copies.
         pieces = encoder.read_words(tree)
         data.update({key: pieces[key] for key in PIECES} | {"num_words": torch.tensor(size)})

@@ -26,6 +26,7 @@ from gtree.tasks.slots.answers import decode, heap_tree, named
 from gtree.tasks.slots.clause_heap import ClauseHeap
 from gtree.tasks.slots.folds import trained_parser
 from gtree.tasks.slots.gold import EMPTY
+from gtree.tasks.slots.hints import HINTS
 from gtree.tasks.slots.options import DEFAULTS, KERNELS, SlotsOptions
 from gtree.tasks.slots.prediction import (
     InputSentence,
@@ -80,6 +81,7 @@ class Slots(Task):
             ``"gold"`` reads the given tree and tags, without relations.
         depth: The depth of a heap. Each level past 1 makes room for a clause within a clause.
         clauses: Also learn the roles of every clause, for :meth:`clauses`.
+        hints: Also read the slots and clauses that the rules find in the parse.
         **rest: Settings that matter only for preparing the data, such as ``folds``. They are
             ignored here.
     """
@@ -101,13 +103,13 @@ class Slots(Task):
         trees: str = "parsed",
         depth: int = 3,
         clauses: bool = False,
+        hints: bool = False,
         **rest: Any,
     ) -> None:
         if unknown := rest.keys() - set(self.settings):
             raise TypeError(f"Slots takes no argument {min(unknown)!r}.")
         super().__init__(encoder, kernel=kernel, trees=trees, depth=depth)
-        if clauses:
-            self.head["clauses"] = True
+        self.head |= {name: True for name, on in (("clauses", clauses), ("hints", hints)) if on}
         vocabulary, config = encoder.words.vocabulary, encoder.config
         sizes = vocabulary.num_tags, vocabulary.num_relations, CLAUSE + 1 if clauses else IN_CLAUSE
         self.labels = torch.nn.ModuleList(torch.nn.Embedding(n, _LABEL_SIZE) for n in sizes)
@@ -116,7 +118,8 @@ class Slots(Task):
         self.endings = torch.nn.Embedding.from_pretrained(
             torch.zeros(ENDINGS, _LABEL_SIZE), freeze=False
         )
-        channels = config.word_size + (len(sizes) + 1) * _LABEL_SIZE
+        self.hints = torch.nn.EmbeddingBag(HINTS, _LABEL_SIZE, mode="sum") if hints else None
+        channels = config.word_size + (len(sizes) + 1 + bool(hints)) * _LABEL_SIZE
         writer = KERNELS[kernel](channels, config.hidden)
         self.heap = nn.TreeHeap(channels, depth=depth, kernel=writer, exclusive=kernel != "pointer")
         self.further = torch.nn.Linear(self.heap.kernel.out_channels, 1)
@@ -146,7 +149,8 @@ class Slots(Task):
             if settings.folds != type(settings).folds:
                 say("Note: the setting 'folds' has no effect without a parser of gtree's.")
             return {}
-        return {"pipeline": pipeline, "clauses": settings.clauses is not False}
+        on = {name: getattr(settings, name) is not False for name in ("clauses", "hints")}
+        return {"pipeline": pipeline} | on
 
     @classmethod
     def prepare(
@@ -171,7 +175,7 @@ class Slots(Task):
         groups = [len(top) > 1, UNKNOWN in ids, data.passive, data.num_nodes > _LONG]
         further = data.gold[1:, 0].tolist()
         clauses = [] if self.clause_heap is None else data.gold_clauses[:, 0].tolist()
-        encoded = readings(self.encoder, data, [None, *further], clauses)
+        encoded = readings(self, data, [None, *further], clauses)
         if self.clause_heap is not None:
             encoded.update(self.clause_heap.targets(data, encoded))
         encoded.is_further = torch.zeros(encoded.num_nodes, dtype=torch.bool)
@@ -182,6 +186,8 @@ class Slots(Task):
     def forward(self, batch: Batch) -> Outputs:
         ids = batch.label_id.unbind(1)
         labels = [table(column) for table, column in zip(self.labels, ids, strict=True)]
+        if self.hints is not None:
+            labels.append(self.hints(batch.hint_id))
         endings = self.endings(batch.ending_id)
         if self.training:  # An ending that training never saw is all zeros too.
             endings = endings * (
@@ -250,9 +256,9 @@ class Slots(Task):
         """
         inputs = listed(inputs)
         sentences = self._sentences(inputs)
-        main = fill_heaps(self, [readings(self.encoder, s.tree, [None]) for s in sentences])
+        main = fill_heaps(self, [readings(self, s.tree, [None]) for s in sentences])
         again = [
-            readings(self.encoder, sentence.tree, heap.further)
+            readings(self, sentence.tree, heap.further)
             for sentence, heap in zip(sentences, main, strict=True)
             if heap.further
         ]
@@ -294,7 +300,7 @@ class Slots(Task):
         rule_wins = dev.get("dev.clauses.rule_f1", 0) > dev.get("dev.clauses.f1", 0)
         if by == "rule" or self.clause_heap is None or (by == "auto" and rule_wins):
             return list(map(clauses_by_rule, texts, forests))
-        return list(map(as_answer, texts, forests, learned_clauses(self, self.encoder, forests)))
+        return list(map(as_answer, texts, forests, learned_clauses(self, forests)))
 
     def describe(self, answer: Answer) -> list[str]:
         heaps = (

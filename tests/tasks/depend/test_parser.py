@@ -136,9 +136,31 @@ def test_folds_divide_the_whole_treebank_however_large(spanish, monkeypatch):
 
 def test_slots_learns_a_parser_from_too_few_sentences_for_folds(samples, capsys):
     file = samples / "sentences.conllu"
-    model = gtree.train("slots", file, learn_parser=True, parser_epochs=1, epochs=1, hidden=8)
-    assert model.record["finished"]
-    assert "too few sentences for folds" in capsys.readouterr().err
+    settings = {"parser_epochs": 1, "epochs": 1, "hidden": 8, "progress": False}
+    assert gtree.train("slots", file, learn_parser=True, **settings).record["finished"]
+    printed = capsys.readouterr().err
+    assert "too few sentences for folds" in printed
+    assert all(line.startswith("Note:") for line in printed.splitlines())
+
+
+def test_a_language_that_is_not_used_gets_a_note(samples, capsys):
+    settings = {"boundaries": "learned", "language": "de", "epochs": 1, "bilstm": 2, "hidden": 4}
+    gtree.train("depend", samples / "sentences.conllu", **settings)
+    assert "'language' has no effect" in capsys.readouterr().err
+
+
+def test_hints_follow_the_parse_and_never_the_gold_tree(spanish):
+    file = spanish.parent / "es_tiny-ud-train.conllu"
+    model = gtree.train("slots", file, pipeline=spanish, folds=1, epochs=1, hidden=8)
+    tree = next(gtree.read_conllu(file))
+    relabelled = tree.clone().update({"relations": ["dep"] * tree.num_nodes})
+    true, false = map(model.encode, model.prepare([tree, relabelled], model.head, str(spanish)))
+    assert not torch.equal(true.gold[0], false.gold[0])
+    assert torch.equal(true.hint_id[: tree.num_nodes], false.hint_id[: tree.num_nodes])
+    hinted = true.hint_id[: tree.num_nodes, 0].nonzero().flatten().tolist()
+    assert hinted == sorted(node for node in true.gold[0].tolist() if node >= 0)
+    with pytest.raises(ValueError, match="parsed to give hints"):
+        gtree.train("slots", file, trees="gold", hints=True)
 
 
 def test_slots_reads_its_training_text_through_parsers_that_never_saw_it(
