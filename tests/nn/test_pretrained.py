@@ -98,6 +98,15 @@ def test_frozen_features_are_computed_once_for_all_layers(tiny, monkeypatch):
     ]
 
 
+def test_a_parser_reads_the_features_that_its_training_cached(tiny, samples, monkeypatch):
+    trees = list(gtree.read_conllu(samples / "sentences.conllu"))
+    parser = gtree.train("depend", trees, dev=trees, encoder=tiny, bilstm=4, **SMALL)
+    expected = [tree.relations for tree in parser.parse(trees)]
+    monkeypatch.setattr(PretrainedEncoder, "forward", None)
+    parses = parser.parse_split(parser.split(trees), cache=True)
+    assert [tree.relations for tree in parses] == expected
+
+
 def test_a_missing_tokenizer_is_noticed(tiny, tmp_path):
     folder = shutil.copytree(tiny, tmp_path / "bert", ignore=shutil.ignore_patterns("vocab.txt"))
     with pytest.raises(ValueError, match="cannot be loaded"):

@@ -215,9 +215,15 @@ class DependencyParser(Task):
         """
         return self.parse_split(self.split(texts))
 
-    def parse_split(self, texts: Sequence[Sequence[Sentence]]) -> list[Data]:
-        """As :meth:`parse`, for texts that have been through :meth:`split`."""
-        analyses = iter(self._analyse([sentence.words for text in texts for sentence in text]))
+    def parse_split(
+        self, texts: Sequence[Sequence[Sentence]], *, cache: bool = False
+    ) -> list[Data]:
+        """As :meth:`parse`, for texts that have been through :meth:`split`.
+
+        With ``cache``, a frozen encoder's features come from the cache that training uses.
+        """
+        words = [sentence.words for text in texts for sentence in text]
+        analyses = iter(self._analyse(words, cache=cache))
         return [as_forest((sentence, next(analyses)) for sentence in text) for text in texts]
 
     def predict(self, inputs: Texts, *, first: int = 1) -> list[Answer]:
@@ -295,12 +301,12 @@ class DependencyParser(Task):
                 as_spans(text, next(by_text).tolist(), spaced_words=spaced) if text.strip() else []
             )
 
-    def _analyse(self, sentences: list[list[str]]) -> list[Analysis]:
+    def _analyse(self, sentences: list[list[str]], *, cache: bool) -> list[Analysis]:
         for words in sentences:
             check_length(words)
         analyses = []
         read = (Data(num_nodes=len(s), **self.encoder.read_sentence(s)) for s in sentences)
-        for batch in self._batches(read):
+        for batch in self._batches(self.encoder.precompute(read) if cache else read):
             with self.inference():
                 outputs = self(batch)
             rows = torch.stack([outputs[key] for key in ("head", "tag", "relation")], dim=1).cpu()

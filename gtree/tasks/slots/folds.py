@@ -73,7 +73,8 @@ def _parse_apart(
 ) -> Iterator[Any]:
     if texts:
         say(f"Training the parser of fold {fold}.")
-        parses = gtree.train("depend", trees, out=place, resume=True, **settings).parse(texts)
+        parser: Any = gtree.train("depend", trees, out=place, resume=True, **settings)
+        parses = parser.parse_split(parser.split(texts), cache=True)
         shutil.rmtree(place, ignore_errors=True)
         yield from ((heads_of(tree), tree.words, tree.tags, tree.relations) for tree in parses)
 

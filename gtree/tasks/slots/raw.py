@@ -4,13 +4,16 @@ from typing import Any
 
 import torch
 
+from gtree.io.parsers import load_parser
 from gtree.io.progress import say
 from gtree.tasks import Slots
 from gtree.tasks.clauses import clause_scores, clauses_by_rule
+from gtree.tasks.clauses.answers import as_answer
 from gtree.tasks.depend.recipes import RECIPES as PARSERS
 from gtree.tasks.recipe import in_folder
 from gtree.tasks.slots import gold_heaps
 from gtree.tasks.slots.folds import trained_parser
+from gtree.tasks.slots.prediction import learned_clauses
 from gtree.training.data import load_examples
 from gtree.training.run import train
 
@@ -23,21 +26,19 @@ def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
     training, dev, test = (load_examples(Slots, data, s, "") for s in ("train", "dev", "test"))
     parser = trained_parser(training, dev, PARSERS[f"{data}-depend"].settings)
     words, metrics = [tree.words for tree in test], dict[str, float]()
-    gold = list(map(clauses_by_rule, words, test))
+    gold, parses = list(map(clauses_by_rule, words, test)), load_parser(parser).parse(words)
     for prefix, kernel in (("", "structure"), ("pointer.", "pointer")):
         if options.get("progress", True):
             say(f"Kernel: {kernel}")
         placed = in_folder(out, kernel if prefix else None, options)
-        model: Any = train("slots", data, kernel=kernel, pipeline=parser, **placed)
+        model = train("slots", data, kernel=kernel, pipeline=parser, **placed)
         metrics |= {prefix + name: value for name, value in model.record["metrics"].items()}
-        by_phrase = clause_scores(gold, model.clauses(words, by="model"))["phrase_f1"]
-        metrics[f"{prefix}test.clauses.phrase_f1"] = by_phrase
+        found = list(map(as_answer, words, parses, learned_clauses(model, parses)))
+        metrics[f"{prefix}test.clauses.phrase_f1"] = clause_scores(gold, found)["phrase_f1"]
 
-    by_rule = clause_scores(gold, model.clauses(words, by="rule"))
+    by_rule = clause_scores(gold, list(map(clauses_by_rule, words, parses)))
     metrics |= {f"rule.test.clauses.{name}": value for name, value in by_rule.items()}
-    pairs = [
-        (gold_heaps(a, 3), gold_heaps(b, 3)) for a, b in zip(test, model.parse(words), strict=True)
-    ]
+    pairs = [(gold_heaps(a, 3), gold_heaps(b, 3)) for a, b in zip(test, parses, strict=True)]
     right = torch.tensor([[a[0][:3] == b[0][:3], a == b] for a, b in pairs]).double().mean(0)
     return metrics | dict(
         zip(("rule.test.exact", "rule.test.all_slots"), right.tolist(), strict=True)
