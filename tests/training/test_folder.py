@@ -63,7 +63,7 @@ def test_stored_parsers_and_solvers_still_give_their_answers(name, nlp):
     assert {key: answer[key] for key in expected} == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["v2-slots", "v2-greedy", "v2-spans"])
+@pytest.mark.parametrize("name", ["v2-slots", "v2-slots-hints", "v2-greedy", "v2-spans"])
 def test_stored_folders_with_a_parser_in_half_precision_and_of_spans(name, nlp):
     model = gtree.load(STORED / name)
     text = "We saw the [[birds]]." if model.name == "spans" else "We saw the birds."
