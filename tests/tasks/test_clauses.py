@@ -41,6 +41,8 @@ CASES = {
         "a cook|Bo|||not"
     ],
     "我/PRON/2/nsubj 買/VERB/4/acl:relcl 的/PART/2/mark 書/NOUN/0/root": ["買|我|書||"],
+    "警察/NOUN/2/nsubj 沒有/VERB/0/root 開槍/VERB/2/xcomp": ["開槍|警察|||沒有"],
+    "他/PRON/2/nsubj 沒有/VERB/0/root 錢/NOUN/2/xcomp": ["沒有|他|錢||"],
 }
 
 

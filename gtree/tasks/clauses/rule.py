@@ -70,7 +70,8 @@ def find_clauses(graph: Data) -> list[Clause]:
             AddSharedArguments()(from_heads(tree.heads, graph.words, tags, labels))
         )
     relative = _relative_clauses(tree)
-    return [_clause(tree, node, shared[node], relative[node]) for node in predicates]
+    own = (node for node in predicates if _negated_verb(tree, node) == EMPTY)
+    return [_clause(tree, node, shared[node], relative[node]) for node in own]
 
 
 def _dependents(graph: Data) -> dict[int, dict[str, list[int]]]:
@@ -88,6 +89,14 @@ def _is_predicate(tree: Tree, node: int) -> bool:
     if tree.below[node].keys() & {"nsubj", "passive", "cop"}:
         return True
     return tree.tags[node] in _VERBS and tree.roles[node] not in _NO_CLAUSE
+
+
+def _negated_verb(tree: Tree, node: int) -> int:
+    """The verb below a negation that is itself a verb, as Chinese 沒有 is in GSD. Else -1."""
+    if tree.words[node] not in lexicon.NEGATIONS or tree.tags[node] not in _VERBS:
+        return EMPTY
+    verbs = (verb for verb in tree.below[node].get("xcomp", ()) if tree.tags[verb] in _VERBS)
+    return next(verbs, EMPTY)
 
 
 def _relative_clauses(tree: Tree) -> list[int]:
@@ -173,6 +182,8 @@ def _recipient(tree: Tree, predicate: int) -> int:
 def _negation(tree: Tree, predicate: int) -> int:
     """The predicate's negating word, or -1. In *did not eat or drink*, both verbs have one."""
     dependents, head = tree.below[predicate], tree.heads[predicate]
+    if head != EMPTY and _negated_verb(tree, head) == predicate:
+        return head
     clauses = [predicate]
     if tree.roles[predicate] == "conj" and not dependents.keys() & {"nsubj", "passive", "aux"}:
         joining = (*dependents.get("cc", ()), *tree.below[head].get("cc", ()))
