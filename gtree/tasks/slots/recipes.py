@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gtree.tasks.depend.recipes import CHINESE, ENGLISH
+from gtree.tasks.depend.recipes import CHINESE
 from gtree.tasks.recipe import Comparison
 
 _SHALLOW = {"optimizer": "sgd", "lr": 0.8, "weight_decay": 0.0, "epochs": 800, "batch_size": 63}
@@ -14,10 +14,9 @@ _EWT = {"epochs": 8}
 _GSD = {"pipeline": "zh_core_web_sm", "epochs": 14, "weight_decay": 1e-4, "average": 0.997}
 _GSD |= {"word_dropout": 0.3, "input_dropout": 0.3}
 _RAW = "gtree.tasks.slots.raw"
-_PARSED: dict[str, Any] = {"folds": 2, "encoder_layers": 8, "input_dropout": 0.3}
-_PARSED |= {"lr": 0.002, "lr_decay": 0.6, "clip": 5.0}
-_EWT_RAW = _PARSED | {"encoder": ENGLISH["encoder"], "epochs": 3, "steady_epochs": 1}
-_GSD_RAW = _PARSED | {"encoder": CHINESE["encoder"], "epochs": 6, "steady_epochs": 3}
+_EWT_RAW = {"folds": 2, "epochs": 3}
+_GSD_RAW = {"folds": 2, "encoder": CHINESE["encoder"], "encoder_layers": 8, "input_dropout": 0.3}
+_GSD_RAW |= {"lr": 0.002, "lr_decay": 0.6, "clip": 5.0, "epochs": 6, "steady_epochs": 3}
 
 
 def _heap(description: str, file: str, data: str, settings: Mapping[str, Any]) -> Comparison:
