@@ -102,6 +102,23 @@ def test_the_benchmarks_of_trained_models_run(
     assert expected in capsys.readouterr().out
 
 
+def test_a_sentiment_model_is_scored_on_a_parsers_trees(
+    benchmark_module, repository, samples, trees, monkeypatch, capsys, tmp_path
+):
+    model = gtree.train("classify", samples / "phrases.txt", out=tmp_path, epochs=2, progress=False)
+    module, parser = (
+        import_module("sentiment_from_text"),
+        repository / "tests/training/stored/v1-parse",
+    )
+    dataset = type("Samples", (list,), {"labels": list("01234")})(trees)
+    monkeypatch.setattr(module, "SST", lambda _: dataset)
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path), "--parsers", str(parser)])
+    module.main()
+    given, parsed = capsys.readouterr().out.splitlines()
+    assert given == f"| The given trees | {100 * model.evaluate(trees)['root_accuracy']:.1f} |"
+    assert parsed.startswith(f"| {parser} | ")
+
+
 @pytest.mark.parametrize(
     ("script", "flags", "expected"),
     [
