@@ -102,6 +102,16 @@ def test_the_benchmarks_of_trained_models_run(
     assert expected in capsys.readouterr().out
 
 
+def test_problems_that_need_a_two_are_counted(benchmark_module, nlp, monkeypatch, capsys, tmp_path):
+    known = "text,equation\nWhat is 5 plus 3?,5 + 3\n"
+    (tmp_path / "train.csv").write_text(known)
+    (tmp_path / "test.csv").write_text(known + "Halve 8.,8 / 2\nDays in 3 weeks?,3 * 7\n")
+    monkeypatch.setattr("sys.argv", ["", "--data", str(tmp_path)])
+    import_module("expressible").main()
+    rows = capsys.readouterr().out.splitlines()[1:]
+    assert rows == ["| train | 1 | 1 | 1 |", "| test | 3 | 1 | 2 |"]
+
+
 def test_a_sentiment_model_is_scored_on_a_parsers_trees(
     benchmark_module, repository, samples, trees, monkeypatch, capsys, tmp_path
 ):
