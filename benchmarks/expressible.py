@@ -6,7 +6,7 @@ python benchmarks/expressible.py [--data math23k]
 import argparse
 
 from gtree.tasks import Solver
-from gtree.training.build import build_encoder
+from gtree.tasks.encoder import PretrainedWords
 from gtree.training.data import NAMED_DEFAULTS, load_splits
 from gtree.training.settings import choose_settings
 
@@ -20,7 +20,7 @@ def main() -> None:
         split: list(Solver.prepare(problems, {}, settings.pipeline))
         for split, problems in load_splits(Solver, data, None, None, settings).items()
     }
-    encoder = build_encoder(Solver, splits["train"], settings)
+    encoder = PretrainedWords.for_training(splits["train"], settings)
     head = Solver.estimate(splits["train"]) | {"decoder": "tree", "beam": 1}
     solvers = [Solver(encoder, **head, extra_constants=extra) for extra in ("", "2")]
     print("| Split | Problems | Without the constant 2 | With it |")
