@@ -222,7 +222,7 @@ def to_brackets(data: Data) -> str:
     roots = root_mask(data.edge_index, data.num_nodes).nonzero().flatten().tolist()
     if len(roots) != 1 or data.num_edges != data.num_nodes - 1:
         raise ValueError("it must be one tree, not a forest or a DAG.")
-    children = ordered_children(data)
+    children, words, tags = ordered_children(data), data.words, data.tags
     pieces, tokens = list[str](), list[int]()
     stack = [(roots[0], True)]
     while stack:
@@ -230,7 +230,7 @@ def to_brackets(data: Data) -> str:
         if node < 0:
             pieces.append(" )" if pieces[-1].endswith("\\") else ")")  # Or it would be escaped.
             continue
-        word, tag = data.words[node], data.tags[node]
+        word, tag = words[node], tags[node]
         if bool(word) == bool(children[node]):
             raise ValueError(
                 "the words must be exactly the leaves. For a dependency tree use write_conllu, "
@@ -246,7 +246,7 @@ def to_brackets(data: Data) -> str:
             if label:
                 stack.append((-1, False))
         else:
-            bare = not tag and any(data.words[k] and not data.tags[k] for k in children[node][:1])
+            bare = not tag and any(words[k] and not tags[k] for k in children[node][:1])
             pieces.append(f" ({'_' if bare else escape(tag)}")
             stack.append((-1, False))
             stack.extend((k, len(children[node]) == 1) for k in reversed(children[node]))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
 
 from gtree.graph.transfer import to_device
 
@@ -54,8 +55,46 @@ def best_merges(
     leaves: Sequence[Tensor], merge: Merge, beam: int, bonus: Tensor | None = None
 ) -> list[Tensor]:
     """``[n - 1, 4]`` for each sentence's best tree alone. This search never waits for a GPU."""
+    if beam == 1 and bonus is None:
+        return _greedy_merges(leaves, merge)
     merges, _ = _search(leaves, merge, beam, bonus)
     return [merges[i, 0, : len(x) - 1].flip(0) for i, x in enumerate(leaves)]
+
+
+@torch.no_grad()
+def _greedy_merges(leaves: Sequence[Tensor], merge: Merge) -> list[Tensor]:
+    """A beam of 1 with less work: after a merge, only the new node's two pairs are scored.
+
+    Each table has a row for a sentence, the longest first. A subtree stands in the column of its
+    first word, and so does its pair with the subtree on its right. The last column is a spare one,
+    which takes the writes for a neighbour that does not exist.
+    """
+    lengths = np.array([len(x) for x in leaves])
+    order, longest = np.argsort(-lengths, kind="stable"), int(lengths.max())
+    h = pad(pad_sequence([leaves[i] for i in order], batch_first=True), (0, 0, 0, 1))
+    sizes = to_device([lengths[order]], h.device)[:, None]
+    node = torch.arange(longest + 1, device=h.device).repeat(len(h), 1)
+    before, end, rows = node - 1, node + 1, torch.arange(len(h), device=h.device)[:, None]
+    parent, score = torch.zeros_like(h), h.new_full(node.shape, -torch.inf)
+    merges, changed = node.new_zeros(len(h), longest - 1, 4), node[:, : longest - 1].clone()
+    for step in range(longest - 1):
+        count = int((lengths > step + 1).sum())
+        rows, sizes, changed = rows[:count], sizes[:count], changed[:count]
+        right = end[rows, changed].minimum(sizes)
+        vectors, gain = merge(torch.stack([h[rows, changed], h[rows, right]], 2).flatten(0, 1))
+        parent[rows, changed] = vectors.view(*changed.shape, -1).to(h)
+        gain = gain.view_as(changed).to(h).nan_to_num()  # A real pair must beat a missing one.
+        score[rows, changed] = gain.masked_fill(right == sizes, -torch.inf)
+
+        start = score[:count].argmax(1, keepdim=True)
+        middle = end[rows, start]
+        stop = end[rows, middle]
+        merges[:count, step] = torch.cat([node[rows, start], node[rows, middle], start, stop], 1)
+        h[rows, start], node[rows, start] = parent[rows, start], sizes + step
+        end[rows, start], before[rows, stop] = stop, start
+        score[:count].scatter_(1, middle, -torch.inf)
+        changed = torch.cat([before[rows, start], start], 1)
+    return [merges[row, : n - 1] for row, n in zip(np.argsort(order), lengths, strict=True)]
 
 
 @torch.no_grad()

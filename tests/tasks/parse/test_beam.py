@@ -50,6 +50,28 @@ def test_a_beam_of_one_merges_the_best_pair_each_time(merge, device):
         assert trees.tolist() == [expected]
 
 
+@pytest.mark.parametrize("sizes", [(1,), (2,), (1, 1), (4, 1, 17, 4, 2, 30, 3)])
+def test_the_greedy_search_finds_the_tree_of_a_beam_of_one(merge, device, sizes):
+    leaves = [torch.randn(n, 3, dtype=torch.float64, device=device) for n in sizes]
+    expected = [trees[0].tolist() for trees, _ in beam_search(leaves, merge, 1)]
+    assert [merges.tolist() for merges in best_merges(leaves, merge, 1)] == expected
+
+
+def test_the_greedy_search_scores_two_pairs_for_each_merge(merge, device):
+    pairs = []
+    leaves = [torch.randn(100, 3, dtype=torch.float64, device=device)]
+    best_merges(leaves, lambda given: pairs.append(len(given)) or merge(given), 1)
+    assert pairs == [99] + [2] * 98
+
+
+@pytest.mark.parametrize("score", [torch.nan, -torch.inf, torch.inf])
+def test_the_greedy_search_gives_a_tree_whatever_the_scores(score):
+    leaves = [torch.zeros(n, 3) for n in (3, 5)]
+    found = best_merges(leaves, lambda pairs: (pairs[:, 0], pairs[:, 0, 0] + score), 1)
+    for x, merges in zip(leaves, found, strict=True):
+        assert sorted(merges[:, :2].flatten().tolist()) == list(range(2 * len(x) - 2))
+
+
 def test_the_best_tree_alone_is_the_first_of_the_beam(merge, device):
     leaves = [torch.randn(n, 3, dtype=torch.float64, device=device) for n in (4, 1, 9, 4, 2)]
     bonus = torch.rand(5, 10, 10, dtype=torch.float64, device=device)
@@ -57,9 +79,10 @@ def test_the_best_tree_alone_is_the_first_of_the_beam(merge, device):
     assert [merges.tolist() for merges in best_merges(leaves, merge, 3, bonus)] == expected
 
 
-def test_the_search_for_the_best_tree_reads_nothing_back():
+@pytest.mark.parametrize("beam", [1, 3])
+def test_the_search_for_the_best_tree_reads_nothing_back(beam):
     """A meta tensor has no values, so whatever would wait for a GPU fails on it."""
     leaves = [torch.empty(n, 3, device="meta") for n in (4, 1, 6)]
-    bonus = torch.empty(3, 7, 7, device="meta")
-    found = best_merges(leaves, lambda pairs: (pairs.sum(1), pairs.sum((1, 2))), 3, bonus)
+    bonus = torch.empty(3, 7, 7, device="meta") if beam > 1 else None
+    found = best_merges(leaves, lambda pairs: (pairs.sum(1), pairs.sum((1, 2))), beam, bonus)
     assert [merges.shape for merges in found] == [(3, 4), (0, 4), (5, 4)]
