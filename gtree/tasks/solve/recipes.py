@@ -60,7 +60,8 @@ def _solver(description: str, data: str, **settings: Any) -> Recipe:
 
 _BERT = {"encoder": "google-bert/bert-base-chinese", "encoder_layers": 6, "input_dropout": 0.1}
 _BERT |= {"lr": 0.0015, "steady_epochs": 11, "epochs": 20}
-_ROBERTA = {"encoder": "FacebookAI/roberta-base", "input_dropout": 0.1}
+_ROBERTA = {"encoder": "FacebookAI/roberta-base", "encoder_layers": 8, "input_dropout": 0.3}
+_ROBERTA |= {"batch_size": 16, "lr": 0.001, "steady_epochs": 14, "epochs": 24}
 _SVAMP = {"batch_size": 32, "average": 0.99, "steady_epochs": 10, "epochs": 16}
 
 RECIPES = {
@@ -79,5 +80,5 @@ RECIPES = {
     ),
     "math23k-best": _solver("The subtree solver over frozen BERT", "math23k", **_BERT),
     "svamp": _solver("The subtree solver, from MAWPS and ASDiv-A", "svamp", **_SVAMP),
-    "svamp-encoder": _solver("The same over frozen RoBERTa", "svamp", **_SVAMP, **_ROBERTA),
+    "svamp-encoder": _solver("The same over frozen RoBERTa", "svamp", **_SVAMP | _ROBERTA),
 }
