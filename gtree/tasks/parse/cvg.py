@@ -1,7 +1,6 @@
 """The Compositional Vector Grammar of Socher, Bauer, Manning and Ng (2013)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -26,13 +25,13 @@ from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
 from gtree.tasks.parse.forest import Forest, flat_tree, members
 from gtree.tasks.parse.grammar import Grammar
 from gtree.tasks.parse.rules import Counts
+from gtree.tasks.parse.span_odds import SpanOdds
 
 FOLDS = 10
 LEAST_PAIR_COUNT = 10
 """A rarer pair of categories has only the weights that all pairs share."""
 
 _PART = 2_000
-_SPAN_SIZE = 192
 _ONE_LEAF = Forest(np.array([[0, -1, -1, 0, 1]]), np.zeros(1, np.int64), np.zeros(1, np.float32))
 
 
@@ -54,8 +53,8 @@ class Parser(PhraseParser):
         h = tanh(W^(A,B) [a; b; 1])
         s = v^(A,B) . h + log P(P -> A B)
 
-    If the encoder has a BiLSTM or is pretrained, the leaves see their sentence, and every node also
-    scores ``u . relu(first(its first word) + last(its last word) + E_P)``.
+    If the encoder has a BiLSTM or is pretrained, the leaves see their sentence. Each phrase and tag
+    then also scores the log-odds that it is right, from a classifier of its first and last word.
 
     Args:
         encoder: Gives the word vectors.
@@ -83,7 +82,7 @@ class Parser(PhraseParser):
             self.V = torch.nn.Parameter(torch.zeros(len(self.layer.D), size))
         self.spans = None
         if getattr(encoder, "has_context", False):
-            self.spans = _SpanScores(encoder.out_channels, len(self.categories))
+            self.spans = SpanOdds(encoder.out_channels, self.categories)
 
     @classmethod
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
@@ -128,10 +127,17 @@ class Parser(PhraseParser):
             empty = values.new_full((*shape, *values.shape[1:]), fill)
             return empty.index_put((sentence, column), values)
 
-        scores, counts = table(self.score_lists(batch)[0], -torch.inf), table(batch.counts, 0)
+        of_net, scores, _, odds = self._score(batch)
+        of_net, scores = table(of_net, -torch.inf), table(scores, -torch.inf)
+        counts = table(batch.counts, 0)
         right, found, gold, right_tags, words = counts.unbind(2)
         errors = found + gold - 2 * right
-        loss = partial(margin_loss, scores, errors + words - right_tags, self.head["kappa"])
+
+        def loss() -> Tensor:
+            """The net learns without the classifier, which is too sure of the training spans."""
+            margin = margin_loss(of_net, errors + words - right_tags, self.head["kappa"])
+            return margin if self.spans is None else margin + self.spans.loss(odds, batch)
+
         if self.training:
             return {"loss": loss()}
         fewest = errors.float().masked_fill(scores.isneginf(), torch.inf).argmin(1)
@@ -146,6 +152,10 @@ class Parser(PhraseParser):
 
     def score_lists(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Each candidate's score, and each node's vector, in one sweep over all the DAGs."""
+        return self._score(batch)[1:3]
+
+    def _score(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Candidates' scores without and with their spans' log-odds; the vectors; the log-odds."""
         children = torch.where(batch.below < 0, -1, batch.below + batch.ptr[batch.batch, None])
         leaves = (children[:, 0] < 0).nonzero().flatten()
         word = batch.start[leaves] + _starts(batch.num_words)[batch.batch[leaves]]
@@ -165,9 +175,14 @@ class Parser(PhraseParser):
             for ids in members(children.numpy(force=True), roots.numpy(force=True))
         )
         node_scores = node_scores.index_fill(0, leaves, 0).to(batch.log_prob)
-        if self.spans is not None:
-            node_scores = node_scores + self.spans(states, batch)
-        return batch.log_prob.index_add(0, candidate, node_scores.index_select(0, node)), h
+        of_net = batch.log_prob.index_add(0, candidate, node_scores.index_select(0, node))
+        if self.spans is None:
+            return of_net, of_net, h, of_net[:0]
+        odds, span = (
+            self.spans(states, batch),
+            batch.span_of + _starts(batch.num_spans)[batch.batch],
+        )
+        return of_net, of_net.index_add(0, candidate, odds[span[node]]), h, odds
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         others = {f"{name}_f1": summarise(outputs[name])["f1"] for name in ("pcfg", "oracle")}
@@ -203,11 +218,7 @@ class Parser(PhraseParser):
             num_candidates=torch.tensor(len(roots)),
             fallback=torch.tensor(not len(forest.roots)),
         ).update(self.read_words(words))
-        if self.spans is not None:  # Many nodes have the same category and words.
-            kinds, same = np.unique(nodes[:, [0, 3, 4]].numpy(), return_inverse=True, axis=0)
-            data.span, data.span_of = torch.from_numpy(kinds), torch.from_numpy(same.ravel())
-            data.num_spans = torch.tensor(len(kinds))
-        return data
+        return data if self.spans is None else data.update(self.spans.encode(nodes.numpy()))
 
     def _with_lists(self, trees: Iterable[Data], grammar: Grammar) -> Iterator[Data]:
         for some in chunks(trees, _PART):
@@ -215,34 +226,14 @@ class Parser(PhraseParser):
             forests = grammar.lists(sentences, self.head["candidates"], cache=True)
             for tree, words, forest in zip(some, sentences, forests, strict=True):
                 gold, data = Gold.of(tree), self.encode_list(words, forest)
+                if self.spans is not None:
+                    data.span_is_gold = self.spans.targets(data.span, tree)
                 if len(forest.roots):
                     data.counts = torch.from_numpy(gold.count_all(forest, self.categories))
                 else:
                     flat = flat_tree(words, self.guess_tags(words))
                     data.counts = torch.tensor([gold.count(phrase_spans(flat), flat.tags)])
                 yield data
-
-
-class _SpanScores(torch.nn.Module):
-    """How well a category fits the words at its two ends."""
-
-    def __init__(self, in_channels: int, categories: int) -> None:
-        super().__init__()
-        self.ends = torch.nn.Linear(in_channels, 2 * _SPAN_SIZE)
-        self.categories = torch.nn.Embedding(categories, 2 * _SPAN_SIZE)
-        torch.nn.init.normal_(self.categories.weight, std=0.1)
-        self.u = torch.nn.Parameter(torch.zeros(_SPAN_SIZE))
-
-    def forward(self, states: Tensor, batch: Batch) -> Tensor:
-        """A score for each node. A category has a vector within the relu, and its own part of u."""
-        shift = _starts(batch.num_words).repeat_interleave(batch.num_spans)
-        (first, last), (category, start, end) = self.ends(states).chunk(2, 1), batch.span.unbind(1)
-        inner, outer = self.categories(category).chunk(2, 1)
-        hidden = (
-            first.index_select(0, start + shift) + last.index_select(0, end - 1 + shift) + inner
-        )
-        scores = (hidden.relu() * (self.u + outer)).sum(1).to(batch.log_prob)
-        return scores.index_select(0, batch.span_of + _starts(batch.num_spans)[batch.batch])
 
 
 def margin_loss(scores: Tensor, errors: Tensor, kappa: float) -> Tensor:

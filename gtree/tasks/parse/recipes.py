@@ -48,8 +48,9 @@ class _OnShortSentences(Recipe):
 
 
 _GREEDY = {"epochs": 8, "lr_decay": 0.7, "steady_epochs": 5}
-_CONTEXT: dict[str, Any] = {"bilstm": 128, "hidden": 32, "word_size": 100, "optimizer": "adam"}
-_CONTEXT |= {"lr": 0.002, "weight_decay": 0.0, "clip": 5.0, "word_lr": 0.1, "epochs": 5}
+_CONTEXT: dict[str, Any] = {"bilstm": 192, "hidden": 32, "word_size": 100, "optimizer": "adam"}
+_CONTEXT |= {"lr": 0.002, "weight_decay": 0.0, "clip": 5.0, "word_lr": 0.1, "word_dropout": 0.15}
+_CONTEXT |= {"epochs": 8, "lr_decay": 0.6, "steady_epochs": 4}
 
 
 def _cvg(description: str, data: str) -> Comparison:
