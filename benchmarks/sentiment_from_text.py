@@ -9,6 +9,7 @@ from statistics import mean, stdev
 import gtree
 from gtree.datasets import SST
 from gtree.tasks.base import tokens
+from gtree.transforms import CollapseUnaries
 
 
 def main() -> None:
@@ -20,7 +21,8 @@ def main() -> None:
     gold = [given.labels[int(tree.y)] for tree in given]
     texts = [" ".join(tokens(tree)) for tree in given]
     trees = {"The given trees": list(given)}
-    trees |= {parser: list(gtree.from_text(texts, parser)) for parser in options.parsers}
+    for parser in options.parsers:  # No tree of SST has a phrase with one child.
+        trees[parser] = list(map(CollapseUnaries(), gtree.from_text(texts, parser)))
 
     accuracy: dict[str, list[float]] = {source: [] for source in trees}
     for model in map(gtree.load, options.models):
