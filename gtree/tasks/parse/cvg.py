@@ -127,8 +127,11 @@ class Parser(PhraseParser):
             empty = values.new_full((*shape, *values.shape[1:]), fill)
             return empty.index_put((sentence, column), values)
 
-        of_net, scores, _, odds = self._score(batch)
-        of_net, scores = table(of_net, -torch.inf), table(scores, -torch.inf)
+        if self.spans is None:  # A subclass may have its own score_lists.
+            of_net = scores = table(self.score_lists(batch)[0], -torch.inf)
+        else:
+            of_net, scores, _, odds = self._score(batch)
+            of_net, scores = table(of_net, -torch.inf), table(scores, -torch.inf)
         counts = table(batch.counts, 0)
         right, found, gold, right_tags, words = counts.unbind(2)
         errors = found + gold - 2 * right
