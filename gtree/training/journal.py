@@ -121,9 +121,11 @@ def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Chec
     may_differ = {"processes", "backend", "checkpoint_every", "tensorboard"}
     if stopped:
         may_differ |= {"epochs", "patience"}
-    defaults = {field.name: field.default for field in declared(Settings)} | {
-        "ignore": list(AUTOMATIC)
-    }
+    # What a run did if it is older than a setting, and so has no value for it.
+    defaults = {field.name: field.default for field in declared(Settings)}
+    defaults["ignore"] = list(AUTOMATIC)
+    if record["task"] == "solve":
+        defaults["extra_constants"] = ""
     if "ignore" not in old.get("settings", {}) and not record["settings"].get("ignore"):
         may_differ.add("ignore")  # Its task has no such setting.
     for name, value in record["settings"].items():

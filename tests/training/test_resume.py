@@ -126,6 +126,17 @@ def test_a_stored_checkpoint_still_resumes(train, steps, tmp_path, monkeypatch):
     assert_close(resumed.state_dict(), train(None, **options).state_dict(), atol=1e-4, rtol=0)
 
 
+def test_a_stored_solver_resumes_without_the_constant_2(samples, nlp, tmp_path):
+    out = shutil.copytree(
+        Path(__file__).with_name("stored") / "v1-solve-checkpoint", tmp_path / "m"
+    )
+    options = {"hidden": 2, "word_size": 2, "epochs": 2, "batch_size": 8, "cpu": True}
+    resumed = gtree.train("solve", samples / "problems.csv", out=out, resume=True, **options)
+    assert resumed.head["constants"] == ["1"]
+    losses = [epoch["loss"] for epoch in resumed.record["history"]]
+    assert losses == pytest.approx([7.6792, 7.6472], abs=1e-3)  # The first release's, unbroken.
+
+
 @pytest.mark.parametrize("step", [4, 6])
 def test_a_loss_that_is_not_finite_keeps_the_best_model(train, steps, tmp_path, step):
     steps.update(stop=step, then=torch.nan)
