@@ -154,7 +154,11 @@ class Parser(PhraseParser):
         return DeferredLoss(outputs, loss)
 
     def score_lists(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each candidate's score, and each node's vector, in one sweep over all the DAGs."""
+        """Each candidate's score, and each node's vector, in one sweep over all the DAGs.
+
+        Prediction always calls this method. Training and scoring call it only if the words have no
+        context, since with context they need the net's and the classifier's scores apart.
+        """
         return self._score(batch)[1:3]
 
     def _score(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
