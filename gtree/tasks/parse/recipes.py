@@ -48,9 +48,12 @@ class _OnShortSentences(Recipe):
 
 
 _GREEDY = {"epochs": 8, "lr_decay": 0.7, "steady_epochs": 5}
-_CONTEXT: dict[str, Any] = {"bilstm": 192, "hidden": 32, "word_size": 100, "optimizer": "adam"}
-_CONTEXT |= {"lr": 0.002, "weight_decay": 0.0, "clip": 5.0, "word_lr": 0.1, "word_dropout": 0.15}
-_CONTEXT |= {"epochs": 8, "lr_decay": 0.6, "steady_epochs": 4}
+_CONTEXT: dict[str, Any] = {"bilstm": 192, "hidden": 32, "optimizer": "adam", "lr": 0.002}
+_CONTEXT |= {"weight_decay": 0.0, "clip": 5.0, "lr_decay": 0.6}
+_WORDS = _CONTEXT | {"word_size": 100, "word_lr": 0.1, "word_dropout": 0.15}
+_WORDS |= {"epochs": 8, "steady_epochs": 4}
+_ROBERTA = _CONTEXT | {"encoder": "FacebookAI/roberta-base", "encoder_layers": 6}
+_ROBERTA |= {"input_dropout": 0.2, "epochs": 6, "steady_epochs": 3}
 
 
 def _cvg(description: str, data: str) -> Comparison:
@@ -60,7 +63,8 @@ def _cvg(description: str, data: str) -> Comparison:
 RECIPES = {
     "craft-cvg": _cvg("The parsers on CRAFT, beside a PCFG", "craft"),
     "gum-cvg": _cvg("A parser of general English, from GUM", "gum"),
-    "craft-context": _OnShortSentences("The CVG over a BiLSTM", "parse", "craft", _CONTEXT),
+    "craft-bilstm": _OnShortSentences("The CVG over a BiLSTM", "parse", "craft", _WORDS),
+    "craft-context": _OnShortSentences("The same over frozen RoBERTa", "parse", "craft", _ROBERTA),
     "craft-greedy": _OnShortSentences("The greedy parser: no grammar", "greedy", "craft", _GREEDY),
     "gum-greedy": _OnShortSentences("The same for general English", "greedy", "gum", _GREEDY),
 }
