@@ -2,6 +2,8 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
@@ -29,15 +31,29 @@ def is_tree(prefix: list[str]) -> bool:
     return wanted == 0
 
 
-def choose(trees: list[Decoded], values: list[Value], *, negative: bool) -> Decoded:
+def kind_of_number(value: Fraction | float | str) -> str:
+    """``whole``; ``decimal``, with at most three places; or ``other``, such as 1/3."""
+    denominator = Fraction(value).denominator
+    return "whole" if denominator == 1 else "other" if 1000 % denominator else "decimal"
+
+
+def choose(
+    trees: list[Decoded],
+    values: list[Value],
+    *,
+    negative: bool,
+    kinds: Mapping[str, int] | None = None,
+) -> Decoded:
     """Choose the tree whose value has the most probability, summed over all trees.
 
     A tree without a value is chosen only as a last resort. So is one with a negative value, unless
-    ``negative`` allows it.
+    ``negative`` allows it. ``kinds`` counts the training answers by :func:`kind_of_number`. If it
+    is given, each value's probability is multiplied by the count of its kind, plus one.
     """
     mass: dict[Value, float] = defaultdict(float)
     for tree, value in zip(trees, values, strict=True):
-        mass[value] += math.exp(tree.log_prob - trees[0].log_prob)
+        weight = 1 if kinds is None or value is None else 1 + kinds.get(kind_of_number(value), 0)
+        mass[value] += weight * math.exp(tree.log_prob - trees[0].log_prob)
 
     def merit(value: Value) -> tuple[bool, bool, float]:
         return value is not None, (value or 0) >= 0 or negative, mass[value]

@@ -30,7 +30,15 @@ from gtree.tasks.explanation import Explanation
 from gtree.tasks.solve.answers import answer_for, best_equations, cells_of
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
 from gtree.tasks.solve.problems import constants_in, parse_problems, template, with_twos
-from gtree.tasks.solve.scoring import choose, confidence_in, groups_of, is_tree, summarise, value_of
+from gtree.tasks.solve.scoring import (
+    choose,
+    confidence_in,
+    groups_of,
+    is_tree,
+    kind_of_number,
+    summarise,
+    value_of,
+)
 from gtree.tasks.solve.trace import stack_trace
 from gtree.tasks.types import Answer
 
@@ -66,6 +74,11 @@ class SolveOptions(Options):
         "Numbers that an equation may use although its text lacks them, separated by commas. "
         "1, and the constants that training equations often use, are always allowed.",
     )
+    answer_prior: bool = option(
+        False,
+        "Prefer equations whose value is of a kind that training answers often have: a whole "
+        "number, a short decimal or another fraction. This suits textbook problems.",
+    )
 
 
 _DEFAULTS = {"hidden": 256, "word_size": 128, "batch_size": 16, "optimizer": "adam", "lr": 0.002}
@@ -81,9 +94,9 @@ class Solver(Task):
 
     Args:
         encoder: Gives the word vectors.
-        **head: The settings ``decoder``, ``beam`` and ``extra_constants``, and the result of
-            :meth:`estimate`. If 2 is an extra constant, targets such as ``a + a`` are learned as
-            ``a * 2``.
+        **head: The settings ``decoder``, ``beam``, ``extra_constants`` and ``answer_prior``, and
+            the result of :meth:`estimate`. If 2 is an extra constant, targets such as ``a + a`` are
+            learned as ``a * 2``.
     """
 
     name = "solve"
@@ -96,6 +109,8 @@ class Solver(Task):
     encoder: PretrainedWords
 
     def __init__(self, encoder: PretrainedWords, **head: Any) -> None:
+        if not head.get("answer_prior"):  # A checkpoint's digest covers the head's keys.
+            head = {key: head[key] for key in head if key not in ("answer_prior", "kinds")}
         extra = head.pop("extra_constants", "").replace(",", " ").split()
         values = (format_value(literal_value(check_operand(number))) for number in extra)
         head["constants"] = sorted({*head["constants"], *values}) if extra else head["constants"]
@@ -138,14 +153,17 @@ class Solver(Task):
         Returns:
             ``constants``, which are 1 and each value that five equations use (fewer, below 1,000
                 problems); ``letters``, the common non-ASCII characters; ``size``, the length of the
-                longest equation; and ``negative``, whether over 1% of the answers are negative.
+                longest equation; ``negative``, whether over 1% of the answers are negative; and
+                ``kinds``, the numbers of whole, decimal and other answers.
         """
         used: Counter[str] = Counter()
         letters: Counter[str] = Counter()
+        kinds: Counter[str] = Counter()
         count = size = negative = 0
         for data in training:
             used.update(set(constants_in(data.template)))
             letters.update(letter for letter in data.text if not letter.isascii())
+            kinds[kind_of_number(data.answer)] += 1
             size = max(size, len(data.template))
             count, negative = count + 1, negative + data.answer.startswith("-")
         common = {value for value, seen in used.items() if seen >= min(5, count // 200)}
@@ -154,6 +172,7 @@ class Solver(Task):
             "letters": "".join(sorted(letter for letter, seen in letters.items() if seen >= 5)),
             "size": min(max(size, 3), MAX_NODES),
             "negative": negative > count / 100,
+            "kinds": dict(sorted(kinds.items())),
         }
 
     def encode(self, data: Data) -> Data:
@@ -294,7 +313,9 @@ class Solver(Task):
         rows, confidences = [], []
         for trees, literals in zip(beams, batch.literals, strict=True):
             values = [value_of(self._tokens(tree.symbols, literals)) for tree in trees]
-            best = choose(trees, values, negative=self.head["negative"])
+            best = choose(
+                trees, values, negative=self.head["negative"], kinds=self.head.get("kinds")
+            )
             rows.append(best.symbols + [-1] * (MAX_NODES - len(best.symbols)))
             confidences.append(confidence_in(best, trees, values))
         return {"found": batch.ptr.new_tensor(rows), "confidence": torch.tensor(confidences)}

@@ -161,6 +161,23 @@ def test_trees_of_one_value_pool_their_probability_and_odd_values_come_last():
     assert [is_tree(list(t)) for t in ("+12", "+1", "12", "1+2", "")] == [True] + [False] * 4
 
 
+def test_a_prior_weighs_values_by_their_kind():
+    trees = [Decoded([i], math.log(p)) for i, p in enumerate((0.6, 0.3, 0.1))]
+    values = [Fraction(1, 3), Fraction(5, 2), Fraction(4)]
+    for kinds, best in [({}, 0), ({"whole": 4}, 0), ({"whole": 6}, 2), ({"decimal": 2}, 1)]:
+        assert choose(trees, values, negative=False, kinds=kinds) == trees[best]
+
+
+def test_a_saved_solver_with_a_prior_prefers_answers_like_those_of_training(nlp, tmp_path):
+    barely = {"epochs": 1, "lr": 1e-6, "beam": 30, "cpu": True}
+    trained(out=tmp_path, answer_prior=True, **barely)
+    plain, biased = trained(**barely), gtree.load(tmp_path)
+    assert biased.head["kinds"] == {"decimal": 2, "whole": 10}
+    texts = [f"Add {n}.25 and {n}.75." for n in range(3, 9)]
+    whole = [sum(a["answer"] % 1 == 0 for a in m.predict(texts)) for m in (plain, biased)]
+    assert whole[0] < whole[1]
+
+
 def test_the_best_equations_have_probabilities_and_each_steps_value(model):
     (answer,) = model.predict(["What is left of 60 after 25% is gone?"], best=3)
     first, *_ = equations = answer["equations"]
