@@ -22,7 +22,9 @@ def circuit(**about):
 
 
 def as_record(graph, edges="edges"):
-    return nx.node_link_data(graph, edges=edges)
+    data = nx.node_link_data(graph)  # The key for the edges depends on networkx's version.
+    data[edges] = data.pop("edges" if "edges" in data else "links")
+    return data
 
 
 def lines(*records):
