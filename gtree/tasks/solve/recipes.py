@@ -59,7 +59,7 @@ def _solver(description: str, data: str, **settings: Any) -> Recipe:
 
 
 _BERT = {"encoder": "google-bert/bert-base-chinese", "encoder_layers": 8, "input_dropout": 0.15}
-_BERT |= {"lr": 0.0012, "steady_epochs": 10, "lr_decay": 0.7, "epochs": 16}
+_BERT |= {"lr": 0.0012, "steady_epochs": 14, "lr_decay": 0.75, "epochs": 24, "answer_prior": True}
 _ROBERTA = {"encoder": "FacebookAI/roberta-base", "encoder_layers": 8, "input_dropout": 0.3}
 _ROBERTA |= {"batch_size": 16, "lr": 0.001, "steady_epochs": 14, "epochs": 24}
 _SVAMP = {"batch_size": 32, "average": 0.99, "steady_epochs": 10, "epochs": 16}
