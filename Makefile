@@ -27,8 +27,8 @@ docs: $(VENV)/.installed
 EXTRAS := encoders,onnx,parquet,pictures,tensorboard
 TEST_TOOLS := hypothesis pytest scikit-learn
 QUICK_TESTS ?= tests/test_imports.py tests/cli tests/expressions tests/graph tests/io \
-	tests/shipping tests/transforms tests/viz tests/datasets/test_sources.py tests/kernels/test_cpu.py \
-	tests/kernels/test_compiled.py tests/nn/test_pretrained.py tests/nn/test_tree_lstm.py \
+	tests/shipping tests/transforms tests/viz tests/datasets/test_sources.py tests/compiler/test_cpu.py \
+	tests/compiler/test_compiled.py tests/nn/test_pretrained.py tests/nn/test_tree_lstm.py \
 	tests/nn/test_word_embedding.py tests/tasks/parse tests/training/test_folder.py \
 	tests/training/test_resume.py tests/training/test_run.py
 
@@ -66,7 +66,7 @@ benchmark: peers
 
 # Runs in the Python at hand, whose torch, PyG and Triton suit its card. It needs no spaCy.
 GPU_NEEDS := accelerate filelock hypothesis pytest rich safetensors scipy webencodings
-GPU_TESTS := tests/graph tests/kernels tests/nn tests/tasks tests/training
+GPU_TESTS := tests/graph tests/compiler tests/nn tests/tasks tests/training
 gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu:
 	@$(PYTHON) -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"

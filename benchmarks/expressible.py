@@ -5,8 +5,8 @@ python benchmarks/expressible.py [--data math23k]
 
 import argparse
 
+from gtree.encoders.base import PretrainedWords
 from gtree.tasks import Solver
-from gtree.tasks.encoder import PretrainedWords
 from gtree.training.data import NAMED_DEFAULTS, load_splits
 from gtree.training.settings import choose_settings
 

@@ -14,7 +14,7 @@ from typing import Any
 from runs import logged
 
 from gtree.datasets.relations_game import GAMES, held_out_sets
-from gtree.tasks.game import recipes as games
+from gtree.recipes import game as games
 from gtree.training import RECIPES
 
 RATES = {"mlp1": 0.002, "mlp2": 0.0005, "relation-network": 0.002, "attention": 0.002}

@@ -8,7 +8,7 @@ from statistics import median
 
 import torch
 
-from gtree.kernels.cpu import workspace
+from gtree.compiler.executors.cpu import workspace
 
 
 def hardware(device: str) -> str:

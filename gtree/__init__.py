@@ -6,7 +6,7 @@ Names are imported when they are first used, so that ``import gtree`` loads noth
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from gtree import (
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
         expressions,
         graph,
         io,
-        kernels,
         nn,
         tasks,
         training,
@@ -22,31 +21,31 @@ if TYPE_CHECKING:
         viz,
     )
     from gtree.datasets.named import register_dataset
+    from gtree.encoders.layers import register_layer
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
-    from gtree.io.brackets import read_brackets, write_brackets
-    from gtree.io.conllu import read_conllu, write_conllu
-    from gtree.io.graph_files import read_graphs
+    from gtree.io.code.python import from_ast
+    from gtree.io.graphs.files import read_graphs
+    from gtree.io.graphs.networkx import from_networkx, to_networkx
     from gtree.io.images import read_images
-    from gtree.io.marked import from_marked
-    from gtree.io.networkx import from_networkx, to_networkx
-    from gtree.io.prolog import to_prolog
-    from gtree.io.python import from_ast
     from gtree.io.shards import Shards, write_shards
-    from gtree.io.spacy import from_spacy, from_text
-    from gtree.io.text import File
-    from gtree.io.vectors import read_vectors
-    from gtree.registry import register_task
+    from gtree.io.text.marked import from_marked
+    from gtree.io.text.prolog import to_prolog
+    from gtree.io.text.spacy import from_spacy, from_text
+    from gtree.io.text.vectors import read_vectors
+    from gtree.io.treebanks.brackets import read_brackets, write_brackets
+    from gtree.io.treebanks.conllu import read_conllu, write_conllu
     from gtree.shipping import export
-    from gtree.tasks.layers import register_layer
-    from gtree.tasks.propositions import propositions
+    from gtree.storage.folder import load
+    from gtree.support.files import File
+    from gtree.support.registry import register_task
+    from gtree.tasks.game.propositions import propositions
     from gtree.training.comparison import compare
     from gtree.training.evaluation import evaluate
-    from gtree.training.folder import load
     from gtree.training.run import train
     from gtree.viz import draw
 
 _HOMES = {
-    "File": "io.text",
+    "File": "support.files",
     "PackedGraphs": "graph",
     "Schedule": "graph",
     "Shards": "io.shards",
@@ -55,26 +54,26 @@ _HOMES = {
     "draw": "viz",
     "evaluate": "training.evaluation",
     "export": "shipping",
-    "from_ast": "io.python",
-    "from_marked": "io.marked",
-    "from_networkx": "io.networkx",
-    "from_spacy": "io.spacy",
-    "from_text": "io.spacy",
-    "load": "training.folder",
-    "propositions": "tasks.propositions",
-    "read_brackets": "io.brackets",
-    "read_conllu": "io.conllu",
-    "read_graphs": "io.graph_files",
+    "from_ast": "io.code.python",
+    "from_marked": "io.text.marked",
+    "from_networkx": "io.graphs.networkx",
+    "from_spacy": "io.text.spacy",
+    "from_text": "io.text.spacy",
+    "load": "storage.folder",
+    "propositions": "tasks.game.propositions",
+    "read_brackets": "io.treebanks.brackets",
+    "read_conllu": "io.treebanks.conllu",
+    "read_graphs": "io.graphs.files",
     "read_images": "io.images",
-    "read_vectors": "io.vectors",
+    "read_vectors": "io.text.vectors",
     "register_dataset": "datasets.named",
-    "register_layer": "tasks.layers",
-    "register_task": "registry",
-    "to_networkx": "io.networkx",
-    "to_prolog": "io.prolog",
+    "register_layer": "encoders.layers",
+    "register_task": "support.registry",
+    "to_networkx": "io.graphs.networkx",
+    "to_prolog": "io.text.prolog",
     "train": "training.run",
-    "write_brackets": "io.brackets",
-    "write_conllu": "io.conllu",
+    "write_brackets": "io.treebanks.brackets",
+    "write_conllu": "io.treebanks.conllu",
     "write_shards": "io.shards",
 }
 
@@ -97,7 +96,6 @@ __all__ = [
     "from_text",
     "graph",
     "io",
-    "kernels",
     "load",
     "nn",
     "propositions",

@@ -40,7 +40,7 @@ def _seed():
 
 @pytest.fixture(scope="session")
 def nlp():
-    from gtree.io.spacy import MissingPipelineError, load_pipeline
+    from gtree.io.text.spacy import MissingPipelineError, load_pipeline
 
     pytest.importorskip("spacy")
     try:

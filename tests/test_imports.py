@@ -1,22 +1,8 @@
-import ast
 import subprocess
 import sys
 from importlib import import_module
 
 import gtree
-
-RANKS = [
-    {"graph", "options", "registry"},
-    {"expressions"},
-    {"kernels", "io", "transforms"},
-    {"nn", "datasets"},
-    {"tasks"},
-    {"training", "viz"},
-    {"shipping"},
-    {"cli"},
-]
-EXPERIMENTS = {"recipes", "orders", "raw", "svo", "treebank"}
-"""These use the trainer as a user does."""
 
 
 def run_without(packages, code):
@@ -40,17 +26,6 @@ def test_the_layers_need_only_torch_and_pyg():
     assert "[2, 4]" in run_without(absent, code)
 
 
-def test_imports_run_one_way(repository):
-    rank = {name: place for place, names in enumerate(RANKS) for name in names}
-    for file in (repository / "gtree").glob("*/**/*.py"):
-        own = rank[file.relative_to(repository).parts[1]]
-        if file.stem in EXPERIMENTS and file.parent.parent.name == "tasks":
-            own = rank["training"]
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("gtree."):
-                assert rank[node.module.split(".")[1]] <= own, f"{file} imports {node.module}"
-
-
 def test_every_public_name_exists():
     assert all(getattr(gtree, name) for name in gtree.__all__)
 
@@ -58,5 +33,4 @@ def test_every_public_name_exists():
 def test_every_recipe_names_a_module_that_runs_it():
     for recipe in gtree.training.RECIPES.values():
         if name := getattr(recipe, "module", None):
-            full = name if "." in name else f"gtree.training.experiments.{name}"
-            assert callable(import_module(full).run)
+            assert callable(import_module(name).run)

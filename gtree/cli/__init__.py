@@ -20,7 +20,7 @@ from gtree.cli.reproduce import reproduce
 from gtree.cli.shard import shard
 from gtree.cli.show import show
 from gtree.cli.train import train
-from gtree.registry import import_place
+from gtree.support.registry import import_place
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS = demo, check, train, evaluate, predict, compare, show, export, facts, reproduce, shard
@@ -65,7 +65,7 @@ def main() -> None:
     except (ValueError, OSError) as error:
         if debug:
             raise
-        from gtree.io.progress import printable
+        from gtree.support.progress import printable
 
         print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(1)

@@ -36,9 +36,9 @@ def check(
     The exit status is 1 if there is a fault.
     """
     from gtree.io import check
-    from gtree.io.examples import named_columns
-    from gtree.io.progress import printable
-    from gtree.io.text import File, InputError
+    from gtree.io.tables.examples import named_columns
+    from gtree.support.files import File, InputError
+    from gtree.support.progress import printable
     from gtree.training.data import files_of
 
     source = File(file, encoding, named_columns(text_column, pair_column, label_column))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gtree.tasks import Task
 
 DEFAULT_PIPELINE = "en_core_web_sm"
-"""As in ``gtree.io.spacy``, which help must not import."""
+"""As in ``gtree.io.text.spacy``, which help must not import."""
 
 DATA_FILES = (
     "A table of texts, formulas or word problems; a file of CoNLL-U, bracketed trees, marked "
@@ -92,7 +92,7 @@ def open_model(folder: Path, *, cpu: bool, layer: str | None = None) -> "Task":
     """Load a model folder, onto a CUDA GPU if there is one and ``cpu`` is false."""
     import torch
 
-    from gtree.training.folder import load
+    from gtree.storage.folder import load
 
     device = "cuda" if torch.cuda.is_available() and not cpu else "cpu"
     return load(folder, device=device, layer=layer)
@@ -104,7 +104,7 @@ def columns_for(model: "Task | None", *names: str | None) -> dict[str, Sequence[
     ``names`` are the values of the text, pair and label flags, and come first. Where a flag is not
     given, the name that the model was trained with is tried, and then the default names.
     """
-    from gtree.io.examples import named_columns
+    from gtree.io.tables.examples import named_columns
 
     settings = {} if model is None else model.record.get("settings", {})
     trained = (settings.get(f"{name}_column") for name in ("text", "pair", "label"))
@@ -130,11 +130,11 @@ def input_file(texts: Sequence[str], file: Path | None) -> Path | None:
 
 def note_idle_flags(flags: Mapping[str, Any], reason: str) -> None:
     """For each of these flags that was given, say that it has no effect, and why."""
-    from gtree.io.progress import say
+    from gtree.support.progress import note
 
     for name, value in flags.items():
         if value:
-            say(f"Note: --{name} has no effect, since {reason}.")
+            note(f"--{name} has no effect, since {reason}.")
 
 
 def read_inputs(
@@ -149,11 +149,11 @@ def read_inputs(
     from gtree.datasets.named import NAMED
     from gtree.io import inputs
     from gtree.io.arguments import note_if_doubtful
-    from gtree.io.examples import TEXT
     from gtree.io.images import IMAGE, read_images
-    from gtree.io.marked import holds_spans, marked_inputs
-    from gtree.io.text import File
-    from gtree.registry import TASKS
+    from gtree.io.tables.examples import TEXT
+    from gtree.io.text.marked import holds_spans, marked_inputs
+    from gtree.support.files import File
+    from gtree.support.registry import TASKS
 
     wanted, texts = TEXT if model is None else model.inputs, texts or []
     if texts and file:
@@ -192,7 +192,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Print rows as columns. The first column is aligned left, and the others right."""
     from rich.cells import cell_len
 
-    from gtree.io.progress import printable
+    from gtree.support.progress import printable
 
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
@@ -205,7 +205,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def print_metrics(metrics: Mapping[str, float], *, as_json: bool, **context: Any) -> None:
     """Print one metric on each line, or a JSON object that also holds ``context``."""
-    from gtree.io.progress import is_first_process
+    from gtree.support.progress import is_first_process
 
     if not is_first_process():
         return
@@ -219,7 +219,7 @@ def print_metrics(metrics: Mapping[str, float], *, as_json: bool, **context: Any
 
 def print_always(always: Mapping[str, Any], split: str = "") -> None:
     """Print the scores of the baseline that gives the same label to every example."""
-    from gtree.io.progress import is_first_process, printable
+    from gtree.support.progress import is_first_process, printable
 
     if is_first_process():
         scores = f"{split}accuracy {always['accuracy']:.4f}, macro_f1 {always['macro_f1']:.4f}"
@@ -231,8 +231,8 @@ def print_answer(model: "Task", answer: dict[str, Any]) -> None:
 
     Output that goes to a file or pipe is escaped, so that a spreadsheet runs no cell as a formula.
     """
-    from gtree.io.progress import printable
-    from gtree.io.spreadsheets import as_bare_cell
+    from gtree.support.progress import printable
+    from gtree.support.spreadsheets import as_bare_cell
     from gtree.tasks.clauses import clause_lines
 
     if "conllu" in answer:

@@ -48,7 +48,7 @@ def compare(
     **settings: Any,
 ) -> None:
     """Test whether trees help: train models with and without them, and write a report."""
-    from gtree.io.progress import say
+    from gtree.support.progress import announce
     from gtree.training import comparison
     from gtree.viz.report import table, verdict
 
@@ -72,4 +72,4 @@ def compare(
     else:
         print_table(table(results))
         print(f"\n{verdict(results)}")
-    say(f"The report is {out / 'report.html'}.")
+    announce(f"The report is {out / 'report.html'}.")

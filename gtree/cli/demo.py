@@ -28,19 +28,19 @@ def demo(
 ) -> None:
     """Train a Tree-LSTM on bundled review sentences, and label new ones. Downloads nothing."""
     from gtree.datasets import load_reviews
-    from gtree.io.progress import say
-    from gtree.io.spacy import MissingPipelineError
+    from gtree.io.text.spacy import MissingPipelineError
+    from gtree.support.progress import announce
     from gtree.training.run import train
 
     try:
         splits = load_reviews(pipeline)
-        say(f"Parsed the bundled review sentences with {pipeline}.")
+        announce(f"Parsed the bundled review sentences with {pipeline}.")
         new = texts or [data.text for data in splits["new"]]
     except MissingPipelineError as error:
         if texts:
             raise
-        say(f"{error}")
-        say("Until then, the demo runs on stored parses.")
+        announce(f"{error}")
+        announce("Until then, the demo runs on stored parses.")
         splits = load_reviews()
         new = splits["new"]
 

@@ -55,7 +55,7 @@ def evaluate(
     ] = False,
 ) -> None:
     """Score a model on labelled data."""
-    from gtree.io.text import File
+    from gtree.support.files import File
     from gtree.training import evaluation
     from gtree.training.data import is_named
     from gtree.viz.evaluation import class_table, confusion_table

@@ -42,7 +42,7 @@ def export(
 ) -> None:
     """Write a smaller copy of a model for prediction, and show how its dev scores change."""
     from gtree import shipping
-    from gtree.io.progress import printable
+    from gtree.support.progress import printable
 
     if onnx and encoder:
         raise ValueError("Give either --onnx or --encoder.")

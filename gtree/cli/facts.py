@@ -43,9 +43,9 @@ def facts(
     layer: OwnLayer = None,
 ) -> None:
     """Print the relations that a model's PrediNet layer finds in each input, as Prolog facts."""
-    from gtree.io.chunks import chunks
-    from gtree.io.prolog import prolog_lines
-    from gtree.tasks.propositions import find_layer, propositions
+    from gtree.io.text.prolog import prolog_lines
+    from gtree.support.chunks import chunks
+    from gtree.tasks.game.propositions import find_layer, propositions
 
     model = open_model(folder, cpu=cpu, layer=layer)
     find_layer(model)

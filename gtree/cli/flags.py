@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar
 import typer
 from typer.core import TyperCommand
 
-from gtree.options import declared
-from gtree.registry import TASKS
+from gtree.support.options import declared
+from gtree.support.registry import TASKS
 from gtree.training.options import GENERAL
 
 Command = TypeVar("Command", bound=Callable[..., None])

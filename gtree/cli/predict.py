@@ -26,7 +26,7 @@ from gtree.cli.common import (
     print_answer,
     read_inputs,
 )
-from gtree.registry import TASKS
+from gtree.support.registry import TASKS
 
 _AT_ONCE = 256
 
@@ -132,10 +132,10 @@ def predict(
     """Label, parse or solve new input with a trained model."""
     from torch_geometric.data import Data
 
-    from gtree.io.chunks import chunks
     from gtree.io.inputs import row_ids
-    from gtree.io.progress import quietly
-    from gtree.io.text import File
+    from gtree.support.chunks import chunks
+    from gtree.support.files import File
+    from gtree.support.progress import quietly
 
     model = open_model(folder, cpu=cpu, layer=layer)
     if phrases and not model.head.get("phrases"):

@@ -32,10 +32,10 @@ def shard(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Parse a large corpus once, into files (shards) that 'gtree train' streams from disk."""
-    from gtree.io.claim import claimed
-    from gtree.io.progress import printable, track
     from gtree.io.shards import write_shards
-    from gtree.io.text import File
+    from gtree.support.claim import claimed
+    from gtree.support.files import File
+    from gtree.support.progress import printable, track
     from gtree.tasks import task_named
     from gtree.training.data import files_of, lasting_name
 

@@ -58,9 +58,9 @@ def show(
     layer: OwnLayer = None,
 ) -> None:
     """Draw sentences, formulas, programs, DAGs or images, alone or with a model's answers."""
-    from gtree.io.conllu import read_conllu
-    from gtree.io.progress import say
-    from gtree.io.text import File
+    from gtree.io.treebanks.conllu import read_conllu
+    from gtree.support.files import File
+    from gtree.support.progress import note
     from gtree.viz.picture import draw, save
 
     if out is not None and out.exists() and not overwrite:
@@ -92,6 +92,6 @@ def show(
         save(pictures, out)
     if dropped:
         lines = ", ".join(str(arc.line) for arc in dropped[-20:])
-        say(f"Note: {len(dropped):,} arcs are left out to break cycles, the last on lines {lines}.")
+        note(f"{len(dropped):,} arcs are left out to break cycles, the last on lines {lines}.")
     if len(chosen) > limit:
-        say(f"Note: more inputs follow. Draw them with --start {start + limit}, or --limit.")
+        note(f"more inputs follow. Draw them with --start {start + limit}, or --limit.")

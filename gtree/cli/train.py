@@ -7,7 +7,7 @@ import typer
 
 from gtree.cli.common import DataName, Dev, Json, Overwrite, Test, print_always, print_metrics
 from gtree.cli.flags import given, with_settings
-from gtree.registry import TASKS
+from gtree.support.registry import TASKS
 
 
 @with_settings()

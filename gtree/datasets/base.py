@@ -9,9 +9,9 @@ from torch_geometric.data import Data, Dataset
 
 from gtree.datasets.cache import VERSION, load_graphs, save_graphs
 from gtree.datasets.sources import RawFile, fetch
-from gtree.io.cache import cache_folder
-from gtree.io.progress import say
-from gtree.io.text import PathLike
+from gtree.support.cache import cache_folder
+from gtree.support.files import PathLike
+from gtree.support.progress import note
 
 Transform = Callable[[Data], Data]
 
@@ -70,7 +70,7 @@ class GraphDataset(Dataset):
                 if self.is_cached:
                     save_graphs(graphs, cache)
             except OSError as error:
-                say(f"Note: {name} could not be cached: {error}")
+                note(f"{name} could not be cached: {error}")
         self.review(graphs)
         self._graphs = graphs if pre_transform is None else [pre_transform(g) for g in graphs]
 
@@ -98,6 +98,6 @@ def _checksum(path: Path, published: RawFile) -> str:
     with open(path, "rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     if checksum != published.sha256:
-        say(f"Note: {path} differs from the published file, so scores may not be comparable.")
+        note(f"{path} differs from the published file, so scores may not be comparable.")
         return f"{checksum} {READERS}"
     return checksum

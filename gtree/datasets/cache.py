@@ -13,7 +13,7 @@ from safetensors.numpy import load, save
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.io.text import replacing
+from gtree.support.files import replacing
 
 VERSION = 1
 

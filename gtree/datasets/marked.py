@@ -8,9 +8,9 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
-from gtree.io.marked import marked_examples
-from gtree.io.progress import quietly
-from gtree.io.spacy import DEFAULT_PIPELINE, describe_pipeline
+from gtree.io.text.marked import marked_examples
+from gtree.io.text.spacy import DEFAULT_PIPELINE, describe_pipeline
+from gtree.support.progress import quietly
 
 _RELATIONS = github(
     "sahitya0000/Relation-Classification", "8eebbf2727013aaaa5ecd18b1f4732bd848e1e1c", "corpus"

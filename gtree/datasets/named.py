@@ -15,7 +15,7 @@ from gtree.datasets.sick import SICK
 from gtree.datasets.sst import SST
 from gtree.datasets.treebanks import CRAFT, GUM
 from gtree.datasets.ud import UD
-from gtree.registry import Registry
+from gtree.support.registry import Registry
 
 SPLITS = ("train", "dev", "test")
 

@@ -1,4 +1,4 @@
-"""Math word problems, as :func:`gtree.io.problems.read_problems` gives them."""
+"""Math word problems, as :func:`gtree.io.tables.problems.read_problems` gives them."""
 
 import hashlib
 import json
@@ -10,9 +10,9 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, fetch, github
-from gtree.io.problems import make_problem, read_problems
-from gtree.io.tables import read_table
-from gtree.io.text import PathLike, read_lines
+from gtree.io.tables.columns import read_table
+from gtree.io.tables.problems import make_problem, read_problems
+from gtree.support.files import PathLike, read_lines
 
 _MATH23K = "SCNU203/Math23k", "b1135a5dddc77bcc30b4e8b021b25c68d6e15dea"
 _TRAIN, _TEST = (

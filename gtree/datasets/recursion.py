@@ -14,8 +14,8 @@ from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
 from gtree.graph import join_pair, make_graph
 from gtree.graph.notation import BRACKETS, GRAPH, S_EXPRESSION
-from gtree.io.formulas import read_formula
-from gtree.io.text import read_lines
+from gtree.io.code.formulas import read_formula
+from gtree.support.files import read_lines
 
 _LOGIC_URL = github(
     "sleepinyourhat/vector-entailment",

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from torch_geometric.data import Data
 
-from gtree.io.conllu import comments, read_conllu
-from gtree.io.spacy import from_text
+from gtree.io.text.spacy import from_text
+from gtree.io.treebanks.conllu import comments, read_conllu
 
 
 def load_reviews(pipeline: str | None = None) -> dict[str, list[Data]]:

@@ -8,8 +8,8 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
-from gtree.io.examples import scored_pairs
-from gtree.io.spacy import DEFAULT_PIPELINE, describe_pipeline
+from gtree.io.tables.examples import scored_pairs
+from gtree.io.text.spacy import DEFAULT_PIPELINE, describe_pipeline
 
 _URL = github("brmson/dataset-sts", "e1d3375f5b3bc24f21aa4e46f96eb379e9fc1081", "data/sts/sick2014")
 _NAMES = {"train": "SICK_train.txt", "dev": "SICK_trial.txt", "test": "SICK_test_annotated.txt"}

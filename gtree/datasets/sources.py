@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from gtree.io.cache import cache_folder
-from gtree.io.progress import say
-from gtree.io.text import PathLike
+from gtree.support.cache import cache_folder
+from gtree.support.files import PathLike
+from gtree.support.progress import announce
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def fetch(file: RawFile, root: PathLike | None = None) -> Path:
     target = cache_folder() / "downloads" / file.path
     name = file.url.rpartition("/")[2] if file.member else target.name
     if not (target.parent / name).exists():
-        say(f"Downloading {file.url}")
+        announce(f"Downloading {file.url}")
     logger = pooch.get_logger()
     level = logger.level
     logger.setLevel("WARNING")

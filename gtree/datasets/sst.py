@@ -10,8 +10,8 @@ from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
 from gtree.graph import NO_LABEL
 from gtree.graph.spans import token_counts, token_spans
-from gtree.io.brackets import read_brackets
-from gtree.io.spacy import describe_pipeline, from_text
+from gtree.io.text.spacy import describe_pipeline, from_text
+from gtree.io.treebanks.brackets import read_brackets
 
 _URL = github(
     "Shawn1993/cnn-text-classification-pytorch",

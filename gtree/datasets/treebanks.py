@@ -7,7 +7,7 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
-from gtree.io.brackets import read_brackets
+from gtree.io.treebanks.brackets import read_brackets
 from gtree.transforms import SimplifyTreebank
 
 

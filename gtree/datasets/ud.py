@@ -8,8 +8,8 @@ from torch_geometric.data import Data
 
 from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
-from gtree.io.conllu import read_conllu
-from gtree.io.enhanced import count_dropped
+from gtree.io.treebanks.conllu import read_conllu
+from gtree.io.treebanks.enhanced import count_dropped
 
 
 def _treebank(folder: str, commit: str, prefix: str, **checksums: str) -> dict[str, RawFile]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gtree.graph.limits import MAX_DEPTH
+from gtree.support.limits import MAX_DEPTH
 
 Ints = NDArray[np.int64]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gtree.graph.jit import compiled, give_up, has_numba
 from gtree.graph.levels import Ints, sort_by_level
-from gtree.graph.limits import MAX_DEPTH
+from gtree.support.limits import MAX_DEPTH
 
 
 class Plan(NamedTuple):

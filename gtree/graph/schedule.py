@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gtree.graph.levels import Ints
-from gtree.graph.limits import MAX_BATCH_NODES
 from gtree.graph.links import Links, edge_links, slot_links
 from gtree.graph.plan import Plan, make_plan
 from gtree.graph.routes import Routes, arrival_of, make_routes
 from gtree.graph.transfer import to_device, to_host
+from gtree.support.limits import MAX_BATCH_NODES
 
 
 def _device_copy(name: str) -> Any:

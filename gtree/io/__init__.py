@@ -3,6 +3,6 @@
 Each format has its own module. The main functions are exported as ``gtree.read_conllu`` and so on.
 """
 
-from gtree.io.text import InputError
+from gtree.support.files import InputError
 
 __all__ = ["InputError"]

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from gtree.io.formats import FORMATS
-from gtree.io.progress import say
 from gtree.io.shards import holds_shards
+from gtree.support.progress import note
 
 _OTHER_SUFFIXES = (
     ".txt",
@@ -48,6 +48,6 @@ def names_a_file(argument: str) -> bool:
 def note_if_doubtful(text: str) -> None:
     """Warn if an argument that is read as a text might have been meant as a file."""
     if text.strip("./") and os.path.exists(text):
-        say(f"Note: {text!r} is read as a text. For the file of that name, write ./{text}.")
+        note(f"{text!r} is read as a text. For the file of that name, write ./{text}.")
     elif re.fullmatch(r"[\w.-]+(/[\w.-]+)+", text) and not text[0].isdigit():
-        say(f"Note: {text!r} is read as a text, since there is no such file.")
+        note(f"{text!r} is read as a text, since there is no such file.")

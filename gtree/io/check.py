@@ -11,20 +11,20 @@ from torch_geometric.data import Data
 
 from gtree.graph import Schedule
 from gtree.graph.spans import is_projective, upward_edges
-from gtree.io.brackets import salvaged_trees
-from gtree.io.conllu import has_heads, numbered_sentences
-from gtree.io.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
+from gtree.io.code.python import holds_classes, python_classes, read_python
 from gtree.io.formats import file_format
-from gtree.io.graph_files import missing_target, numbered_graphs, target_name, target_names
+from gtree.io.graphs.files import missing_target, numbered_graphs, target_name, target_names
 from gtree.io.images import read_images
-from gtree.io.marked import holds_spans, marked_examples
-from gtree.io.problems import PROBLEM, read_problems
-from gtree.io.progress import say
-from gtree.io.python import holds_classes, python_classes, read_python
-from gtree.io.scores import Scores
-from gtree.io.spacy import DEFAULT_PIPELINE, from_text
-from gtree.io.tables import Columns, has_columns
-from gtree.io.text import InputError, PathLike, as_file
+from gtree.io.tables.columns import Columns, has_columns
+from gtree.io.tables.examples import EQUATION, LABEL, PAIR, SCORE, TEXT, pair_target, parsed_rows
+from gtree.io.tables.problems import PROBLEM, read_problems
+from gtree.io.tables.scores import Scores
+from gtree.io.text.marked import holds_spans, marked_examples
+from gtree.io.text.spacy import DEFAULT_PIPELINE, from_text
+from gtree.io.treebanks.brackets import salvaged_trees
+from gtree.io.treebanks.conllu import has_heads, numbered_sentences
+from gtree.support.files import InputError, PathLike, as_file
+from gtree.support.progress import note
 
 _COUNTED = ("trees", "words", "traces", "non_projective", "forests")
 _MARKUP_TAGS = {"-NONE-", "-DFL-", "CODE", "ID", "METADATA"}
@@ -135,8 +135,8 @@ def _graphs(path: PathLike, faults: list[InputError], labels: Counter[str]) -> I
     if any_labelled:
         faults += (missing_target(path, line) for line in unlabelled)
     elif unlabelled:
-        say(
-            f"Note: no graph in {path} has a '{target_names(path)[0]}', which classify and regress "
+        note(
+            f"no graph in {path} has a '{target_names(path)[0]}', which classify and regress "
             "need. Name another attribute with --label-column."
         )
 
@@ -150,7 +150,7 @@ def _with_notes(path: PathLike, numbered: Iterable[tuple[int, Data]]) -> Iterato
             lines.setdefault("sentences without heads, which only tag takes", []).append(line)
         yield tree
     for what, numbers in lines.items():
-        say(f"Note: {what}: {len(numbers):,}, from {path}:{numbers[0]} on.")
+        note(f"{what}: {len(numbers):,}, from {path}:{numbers[0]} on.")
 
 
 def _is_markup(tree: Data) -> bool:
@@ -175,7 +175,7 @@ def _texts(
     unnamed: Columns = targets[0] if "label" in as_file(path).columns else {}
     target = next((t for t in targets if has_columns(path, {**texts, **t})), unnamed)
     if not target:
-        say(f"Note: {path} has no column of labels or scores. Name it with --label-column.")
+        note(f"{path} has no column of labels or scores. Name it with --label-column.")
     score = Scores(path)
     for line, row, parses in parsed_rows(path, texts, target, pipeline, skipped=faults):
         if "label" in row:

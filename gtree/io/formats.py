@@ -4,11 +4,11 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from gtree.io.bracket_layout import BLANKS, COMMENT_MARKS
-from gtree.io.formula_tables import formula_layout
-from gtree.io.progress import say
-from gtree.io.records import json_objects
-from gtree.io.text import InputError, PathLike, read_lines, suffix_of
+from gtree.io.tables.formulas import formula_layout
+from gtree.io.tables.records import json_objects
+from gtree.io.treebanks.bracket_layout import BLANKS, COMMENT_MARKS
+from gtree.support.files import InputError, PathLike, read_lines, suffix_of
+from gtree.support.progress import note
 
 FORMATS = dict.fromkeys((".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm"), "table")
 FORMATS |= dict.fromkeys((".xls", ".ods", ".numbers", ".json", ".parquet"), "table")
@@ -97,7 +97,7 @@ def data_files(folder: Path) -> list[Path]:
         raise ValueError(f"The folder {folder} holds no table, CoNLL-U or bracket file.{hint}")
     if others := sorted({entry.name for entry in entries} - {file.name for file in files}):
         more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-        say(f"Note: in {folder}, these are not read: {', '.join(others[:5])}{more}.")
+        note(f"in {folder}, these are not read: {', '.join(others[:5])}{more}.")
     return files
 
 

@@ -19,10 +19,10 @@ from torch_geometric.data import Data
 
 from gtree.graph.columns import Column
 from gtree.graph.levels import Ints
-from gtree.graph.limits import MAX_IMAGES
 from gtree.graph.packed import GraphStore, Indices, PackedGraphs
-from gtree.io.tables import Columns
-from gtree.io.text import InputError, PathLike, replacing
+from gtree.io.tables.columns import Columns
+from gtree.support.files import InputError, PathLike, replacing
+from gtree.support.limits import MAX_IMAGES
 
 Pixels = NDArray[np.uint8]
 

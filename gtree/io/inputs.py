@@ -15,20 +15,28 @@ from torch_geometric.data import Data
 from gtree.graph.notation import PYTHON
 from gtree.graph.pairs import split_pair
 from gtree.io.arguments import names_a_file
-from gtree.io.brackets import read_brackets
-from gtree.io.conllu import has_heads, read_conllu
-from gtree.io.examples import check_texts, phrase_trees, table_notation
+from gtree.io.code.formulas import is_formula
+from gtree.io.code.notations import NOTATIONS
+from gtree.io.code.python import python_files, read_python
 from gtree.io.formats import file_format
-from gtree.io.formulas import is_formula
-from gtree.io.graph_files import read_graphs
-from gtree.io.notations import NOTATIONS
-from gtree.io.problems import PROBLEM, check_problem, problem_rows
-from gtree.io.progress import quietly, say
-from gtree.io.python import python_files, read_python
+from gtree.io.graphs.files import read_graphs
 from gtree.io.shards import Shards, holds_shards
-from gtree.io.spacy import check_text
-from gtree.io.tables import Columns, has_columns, read_table
-from gtree.io.text import File, InputError, PathLike, as_file, read_lines, stream_lines, suffix_of
+from gtree.io.tables.columns import Columns, has_columns, read_table
+from gtree.io.tables.examples import check_texts, phrase_trees, table_notation
+from gtree.io.tables.problems import PROBLEM, check_problem, problem_rows
+from gtree.io.text.spacy import check_text
+from gtree.io.treebanks.brackets import read_brackets
+from gtree.io.treebanks.conllu import has_heads, read_conllu
+from gtree.support.files import (
+    File,
+    InputError,
+    PathLike,
+    as_file,
+    read_lines,
+    stream_lines,
+    suffix_of,
+)
+from gtree.support.progress import note, quietly
 
 __all__ = ["from_arguments", "from_file", "from_standard_input", "names_a_file", "row_ids"]
 
@@ -109,7 +117,7 @@ def _all_have_ids(path: PathLike, wanted: Columns) -> bool:
     with quietly():
         deque(read_table(path, wanted, faults), maxlen=0)
     if faults:
-        say(f"Note: the answers have no ids, because of {faults[0]}")
+        note(f"the answers have no ids, because of {faults[0]}")
     return not faults
 
 

@@ -15,7 +15,7 @@ from torch_geometric.data import Data
 
 from gtree.graph.columns import Column, starts
 from gtree.graph.packed import GraphStore, Indices, PackedGraphs, pack_in_chunks
-from gtree.io.text import PathLike, write_whole
+from gtree.support.files import PathLike, write_whole
 
 FORMAT = "gtree-shards"
 VERSION = 1

@@ -1,13 +1,19 @@
 """Tree layers, readouts and word encoders. They need only torch and PyG."""
 
-from gtree.nn.attentive_tree_lstm import AttentiveTreeLSTM
-from gtree.nn.bag_of_vectors import BagOfVectors
+from gtree.nn.baselines.bag_of_vectors import BagOfVectors
 from gtree.nn.bidirectional import Bidirectional
-from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
-from gtree.nn.dag_conv import DAGConv
+from gtree.nn.cells.attentive_tree_lstm import AttentiveTreeLSTM
+from gtree.nn.cells.child_sum_tree_lstm import ChildSumTreeLSTM
+from gtree.nn.cells.dag_conv import DAGConv
+from gtree.nn.cells.gated_recursive_net import GatedRecursiveNet
+from gtree.nn.cells.mvrnn import MVRNN
+from gtree.nn.cells.nary_tree_lstm import NaryTreeLSTM
+from gtree.nn.cells.rntn import RNTN
+from gtree.nn.cells.surnn import SURNN
+from gtree.nn.cells.tree_gru import TreeGRU
+from gtree.nn.cells.trnn import TRNN
 from gtree.nn.dagnn import DAGNN
 from gtree.nn.decoders import Context, Decoded, Decoder, SequenceDecoder, StackMachine, TreeDecoder
-from gtree.nn.gated_recursive_net import GatedRecursiveNet
 from gtree.nn.heap import (
     ContentKernel,
     Heap,
@@ -18,11 +24,9 @@ from gtree.nn.heap import (
     StructureKernel,
     TreeHeap,
 )
-from gtree.nn.mvrnn import MVRNN
-from gtree.nn.nary_tree_lstm import NaryTreeLSTM
-from gtree.nn.paths import Path
 from gtree.nn.pretrained import PretrainedEncoder
-from gtree.nn.readout import root_pool, span_pool
+from gtree.nn.readouts.paths import Path
+from gtree.nn.readouts.pools import root_pool, span_pool
 from gtree.nn.relational import (
     AttentionReadout,
     MLPReadout,
@@ -30,12 +34,8 @@ from gtree.nn.relational import (
     Propositions,
     RelationNetwork,
 )
-from gtree.nn.rntn import RNTN
-from gtree.nn.surnn import SURNN
 from gtree.nn.topological import Topological
 from gtree.nn.tree_conv import TreeConv
-from gtree.nn.tree_gru import TreeGRU
-from gtree.nn.trnn import TRNN
 from gtree.nn.word_embedding import WordEmbedding
 
 __all__ = [

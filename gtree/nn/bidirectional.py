@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gtree.graph import Schedule
-from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
+from gtree.nn.cells.child_sum_tree_lstm import ChildSumTreeLSTM
 from gtree.nn.tree_conv import CellArgument, TreeConv
 
 

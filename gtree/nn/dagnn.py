@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from gtree.graph import Schedule, root_mask
-from gtree.nn.dag_conv import DAGConv
-from gtree.nn.readout import masked_pool
+from gtree.nn.cells.dag_conv import DAGConv
+from gtree.nn.readouts.pools import masked_pool
 
 
 class DAGNN(torch.nn.Module):

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.parametrize import type_before_parametrizations
 
+from gtree.compiler import private_torch
+from gtree.compiler.handwritten.compiled import COMPILED, compiled_obstacle, leaves_cores_idle
 from gtree.graph import Schedule
-from gtree.kernels import private_torch
-from gtree.kernels.compiled import COMPILED, compiled_obstacle, leaves_cores_idle
-from gtree.nn.paths import Path
+from gtree.nn.readouts.paths import Path
 
 _CELL_METHODS = ("prepare", "propagate", "message", "aggregate", "update")
 _WIDEST = {"numba": 512}

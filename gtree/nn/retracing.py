@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 
 from torch import Tensor
 
-from gtree.kernels.compiler.calls import Given
-from gtree.kernels.compiler.program import Program
+from gtree.compiler.program.program import Program
+from gtree.compiler.trace.calls import Given
 
 _last: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
 """For each layer: what its last trace saw, the program, and where its tensors and numbers are."""

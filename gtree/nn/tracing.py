@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 
+from gtree.compiler import private_torch
+from gtree.compiler.executors.job import Job
+from gtree.compiler.executors.run import run
+from gtree.compiler.program.language import Unsupported
+from gtree.compiler.trace.calls import Given
+from gtree.compiler.trace.capture import capture
+from gtree.compiler.trace.tracer import Refusal, Trace
 from gtree.graph import Schedule
-from gtree.kernels import private_torch
-from gtree.kernels.compiler.calls import Given
-from gtree.kernels.compiler.capture import capture
-from gtree.kernels.compiler.job import Job
-from gtree.kernels.compiler.language import Unsupported
-from gtree.kernels.compiler.run import run
-from gtree.kernels.compiler.trace import Refusal, Trace
 from gtree.nn import by_level, fusion
-from gtree.nn.paths import Path, report
+from gtree.nn.readouts.paths import Path, report
 from gtree.nn.retracing import remembered
 
 Project = Callable[[dict[str, Any], Any], dict[str, Any]]

@@ -11,11 +11,12 @@ from torch_geometric.inspector import Inspector
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 
+from gtree.compiler.trace.tracer import FAILS
 from gtree.graph import Schedule
-from gtree.kernels.compiler.trace import FAILS
-from gtree.nn import by_level, fusion, paths
-from gtree.nn.paths import Path
-from gtree.nn.slots import into_slots
+from gtree.nn import by_level, fusion
+from gtree.nn.cells.slots import into_slots
+from gtree.nn.readouts import paths
+from gtree.nn.readouts.paths import Path
 from gtree.nn.tracing import traced_sweep
 
 CellArgument = Tensor | bool | int | float | str | None

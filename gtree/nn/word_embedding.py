@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import embedding
 from torch_geometric.data import Data
 
-from gtree.io.vectors import WordVectors
+from gtree.io.text.vectors import WordVectors
 from gtree.transforms.vocabulary import NO_WORD, UNKNOWN, Vocabulary
 
 _LARGEST_SHARE = 1 / 16

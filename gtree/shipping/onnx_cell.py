@@ -1,6 +1,6 @@
 """A compiled cell as an ONNX loop over the levels of a batch.
 
-The operations are those of ``gtree.kernels.compiler.language``.
+The operations are those of ``gtree.compiler.program.language``.
 """
 
 from collections.abc import Mapping
@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from gtree.kernels.compiler.frames import block_of
-from gtree.kernels.compiler.indexing import row_numbers
-from gtree.kernels.compiler.language import Ids, Ref, Rows, Slots, Source, Unsupported, Value
-from gtree.kernels.compiler.program import Program, Stage
+from gtree.compiler.executors.torch.frames import block_of
+from gtree.compiler.program.language import Ids, Ref, Rows, Slots, Source, Unsupported, Value
+from gtree.compiler.program.program import Program, Stage
+from gtree.compiler.trace.indexing import row_numbers
 from gtree.shipping.onnx_graph import BOOL, FLOAT, INT, Graph
 
 _SAME_NAME = "add", "sub", "mul", "div", "pow", "sigmoid", "tanh", "exp", "log", "sqrt", "erf"

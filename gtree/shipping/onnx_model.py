@@ -11,8 +11,8 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from gtree import __version__
+from gtree.compiler.program.language import Unsupported
 from gtree.graph import Schedule
-from gtree.kernels.compiler.language import Unsupported
 from gtree.nn import Bidirectional, TreeConv
 from gtree.nn.tracing import whole_cell
 from gtree.shipping.onnx_cell import Cell, sweep

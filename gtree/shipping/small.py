@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 import torch
 from torch import Tensor
 
-from gtree.io.parsers import is_model_folder, load_parser
-from gtree.io.vectors import WordVectors
+from gtree.io.text.parsers import is_model_folder, load_parser
+from gtree.io.text.vectors import WordVectors
 from gtree.nn import WordEmbedding
+from gtree.storage.folder import OWN_PARSER, replace_model
 from gtree.tasks import Task, WordEncoder
-from gtree.training.folder import OWN_PARSER, replace_model
 from gtree.transforms.vocabulary import UNKNOWN
 
 _LARGEST_HALF = torch.finfo(torch.half).max

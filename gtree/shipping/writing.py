@@ -9,12 +9,12 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.io.progress import quietly, say
-from gtree.io.text import PathLike, write_whole
 from gtree.shipping.small import save_small, with_common_vectors
+from gtree.storage.folder import check_target
+from gtree.support.files import PathLike, write_whole
+from gtree.support.progress import note, quietly
 from gtree.tasks import Task
 from gtree.training.data import Source, has_split, is_named, load_examples, read_as
-from gtree.training.folder import check_target
 from gtree.training.settings import READING, Settings
 from gtree.training.splitting import hold_out
 
@@ -60,9 +60,9 @@ def export(
         raise ValueError(f"vectors must be at least 0, got {vectors}.")
     has_table = getattr(getattr(model.encoder, "words", None), "vectors", None) is not None
     if vectors is not None and not has_table:
-        say("Note: the number of vectors has no effect, since the model has no pretrained ones.")
+        note("the number of vectors has no effect, since the model has no pretrained ones.")
     if dev is not None and form == "encoder":
-        say("Note: dev data has no effect, since the encoder is written as it is.")
+        note("dev data has no effect, since the encoder is written as it is.")
     count, path = DEFAULT_VECTORS if vectors is None else vectors, Path(out)
 
     if form == "encoder":
@@ -100,7 +100,7 @@ def _save_encoder(model: Task, path: Path, *, overwrite: bool) -> None:
     if not is_empty and not (overwrite and (path / "config.json").exists()):
         raise ValueError(f"{path} is not empty. --overwrite replaces only an earlier encoder.")
     if pretrained.freeze:
-        say("Note: this encoder was not fine-tuned, so its weights are the published ones.")
+        note("this encoder was not fine-tuned, so its weights are the published ones.")
     pretrained.model.save_pretrained(path)
     pretrained.tokenizer.save_pretrained(path)
 
@@ -122,7 +122,7 @@ def _dev_examples(model: Task, dev: Source | None) -> Any:
             if "dev" in sources or has_split(source, "dev"):
                 return read(source, "dev")
             return _held_out(model, read(source, "train"))
-    say("Note: the run's dev data is not at hand. To see what the export costs, give --dev.")
+    note("the run's dev data is not at hand. To see what the export costs, give --dev.")
     return None
 
 

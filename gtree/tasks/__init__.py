@@ -1,25 +1,25 @@
 """Tasks: each has its settings, reading, model, loss, metrics, answers and recipes."""
 
-from gtree.options import Options, option
-from gtree.registry import TASKS
+from gtree.encoders.base import Encoder, WordEncoder
+from gtree.encoders.config import EncoderConfig
+from gtree.encoders.layers import LAYERS, LayerChoice
+from gtree.encoders.tree import TreeEncoder
+from gtree.support.options import Options, option
+from gtree.support.registry import TASKS
 from gtree.tasks.base import Task
 from gtree.tasks.classify import Classifier
-from gtree.tasks.config import EncoderConfig
 from gtree.tasks.depend import DependencyParser
-from gtree.tasks.encoder import Encoder, WordEncoder
-from gtree.tasks.entail import Entailment
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.game import ImageConfig, ImageEncoder, Player
-from gtree.tasks.layers import LAYERS, LayerChoice
+from gtree.tasks.pairs.entail import Entailment
+from gtree.tasks.pairs.relate import Relatedness
 from gtree.tasks.parse import Bracketer, GreedyParser, Parser, PhraseParser
 from gtree.tasks.recipe import Recipe
 from gtree.tasks.regress import Regressor
-from gtree.tasks.relate import Relatedness
 from gtree.tasks.slots import Slots
 from gtree.tasks.solve import Solver
 from gtree.tasks.spans import SpanClassifier
 from gtree.tasks.tag import Tagger
-from gtree.tasks.tree_encoder import TreeEncoder
 
 
 def task_named(name: str) -> type[Task]:

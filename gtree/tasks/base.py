@@ -8,19 +8,19 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
+from gtree.encoders.base import Encoder
+from gtree.encoders.tree import TreeEncoder
 from gtree.graph import TreeLoader
 from gtree.graph.notation import as_written
 from gtree.graph.packed import stored
 from gtree.graph.plain import completed, where
-from gtree.io.examples import TEXT
 from gtree.io.inputs import from_file
-from gtree.io.spacy import from_text
-from gtree.io.tables import Columns
-from gtree.io.text import InputError, PathLike
-from gtree.options import Options, names_in
-from gtree.tasks.encoder import Encoder
+from gtree.io.tables.columns import Columns
+from gtree.io.tables.examples import TEXT
+from gtree.io.text.spacy import from_text
+from gtree.support.files import InputError, PathLike
+from gtree.support.options import Options, names_in
 from gtree.tasks.explanation import Explanation
-from gtree.tasks.tree_encoder import TreeEncoder
 from gtree.tasks.types import Answer, Inputs, Text, Texts
 
 __all__ = [

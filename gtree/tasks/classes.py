@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Data
 
+from gtree.encoders.base import Encoder
 from gtree.graph import NO_LABEL
 from gtree.tasks.base import Measure, Outputs, Task, where
-from gtree.tasks.encoder import Encoder
 
 
 class Decisions(NamedTuple):

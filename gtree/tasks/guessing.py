@@ -3,15 +3,15 @@
 import torch
 from torch_geometric.data import Data
 
-from gtree.io.examples import LABEL, PAIR, SCORE, TEXT, pair_target
+from gtree.io.code.python import holds_classes
 from gtree.io.formats import file_format
-from gtree.io.graph_files import read_graphs
-from gtree.io.marked import holds_spans
-from gtree.io.progress import quietly
-from gtree.io.python import holds_classes
+from gtree.io.graphs.files import read_graphs
 from gtree.io.shards import holds_shards
-from gtree.io.tables import has_columns
-from gtree.io.text import File
+from gtree.io.tables.columns import has_columns
+from gtree.io.tables.examples import LABEL, PAIR, SCORE, TEXT, pair_target
+from gtree.io.text.marked import holds_spans
+from gtree.support.files import File
+from gtree.support.progress import quietly
 
 
 def task_of_file(file: File) -> str:

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from gtree.graph.marks import span_nodes
 from gtree.graph.pairs import split_pair
-from gtree.io.progress import say
+from gtree.support.progress import note
 from gtree.tasks.base import Outputs, as_text
 from gtree.tasks.classes import Decisions, macro_f1
 
@@ -27,7 +27,7 @@ def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, A
     if unseen := int((decisions.gold == len(model.labels)).sum()):
         if unseen == len(decisions.gold):
             raise ValueError(f"No label of this data is one of the model's, {model.labels[:20]}.")
-        say(f"Note: {unseen:,} labels did not occur in training, and count as wrong.")
+        note(f"{unseen:,} labels did not occur in training, and count as wrong.")
     classes = by_class(model.labels, decisions)
     shown, size = [labels.index(label) for label in classes], len(labels)
     matrix = torch.bincount(decisions.gold * size + decisions.found, minlength=size**2).view(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 
-from gtree.io.progress import say
+from gtree.support.progress import note
 
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:[.,]0{1,2}|\.0*)?")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?")
@@ -41,13 +41,13 @@ def spellings(training: Counter[str], dev: Counter[str]) -> dict[str, str]:
     by_value: dict[Decimal, str] = {}
     for key, label in by_key.items():
         if (value := _value(key)) is not None and by_value.setdefault(value, label) != label:
-            say(f"Note: the labels {by_value[value]!r} and {label!r} are read as two classes.")
+            note(f"the labels {by_value[value]!r} and {label!r} are read as two classes.")
     for label, _ in dev.most_common():
         by_key.setdefault(label_key(label), same_number(label, by_value.values()) or label)
     usual_spelling = {label: by_key[label_key(label)] for label in (*training, *dev)}
     for label, usual in usual_spelling.items():
         if label != usual:
-            say(f"Note: the label {label!r} is read as {usual!r}.")
+            note(f"the label {label!r} is read as {usual!r}.")
     return usual_spelling
 
 
@@ -66,8 +66,8 @@ def review_labels(training: Collection[str], other: Mapping[str, int], split: st
             f"{_listed(new)}. Give both the same labels."
         )
     if new:
-        say(
-            f"Note: the {split} labels {_listed(new)} do not occur in training. They count as "
+        note(
+            f"the {split} labels {_listed(new)} do not occur in training. They count as "
             f"wrong: {sum(other[label] for label in new):,} of {sum(other.values()):,}."
         )
 
@@ -75,8 +75,8 @@ def review_labels(training: Collection[str], other: Mapping[str, int], split: st
 def note_imbalance(counts: Counter[str]) -> None:
     (common, most), (rare, fewest) = counts.most_common()[0], counts.most_common()[-1]
     if most > _IMBALANCE * fewest or most > 0.8 * counts.total():
-        say(
-            f"Note: the labels are imbalanced: {common!r} has {most:,} examples, and {rare!r} has "
+        note(
+            f"the labels are imbalanced: {common!r} has {most:,} examples, and {rare!r} has "
             f"{fewest:,}. Accuracy can hide a rare label. Consider --class-weights balanced and "
             "--select macro_f1."
         )

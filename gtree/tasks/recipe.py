@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import gtree
-from gtree.options import layered
+from gtree.support.options import layered
 
 GLOVE = {"vectors": "en_core_web_lg", "lowercase": True}
 PARSED = {"pipeline": "en_core_web_lg"}
@@ -48,15 +48,13 @@ class Recipe:
 class Comparison(Recipe):
     """Several models or test sets.
 
-    ``module`` has the ``run(data, **options)`` that scores them. It is a full name, or a short one
-    from ``gtree.training.experiments``.
+    ``module`` names the module whose ``run(data, **options)`` scores them.
     """
 
     module: str
 
     def run(self, **options: Any) -> dict[str, float]:
-        name = self.module if "." in self.module else f"gtree.training.experiments.{self.module}"
-        return import_module(name).run(self.data, **layered(self.settings, options))
+        return import_module(self.module).run(self.data, **layered(self.settings, options))
 
 
 def in_folder(out: Any, rival: str | None, options: Mapping[str, Any]) -> dict[str, Any]:

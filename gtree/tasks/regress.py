@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from gtree.io.examples import TEXT, scored
-from gtree.io.text import PathLike
+from gtree.encoders.tree import TreeEncoder
+from gtree.io.tables.examples import TEXT, scored
+from gtree.support.files import PathLike
 from gtree.tasks.base import Outputs, as_text, listed, where
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.recipe import SYMBOLS, Recipe
 from gtree.tasks.scored import ScoredTask, score_text
-from gtree.tasks.tree_encoder import TreeEncoder
 from gtree.tasks.types import Answer, Texts
 
 _NA = SYMBOLS | {"lr": 0.004, "batch_size": 32, "epochs": 24, "steady_epochs": 10, "lr_decay": 0.8}

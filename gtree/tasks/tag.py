@@ -10,20 +10,20 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter
 
+from gtree.encoders.options import ClassOptions, trees_option
+from gtree.encoders.tree import TreeEncoder
 from gtree.graph import NO_LABEL
 from gtree.graph.plain import completed
-from gtree.io.chunks import chunks
-from gtree.io.conllu import column, has_heads
-from gtree.io.examples import TEXT, treebank
-from gtree.io.spacy import from_text
-from gtree.io.text import PathLike
-from gtree.options import option
+from gtree.io.tables.examples import TEXT, treebank
+from gtree.io.text.spacy import from_text
+from gtree.io.treebanks.conllu import column, has_heads
+from gtree.support.chunks import chunks
+from gtree.support.files import PathLike
+from gtree.support.options import option
 from gtree.tasks.base import Outputs, as_text, listed, share, tokens, where
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.labels import review_labels
-from gtree.tasks.options import ClassOptions, trees_option
-from gtree.tasks.tree_encoder import TreeEncoder
 from gtree.tasks.types import Answer, Texts
 
 _COLUMNS = {"tag": "upos", "tags": "upos", "relation": "deprel", "relations": "deprel"}

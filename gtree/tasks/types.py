@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from gtree.io.text import PathLike
+from gtree.support.files import PathLike
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Span
 
-    from gtree.io.marked import Marked
+    from gtree.io.text.marked import Marked
 
 Text: TypeAlias = str | Sequence[str] | Data
 """A raw text, the words of one sentence, or a graph."""

@@ -6,11 +6,11 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree.encoders.layers import default_layer
+from gtree.encoders.planning import why_no_text
 from gtree.nn import TreeConv
-from gtree.registry import resolve
+from gtree.support.registry import resolve
 from gtree.tasks import LAYERS, Encoder, Task, TreeEncoder, WordEncoder
-from gtree.tasks.layers import default_layer
-from gtree.tasks.planning import why_no_text
 from gtree.training.settings import READING, Settings, choose_settings
 
 __all__ = ["build_encoder", "choose_settings", "default_layer", "plan_head", "word_encoder"]

@@ -11,20 +11,20 @@ from typing import Any
 from torch_geometric.data import Data, Dataset
 
 from gtree.datasets.named import NAMED, NAMED_DEFAULTS, tasks_of
+from gtree.encoders.base import lasting_name
 from gtree.graph import Schedule
 from gtree.graph.packed import GraphStore
 from gtree.graph.plain import completed, follows_convention
-from gtree.io.examples import named_columns
+from gtree.io.code.notations import NOTATIONS
+from gtree.io.code.python import holds_classes
 from gtree.io.formats import FORMATS, data_files
 from gtree.io.images import IMAGE
-from gtree.io.notations import NOTATIONS
-from gtree.io.progress import say
-from gtree.io.python import holds_classes
 from gtree.io.shards import Shards, holds_shards
-from gtree.io.spacy import DEFAULT_PIPELINE
-from gtree.io.text import File, PathLike, as_file, suffix_of
+from gtree.io.tables.examples import named_columns
+from gtree.io.text.spacy import DEFAULT_PIPELINE
+from gtree.support.files import File, PathLike, as_file, suffix_of
+from gtree.support.progress import note
 from gtree.tasks import TASKS, Task
-from gtree.tasks.encoder import lasting_name
 from gtree.training.settings import Settings
 from gtree.training.splitting import hold_out
 
@@ -137,8 +137,8 @@ def files_of(source: PathLike, split: str | None = None) -> list[File]:
             known = (f for f in sorted(paths[0].glob("[!.~]*")) if suffix_of(f) in FORMATS)
             others = [file for file in known if file not in matched]
             if others and split == "train":
-                say(
-                    f"Note: {others[0]} is named like no split (train, dev or test), and such "
+                note(
+                    f"{others[0]} is named like no split (train, dev or test), and such "
                     "files are not read."
                 )
             paths = by_split[split] if split else matched + others

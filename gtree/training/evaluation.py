@@ -6,9 +6,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gtree.io.progress import say
-from gtree.io.spreadsheets import as_cell
-from gtree.io.text import PathLike, write_whole
+from gtree.support.files import PathLike, write_whole
+from gtree.support.progress import announce
+from gtree.support.spreadsheets import as_cell
 from gtree.tasks import Task
 from gtree.tasks.base import join_outputs
 from gtree.tasks.judging import judge
@@ -66,10 +66,10 @@ def evaluate(
 
     if errors is not None:
         write_whole(Path(errors), _as_file(result["errors"], Path(errors).suffix.lower()).encode())
-        say(f"Wrote {len(result['errors']):,} errors to {errors}.")
+        announce(f"Wrote {len(result['errors']):,} errors to {errors}.")
     if report is not None:
         write_whole(Path(report), evaluation_page(result, model, examples).encode())
-        say(f"The report is {report}.")
+        announce(f"The report is {report}.")
     return result
 
 

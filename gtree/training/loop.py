@@ -8,10 +8,10 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.graph.packed import stored
-from gtree.io.progress import say
+from gtree.storage.journal import Checkpoint, Journal
+from gtree.support.progress import announce
 from gtree.tasks import Task
 from gtree.training.average import assign
-from gtree.training.journal import Checkpoint, Journal
 from gtree.training.selection import Selection
 from gtree.training.settings import Settings
 from gtree.training.trainer import Trainer
@@ -43,12 +43,12 @@ def fit(
         place = str(processes.device)
         if processes.size > 1:
             place += f" in {processes.size} processes"
-        say(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {place}.")
+        announce(f"Training on {len(train):,} examples, {len(dev):,} for dev, on {place}.")
     if start is not None:
         trainer.restore(start)
         record |= start.values["record"] | {"settings": record["settings"]}
         if progress:
-            say(f"Going on after {trainer.epochs} epochs and {trainer.steps:,} steps.")
+            announce(f"Going on after {trainer.epochs} epochs and {trainer.steps:,} steps.")
 
     def pause() -> None:
         if journal is not None:
@@ -69,7 +69,7 @@ def fit(
         for epoch in range(trainer.epochs + 1, settings.epochs + 1):
             if selection.epochs_without_gain() >= (settings.patience or math.inf):
                 if progress:
-                    say(f"Stopping: no better dev {metric} for {settings.patience} epochs.")
+                    announce(f"Stopping: no better dev {metric} for {settings.patience} epochs.")
                 break
             started, label = time.perf_counter(), f"Epoch {epoch}/{settings.epochs}"
             loss = trainer.epoch(label, progress=progress, pause=within_epoch)
@@ -88,7 +88,7 @@ def fit(
             if trainer.epoch_steps % settings.checkpoint_every:
                 show(trainer.epoch_steps)
             if progress:
-                say(
+                announce(
                     f"{label}  loss {loss:.4f}  dev {metric} {scores[selection.key]:.4f}  "
                     f"{seconds:.1f} s{'  best' if improved else ''}"
                 )

@@ -7,8 +7,8 @@ from typing import Any
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.io.progress import say
 from gtree.io.shards import holds_shards
+from gtree.support.progress import note
 from gtree.tasks import Task
 from gtree.tasks.base import join_outputs
 from gtree.tasks.judging import by_class, one_label_scores
@@ -38,8 +38,8 @@ def note_unused(
     for name in sorted(idle & set(given)):
         if getattr(settings, name) not in (None, False) or getattr(Settings, name):
             notes.append(f"the setting '{name}' has no effect on this run.")
-    for note in notes:
-        say(f"Note: {note}")
+    for text in notes:
+        note(text)
 
 
 def against_one_label(model: Any, dev: Sequence[Data]) -> dict[str, Any]:
@@ -51,9 +51,9 @@ def against_one_label(model: Any, dev: Sequence[Data]) -> dict[str, Any]:
         label for label, scores in classes.items() if scores["examples"] and not scores["recall"]
     ]
     if int((decisions.gold == decisions.found).sum()) / len(decisions.gold) <= always["accuracy"]:
-        say(f"Note: on dev data the model is no more accurate than always {always['label']!r}.")
+        note(f"on dev data the model is no more accurate than always {always['label']!r}.")
     elif missed and len(missed) <= 10 and decisions.node is None:
-        say(f"Note: the model gets no dev example of {str(missed)[1:-1]} right.")
+        note(f"the model gets no dev example of {str(missed)[1:-1]} right.")
     return always
 
 

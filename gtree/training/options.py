@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gtree.options import NOT_NEGATIVE, POSITIVE, SHARE, Options, Rule, one_of, option
+from gtree.support.options import NOT_NEGATIVE, POSITIVE, SHARE, Options, Rule, one_of, option
 
 
 class FileOptions(Options):

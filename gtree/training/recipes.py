@@ -1,6 +1,6 @@
 """The recipes of all tasks, by name."""
 
-from gtree.registry import TASKS, resolve
+from gtree.support.registry import TASKS, resolve
 from gtree.tasks.recipe import Comparison, Recipe
 
 __all__ = ["RECIPES", "Comparison", "Recipe", "all_recipes"]

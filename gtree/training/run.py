@@ -12,21 +12,21 @@ from typing import Any
 from accelerate.utils import set_seed
 from torch_geometric.data import Data
 
+from gtree.encoders.layers import name_of
+from gtree.encoders.node_features import AUTOMATIC
 from gtree.graph.packed import GraphStore, stored
-from gtree.io.cache import cache_folder
-from gtree.io.claim import claimed
-from gtree.io.progress import is_first_process, quietly, say, track
 from gtree.io.shards import Shards, write_shards
-from gtree.io.text import PathLike
-from gtree.options import layered
+from gtree.storage.folder import check_place, check_target, replace_model
+from gtree.storage.journal import Checkpoint, Journal, recorded
+from gtree.support.cache import cache_folder
+from gtree.support.claim import claimed
+from gtree.support.files import PathLike
+from gtree.support.options import layered
+from gtree.support.progress import announce, is_first_process, note, quietly, track
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
-from gtree.tasks.layers import name_of
-from gtree.tasks.node_features import AUTOMATIC
 from gtree.tasks.types import Setting, Transforms
 from gtree.training.build import build_encoder, guard_text, own_factory, plan_head, set_backend
 from gtree.training.data import NAMED_DEFAULTS, Source, is_named, load_splits
-from gtree.training.folder import check_place, check_target, replace_model
-from gtree.training.journal import Checkpoint, Journal, recorded
 from gtree.training.loop import fit
 from gtree.training.notes import against_one_label, note_unused
 from gtree.training.processes import Processes
@@ -103,7 +103,7 @@ def train(
         if isinstance(splits["train"], Shards) and "pipeline" not in settings:
             chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
         if "dev" in splits and "dev_share" in settings:
-            say("Note: the setting 'dev_share' has no effect on this run, which has dev data.")
+            note("the setting 'dev_share' has no effect on this run, which has dev data.")
         examples = _Examples(splits, scratch)
         stratified = earlier is None or earlier.get("stratified", False)
         with nullcontext() if progress else quietly(keep_notes=True):  # These may train a parser.
@@ -225,7 +225,7 @@ def _as_finished(model: Task, saved: Checkpoint, *, progress: bool) -> Task:
     model.load_state_dict(saved.tensors)
     model.record = saved.values["record"]
     if progress:
-        say("This run has finished already.")
+        announce("This run has finished already.")
     return model.eval()
 
 
@@ -238,7 +238,9 @@ def _saving(model: Task, out: PathLike | None, *, progress: bool) -> Iterator[No
         if out is not None and "best_epoch" in model.record:
             replace_model(model, out)
             if progress:
-                say(f"Saved the model of epoch {model.record['best_epoch']} in {os.fspath(out)}.")
+                announce(
+                    f"Saved the model of epoch {model.record['best_epoch']} in {os.fspath(out)}."
+                )
 
 
 def _sources(given: dict[str, Any]) -> dict[str, str | None]:

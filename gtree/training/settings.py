@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from gtree.options import Options, declared, layered, names_in
-from gtree.registry import TASKS
+from gtree.encoders.options import ReadoutOptions, WordOptions
+from gtree.support.options import Options, declared, layered, names_in
+from gtree.support.registry import TASKS
 from gtree.tasks import LAYERS, Task
-from gtree.tasks.options import ReadoutOptions, WordOptions
 from gtree.training.options import (
     COMPARE_DEFAULTS,
     GENERAL,
@@ -63,7 +63,7 @@ class Settings(_AllGroups):
     """The keyword arguments of :func:`gtree.train`, for all of gtree's own tasks.
 
     Each setting is declared by the task or encoder that uses it, in a subclass of
-    :class:`gtree.options.Options`. ``gtree train TASK --help`` describes those of one task.
+    :class:`gtree.support.options.Options`. ``gtree train TASK --help`` describes those of one task.
     """
 
     @classmethod

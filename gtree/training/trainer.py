@@ -9,10 +9,10 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from gtree.graph import TreeLoader
-from gtree.io.progress import track
+from gtree.storage.journal import Checkpoint
+from gtree.support.progress import track
 from gtree.tasks import Task
 from gtree.training.average import Average, assign, copies
-from gtree.training.journal import Checkpoint
 from gtree.training.optimizers import make_optimizers
 from gtree.training.processes import Processes
 from gtree.training.settings import Settings

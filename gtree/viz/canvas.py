@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from gtree.io.progress import printable
+from gtree.support.progress import printable
 
 MARGIN = 12
 INK, FAINT, STRONG = "#1f2328", "#59636e", "#7a3db8"

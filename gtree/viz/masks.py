@@ -6,9 +6,9 @@ from itertools import groupby
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.io.progress import printable
+from gtree.support.progress import printable
 from gtree.tasks.game.encoder import SIDE, STRIDE, WINDOW
-from gtree.tasks.propositions import Reading, places
+from gtree.tasks.game.propositions import Reading, places
 from gtree.viz.canvas import MARGIN, Canvas
 from gtree.viz.scene import Scene
 

@@ -15,14 +15,14 @@ from gtree.graph import NO_LABEL, Schedule, root_mask
 from gtree.graph.convention import STRING_KEYS
 from gtree.graph.notation import BRACKETS, is_forest
 from gtree.io.images import IMAGE, as_images
-from gtree.io.marked import Marked, from_marked, has_marks
-from gtree.io.progress import printable
-from gtree.io.spacy import DEFAULT_PIPELINE, from_text
-from gtree.io.text import PathLike, write_whole
+from gtree.io.text.marked import Marked, from_marked, has_marks
+from gtree.io.text.spacy import DEFAULT_PIPELINE, from_text
 from gtree.nn.heap import Heap
+from gtree.support.files import PathLike, write_whole
+from gtree.support.progress import printable
 from gtree.tasks import Task
 from gtree.tasks.base import as_text
-from gtree.tasks.propositions import readings
+from gtree.tasks.game.propositions import readings
 from gtree.tasks.slots.answers import decode, named
 from gtree.viz.arcs import draw_arcs
 from gtree.viz.canvas import Canvas

@@ -1,7 +1,7 @@
 """A graph as an indented outline."""
 
 from gtree.graph import root_mask, to_arcs
-from gtree.io.progress import printable
+from gtree.support.progress import printable
 from gtree.viz.scene import Scene
 
 

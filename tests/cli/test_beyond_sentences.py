@@ -6,7 +6,7 @@ import re
 import pytest
 
 import gtree
-from gtree.io import spacy
+from gtree.io.text import spacy
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ import pytest
 from openpyxl import Workbook
 
 import gtree
-from gtree.io.examples import TEXT
 from gtree.io.inputs import from_file
+from gtree.io.tables.examples import TEXT
 
 SMALL = ("--epochs", 1, "--hidden", 8, "--json")
 ROWS = [("The café is fine", "très bien"), ("A naïve plot", "mal")] * 4

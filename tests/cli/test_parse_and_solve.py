@@ -3,7 +3,7 @@ import json
 import pytest
 
 import gtree
-from gtree.io.problems import read_problems
+from gtree.io.tables.problems import read_problems
 from gtree.training.data import NAMED
 
 

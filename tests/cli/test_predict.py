@@ -6,7 +6,7 @@ import pytest
 import gtree
 from gtree.graph import from_heads
 from gtree.io.arguments import names_a_file
-from gtree.io.spreadsheets import as_bare_cell
+from gtree.support.spreadsheets import as_bare_cell
 
 STORED = Path(__file__).parents[1] / "training" / "stored"
 MODEL = STORED / "v1-classify"

@@ -8,7 +8,7 @@ from gtree.datasets.recursion import generate_listops
 from gtree.graph.convention import ordered_children
 from gtree.graph.notation import as_written
 from gtree.graph.pairs import split_pair
-from gtree.io.formulas import read_formula
+from gtree.io.code.formulas import read_formula
 
 OPERATIONS = {"MIN": min, "MAX": max, "MED": median, "SM": lambda values: sum(values) % 10}
 

@@ -3,8 +3,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gtree.expressions import ExpressionError, evaluate, isolate
-from gtree.io.problems import read_problems
-from gtree.io.text import InputError
+from gtree.io.tables.problems import read_problems
+from gtree.support.files import InputError
 
 NUMBERS = st.integers(1, 9).map(str)
 AROUND_X = st.recursive(

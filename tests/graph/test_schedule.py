@@ -10,8 +10,8 @@ from torch_geometric.transforms import AddSelfLoops, ToUndirected
 
 from gtree import Schedule
 from gtree.graph import CycleError
-from gtree.graph.limits import MAX_DEPTH
 from gtree.graph.plan import make_plan, numpy_plan
+from gtree.support.limits import MAX_DEPTH
 from tests.graphs import bare, chain, forests_and_dags
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import gtree
 from gtree.graph import from_heads, make_graph, ordered_children, validate
-from gtree.graph.limits import MAX_DEPTH
+from gtree.support.limits import MAX_DEPTH
 from gtree.transforms import Binarize
 from tests.graphs import assert_same_graph
 

@@ -1,8 +1,8 @@
 import pytest
 
 import gtree
-from gtree.io import cache
-from gtree.io.spacy import describe_pipeline
+from gtree.io.text.spacy import describe_pipeline
+from gtree.support import cache
 from tests.graphs import assert_identical
 
 
@@ -48,7 +48,7 @@ def test_processes_and_the_cache_give_the_same_graphs(nlp, monkeypatch):
     texts = ["It rained. We left.", "", ["It", "rained", ".", "We", "left"], "Café  is open"] * 2
     expected = gtree.from_text(texts)
     assert_identical(gtree.from_text(texts, processes=2, batch_size=2, cache=True), expected)
-    monkeypatch.setattr("gtree.io.spacy._parse", None)
+    monkeypatch.setattr("gtree.io.text.spacy._parse", None)
     assert_identical(gtree.from_text(texts, cache=True), expected)
     with pytest.raises(ValueError, match="name or folder"):
         gtree.from_text(texts, nlp, cache=True)

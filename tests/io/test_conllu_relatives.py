@@ -8,9 +8,9 @@ from hypothesis import given
 import gtree
 from gtree.graph import NO_LABEL, from_heads
 from gtree.io.check import check
-from gtree.io.conllu import column
-from gtree.io.examples import labelled, scored
 from gtree.io.inputs import from_file
+from gtree.io.tables.examples import labelled, scored
+from gtree.io.treebanks.conllu import column
 from tests.graphs import assert_same_graph, sentences
 
 TREE = from_heads([1, -1], ["#", "barks"], ["N", "V"], ["nsubj", "root"])

@@ -9,11 +9,11 @@ from gtree.graph import join_pair
 from gtree.graph.convention import ordered_children
 from gtree.graph.notation import as_written
 from gtree.io.check import check
-from gtree.io.examples import labelled, labelled_pairs
-from gtree.io.formulas import notation_of, read_formula
-from gtree.io.python import holds_classes
-from gtree.io.spacy import DEFAULT_PIPELINE
-from gtree.io.text import InputError
+from gtree.io.code.formulas import notation_of, read_formula
+from gtree.io.code.python import holds_classes
+from gtree.io.tables.examples import labelled, labelled_pairs
+from gtree.io.text.spacy import DEFAULT_PIPELINE
+from gtree.support.files import InputError
 from gtree.transforms import Linearize, Vocabulary
 
 SYMBOLS = st.sampled_from(["a", "not", "[MAX", "+", "7", '"a (b"'])

@@ -6,7 +6,7 @@ from hypothesis import given
 
 import gtree
 from gtree.io.check import check
-from gtree.io.text import InputError
+from gtree.support.files import InputError
 from tests.graphs import edge_set, forests_and_dags
 
 

@@ -7,7 +7,7 @@ from numpy.lib import format as npy
 import gtree
 from gtree.datasets import RelationsGame
 from gtree.io.images import Images, as_images
-from gtree.io.text import InputError
+from gtree.support.files import InputError
 
 GAME = RelationsGame("columns", count=6)
 PIXELS = GAME.pixels(np.arange(6))

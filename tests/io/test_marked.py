@@ -6,8 +6,8 @@ import gtree
 from gtree.datasets import MarkedSpans
 from gtree.graph.marks import span_nodes
 from gtree.io.check import check
-from gtree.io.marked import holds_spans, marked_examples, marked_inputs
-from gtree.io.text import InputError
+from gtree.io.text.marked import holds_spans, marked_examples, marked_inputs
+from gtree.support.files import InputError
 
 TEXT = "The storm caused a big flood."
 BOTH = [["storm"], ["big", "flood"]]

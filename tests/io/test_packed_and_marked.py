@@ -6,10 +6,10 @@ import sys
 import pytest
 
 import gtree
-from gtree.io.examples import LABEL, TEXT, labelled
 from gtree.io.formats import data_files, file_format
-from gtree.io.tables import read_table
-from gtree.io.text import read_lines
+from gtree.io.tables.columns import read_table
+from gtree.io.tables.examples import LABEL, TEXT, labelled
+from gtree.support.files import read_lines
 from tests.graphs import assert_identical
 
 COLUMNS = {**TEXT, **LABEL}

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import gtree
-from gtree.io.problems import make_problem, read_problems
+from gtree.io.tables.problems import make_problem, read_problems
 
 RECORD = {"id": "1", "original_text": "Add 5 and 3.", "equation": "x=5+3", "ans": "8"}
 

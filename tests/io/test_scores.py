@@ -1,6 +1,6 @@
 import pytest
 
-from gtree.io.scores import Scores
+from gtree.io.tables.scores import Scores
 
 
 def read(*cells):

@@ -6,9 +6,9 @@ from torch_geometric.loader import DataLoader
 
 import gtree
 from gtree.graph import validate
-from gtree.graph.limits import MAX_PUNCTUATION, MAX_TEXT_CHARACTERS
-from gtree.io.spacy import check_text
+from gtree.io.text.spacy import check_text
 from gtree.nn import root_pool
+from gtree.support.limits import MAX_PUNCTUATION, MAX_TEXT_CHARACTERS
 from tests.graphs import assert_same_graph
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from gtree.io.examples import LABEL, TEXT, labelled, scored_pairs
-from gtree.io.tables import read_table
+from gtree.io.tables.columns import read_table
+from gtree.io.tables.examples import LABEL, TEXT, labelled, scored_pairs
 
 ROWS = [{"text": 'Good, "very"', "label": "yes"}, {"text": "Bad", "label": "no"}]
 

@@ -2,8 +2,8 @@ import pytest
 
 import gtree
 from gtree.io.check import check
-from gtree.io.conllu import column
-from gtree.io.examples import labelled, phrase_treebank, scored
+from gtree.io.tables.examples import labelled, phrase_treebank, scored
+from gtree.io.treebanks.conllu import column
 from gtree.transforms import SimplifyTreebank
 
 PENN = "( (S-TPC-1 (NP-SBJ=2 (-NONE- *)) (VP (VB Go) (-LRB- -LRB-) (SBAR (S (-NONE- *T*-1))))))\n"

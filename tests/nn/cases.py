@@ -50,7 +50,7 @@ class Case:
         return labelled(full_binary(height) if self.arity > 1 else chain(height + 1))
 
     def backends(self):
-        """Triton has no float64, so tests/kernels holds it against the recursion."""
+        """Triton has no float64, so tests/compiler holds it against the recursion."""
         return tuple(name for name in self.kind.backends if name != "triton")
 
 

@@ -7,9 +7,9 @@ from torch.testing import assert_close
 
 import gtree
 from gtree.datasets import load_reviews
+from gtree.encoders.features import PIECES
 from gtree.graph import from_heads, join_pair
 from gtree.nn import PretrainedEncoder
-from gtree.tasks.features import PIECES
 from gtree.transforms import Binarize
 
 SMALL = {"hidden": 8, "epochs": 2, "progress": False, "cpu": True}

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from gtree.graph import make_graph
-from gtree.io.vectors import WordVectors
+from gtree.io.text.vectors import WordVectors
 from gtree.nn import WordEmbedding
 from gtree.transforms import Vocabulary
 from tests.work import waits

@@ -9,7 +9,7 @@ import torch
 from torch_geometric.data import Batch
 
 import gtree
-import gtree.component
+import gtree.shipping.component
 from gtree.nn import TreeConv
 from gtree.training.splitting import hold_out
 from tests.training.own import MaxGRU, critical_paths

@@ -8,7 +8,7 @@ from torch_geometric.data import Batch
 from gtree import Schedule
 from gtree.graph import from_heads, join_pair, validate
 from gtree.graph.spans import is_projective
-from gtree.tasks.baselines import CNN, BiLSTM
+from gtree.nn.baselines.sequences import CNN, BiLSTM
 from gtree.transforms import Chain, ControlTree
 from tests.graphs import edge_set, sentences
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import gtree
 from gtree.graph import from_heads
 from gtree.graph.convention import heads_of
-from gtree.io.offsets import word_offsets
+from gtree.io.text.offsets import word_offsets
 from gtree.tasks.clauses import clause_scores, clauses_by_rule
 from tests.graphs import sentences
 

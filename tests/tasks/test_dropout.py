@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gtree.tasks.dropout import dropout
+from gtree.nn.dropout import dropout
 
 
 @pytest.mark.parametrize("p", [0.05, 0.5, 0.9])

@@ -4,9 +4,9 @@ import torch
 
 import gtree
 from gtree.datasets import RelationsGame
+from gtree.encoders.readouts import GRID_READOUTS
 from gtree.io.images import Images
 from gtree.tasks import ImageConfig, ImageEncoder, Player
-from gtree.tasks.readouts import GRID_READOUTS
 
 QUICK = {"heads": 2, "relations": 2, "epochs": 1, "progress": False}
 FEW = RelationsGame("columns", count=64)

@@ -10,7 +10,7 @@ import torch
 import gtree
 from gtree.datasets import RelationsGame
 from gtree.graph import from_heads
-from gtree.tasks.propositions import find_objects
+from gtree.tasks.game.propositions import find_objects
 
 STORED = Path(__file__).parents[1] / "training" / "stored"
 IMAGES = RelationsGame("between", count=2)

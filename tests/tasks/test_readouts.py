@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 import gtree
+from gtree.encoders.readouts import SET_READOUTS
 from gtree.graph import from_heads, join_pair
-from gtree.tasks.readouts import SET_READOUTS
 from gtree.training.comparison.models import choose_models
 
 SMALL = {"hidden": 16, "word_size": 8, "optimizer": "adam", "lr": 0.02, "progress": False}

@@ -7,7 +7,7 @@ import torch
 
 import gtree
 from gtree.graph import from_heads
-from gtree.training import folder
+from gtree.storage import folder
 from tests.training.own import MaxGRU
 
 STORED = Path(__file__).with_name("stored")

@@ -11,9 +11,10 @@ from torch.testing import assert_close
 
 import gtree
 from gtree.graph import TreeLoader, from_heads
+from gtree.storage import folder
 from gtree.tasks import TASKS, Classifier
 from gtree.tasks.labels import label_key
-from gtree.training import Settings, folder, selection
+from gtree.training import Settings, selection
 from gtree.training.average import Average
 from gtree.training.settings import choose_settings
 from gtree.training.splitting import hold_out

@@ -3,14 +3,13 @@
 import json
 import sys
 from functools import partial
-from importlib import import_module
 
 import pytest
 from torch_geometric.nn import GCNConv
 
 import gtree
 from gtree.datasets.named import NAMED
-from gtree.registry import Registry
+from gtree.support.registry import Registry
 from gtree.tasks import LAYERS, TASKS
 from gtree.training import Settings
 from tests.cli.conftest import run  # noqa: F401
@@ -183,11 +182,3 @@ def test_settings_stay_flat_and_a_misspelt_one_gets_a_hint(reviews):
     assert (Settings(kappa=2.0, hidden=3).kappa, Settings.beam) == (2.0, 4)
     with pytest.raises(TypeError, match="Did you mean 'hidden'"):
         gtree.train("classify", reviews, hiden=3)
-
-
-def test_moved_names_are_still_there():
-    from gtree.training.experiments.games import run as run_games
-
-    from gtree.tasks.encoder import LAYERS, LayerChoice, TreeEncoder  # noqa: F401
-
-    assert run_games is import_module("gtree.tasks.game.recipes").run

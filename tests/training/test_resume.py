@@ -11,8 +11,9 @@ from torch.testing import assert_close
 
 import gtree
 from gtree.datasets import load_reviews
+from gtree.storage import journal
 from gtree.tasks import Classifier
-from gtree.training import journal, run
+from gtree.training import run
 from gtree.training.data import hold_out
 
 SMALL = {"hidden": 8, "word_size": 8, "epochs": 3, "checkpoint_every": 2, "progress": False}

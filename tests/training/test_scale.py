@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import gtree
 from gtree.datasets import load_reviews
-from gtree.io.cache import cache_folder
+from gtree.support.cache import cache_folder
 from gtree.training.trainer import Trainer
 from tests.training import launched
 

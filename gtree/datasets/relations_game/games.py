@@ -8,9 +8,9 @@ from gtree.datasets.relations_game.objects import OBJECT_SETS, tiles
 from gtree.datasets.relations_game.rules import GAMES, Dealer
 from gtree.datasets.sources import RawFile, fetch, github
 from gtree.graph.levels import Ints
-from gtree.graph.limits import MAX_IMAGES
 from gtree.io.images import SHAPE, Images, Pixels, read_images
-from gtree.io.text import PathLike
+from gtree.support.files import PathLike
+from gtree.support.limits import MAX_IMAGES
 
 _URL = github(
     "google-deepmind/deepmind-research", "f5de0ede8430809180254ee957abf36ed62579ef", "PrediNet"

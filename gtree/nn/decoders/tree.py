@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import Linear, Parameter
 from torch.nn.functional import pad
 
+from gtree.nn.cells.nary_tree_lstm import NaryTreeLSTM
 from gtree.nn.decoders.base import Decoder, State, missed
 from gtree.nn.decoders.stack import empty_stack, push
-from gtree.nn.nary_tree_lstm import NaryTreeLSTM
 
 
 class TreeDecoder(Decoder):

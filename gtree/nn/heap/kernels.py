@@ -11,7 +11,7 @@ from torch_geometric.nn.inits import reset
 
 from gtree.graph import Schedule
 from gtree.nn.bidirectional import Bidirectional
-from gtree.nn.child_sum_tree_lstm import ChildSumTreeLSTM
+from gtree.nn.cells.child_sum_tree_lstm import ChildSumTreeLSTM
 from gtree.nn.tree_conv import CellArgument, TreeConv
 
 _REACH = 5

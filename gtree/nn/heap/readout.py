@@ -8,8 +8,8 @@ from torch.nn.functional import linear
 from torch_geometric.nn.aggr import Aggregation
 
 from gtree.graph import Schedule
+from gtree.nn.cells.ordered import into_slots
 from gtree.nn.heap.tree_heap import TreeHeap
-from gtree.nn.ordered import into_slots
 from gtree.nn.tree_conv import TreeConv
 
 

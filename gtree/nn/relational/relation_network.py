@@ -9,8 +9,8 @@ from torch.nn import Linear
 from torch.utils.checkpoint import checkpoint
 from torch_geometric.utils import scatter
 
-from gtree.graph.limits import MAX_PAIRS
 from gtree.nn.relational.sets import SetReadout, is_regular
+from gtree.support.limits import MAX_PAIRS
 
 _CPU_PART, _GPU_PART = 2**20, 2**26
 """Elements of a layer's output that are computed at a time. On a CPU they stay in its cache."""

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
+from gtree.encoders.options import ClassOptions
+from gtree.encoders.tree import TreeEncoder
 from gtree.graph import NO_LABEL, root_mask
 from gtree.graph.spans import token_spans
-from gtree.io.examples import TEXT, labelled
-from gtree.io.progress import say
-from gtree.io.text import PathLike
-from gtree.options import POSITIVE, Options, option
+from gtree.io.tables.examples import TEXT, labelled
+from gtree.support.files import PathLike
+from gtree.support.options import POSITIVE, Options, option
+from gtree.support.progress import note
 from gtree.tasks.base import Outputs, as_text, listed, share, where
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation, by_parts
@@ -26,8 +28,6 @@ from gtree.tasks.labels import (
     same_number,
     spellings,
 )
-from gtree.tasks.options import ClassOptions
-from gtree.tasks.tree_encoder import TreeEncoder
 from gtree.tasks.types import Answer, Texts
 
 
@@ -63,7 +63,7 @@ class Classifier(ClassTask):
     pools = True
     options: ClassVar[type[Options]] = ClassifyOptions
     targets: ClassVar[tuple[str, ...]] = "y", "node_y"
-    recipes = "gtree.tasks.classify.recipes:RECIPES"
+    recipes = "gtree.recipes.classify:RECIPES"
     encoder: TreeEncoder
 
     def __init__(
@@ -121,7 +121,7 @@ class Classifier(ClassTask):
             keys = {label_key(label): label for label in (*sorted(below), *sentence_labels)}
             labels = sorted(keys.values())
             if lone := [label for label in sentence_labels if counts[label] + dev[label] == 1]:
-                say(f"Note: labels with only one example, perhaps mistyped: {str(lone[:10])[1:-1]}")
+                note(f"labels with only one example, perhaps mistyped: {str(lone[:10])[1:-1]}")
         else:
             labels = list(names)
             sentence_labels = list(dict.fromkeys(name_of[y] for y in sorted(name_of)))

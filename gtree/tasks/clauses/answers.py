@@ -6,7 +6,7 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.io.offsets import word_offsets
+from gtree.io.text.offsets import word_offsets
 from gtree.tasks.base import as_text, from_counts
 from gtree.tasks.clauses.phrases import Phrases
 from gtree.tasks.clauses.rule import ROLES, Clause, find_clauses

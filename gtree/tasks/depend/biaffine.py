@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import leaky_relu, pad
 from torch_geometric.utils import to_dense_batch
 
-from gtree.tasks.dropout import dropout
+from gtree.nn.dropout import dropout
 
 _RELATION_SIZE = 64
 _REACH = 16

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.tasks.baselines import BiLSTM
-from gtree.tasks.context import ContextEncoder, chains
+from gtree.encoders.context import ContextEncoder, chains
+from gtree.encoders.features import PIECES
+from gtree.nn.baselines.sequences import BiLSTM
+from gtree.nn.dropout import dropout
 from gtree.tasks.depend.sentence import Sentence
 from gtree.tasks.depend.splitting import Spans
-from gtree.tasks.dropout import dropout
-from gtree.tasks.features import PIECES
 
 _SIZE, _HIDDEN, _PAIRS = 48, 96, 1 << 17
 _DROPOUT = 0.3

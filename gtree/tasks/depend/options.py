@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gtree.options import Options, one_of, option
+from gtree.support.options import Options, one_of, option
 
 DEFAULTS: dict[str, Any] = {"bilstm": 200, "hidden": 200, "optimizer": "adam", "lr": 0.003}
 DEFAULTS |= {"batch_size": 32, "epochs": 20, "average": 0.99, "clip": 5.0, "weight_decay": 0.0}

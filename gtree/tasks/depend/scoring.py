@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torch_geometric.data import Data
 
 from gtree.graph.convention import heads_of
-from gtree.io.offsets import count_letters
+from gtree.io.text.offsets import count_letters
 from gtree.tasks.depend.sentence import Sentence
 
 

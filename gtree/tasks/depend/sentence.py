@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from torch_geometric.data import Data
 
-from gtree.io.conllu_columns import DEPREL, DEPS, FORM, HEAD, ID, MISC, UPOS, entry
+from gtree.io.treebanks.conllu_columns import DEPREL, DEPS, FORM, HEAD, ID, MISC, UPOS, entry
 
 
 class Token(NamedTuple):

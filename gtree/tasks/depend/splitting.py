@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from gtree.io.offsets import word_offsets
-from gtree.io.progress import say
+from gtree.io.text.offsets import word_offsets
+from gtree.support.progress import announce
 from gtree.tasks.depend.sentence import Sentence, Token
 
 ANY_LANGUAGE = "xx"
@@ -56,7 +56,7 @@ def spacy_agrees(sentences: Sequence[Sentence], language: str) -> bool:
         known = {*sentence.offsets(), *(token[:2] for token in sentence.tokens)}
         right, total = right + sum(span in known for span in spans), total + len(spans)
     if right < _ENOUGH_AGREEMENT * total:
-        say(
+        announce(
             f"Only {right / total:.0%} of the words that spaCy finds for the language '{language}' "
             "match the treebank's. So the parser learns the treebank's word boundaries."
         )

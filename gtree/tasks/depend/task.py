@@ -12,13 +12,13 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import NO_LABEL, TreeLoader
 from gtree.graph.convention import heads_of
-from gtree.io.conllu import read_conllu
-from gtree.io.examples import TEXT, treebank
 from gtree.io.formats import file_format
-from gtree.io.progress import say
 from gtree.io.shards import holds_shards
-from gtree.io.spacy import check_text
-from gtree.io.text import PathLike
+from gtree.io.tables.examples import TEXT, treebank
+from gtree.io.text.spacy import check_text
+from gtree.io.treebanks.conllu import read_conllu
+from gtree.support.files import PathLike
+from gtree.support.progress import note
 from gtree.tasks.base import Outputs, Task, as_text, listed, share
 from gtree.tasks.clauses import clauses_by_rule
 from gtree.tasks.depend import splitting
@@ -69,7 +69,7 @@ class DependencyParser(Task):
     inputs = TEXT
     options = DependOptions
     defaults = DEFAULTS
-    recipes = "gtree.tasks.depend.recipes:RECIPES"
+    recipes = "gtree.recipes.depend:RECIPES"
     apart = "contractions", "seen"
     is_pipeline = True
     encoder_type = SplittingEncoder
@@ -106,7 +106,7 @@ class DependencyParser(Task):
         elif not learns:
             splitting.blank_pipeline(language)
         elif settings.get("language"):
-            say("Note: the setting 'language' has no effect, since the boundaries are learned.")
+            note("the setting 'language' has no effect, since the boundaries are learned.")
         spaced = sum(" " in word for sentence in sentences for word in sentence.words)
         return {
             "language": language,

@@ -8,7 +8,7 @@ import torch
 from torch_geometric.data import Data
 
 from gtree.graph import from_heads
-from gtree.graph.limits import MAX_DEPENDENCY_WORDS
+from gtree.support.limits import MAX_DEPENDENCY_WORDS
 from gtree.tasks.base import tokens, where
 from gtree.tasks.depend.sentence import Sentence
 

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 import gtree
-from gtree.options import Options, one_of, option, up_to
-from gtree.tasks.encoder import Encoder
-from gtree.tasks.readouts import ANY_READOUT, build_readout
+from gtree.encoders.base import Encoder
+from gtree.encoders.readouts import ANY_READOUT, build_readout
+from gtree.support.options import Options, one_of, option, up_to
 
 SIDE, WINDOW, STRIDE = 5, 12, 6
 """The grid has SIDE x SIDE nodes, each of which sees WINDOW x WINDOW pixels."""

@@ -12,8 +12,8 @@ from torch.nn.init import constant_, trunc_normal_
 from torch_geometric.data import Batch, Data
 
 from gtree.io.images import IMAGE, TASK_IDS, Images, as_images, read_images
-from gtree.io.text import InputError, PathLike
-from gtree.options import Options, option
+from gtree.support.files import InputError, PathLike
+from gtree.support.options import Options, option
 from gtree.tasks.base import Outputs, Task, share
 from gtree.tasks.classes import Decisions
 from gtree.tasks.game.encoder import ImageEncoder
@@ -50,7 +50,7 @@ class Player(Task):
     inputs = IMAGE
     options = GameOptions
     defaults = _DEFAULTS
-    recipes = "gtree.tasks.game.recipes:RECIPES"
+    recipes = "gtree.recipes.game:RECIPES"
     encoder_type = ImageEncoder
     encoder: ImageEncoder
 

@@ -9,18 +9,18 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity
 from torch_geometric.data import Data
 
+from gtree.encoders.base import WordEncoder
+from gtree.encoders.context import ContextEncoder
 from gtree.graph import PackedGraphs, make_graph
-from gtree.graph.limits import MAX_CANDIDATES, MAX_PARSED_WORDS
 from gtree.graph.spans import token_spans
-from gtree.io.brackets import to_brackets
-from gtree.io.examples import TEXT, phrase_treebank
-from gtree.io.progress import say
-from gtree.io.spacy import check_text
-from gtree.io.text import PathLike
-from gtree.options import NOT_NEGATIVE, Options, option, up_to
+from gtree.io.tables.examples import TEXT, phrase_treebank
+from gtree.io.text.spacy import check_text
+from gtree.io.treebanks.brackets import to_brackets
+from gtree.support.files import PathLike
+from gtree.support.limits import MAX_CANDIDATES, MAX_PARSED_WORDS
+from gtree.support.options import NOT_NEGATIVE, Options, option, up_to
+from gtree.support.progress import note
 from gtree.tasks.base import Outputs, Task, as_text, listed, tokens
-from gtree.tasks.context import ContextEncoder
-from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.parse.evalb import normal_form
 from gtree.tasks.parse.forest import ROOT, Category, Forest, flat_tree, unpack
@@ -86,8 +86,8 @@ class PhraseParser(Task):
         if not kept:
             raise ValueError(f"Every training sentence has over {limit} words. Raise max_words.")
         if len(kept) < len(trees):
-            say(
-                f"Note: the net does not train on the {len(trees) - len(kept):,} sentences "
+            note(
+                f"the net does not train on the {len(trees) - len(kept):,} sentences "
                 f"of over {limit} words (--max-words)."
             )
         return kept

@@ -10,16 +10,16 @@ from torch import Tensor
 from torch.nn.functional import embedding, pad
 from torch_geometric.data import Batch, Data
 
+from gtree.encoders.base import WordEncoder
+from gtree.encoders.context import ContextEncoder
 from gtree.graph import PackedGraphs
-from gtree.io.chunks import chunks
-from gtree.io.progress import say
 from gtree.nn import SURNN, TRNN
-from gtree.options import option, up_to
+from gtree.nn.dropout import dropout
+from gtree.support.chunks import chunks
+from gtree.support.options import option, up_to
+from gtree.support.progress import note
 from gtree.tasks.base import Outputs, tokens
-from gtree.tasks.context import ContextEncoder
 from gtree.tasks.deferred import DeferredLoss
-from gtree.tasks.dropout import dropout
-from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
 from gtree.tasks.parse.forest import Forest, flat_tree, members
@@ -68,7 +68,7 @@ class Parser(PhraseParser):
     options = ParseOptions
     settings = "candidates", "tied", "kappa", "max_words"  # A checkpoint's digest has this order.
     defaults = DEFAULTS | {"kappa": 1.0, "dropout": 0.2}
-    recipes = "gtree.tasks.parse.recipes:RECIPES"
+    recipes = "gtree.recipes.parse:RECIPES"
     apart = ("grammar",)
     encoder_type = ContextEncoder
 
@@ -112,8 +112,8 @@ class Parser(PhraseParser):
                 unparsed += bool(data.fallback)
                 yield self.encode(tree) if data.fallback else data
         if unparsed:
-            say(
-                f"Note: {unparsed:,} training sentences need rules that no other part of the "
+            note(
+                f"{unparsed:,} training sentences need rules that no other part of the "
                 "treebank has, so their candidates come from the whole grammar."
             )
 

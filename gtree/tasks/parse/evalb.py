@@ -11,7 +11,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import make_graph, ordered_children
 from gtree.graph.levels import Ints
-from gtree.io.brackets import to_brackets
+from gtree.io.treebanks.brackets import to_brackets
 from gtree.tasks.base import from_counts, tokens, where
 from gtree.tasks.parse.forest import ROOT, Category, Forest, members
 from gtree.transforms import SimplifyTreebank

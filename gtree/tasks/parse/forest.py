@@ -30,7 +30,7 @@ class Forest(NamedTuple):
 
 def members(children: Ints, roots: Ints) -> tuple[Ints, Ints]:
     """List the nodes of each root's tree, as two arrays: the root's index, and the node."""
-    from gtree.kernels.cpu.forest import count_nodes, list_nodes
+    from gtree.tasks.parse.shared_subtrees import count_nodes, list_nodes
 
     children, roots = (np.ascontiguousarray(values, np.int64) for values in (children, roots))
     sizes = np.ones(len(children), np.int64)

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from gtree.graph.columns import starts
-from gtree.graph.limits import MAX_PARSED_WORDS
-from gtree.io.cache import cached
-from gtree.io.progress import track
+from gtree.support.cache import cached
+from gtree.support.limits import MAX_PARSED_WORDS
+from gtree.support.progress import track
 from gtree.tasks.parse.forest import Category, Forest
 from gtree.tasks.parse.lexicon import Lexicon
 from gtree.tasks.parse.rules import START, Counts, Rule, Symbol
@@ -65,7 +65,7 @@ class Grammar:
 
     def k_best(self, words: Sequence[str], k: int) -> Forest:
         """The k likeliest trees, the best first; none for a sentence that is too long."""
-        from gtree.kernels.cpu.chart import k_best
+        from gtree.tasks.parse.chart import k_best
 
         if not 0 < len(words) <= MAX_PARSED_WORDS:
             return self.forest(np.zeros((0, 0), np.int32), 0, np.zeros(0, np.float32))
@@ -78,7 +78,7 @@ class Grammar:
         Each row of ``steps`` is a derivation: indices into ``rules``, or for a tag ``~index`` into
         ``symbols``.
         """
-        from gtree.kernels.cpu.forest import share
+        from gtree.tasks.parse.shared_subtrees import share
 
         most = int((steps < 0).sum() + np.diff(self._tables[2])[steps[steps >= 0]].sum())
         nodes, roots = np.empty((most, 5), np.int64), np.empty(len(steps), np.int64)

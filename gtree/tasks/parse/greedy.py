@@ -11,14 +11,14 @@ from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter, softmax
 
+from gtree.encoders.context import ContextEncoder
 from gtree.graph import NO_LABEL, PackedGraphs
-from gtree.graph.limits import MAX_PARSED_WORDS
 from gtree.nn import TreeConv
-from gtree.options import Options, option, up_to
+from gtree.nn.dropout import dropout
+from gtree.support.limits import MAX_PARSED_WORDS
+from gtree.support.options import Options, option, up_to
 from gtree.tasks.base import Outputs, tokens
-from gtree.tasks.context import ContextEncoder
 from gtree.tasks.deferred import DeferredLoss
-from gtree.tasks.dropout import dropout
 from gtree.tasks.parse.base import PhraseParser, Scored, as_edges
 from gtree.tasks.parse.beam import best_merges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise

@@ -10,15 +10,15 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.data import Batch, Data
 
+from gtree.encoders.base import WordEncoder
 from gtree.graph import ordered_children
-from gtree.graph.limits import MAX_PARSED_WORDS
 from gtree.graph.transfer import to_device
 from gtree.nn import TRNN
-from gtree.options import option, up_to
+from gtree.nn.dropout import dropout
+from gtree.support.limits import MAX_PARSED_WORDS
+from gtree.support.options import option, up_to
 from gtree.tasks.base import Outputs, tokens
 from gtree.tasks.deferred import DeferredLoss
-from gtree.tasks.dropout import dropout
-from gtree.tasks.encoder import WordEncoder
 from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
 from gtree.tasks.parse.beam import beam_search, best_merges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise

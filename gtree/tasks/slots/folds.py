@@ -16,9 +16,9 @@ from torch_geometric.data import Data
 import gtree
 from gtree.graph import from_heads
 from gtree.graph.convention import heads_of
-from gtree.io.cache import cache_folder, cached_parses
-from gtree.io.parsers import describe_parser, is_model_folder, load_parser
-from gtree.io.progress import say
+from gtree.io.text.parsers import describe_parser, is_model_folder, load_parser
+from gtree.support.cache import cache_folder, cached_parses
+from gtree.support.progress import announce
 from gtree.tasks.depend.trees import fingerprint
 
 _OF_ONE_RUN = "tensorboard", "text_column", "pair_column", "label_column", "encoding"
@@ -28,7 +28,7 @@ def trained_parser(trees: Sequence[Data], dev: Any, settings: Mapping[str, Any])
     """Train a parser on these trees and return its folder, which later runs find in the cache."""
     folder = _place([_digest(trees), _digest(dev or ()), settings])
     if not (is_model_folder(folder) and load_parser(folder).record.get("finished")):
-        say("Training a dependency parser.")
+        announce("Training a dependency parser.")
         gtree.train("depend", trees, dev=dev, out=folder, resume=True, **settings)
     return str(folder)
 
@@ -72,7 +72,7 @@ def _parse_apart(
     trees: list[Data], place: Path, settings: dict[str, Any], fold: str, texts: list[Any]
 ) -> Iterator[Any]:
     if texts:
-        say(f"Training the parser of fold {fold}.")
+        announce(f"Training the parser of fold {fold}.")
         parser: Any = gtree.train("depend", trees, out=place, resume=True, **settings)
         parses = parser.parse_split(parser.split(texts), cache=True)
         shutil.rmtree(place, ignore_errors=True)

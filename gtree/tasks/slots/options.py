@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from gtree import nn
-from gtree.options import POSITIVE, Options, one_of, option, up_to
-from gtree.tasks.options import trees_option
+from gtree.encoders.options import trees_option
+from gtree.support.options import POSITIVE, Options, one_of, option, up_to
 
 KERNELS: dict[str, Callable[[int, int], torch.nn.Module]] = {
     "structure": nn.StructureKernel,

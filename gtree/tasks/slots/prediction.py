@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch_geometric.data import Data
 
-from gtree.io.parsers import is_model_folder, load_parser
+from gtree.io.text.parsers import is_model_folder, load_parser
 from gtree.tasks.base import Task
 from gtree.tasks.clauses import Clause
 from gtree.tasks.slots.gold import EMPTY

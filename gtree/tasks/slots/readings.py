@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
+from gtree.encoders.base import PretrainedWords
+from gtree.encoders.features import PIECES
 from gtree.tasks.base import Task, as_text, where
-from gtree.tasks.encoder import PretrainedWords
-from gtree.tasks.features import PIECES
 from gtree.tasks.slots.hints import hint_ids
 
 MAX_HEAPS = 100

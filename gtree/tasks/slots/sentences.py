@@ -7,9 +7,9 @@ from torch_geometric.data import Data
 
 from gtree.graph import Schedule, from_heads
 from gtree.graph.convention import heads_of
-from gtree.io.chunks import chunks
-from gtree.io.progress import say
-from gtree.io.spacy import check_text, from_text
+from gtree.io.text.spacy import check_text, from_text
+from gtree.support.chunks import chunks
+from gtree.support.progress import note
 from gtree.tasks.base import where
 from gtree.tasks.clauses import find_clauses
 from gtree.tasks.slots.folds import can_fold, parses_by_folds, was_trained_on
@@ -45,7 +45,7 @@ def with_gold(
         if is_known:
             trees += checked  # A fold's parser must learn from the whole treebank, not one chunk.
             if not can_fold(len(trees), folds):
-                say("Note: too few sentences for folds, so the parser reads its training text.")
+                note("too few sentences for folds, so the parser reads its training text.")
         if pipeline is not None and is_known and can_fold(len(trees), folds):
             seen = parses_by_folds(trees, pipeline, folds)
         elif pipeline is not None:

@@ -11,16 +11,16 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter
 
 from gtree import nn
-from gtree.io.examples import TEXT, treebank
-from gtree.io.parsers import is_model_folder
-from gtree.io.progress import say
-from gtree.io.spacy import DEFAULT_PIPELINE
-from gtree.io.text import PathLike
+from gtree.encoders.base import PretrainedWords
+from gtree.io.tables.examples import TEXT, treebank
+from gtree.io.text.parsers import is_model_folder
+from gtree.io.text.spacy import DEFAULT_PIPELINE
+from gtree.nn.dropout import dropout
+from gtree.support.files import PathLike
+from gtree.support.progress import note
 from gtree.tasks.base import Outputs, Task, as_text, listed, share
 from gtree.tasks.clauses import clauses_by_rule
 from gtree.tasks.clauses.answers import as_answer
-from gtree.tasks.dropout import dropout
-from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.slots.answers import decode, heap_tree, named
 from gtree.tasks.slots.clause_heap import ClauseHeap
@@ -91,7 +91,7 @@ class Slots(Task):
     inputs = TEXT
     options = SlotsOptions
     defaults = DEFAULTS
-    recipes = "gtree.tasks.slots.recipes:RECIPES"
+    recipes = "gtree.recipes.slots:RECIPES"
     encoder_type = PretrainedWords
     encoder: PretrainedWords
 
@@ -147,7 +147,7 @@ class Slots(Task):
             pipeline = trained_parser(splits["train"], splits.get("dev"), of_parser)
         if not is_model_folder(pipeline) or settings.trees == "gold":
             if settings.folds != type(settings).folds:
-                say("Note: the setting 'folds' has no effect without a parser of gtree's.")
+                note("the setting 'folds' has no effect without a parser of gtree's.")
             return {}
         on = {name: getattr(settings, name) is not False for name in ("clauses", "hints")}
         return {"pipeline": pipeline} | on
@@ -327,8 +327,8 @@ class Slots(Task):
         has_text = not all(isinstance(text, Data) for text in inputs)
         if self.head["trees"] != "parsed" and has_text and not self._warned:
             self._warned = True
-            say(
-                "Note: this model was trained on gold trees, and spaCy's are drawn differently. "
+            note(
+                "this model was trained on gold trees, and spaCy's are drawn differently. "
                 "Give it CoNLL-U, or train one without --trees gold."
             )
         return sentences_of(self, inputs)

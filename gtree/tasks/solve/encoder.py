@@ -8,8 +8,8 @@ from torch_geometric.utils import scatter, to_dense_batch
 
 from gtree import nn
 from gtree.graph import Schedule
-from gtree.tasks.baselines import BiLSTM
-from gtree.tasks.dropout import dropout
+from gtree.nn.baselines.sequences import BiLSTM
+from gtree.nn.dropout import dropout
 
 FEATURES = 4
 """A number has four: its kind, its place in the text, its rank by size, and its magnitude."""

@@ -13,8 +13,8 @@ from gtree.expressions.arithmetic import fold
 from gtree.expressions.notation import read
 from gtree.expressions.numbers import literal_value, narrow
 from gtree.expressions.spelled import SCALES
-from gtree.io.problems import check_problem
-from gtree.io.spacy import from_text
+from gtree.io.tables.problems import check_problem
+from gtree.io.text.spacy import from_text
 
 MARK = "88"
 """Replaces each number before parsing. Tokenizers keep it whole, and parsers see a number."""

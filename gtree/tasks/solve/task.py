@@ -13,19 +13,19 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_batch
 
 from gtree import expressions, nn
+from gtree.encoders.base import PretrainedWords
 from gtree.expressions import OPERATORS, format_value
 from gtree.expressions.notation import check_operand
 from gtree.expressions.numbers import literal_value
 from gtree.graph import TreeLoader, make_graph
-from gtree.io.chunks import chunks
-from gtree.io.examples import note_language
-from gtree.io.problems import PROBLEM, agree, read_problems
-from gtree.io.progress import say
-from gtree.io.text import PathLike
-from gtree.options import Options, one_of, option, up_to
+from gtree.io.tables.examples import note_language
+from gtree.io.tables.problems import PROBLEM, agree, read_problems
+from gtree.support.chunks import chunks
+from gtree.support.files import PathLike
+from gtree.support.options import Options, one_of, option, up_to
+from gtree.support.progress import note
 from gtree.tasks.base import SCORING_BATCH, Outputs, Task
 from gtree.tasks.deferred import DeferredLoss
-from gtree.tasks.encoder import PretrainedWords
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.solve.answers import answer_for, best_equations, cells_of
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
@@ -104,7 +104,7 @@ class Solver(Task):
     inputs = PROBLEM
     options = SolveOptions
     defaults = _DEFAULTS
-    recipes = "gtree.tasks.solve.recipes:RECIPES"
+    recipes = "gtree.recipes.solve:RECIPES"
     encoder_type = PretrainedWords
     encoder: PretrainedWords
 
@@ -362,8 +362,8 @@ class Solver(Task):
             shown = unwritable[:20] if training else unwritable
             listed = ", ".join(shown) + (" and others" if len(shown) < len(unwritable) else "")
             fate = "are not trained on" if training else "are scored all the same"
-            say(
-                f"Note: the decoder cannot write the equations of {len(unwritable):,} problems, "
+            note(
+                f"the decoder cannot write the equations of {len(unwritable):,} problems, "
                 f"which {fate}: {listed}."
             )
 
@@ -372,7 +372,7 @@ def _checked_text(problem: Data) -> str:
     if not all(isinstance(getattr(problem, k, None), str) for k in ("text", "equation", "answer")):
         raise ValueError(
             "An example needs a text, an equation and an answer, all as strings. "
-            "gtree.io.problems.make_problem builds one."
+            "gtree.io.tables.problems.make_problem builds one."
         )
     return problem.text
 

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gtree.encoders.config import EncoderConfig
+from gtree.encoders.layers import LAYERS, own_layer
+from gtree.encoders.tree import TreeEncoder
 from gtree.graph import root_mask
 from gtree.graph.marks import MarkedTree, span_nodes
 from gtree.graph.plain import sentence_ranks, where
-from gtree.nn.readout import masked_pool
-from gtree.options import NOT_NEGATIVE, Options, one_of, option
-from gtree.tasks.config import EncoderConfig
-from gtree.tasks.dropout import dropout
-from gtree.tasks.layers import LAYERS, own_layer
-from gtree.tasks.tree_encoder import TreeEncoder
+from gtree.nn.dropout import dropout
+from gtree.nn.readouts.pools import masked_pool
+from gtree.support.options import NOT_NEGATIVE, Options, one_of, option
 from gtree.transforms import Reroot
 from gtree.transforms.resize import edge_keys, pad
 from gtree.transforms.span_places import span_offsets

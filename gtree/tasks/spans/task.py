@@ -9,18 +9,18 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from gtree import nn
+from gtree.encoders.options import ClassOptions
 from gtree.graph.marks import span_nodes
 from gtree.graph.plain import completed
-from gtree.io.marked import Marked, marked_examples, marked_inputs
-from gtree.io.marked.graphs import as_inputs, as_marked, parse_marked
 from gtree.io.shards import holds_shards
-from gtree.io.text import PathLike
+from gtree.io.text.marked import Marked, marked_examples, marked_inputs
+from gtree.io.text.marked.graphs import as_inputs, as_marked, parse_marked
+from gtree.nn.dropout import dropout
+from gtree.support.files import PathLike
 from gtree.tasks.base import Measure, Outputs, Task, as_text, share
 from gtree.tasks.classes import ClassTask, Decisions
 from gtree.tasks.classify import Classifier
-from gtree.tasks.dropout import dropout
 from gtree.tasks.explanation import MAX_EXPLAINED, Explanation
-from gtree.tasks.options import ClassOptions
 from gtree.tasks.spans.encoder import FEATURES, SpanEncoder
 from gtree.tasks.spans.scoring import has_no_relation, micro_f1, relation_counts
 from gtree.tasks.types import Answer, MarkedTexts
@@ -55,7 +55,7 @@ class SpanClassifier(Classifier):
         **ClassTask.measures,
         "accuracy": Measure(ClassTask.example_scores, Task.weighted_score),
     }
-    recipes = "gtree.tasks.spans.recipes:RECIPES"
+    recipes = "gtree.recipes.spans:RECIPES"
     encoder_type = SpanEncoder
     encoder: SpanEncoder
 

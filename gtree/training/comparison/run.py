@@ -14,15 +14,15 @@ from typing import Any, cast
 
 from torch_geometric.data import Data
 
+from gtree.encoders.layers import default_layer
 from gtree.graph import PackedGraphs
-from gtree.io.claim import claimed
-from gtree.io.progress import quietly, say
-from gtree.io.text import PathLike, write_whole
-from gtree.options import layered
+from gtree.support.claim import claimed
+from gtree.support.files import PathLike, write_whole
+from gtree.support.options import layered
+from gtree.support.progress import announce, quietly
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.base import Measure, join_outputs, tokens
 from gtree.tasks.judging import by_class, one_label_scores
-from gtree.tasks.layers import default_layer
 from gtree.tasks.types import Layer, Setting, Transforms
 from gtree.training.build import plan_head, word_encoder
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
@@ -177,7 +177,7 @@ def compare(
                 runs[name].append(run | {"kind": kind_of(name, entry)})
                 if progress:
                     count = f"{sum(map(len, runs.values()))}/{seeds * len(entries)}"
-                    say(f"Run {count}  {name}, seed {seed}  dev {metric} {run['dev']:.4f}")
+                    announce(f"Run {count}  {name}, seed {seed}  dev {metric} {run['dev']:.4f}")
 
     results = {
         "format": FORMAT,

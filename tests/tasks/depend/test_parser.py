@@ -5,9 +5,9 @@ import spacy
 import torch
 
 import gtree
-import gtree.component
+import gtree.shipping.component
 from gtree.graph import from_heads
-from gtree.io.spacy import load_pipeline
+from gtree.io.text.spacy import load_pipeline
 from gtree.tasks.depend import attachment_scores
 from gtree.tasks.depend.biaffine import Biaffine
 from gtree.tasks.slots import folds, sentences

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import gtree
 from gtree.datasets import CRAFT, GUM
-from gtree.io.brackets import to_brackets
-from gtree.kernels.cpu.chart import END
+from gtree.io.treebanks.brackets import to_brackets
 from gtree.tasks.base import tokens
+from gtree.tasks.parse.chart import END
 from gtree.tasks.parse.evalb import normal_form
 from gtree.tasks.parse.forest import members, unpack
 from gtree.tasks.parse.grammar import Grammar

@@ -7,7 +7,8 @@ import gtree
 from gtree.datasets import generate_orders
 from gtree.datasets.word_orders import PHENOMENA
 from gtree.graph import from_heads
-from gtree.tasks.slots import gold_heaps, orders, slot_name
+from gtree.recipes.slots import orders
+from gtree.tasks.slots import gold_heaps, slot_name
 from gtree.training import RECIPES
 
 QUICK = {"hidden": 32, "word_size": 16, "lr": 0.01, "depth": 2, "average": 0.0, "progress": False}
@@ -127,7 +128,7 @@ def test_the_shallow_experiment():
 
 
 def test_the_treebank_experiment_has_every_column(nlp, corpus, tmp_path):
-    from gtree.tasks.slots import treebank
+    from gtree.recipes.slots import treebank
 
     for start, split in enumerate(("train", "dev", "test")):
         gtree.write_conllu(corpus[start::25], tmp_path / f"{split}.conllu")

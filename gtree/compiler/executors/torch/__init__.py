@@ -1,0 +1,1 @@
+"""Runs a program in torch operations, on any device."""

@@ -1,0 +1,171 @@
+"""Computes values in torch operations, for the nodes of one level or of a whole stage.
+
+Nothing here reads a tensor's values or writes to an operand, so it works under autograd too.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gtree.compiler.executors.job import Job
+from gtree.compiler.program.language import Block, Ref, Rows, Slots, Source, Store, Value
+
+_FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    "detach": Tensor.detach,
+    "less": lambda a, b: (a < b).to(a.dtype),
+    "at_most": lambda a, b: (a <= b).to(a.dtype),
+    "equal": lambda a, b: (a == b).to(a.dtype),
+    "where": lambda condition, a, b: torch.where(condition.bool(), a, b),
+    "tanh": lambda x: x.contiguous().tanh(),  # It is several times slower on strided rows.
+    "gelu": torch.nn.functional.gelu,
+    "sigmoid_slope": torch.ops.aten.sigmoid_backward.default,
+    "tanh_slope": torch.ops.aten.tanh_backward.default,
+    "gelu_slope": torch.ops.aten.gelu_backward.default,
+    "relu_slope": lambda grad, y: torch.ops.aten.threshold_backward.default(grad, y, 0),
+}
+"""Any other elementwise operation is torch's function of its name."""
+
+GIVEN = "constant", "number", "source"
+"""The operations whose values come from the call."""
+
+
+class Call:
+    """The sources of a job as matrices."""
+
+    def __init__(self, job: Job, sources: Sequence[Tensor]) -> None:
+        self.job, self.sources = job, dict(zip(job.program.sources, sources, strict=True))
+        self._blocks: dict[Block, Tensor] = {}
+
+    def block(self, block: Block) -> Tensor:
+        if block not in self._blocks:
+            self._blocks[block] = block_of(self.sources[block.source], block)
+        return self._blocks[block]
+
+
+def block_of(weight: Tensor, block: Block) -> Tensor:
+    matrix = weight.view(block.source.view[:2])  # type: ignore[index]
+    matrix = matrix.t() if block.transposed else matrix
+    return matrix.narrow(0, block.top, block.depth).narrow(1, block.left, block.width)
+
+
+class Frame:
+    """Consecutive nodes of the schedule, the edges into them, and their values so far.
+
+    Args:
+        parent: For each edge, its parent's row among these nodes.
+    """
+
+    def __init__(self, call: Call, stage: int, nodes: slice, edges: slice, parent: Tensor) -> None:
+        self.call, self.stage, self.parent = call, stage, parent
+        self.spans = {Rows.NODE: nodes, Rows.EDGE: edges}
+        self.counts = {rows: span.stop - span.start for rows, span in self.spans.items()}
+        self.values: dict[Value, Tensor] = {}
+        self._places: dict[Slots, Tensor] = {}
+
+    def compute(self, values: Sequence[Value], kept: Collection[Value] | None = None) -> None:
+        """With ``kept``, any other of these values is dropped after its last use."""
+        last = {} if kept is None else {r.value: value for value in values for r in value.args}
+        for value in values:
+            if value not in self.values:
+                self.values[value] = self._compute(value)
+            for ref in value.args if kept is not None else ():
+                if last[ref.value] is value and ref.value not in kept:  # type: ignore[operator]
+                    self.values.pop(ref.value, None)
+
+    def read(self, ref: Ref, rows: Rows) -> Tensor:
+        """``[rows, groups, width]``, without the middle axis if there is one group.
+
+        An axis along which the operand repeats has a length of 1.
+        """
+        value, start, groups, stride, width, step = ref
+        if value not in self.values:
+            self.values[value] = self._given(value)
+        found, width = self.values[value], width if step else 1
+        span = (groups - 1) * stride + width
+        if span != value.size:
+            found = found.narrow(1, start, span)
+        if groups > 1:
+            is_dense = stride in (0, width)
+            found = found.unflatten(1, (-1, width)) if is_dense else found.unfold(1, width, stride)
+        if rows == Rows.EDGE and value.rows == Rows.NODE:
+            found = found.index_select(0, self.parent)
+        return found
+
+    def matrix(self, ref: Ref, rows: Rows) -> Tensor:
+        """``[rows, size]``"""
+        return self._spread(self.read(ref, rows), ref, rows)
+
+    def joined(self, refs: Sequence[Ref], rows: Rows) -> Tensor:
+        parts = [self.matrix(ref, rows) for ref in refs]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def results(self, stores: Sequence[Store], rows: Rows) -> dict[Any, Tensor]:
+        """The whole rows of each target."""
+        refs: dict[Any, list[Ref]] = {}
+        for store in stores:
+            refs.setdefault(store.target, []).append(store.ref)
+        return {target: self.joined(own, rows) for target, own in refs.items()}
+
+    def index(self, source: Source) -> Tensor:
+        """The rows of a source's tensor that these nodes or edges read."""
+        return self.call.job.rows(source)[self.spans[source.rows]]
+
+    def _spread(self, tensor: Tensor, ref: Ref, rows: Rows) -> Tensor:
+        count = self.counts[rows]
+        if ref.groups > 1:
+            return tensor.expand(count, ref.groups, ref.width).flatten(1)
+        return tensor if tensor.shape == (count, ref.width) else tensor.expand(count, ref.width)
+
+    def _compute(self, value: Value) -> Tensor:
+        op, rows, args = value.op, value.rows, value.args
+        if op in GIVEN:
+            return self._given(value)
+        if op == "product":
+            left, weight = self.matrix(args[0], rows), self.call.block(value.detail)
+            return (
+                torch.addmm(self.read(args[1], rows), left, weight) if args[1:] else left @ weight
+            )
+        if op == "join":
+            return self.joined(args, rows)
+        if op in ("across", "fold"):
+            groups = self.matrix(args[0], rows).unflatten(1, (args[0].groups, args[0].width))
+            reduce: Any = torch.sum if value.detail == "sum" else torch.amax
+            return reduce(groups, 2 if op == "across" else 1)
+        if op in ("gather", "slots"):
+            return self._scatter(value, self.matrix(args[0], Rows.EDGE))
+        if op == "pick":
+            slots = self.matrix(args[0], Rows.NODE).reshape(-1, value.size)
+            return slots.index_select(0, self._place(value.detail))
+        function = _FUNCTIONS.get(op) or getattr(torch, op)
+        return self._spread(function(*[self.read(ref, rows) for ref in args]), args[0], rows)
+
+    def _scatter(self, value: Value, sent: Tensor) -> Tensor:
+        out = sent.new_zeros(self.counts[Rows.NODE], value.size)
+        if value.op == "slots":
+            place = self._place(value.detail)
+            return out.view(-1, sent.size(1)).index_add_(0, place, sent).view(out.shape)
+        if value.detail == "sum":
+            return out.index_add_(0, self.parent, sent)
+        index = self.parent.unsqueeze(1).expand_as(sent)
+        return out.scatter_reduce_(0, index, sent, "amax", include_self=False)
+
+    def _place(self, slots: Slots) -> Tensor:
+        if slots not in self._places:
+            slot = self.call.job.ids(slots.ids, Rows.EDGE)[self.spans[Rows.EDGE]]
+            self._places[slots] = slot.add(self.parent, alpha=slots.arity)
+        return self._places[slots]
+
+    def _given(self, value: Value) -> Tensor:
+        job, source = self.call.job, value.detail
+        if value.op != "source":
+            return job.like.new_full(
+                (1, 1), source if value.op == "constant" else job.numbers[source]
+            )
+        if source.access == "mask":
+            return job.masks[self.stage][source.slot]
+        matrix = self.call.sources[source].view(-1, value.size)
+        if source.access == "ids":
+            return matrix[self.spans[value.rows]]
+        return matrix if source.access == "shared" else matrix.index_select(0, self.index(source))

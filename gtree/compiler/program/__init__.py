@@ -1,0 +1,1 @@
+"""The small language in which a cell's step is written, and its derivatives."""

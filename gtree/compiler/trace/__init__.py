@@ -1,0 +1,1 @@
+"""Runs a cell's Python on symbols, and lowers the torch calls that it makes."""

@@ -1,0 +1,178 @@
+"""Runs a cell's Python on symbols, at every call, and notes the torch functions that it calls.
+
+Whatever the cell reads from Python, such as an attribute, a global or ``training``, is therefore
+read afresh. What has no rows, such as ``self.W.t()``, simply runs, under autograd.
+"""
+
+import gc
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any, ClassVar, NamedTuple, NoReturn
+
+import torch
+import torch_geometric
+from torch.overrides import TorchFunctionMode
+
+from gtree.compiler import private_torch
+from gtree.compiler.program.language import Rows, Unsupported
+from gtree.compiler.trace.calls import Given, about, has_rows, slices_rows
+from gtree.compiler.trace.shadow import MIXES_ROWS
+from gtree.compiler.trace.steps import Samples, Step
+from gtree.compiler.trace.symbols import Count, Level, Symbol, current
+
+FAILS = "fails on stand-ins for its rows"
+
+_LIBRARIES = tuple(
+    os.path.dirname(str(file)) + os.sep
+    for file in (torch.__file__, torch_geometric.__file__, __file__)
+)
+
+
+class Refusal(NamedTuple):
+    reason: str
+    """Completes "The cell ..."."""
+    operation: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+
+class Trace(TorchFunctionMode):
+    """One run of a cell, for the leaves or for all other nodes.
+
+    Attributes:
+        level, nodes, edges: What the cell is given for these numbers.
+        step: The last call. With ``states`` it identifies all that was computed.
+        states: The numbers of the symbols that the cell returned.
+        refusal: Why the cell cannot be lowered, if so.
+        tells_leaves: Whether the cell asked anything to which leaves have another answer.
+        calls_len: The globals of code that was refused for calling Python's ``len`` on rows.
+    """
+
+    _roots: ClassVar[dict[Any, Step]] = {}
+    _remembered: ClassVar[int] = 0
+
+    def __init__(self, given: Given, *, leaves: bool) -> None:
+        self.given, self.device, self.leaves = given, given.device, leaves
+        self.level = 0 if leaves else Level()
+        self.nodes, self.edges = Count(Rows.NODE), 0 if leaves else Count(Rows.EDGE)
+        self.step = self._roots.setdefault((given.dtype, leaves), Step(None, None))
+        self.states: tuple[int, ...] = ()
+        self.refusal: Refusal | None = None
+        self.tells_leaves = False
+        self.calls_len: dict[str, Any] | None = None
+        self._symbols: list[Symbol] = []
+        self._samples: Samples | None = None
+        self._modes = torch.is_grad_enabled(), private_torch.any_autocast()
+
+    @staticmethod
+    def forget(beyond: int = -1) -> None:
+        """Drop all steps, if there are more than so many."""
+        if Trace._remembered > beyond:
+            Trace._roots, Trace._remembered = {}, 0
+
+    def run(self, cell: Callable[["Trace"], Sequence[Any]]) -> None:
+        """``cell`` makes its inputs with :meth:`inputs`, and returns the new states."""
+        outer, current.trace = current.trace, self
+        try:
+            with self:
+                states = cell(self)
+            self.states = tuple(state.key[1] for state in states)
+        except Exception as error:  # If the cell has a mistake, propagate will raise it again.
+            frames = traceback.extract_tb(error.__traceback__)
+            last = [frames[0], *(f for f in frames if not f.filename.startswith(_LIBRARIES))][-1]
+            self.refusal = self.refusal or Refusal(_reason(error), None, last.filename, last.lineno)
+        finally:
+            current.trace, self._samples = outer, None
+
+    def kept_symbols(self) -> list[Symbol]:
+        """Those that the cell has stored somewhere. Its step and this trace hold each once."""
+        control = [[object()]] * 2
+        control[1] = control[0].copy()
+        usual = max(map(sys.getrefcount, control[0]))
+        if max(map(sys.getrefcount, self._symbols), default=0) <= usual:
+            return []
+        gc.collect(1)  # A closure or a caught exception may have left a cycle.
+        counts = list(map(sys.getrefcount, self._symbols))
+        return [s for s, count in zip(self._symbols, counts, strict=True) if count > usual]
+
+    def inputs(self, described: Sequence[tuple[str, int, tuple[int, ...], torch.dtype]]) -> Any:
+        """A symbol for each ``(access, slot, shape of a row, dtype)``."""
+        return self._follow(("inputs", (tuple, ("plain", tuple(described))), ()))
+
+    def require_index(self, symbol: Symbol) -> None:
+        self._follow(("require_index", (tuple, symbol.key), ()), "max")
+
+    def refuse(self, error: Exception, operation: str | None = None) -> NoReturn:
+        """Note the reason first, in case the cell catches the exception."""
+        frame = _caller()
+        place = frame.f_code.co_filename, frame.f_lineno
+        self.refusal = self.refusal or Refusal(_reason(error), operation, *place)
+        raise Unsupported(self.refusal.reason) from None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = func.__name__, kwargs or {}
+        if not (has_rows(args) or has_rows(kwargs.values())):
+            return self._run_now(func, args, kwargs)
+        try:
+            if self._modes != (torch.is_grad_enabled(), private_torch.any_autocast()):
+                raise Unsupported("uses no_grad, autocast or an autograd.Function of its own")
+            if name.endswith("etitem__") and type(args[0]) is Symbol and slices_rows(*args[:2]):
+                raise Unsupported(MIXES_ROWS)
+            call = self.given.call(func, args, kwargs)
+        except Unsupported as error:
+            self.refuse(error, name)
+        return self._follow(call, name)
+
+    def _run_now(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """What has no rows runs once a call, so it must give the same at every level."""
+        name, _, is_random, writes = about(func)
+        if is_random and kwargs.get("training", True):
+            self.refuse(Unsupported("draws random numbers that a level's rows share"), name)
+        if writes or kwargs.get("inplace") or kwargs.get("out") is not None:
+            self.refuse(Unsupported("writes in place to a tensor that has no rows"), name)
+        return func(*args, **kwargs)
+
+    def _follow(self, call: Any, name: str | None = None) -> Any:
+        step = self.step.after.get(call) or self._lower(call)
+        result = step.result
+        if self.refusal or type(result) is str:
+            self.refuse(Unsupported(result), name)
+        self.step, symbols = step, self._symbols
+        symbols += step.made
+        if type(result) is tuple:
+            return result[0]([symbols[number] for number in result[1:]])
+        return None if result is None else symbols[result]
+
+    def _lower(self, call: Any) -> Step:
+        step = Step(self.step, call)
+        if self.refusal:
+            return step
+        try:
+            self._samples = self._samples or Samples(
+                self.given.dtype, leaves=self.leaves, path=self.step.path()
+            )
+            step.result = self._samples.call(call)
+            made = range(len(self._symbols), len(self._samples.runs[0].tensors))
+            step.made = [self._samples.symbol(number) for number in made]
+        except Exception as error:
+            step.result = _reason(error)
+        self.step.after[call] = step
+        Trace._remembered += 1
+        return step
+
+
+def _caller() -> FrameType:
+    """The innermost frame that is the cell's, and not torch's, PyG's or the compiler's."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
+        frame = frame.f_back
+    return frame
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, Unsupported):
+        return str(error)
+    return f"{FAILS}, with {type(error).__name__}: {error}"

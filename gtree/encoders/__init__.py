@@ -1,0 +1,1 @@
+"""What tasks share below their heads: words, pretrained encoders, context, features, the tree."""

@@ -1,0 +1,236 @@
+"""The layers that a model may have: gtree's own, those that are registered, and a user's."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from inspect import Parameter, signature
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from gtree import nn
+from gtree.encoders.config import EncoderConfig
+from gtree.graph.notation import BRACKETS
+from gtree.nn.baselines.sequences import CNN, GNN, BiLSTM, DeepGNN
+from gtree.nn.baselines.transformer import Transformer
+from gtree.support.registry import Registry
+from gtree.transforms import Binarize, Chain, Vocabulary
+
+Factory = Callable[..., torch.nn.Module]
+"""A class or function that makes a layer from ``(in_channels, out_channels)``."""
+
+
+@dataclass(frozen=True)
+class LayerChoice:
+    """An entry of ``LAYERS``: how to build a layer, and how to prepare its input.
+
+    Attributes:
+        build: Makes the layer from the encoder's configuration and vocabulary.
+        transform: Reshapes each tree for the layer, as ``Binarize()`` does.
+        arguments: The attributes of a batch that the layer gets as keywords, such as ``edge_type``.
+        reads_tree: False for a baseline, which a comparison does not count as a tree model.
+        defaults: Settings that replace the usual defaults when this layer is chosen.
+        settings: Which of the settings ``recurrent_dropout`` and ``rank`` the layer uses.
+        factory: A user's class or function, from which ``build`` was made.
+    """
+
+    build: Callable[[EncoderConfig, Vocabulary], Any]
+    transform: Callable[[Data], Data] | None = None
+    arguments: tuple[str, ...] = ()
+    reads_tree: bool = True
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    settings: tuple[str, ...] = ()
+    factory: Factory | None = None
+
+
+class ByName(torch.nn.Module):
+    """Wraps a module that is not a ``TreeConv``, and passes it only the arguments that it names."""
+
+    def __init__(self, module: torch.nn.Module, out_channels: int) -> None:
+        super().__init__()
+        self.module, self.out_channels = module, getattr(module, "out_channels", out_channels)
+        self.asked = list(signature(module.forward).parameters)[1:]
+
+    def forward(self, x: Tensor, edge_index: Tensor, edge_rank: Tensor, **given: Any) -> Tensor:
+        given |= {"edge_index": edge_index, "edge_rank": edge_rank}
+        h = self.module(x, **{name: given[name] for name in self.asked if name in given})
+        if not isinstance(h, Tensor) or h.shape != (len(x), self.out_channels):
+            raise ValueError(
+                f"{type(self.module).__name__} must return a tensor of [nodes, out_channels], "
+                f"here {[len(x), self.out_channels]}. If its output has another width, set that "
+                "as the layer's attribute out_channels."
+            )
+        return h
+
+
+def asked_by(layer: Any) -> set[str]:
+    """Return the names of the arguments that a user's layer accepts."""
+    if isinstance(layer, ByName):
+        return set(layer.asked)
+    in_cell = {name.removesuffix("_i").removesuffix("_j") for name in layer._user_args}
+    named = {*signature(layer.prepare).parameters, *layer._prepared_from}
+    return (in_cell | named) - set(layer.state_names)
+
+
+def own_layer(factory: Factory, **details: Any) -> LayerChoice:
+    """Wrap a user's class or factory. ``details`` are the keywords of :func:`register_layer`."""
+    if isinstance(factory, torch.nn.Module) or not callable(factory):
+        raise ValueError(
+            "A layer is a name, a class, or a function of (in_channels, out_channels); got "
+            f"an instance of {type(factory).__name__}."
+        )
+    wanted = signature(factory).parameters
+
+    def build(config: EncoderConfig, vocabulary: Vocabulary) -> Any:
+        sizes = {"num_relations": vocabulary.num_relations, "num_tags": vocabulary.num_tags}
+        needed = {k: n for k, n in sizes.items() if k in wanted and wanted[k].default is _NONE}
+        layer = factory(config.word_size, config.hidden, **needed)
+        if not isinstance(layer, torch.nn.Module):
+            raise ValueError(f"{name_of(factory)} must make a torch.nn.Module, got {layer!r}.")
+        return layer if isinstance(layer, nn.TreeConv) else ByName(layer, config.hidden)
+
+    if details.get("reads_tree") is None:
+        details["reads_tree"] = getattr(getattr(factory, "func", factory), "reads_tree", True)
+    if not details["reads_tree"] and details.get("transform") is None:
+        details["transform"] = Chain()  # It cannot look at what it is not given.
+    return LayerChoice(build, factory=factory, **details)
+
+
+def name_of(factory: Any) -> str:
+    """Return the name of a user's layer or transform, as model folders and reports show it."""
+    inner = getattr(factory, "func", factory)
+    return getattr(inner, "__name__", type(inner).__name__).strip("<>")
+
+
+_NONE = Parameter.empty
+
+LAYERS: Registry[LayerChoice] = Registry(
+    "layers", lambda _, given: given if isinstance(given, LayerChoice) else own_layer(given)
+)
+"""The layers that the setting ``layer`` can name. :func:`gtree.register_layer` adds to them."""
+
+
+def register_layer(
+    name: str,
+    layer: Factory | LayerChoice,
+    *,
+    reads_tree: bool | None = None,
+    transform: Callable[[Data], Data] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    replace: bool = False,
+) -> None:
+    """Make a layer known by name, to ``train``, ``compare``, ``load`` and the command line.
+
+    Args:
+        name: The name to register, such as ``"my-gru"``.
+        layer: A ``TreeConv`` class, or any factory of ``(in_channels, out_channels)``. If building
+            the layer needs other settings, give a :class:`LayerChoice`, and put ``reads_tree``,
+            ``transform`` and ``defaults`` into that.
+        reads_tree: False for a baseline, which then gets each sentence as a chain of words. By
+            default the factory's attribute ``reads_tree``, or else True.
+        transform: Reshapes each tree for this layer. By default, a cell of arity 2 gets
+            ``Binarize``.
+        defaults: Settings that replace the usual defaults when this layer is chosen.
+        replace: Allow replacing a layer that already has this name.
+
+    Example::
+
+        gtree.register_layer("my-gru", gtree.nn.TreeGRU, defaults={"optimizer": "adam"})
+        model = gtree.train("classify", "datasets/samples/reviews.csv", layer="my-gru", epochs=1)
+    """
+    if not isinstance(layer, LayerChoice):
+        layer = own_layer(
+            layer, reads_tree=reads_tree, transform=transform, defaults=defaults or {}
+        )
+    elif (reads_tree, transform, defaults) != (None, None, None):
+        raise ValueError("Give reads_tree, transform and defaults to the LayerChoice itself.")
+    LAYERS.add(name, layer, replace=replace)
+
+
+def default_layer(graphs: Iterable[Data]) -> str:
+    """Return the layer for ``layer="auto"``: n-ary for phrase trees, and else child-sum."""
+    graphs = (data for data in graphs if "words" in data)
+    is_phrased = any(not all(d.words) and d.get("notation", BRACKETS) == BRACKETS for d in graphs)
+    return "n-ary" if is_phrased else "child-sum"
+
+
+def usual_rivals(layer: str, *, typed: bool = True, sentences: bool = True) -> list[str]:
+    """Return the models that a comparison trains by default, given the data's default layer."""
+    trees = []
+    if layer != "n-ary":
+        trees = ["child-sum", "child-sum-typed"] if typed else ["child-sum"]
+    if not sentences:
+        return ["bilstm", "transformer", "gcn", "gin", *(trees or ["n-ary", "gated"])]
+    return ["bag", "lstm", "bilstm", "cnn", "gcn", *trees, "n-ary"]
+
+
+def _child_sum(c: EncoderConfig, _: Vocabulary, **options: Any) -> nn.TreeConv:
+    return nn.ChildSumTreeLSTM(c.word_size, c.hidden, dropout=c.recurrent_dropout, **options)
+
+
+def _nary(c: EncoderConfig, _: Vocabulary) -> nn.TreeConv:
+    leaves_only = not c.inner_inputs
+    return nn.NaryTreeLSTM(
+        c.word_size, c.hidden, dropout=c.recurrent_dropout, leaves_only=leaves_only
+    )
+
+
+def _mvrnn(c: EncoderConfig, v: Vocabulary) -> nn.TreeConv:
+    if c.encoder is not None:
+        raise ValueError(
+            "The layer mvrnn learns word matrices, so it cannot read a pretrained encoder. "
+            "Choose another layer, or leave out the encoder."
+        )
+    return nn.MVRNN(c.word_size, c.hidden, num_words=v.num_words, rank=c.rank or None, sparse=True)
+
+
+def _sized(kind: Factory, **options: Any) -> Callable[[EncoderConfig, Vocabulary], Any]:
+    return lambda c, _: kind(c.word_size, c.hidden, **options)
+
+
+_DROPS = ("recurrent_dropout",)
+_SMALL = {"hidden": 25, "optimizer": "adam"}
+_LSTM = LayerChoice(_child_sum, settings=_DROPS)
+
+BUILT_IN = {
+    "child-sum": _LSTM,
+    "child-sum-typed": LayerChoice(
+        lambda c, v: _child_sum(c, v, num_relations=v.num_relations),
+        arguments=("edge_type",),
+        settings=_DROPS,
+    ),
+    "n-ary": LayerChoice(_nary, Binarize(), settings=_DROPS),
+    "attentive": LayerChoice(_sized(nn.AttentiveTreeLSTM)),
+    "gru": LayerChoice(_sized(nn.TreeGRU)),
+    "gated": LayerChoice(
+        lambda c, _: nn.GatedRecursiveNet(c.word_size, c.hidden, dropout=c.recurrent_dropout),
+        Binarize(),
+        defaults={"optimizer": "adam"},  # At Adagrad's rate its loss can rise.
+        settings=_DROPS,
+    ),
+    "trnn": LayerChoice(_sized(nn.TRNN), Binarize(), defaults=_SMALL),
+    "mvrnn": LayerChoice(_mvrnn, Binarize(), ("word_id",), defaults=_SMALL, settings=("rank",)),
+    "rntn": LayerChoice(
+        lambda c, _: nn.RNTN(c.word_size, c.hidden, scale=2 / c.hidden), Binarize(), defaults=_SMALL
+    ),
+    "dag": LayerChoice(_sized(nn.DAGConv)),
+    "dagnn": LayerChoice(_sized(nn.DAGNN)),
+    "lstm": replace(_LSTM, transform=Chain(), reads_tree=False),
+    "bilstm": LayerChoice(
+        lambda c, _: BiLSTM(c.word_size, c.hidden, c.recurrent_dropout),
+        Chain(),
+        reads_tree=False,
+        settings=_DROPS,
+    ),
+    "cnn": LayerChoice(_sized(CNN), Chain(), reads_tree=False),
+    "transformer": LayerChoice(
+        _sized(Transformer), Chain(), reads_tree=False, defaults={"optimizer": "adam"}
+    ),
+    "gcn": LayerChoice(_sized(GNN)),
+    "gat": LayerChoice(_sized(GNN, attention=True)),
+    "gin": LayerChoice(_sized(DeepGNN), defaults={"optimizer": "adam"}),
+    "bag": LayerChoice(_sized(nn.BagOfVectors), reads_tree=False),
+}
+for _name, _choice in BUILT_IN.items():
+    register_layer(_name, _choice)

@@ -1,0 +1,175 @@
+"""The settings of the parts that tasks share: words, the layer over the tree, and its readout."""
+
+from collections.abc import Mapping, Sequence
+
+from gtree.encoders.readouts import ANY_READOUT
+from gtree.io.text.spacy import DEFAULT_PIPELINE
+from gtree.support.options import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    SIZE,
+    Options,
+    one_of,
+    option,
+    up_to,
+)
+
+
+class WordOptions(Options):
+    title = "Words"
+
+    pipeline: str = option(
+        DEFAULT_PIPELINE,
+        "What parses raw text: a spaCy pipeline, or the folder of a parser that gtree trained. "
+        "For formulas and code: brackets, s-expression or python.",
+    )
+    vectors: str | None = option(
+        None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
+    )
+    freeze: bool = option(False, "Do not train the word vectors.")
+    word_size: int = option(
+        100, "Size of the word vectors, if none are pretrained.", POSITIVE, SIZE
+    )
+    min_count: int = option(
+        1, "Learn a vector only for words that occur at least this often in training.", POSITIVE
+    )
+    lowercase: bool | None = option(
+        None,
+        "Ignore letter case in the vocabulary. On by default, except with pretrained vectors, "
+        "formulas or code.",
+    )
+    word_optimizer: str = option(
+        "adagrad", "The optimiser of the word vectors: adagrad or sgd.", one_of(("adagrad", "sgd"))
+    )
+    word_lr: float = option(0.05, "Learning rate of the word vectors.", POSITIVE)
+    word_dropout: float = option(
+        0.0, "Share of training words replaced by the unknown word.", SHARE
+    )
+    input_dropout: float = option(0.2, "Dropout on word vectors and embedded features.", SHARE)
+
+
+class StateOptions(Options):
+    title = "Model"
+
+    hidden: int = option(
+        150, "Size of a node's state. Some layers default to a smaller one.", POSITIVE, SIZE
+    )
+    dropout: float = option(0.0, "Dropout on the node states that the task reads.", SHARE)
+
+
+class PretrainedOptions(Options):
+    title = "Pretrained encoder"
+
+    encoder: str | None = option(
+        None, "A Hugging Face encoder's name or folder, whose features replace word vectors."
+    )
+    encoder_layers: int | None = option(None, "Use only this many of the encoder's first layers.")
+    fine_tune: bool = option(
+        False, "Train the encoder too. Otherwise it is frozen, and its features are cached."
+    )
+    encoder_lr: float = option(
+        2e-5, "Learning rate of the encoder (AdamW), with --fine-tune.", POSITIVE
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("fine_tune", "encoder_layers"):
+            is_used = bool(self.encoder) or not getattr(self, name)
+            self._require(name, is_used, "used with an encoder")
+        if self.encoder is not None and getattr(self, "vectors", None) is not None:
+            self._require("vectors", False, "left out with an encoder")
+
+
+class LayerOptions(Options):
+    title = "Model"
+
+    layer: str = option(
+        "auto",
+        "The layer over the tree: a name, or your own as cells.py:Name or package.module:Name. "
+        "auto takes n-ary for phrase trees, and else child-sum.",
+    )
+    layers: int = option(1, "Number of stacked tree layers.", up_to(16))
+    bidirectional: bool = option(False, "Follow each layer with a Tree-LSTM from the top down.")
+    bilstm: int = option(
+        0,
+        "Run a BiLSTM of this size per direction before the tree layer; 0 for none.",
+        NOT_NEGATIVE,
+        SIZE,
+    )
+    control: str = option(
+        "none",
+        "Replace each tree by a chain, balanced or random one, to test whether the real tree "
+        "helps.",
+        one_of(("none", "chain", "balanced", "random")),
+    )
+    brackets: bool = option(
+        True, "For formulas and code: give a sequence baseline the tree's brackets as tokens."
+    )
+    recurrent_dropout: float = option(
+        0.0, "Dropout inside the cell, for the LSTM layers and the layer gated.", SHARE
+    )
+    rank: int = option(
+        3, "Rank of the word matrices of the layer mvrnn; 0 for full rank.", NOT_NEGATIVE, SIZE
+    )
+
+
+class FeatureOptions(Options):
+    title = "Features"
+
+    features: Sequence[str] | str | None = option(
+        None,
+        "Inputs of each node beside its word, separated by commas: tag, relation, a CoNLL-U column "
+        "such as XPOS or FEATS:Number, or an attribute of the graphs.",
+        flag=str,
+    )
+    feature_size: int = option(25, "Size of each embedded feature.", POSITIVE, SIZE)
+    ignore: Sequence[str] | str | None = option(
+        None, "Default inputs to leave out, separated by commas: words, x or edge_attr.", flag=str
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("features", "ignore"):  # As a list, which JSON keeps.
+            given = getattr(self, name)
+            listed = given.replace(",", " ").split() if isinstance(given, str) else given or ()
+            # No features at all is not the same as the default ones.
+            empty: list[str] | None = [] if name == "features" and given is not None else None
+            object.__setattr__(self, name, list(dict.fromkeys(listed)) or empty)
+        is_known = set(self.ignore or ()) <= {"words", "x", "edge_attr"}
+        self._require("ignore", is_known, "among words, x and edge_attr")
+
+
+class ReadoutOptions(Options):
+    title = "Readout"
+
+    readout: str = option(
+        "root",
+        "How node states are pooled into one vector: root, max, mean, attention, predinet or "
+        "relation-network.",
+        ANY_READOUT,
+    )
+    heads: int = option(
+        8,
+        "Number of heads of the predinet readout. A relation-network gets the same output size.",
+        up_to(256),
+    )
+    relations: int = option(
+        16, "Number of relations in each head of the predinet readout.", up_to(256)
+    )
+
+
+class ClassOptions(Options):
+    class_weights: Mapping[str, float] | str | None = option(
+        None,
+        "Weights of the classes in the loss: 'balanced' for the inverse of their frequencies, or "
+        "a list such as rare=5,common=1.",
+        flag=str,
+    )
+
+
+def trees_option(
+    description: str = "Which trees the model reads: parsed, the pipeline's parse of the words; or "
+    "gold, the trees in the file.",
+) -> str:
+    return option("parsed", description, one_of(("parsed", "gold")))

@@ -1,0 +1,272 @@
+"""A graph in, a state for each node out: the part that most tasks share."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.utils import scatter
+
+from gtree import nn
+from gtree.encoders import planning
+from gtree.encoders.base import PretrainedWords, standardized
+from gtree.encoders.config import EncoderConfig
+from gtree.encoders.layers import LAYERS, LayerChoice, asked_by, own_layer, usual_rivals
+from gtree.encoders.node_features import NodeFeatures
+from gtree.encoders.options import FeatureOptions, LayerOptions
+from gtree.encoders.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
+from gtree.graph.notation import BRACKETS
+from gtree.graph.plain import where
+from gtree.io.text.vectors import WordVectors
+from gtree.nn.baselines.sequences import BiLSTM
+from gtree.nn.dropout import dropout
+from gtree.transforms import AddCoordinates, Binarize, Chain, ControlTree, Linearize, Vocabulary
+from gtree.transforms.require import require
+from gtree.transforms.saving import Transform, as_list, rebuild
+from gtree.transforms.vocabulary import UNKNOWN
+
+_IDS = ("edge_type", "tag_id", "word_id")
+"""What the vocabulary can make for a layer that asks."""
+
+
+class TreeEncoder(PretrainedWords):
+    """Computes a state for each node of a graph. Most tasks use this encoder.
+
+    It embeds words and other features, may run a BiLSTM over them, and then runs one or more tree
+    layers. :meth:`pool` turns the node states into one vector for each graph.
+
+    Args:
+        config: The sizes, the layer's name and the other settings.
+        vocabulary: The ids of words, tags and relations.
+        vectors: Pretrained word vectors, if any.
+        pretrained: A pretrained encoder whose features replace word vectors, if any.
+        layer: The user's class or factory. It is needed if ``config.own_layer`` is set.
+        transform: The user's transforms. gtree's own are rebuilt from ``config`` without this.
+    """
+
+    options = LayerOptions, FeatureOptions, *PretrainedWords.options
+    kept_keys: ClassVar[tuple[str, ...]] = (
+        *("edge_index", "edge_rank", "num_nodes", "word_id", "side", "feature_id", "feature_x"),
+    )
+    """The attributes of a reshaped graph that ``forward`` reads."""
+
+    def __init__(
+        self,
+        config: EncoderConfig,
+        vocabulary: Vocabulary,
+        vectors: WordVectors | None = None,
+        pretrained: nn.PretrainedEncoder | None = None,
+        *,
+        layer: Any = None,
+        transform: Any = None,
+    ) -> None:
+        super().__init__(config, vocabulary, vectors, pretrained)
+        self.choice = LAYERS.named(config.layer) if layer is None else own_layer(layer)
+        self.transforms: list[Transform] = as_list(transform) or rebuild(config.transforms)
+        size = config.word_size if config.reads_words else 0
+        self.features, self.below = None, None
+        if config.node_features:
+            self.features = NodeFeatures(
+                config.node_features, config.feature_size, config.input_dropout
+            )
+            size += self.features.out_channels
+        size += self.added_channels()
+        if config.bilstm:
+            self.below = BiLSTM(size, config.bilstm)
+            size = self.below.out_channels
+
+        first, self.layer = self._build_layer(replace(config, word_size=size))
+        self.rooted = isinstance(first, nn.TreeConv)  # Other layers pass states both ways.
+        self.above, size = torch.nn.ModuleList(), self.layer.out_channels
+        for _ in range(config.layers - 1):
+            self.above.append(
+                self._build_layer(replace(config, word_size=size, inner_inputs=True))[1]
+            )
+        self.out_channels = size
+        self._find_needs(first)
+
+        self.readout = self.pooling = None
+        if config.readout in POOLINGS:
+            self.pooling = build_pooling(config.readout, size)
+        elif config.readout != "root":
+            self.readout = build_readout(config.readout, size, config.heads, config.relations)
+            self.readout_output = torch.nn.Linear(self.readout.out_channels, size)
+        self.reads_roots = self.rooted and config.readout == "root"
+
+    @classmethod
+    def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
+        """Build an untrained encoder for these graphs.
+
+        ``parts`` may hold the user's ``layer`` and ``transform``, and ``planned``, a dictionary of
+        further fields for the configuration.
+        """
+        shaped = planning.Transformed(graphs, as_list(parts.get("transform")))
+        planned = planning.plan(shaped, settings, parts.get("layer")) | parts.pop("planned", {})
+        return super().for_training(shaped, settings, planned=planned, **parts)
+
+    def rivals(self, layer: str, *, typed: bool) -> list[str]:
+        """Return the models that a comparison trains by default, beside the control trees."""
+        return usual_rivals(layer, typed=typed, sentences=self.config.notation is None)
+
+    def added_channels(self) -> int:
+        """For a subclass: the width of :meth:`added_inputs`."""
+        return 0
+
+    def added_inputs(self, batch: Data) -> list[Tensor]:
+        """For a subclass: what each node reads beside its word and features."""
+        return []
+
+    def for_task(self, data: Data) -> Data:
+        """For a subclass: change the tree during :meth:`reshape`, just before :meth:`for_layer`."""
+        return data
+
+    def unused(self, example: Data, settings: Any) -> list[str]:
+        return planning.unused(self, example, settings)
+
+    def idle_settings(self, settings: Any) -> set[str]:
+        idle = super().idle_settings(settings)
+        idle |= {"recurrent_dropout", "rank"} - set(self.choice.settings)
+        if not self.rooted:
+            idle.add("bidirectional")
+        if self.config.readout not in SET_READOUTS:
+            idle |= {"heads", "relations"}
+        if self.features is None or not self.features.ids:
+            idle.add("feature_size")
+        if self.config.notation is None or not isinstance(self._for_layer, Chain):
+            idle.add("brackets")
+        return idle
+
+    def check_text(self) -> None:
+        if self.config.no_text:
+            raise ValueError(f"This model takes graphs, not raw text: {self.config.no_text}")
+
+    def reshape(self, data: Data) -> Data:
+        """Return the tree over which the layer runs: transformed, with each node's features."""
+        if data.get("reshaped_by") == id(self):
+            return data
+        data = planning.apply(self.transforms, data)
+        if self.config.reads_words and "wordless" in data:
+            raise ValueError(f"{where(data)}the model reads words, and this graph has none.")
+        if self.features is not None:
+            self.features.attach(data)
+        if self.config.control != "none":
+            data = ControlTree(self.config.control)(data)
+        return self.for_layer(self.for_task(data)).update({"reshaped_by": id(self)})
+
+    def for_layer(self, data: Data) -> Data:
+        """The last step of :meth:`reshape`: binarised or as a chain, if the layer needs that."""
+        if isinstance(self._for_layer, Chain) and self.config.linearize:
+            return Linearize()(data)
+        if isinstance(self._for_layer, Binarize) and _is_binary_formula(data):
+            return data
+        return data if self._for_layer is None else self._for_layer(data)
+
+    def encode(self, data: Data, *, targets: bool = True) -> Data:
+        """Reshape a graph and keep only the tensors that the model reads, to speed up batching."""
+        require(self, data)
+        kept = [*self.kept_keys, *self.arguments, *(("y", "node_y") if targets else ())]
+        data = self.reshape(data)
+        if self.readout is not None:
+            data, kept = AddCoordinates()(data), [*kept, "pos"]
+        given = data.to_dict()
+        if {"edge_type", "tag_id"} & set(self.arguments):
+            numbered = self.words.vocabulary(data).to_dict()
+            given = given | numbered if self.choice.factory is None else numbered | given
+        if missing := set(self.arguments) - given.keys() - {"word_id"}:
+            raise ValueError(
+                f"{where(data)}the layer reads '{min(missing)}', which this graph lacks."
+            )
+        encoded = Data(**{key: given[key] for key in kept if key in given} | self.read_words(data))
+        if self.below is not None:
+            encoded.update(_word_order(data))
+        return encoded
+
+    def forward(self, batch: Data) -> Tensor:
+        word_id, parts = batch.word_id, []
+        if self.pretrained is not None:
+            parts.append(self.pretrained_features(batch))
+        elif self.config.reads_words:
+            word_id, vectors = self._embed(word_id)
+            parts.append(vectors)
+        if self.features is not None:
+            parts.append(self.features(batch))
+        parts += self.added_inputs(batch)
+        h = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+        if self.below is not None:
+            h = self.below(h, batch.next_word_index, None) * batch.is_word.unsqueeze(1)
+            h = dropout(h, self.config.dropout, self.training)
+
+        arguments = {key: batch[key] for key in self.arguments}
+        if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
+            arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
+        if self._gets_batch:
+            arguments["batch"] = _texts(batch, sides="side" in batch)
+        schedule = getattr(batch, "schedule", None)
+        for layer in (self.layer, *self.above):
+            h = layer(h, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
+            h = dropout(h, self.config.dropout, self.training)
+        return h
+
+    def pool(self, h: Tensor, batch: Data, *, sides: bool = False) -> Tensor:
+        """Pool node states into one vector a graph, or with ``sides`` one for each side of a pair.
+
+        By default a tree layer is read at the root, and any other layer is max-pooled.
+        """
+        text, size = _texts(batch, sides=sides), batch.num_graphs * (2 if sides else 1)
+        if self.readout is not None:
+            return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
+        if self.pooling is not None:
+            return self.pooling(h, text, dim_size=size)
+        if isinstance(self.layer, nn.DAGNN):
+            return self.layer.readout(h, batch.edge_index, text, size)
+        if self.rooted:
+            return nn.root_pool(h, batch.edge_index, text, size)
+        return scatter(h, text, 0, size, "max")
+
+    def _build_layer(self, config: EncoderConfig) -> tuple[Any, Any]:
+        """Return the bare layer, and the same with its top-down pass if it is bidirectional."""
+        layer = self.choice.build(config, self.words.vocabulary)
+        goes_down = config.bidirectional and isinstance(layer, nn.TreeConv)
+        return layer, nn.Bidirectional(layer) if goes_down else layer
+
+    def _find_needs(self, layer: Any) -> None:
+        """Set the layer's transform and arguments: for a user's, by its arity and signatures."""
+        choice: LayerChoice = self.choice
+        self._for_layer, self.arguments, self._gets_batch = (
+            choice.transform,
+            choice.arguments,
+            False,
+        )
+        if choice.factory is None:
+            return
+        asked = asked_by(layer)
+        self.arguments = tuple(sorted(asked & {*self.config.attributes, *_IDS}))
+        self._gets_batch = "batch" in asked
+        if choice.transform is None and getattr(layer, "arity", None) == 2:
+            self._for_layer = Binarize()
+
+
+def _is_binary_formula(data: Data) -> bool:
+    """Whether binarising can be skipped, which saves time on a large set of formulas."""
+    if data.get("notation") != BRACKETS or not data.num_edges:
+        return False
+    return int(data.edge_rank.max()) < 2 and not any(
+        map(data.words.__getitem__, data.edge_index[1].tolist())
+    )
+
+
+def _texts(batch: Data, *, sides: bool) -> Tensor:
+    """To which graph, or which side of which pair, each node belongs."""
+    return 2 * batch.batch + batch.side if sides else batch.batch
+
+
+def _word_order(data: Data) -> dict[str, Tensor]:
+    """An edge from each word to the next. The two sides of a pair stay apart."""
+    is_word = torch.tensor([bool(word) for word in data.words], dtype=torch.bool)
+    words = is_word.nonzero().flatten()
+    edges = torch.stack([words[:-1], words[1:]])
+    if "side" in data:
+        edges = edges[:, data.side[edges[0]] == data.side[edges[1]]]
+    return {"is_word": is_word, "next_word_index": edges}

@@ -1,0 +1,1 @@
+"""Programs and formulas as trees."""

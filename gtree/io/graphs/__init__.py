@@ -1,0 +1,1 @@
+"""Graphs with attributes: node-link JSON, GraphML and networkx."""

@@ -1,7 +1,0 @@
-"""Texts with one or two marked spans, from strings, tables, SemEval's files and the like."""
-
-from gtree.io.marked.files import holds_spans, marked_examples, marked_inputs
-from gtree.io.marked.graphs import from_marked
-from gtree.io.marked.text import Marked, has_marks
-
-__all__ = ["Marked", "from_marked", "has_marks", "holds_spans", "marked_examples", "marked_inputs"]

@@ -1,0 +1,126 @@
+"""Named columns from a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from gtree.io.formats import ONLY_FOR_GAMES
+from gtree.io.tables.header import (
+    HEADER_WITHIN,
+    Columns,
+    Faults,
+    MissingColumnError,
+    Rows,
+    Wanted,
+    note_title,
+)
+from gtree.io.tables.parquet import parquet_rows
+from gtree.io.tables.records import json_rows
+from gtree.io.tables.separated import separated_rows
+from gtree.io.tables.xlsx import read_sheets
+from gtree.support.files import File, InputError, PathLike, as_file, suffix_of
+from gtree.support.progress import note, quietly
+
+__all__ = ["Columns", "Faults", "MissingColumnError", "Rows", "has_columns", "read_table"]
+
+_NAMES_SHOWN = 8
+
+_noted: set[tuple[Path, str, tuple[str, ...]]] = set()
+
+
+def read_table(
+    path: PathLike,
+    columns: Columns,
+    skipped: Faults = None,
+    *,
+    blank: bool = False,
+    note_unused: bool = False,
+) -> Rows:
+    """Yield ``(line, {column: cell})`` for each row of a table that is not empty.
+
+    The header is the first line that has all the wanted columns, in any letter case. That line also
+    decides the separator. Any lines above it are skipped as a title.
+
+    Args:
+        path: A CSV, TSV, JSON, JSON Lines, xlsx or Parquet file.
+        columns: For each wanted column, the names that it may have in the file.
+        skipped: If this is a list, a faulty row is skipped, and its error is appended here.
+        blank: Also yield the empty rows above the last full one, with empty cells.
+        note_unused: Name the file's other columns in a note, once. This applies only if ``path`` is
+            a :class:`File`, as a user's paths are, so that the built-in data sets stay quiet.
+    """
+    named = as_file(path).columns
+    wanted = Wanted(path, {key: named.get(key, names) for key, names in columns.items()})
+    rows = _rows(wanted, skipped)
+    rows = _with_blanks(rows, columns) if blank else (row for row in rows if row[1])
+    return _with_note(wanted, rows) if note_unused and isinstance(path, File) else rows
+
+
+def has_columns(path: PathLike, columns: Columns) -> bool:
+    """Whether a table's header has all these columns."""
+    try:
+        with quietly():  # Its notes come when the table is read.
+            next(read_table(path, columns, []), None)
+    except MissingColumnError:
+        return False
+    return True
+
+
+def _rows(wanted: Wanted, skipped: Faults) -> Rows:
+    match suffix_of(wanted.path):
+        case ".json" | ".jsonl" | ".ndjson":
+            return json_rows(wanted, skipped)
+        case ".xlsx" | ".xlsm":
+            return _sheet_rows(wanted)
+        case ".parquet":
+            return parquet_rows(wanted)
+        case ".xls" | ".ods" | ".numbers":
+            raise InputError(wanted.path, None, "save this spreadsheet as xlsx or CSV.")
+        case ".npz":
+            raise InputError(wanted.path, None, ONLY_FOR_GAMES)
+    return separated_rows(wanted, skipped)
+
+
+def _with_blanks(rows: Rows, columns: Columns) -> Rows:
+    blanks: list[int] = []
+    for line, row in rows:
+        if row:
+            yield from ((above, dict.fromkeys(columns, "")) for above in blanks)
+            yield line, row
+            blanks.clear()
+        else:
+            blanks.append(line)
+
+
+def _with_note(wanted: Wanted, rows: Rows) -> Rows:
+    yield from rows
+    file, names = Path(wanted.path).resolve(), tuple(wanted.unused)
+    key = file.parent, re.sub("[0-9]", "", file.name), names  # Numbered parts are one file.
+    if names and key not in _noted:
+        _noted.add(key)
+        shown = ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN])
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        note(f"these columns of {wanted.path} are not used: {shown}{more}.")
+
+
+def _sheet_rows(wanted: Wanted) -> Rows:
+    """From the first sheet that has the columns. A blank row has no cells."""
+    path, seen = wanted.path, list[str]()
+    for name, others, rows in read_sheets(path):
+        lines = []
+        for number, header in islice(rows, HEADER_WITHIN):
+            lines.append(",".join(header).strip(","))
+            if not wanted.all_in(places := wanted.locate(number, header)):
+                continue
+            note_title(path, number, lines)
+            if others:
+                note(f"of {path}, the sheet {name!r} is read, and not {str(others)[1:-1]}.")
+            for line, cells in rows:
+                cells += [""] * (len(header) - len(cells))
+                if not any(cells):
+                    yield line, {}
+                elif cells != header or len(header) == 1:
+                    yield line, {column: cells[place] for column, place in places.items()}
+            return
+        seen += lines
+    raise wanted.no_header(seen)

@@ -1,0 +1,1 @@
+"""Sentences: parsing with spaCy, marked spans, and word vectors."""

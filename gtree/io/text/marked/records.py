@@ -1,0 +1,134 @@
+"""A marked text from named values: a table's row, a JSON object, or a user's dictionary."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from gtree.graph import from_heads
+from gtree.io.tables.columns import Columns
+from gtree.io.tables.examples import TEXT
+from gtree.io.text.marked.text import Marked, Offsets, read_marks, with_spans
+
+_ONE = "aspect", "aspect_term", "term", "target", "span", "entity"
+_TWO = [("e1", "e2"), ("entity1", "entity2"), ("span1", "span2"), ("arg1", "arg2")]
+_TWO += [("subject", "object"), ("subj", "obj"), ("head", "tail")]
+
+
+def _span_columns(number: int, names: Sequence[str]) -> Columns:
+    columns = {f"span{number}" if number else "aspect": tuple(names)}
+    for end, synonyms in (("start", ("start", "from", "begin")), ("end", ("end", "to"))):
+        bare = (f"{word}{number or ''}" for word in synonyms)
+        columns[f"{end}{number or ''}"] = (*(f"{n}_{w}" for n in names for w in synonyms), *bare)
+    return columns
+
+
+LABEL: Columns = {"label": ("label", "polarity", "sentiment", "relation")}
+SPANS: Columns = {
+    **_span_columns(0, _ONE),
+    **_span_columns(1, [pair[0] for pair in _TWO]),
+    **_span_columns(2, [pair[1] for pair in _TWO]),
+}
+"""The columns that may say where the spans lie."""
+
+_TOKENS: Columns = {
+    "words": ("token", "tokens", "words"),
+    "heads": ("stanford_head", "heads", "head"),
+    "tags": ("stanford_pos", "tags", "pos"),
+    "relations": ("stanford_deprel", "deprel", "relations"),
+    "ner": ("stanford_ner", "ner"),
+}
+
+
+def from_row(row: Mapping[str, Any]) -> Marked:
+    """Find the spans of a row, which has ``text`` and perhaps some of the keys of ``SPANS``."""
+    spans = []
+    for keys in _keys_in(row):
+        words, start, end = ("" if row.get(key) is None else row[key] for key in keys)
+        if isinstance(words, list | tuple) and len(words) == 2:
+            start, end, words = words[0], words[1], ""
+        spans.append((str(words), _offsets(start, end)))
+    if not spans or not row["text"].strip():
+        return read_marks(row["text"])
+    return with_spans(row["text"], spans)
+
+
+def from_record(record: Mapping[str, Any], renamed: Columns | None = None) -> Marked:
+    """Read a JSON object that has a text, as a table's row does, or tokens, as in TACRED.
+
+    Its label and id are kept. ``renamed`` gives other names under which to look for its keys.
+    """
+    wanted = {**TEXT, **LABEL, **SPANS, **_TOKENS, "id": ("id",)}
+    by_name = {_plain(name): value for name, value in record.items()}
+    row: dict[str, Any] = {}
+    for key, usual in wanted.items():
+        names = (_plain(name) for name in (renamed or {}).get(key, usual))
+        if (name := next((n for n in names if by_name.get(n) is not None), None)) is not None:
+            row[key] = by_name[name]
+    if isinstance(row.get("words"), list):
+        marked = _from_tokens(row, by_name)
+    elif isinstance(row.get("text"), str):
+        marked = from_row(row)
+    else:
+        raise ValueError("the object needs a 'text', or a list of words in 'token'.")
+    label_and_id: dict[str, Any] = {
+        key: str(row[key]).strip() for key in ("label", "id") if key in row
+    }
+    return replace(marked, attributes={**marked.attributes, **label_and_id})
+
+
+def _keys_in(present: Collection[str]) -> list[tuple[str, str, str]]:
+    """For each span, the keys of its words and offsets."""
+    one, *two = [(name, f"start{n}", f"end{n}") for name, n in _NUMBERED]
+
+    def is_given(keys: tuple[str, str, str]) -> bool:
+        return keys[0] in present or (keys[1] in present and keys[2] in present)
+
+    return two if all(map(is_given, two)) else [one] if is_given(one) else []
+
+
+_NUMBERED = ("aspect", ""), ("span1", "1"), ("span2", "2")
+
+
+def _offsets(start: Any, end: Any) -> Offsets | None:
+    return None if start == end == "" else (_integer(start), _integer(end))
+
+
+def _integer(value: Any) -> int:
+    if not (whole := re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value).strip())):
+        raise ValueError(f"an offset or head must be a whole number of 0 or more, got {value!r}.")
+    return int(whole[1])
+
+
+def _from_tokens(row: Mapping[str, Any], by_name: Mapping[str, Any]) -> Marked:
+    """As in TACRED: a span's end is its last token, heads count from 1, and a root has 0."""
+    words = row["words"]
+    if not all(isinstance(word, str) and word.strip() for word in words):
+        raise ValueError("each token must be a string that is not blank.")
+    lists = {key: row[key] for key in _TOKENS if isinstance(row.get(key), list)}
+    if uneven := [key for key, values in lists.items() if len(values) != len(words)]:
+        raise ValueError(f"there are {len(lists[uneven[0]])} {uneven[0]} for {len(words)} tokens.")
+    ranges = [_offsets(row.get(s, ""), row.get(e, "")) for _, s, e in _keys_in(row)]
+    if not ranges or None in ranges:
+        raise ValueError("an object with tokens needs subj_start, subj_end, obj_start and obj_end.")
+
+    starts, spans = list(accumulate((len(word) + 1 for word in words), initial=0)), []
+    types = [""] * len(words)
+    for (first, last), side in zip(filter(None, ranges), ("subj", "obj"), strict=False):
+        if not first <= last < len(words):
+            raise ValueError(f"a span runs from token {first} to {last}, of {len(words)} tokens.")
+        spans.append((starts[first], starts[last + 1] - 1))
+        types[first : last + 1] = [str(by_name.get(f"{side}type", ""))] * (last + 1 - first)
+    strings = {key: list(map(str, values)) for key, values in lists.items()}
+    tree = None
+    if "heads" in lists:
+        heads = [_integer(head) - 1 for head in lists["heads"]]
+        tree = from_heads(heads, words, strings.get("tags"), strings.get("relations"))
+    attributes = {"ner": strings["ner"]} if "ner" in strings else {}
+    attributes |= {"entity_type": types} if any(types) else {}
+    return Marked(" ".join(words), spans, words, tree, attributes)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name).casefold()

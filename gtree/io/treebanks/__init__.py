@@ -1,0 +1,1 @@
+"""Dependency trees in CoNLL-U, and phrase trees in brackets."""

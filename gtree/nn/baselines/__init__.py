@@ -1,0 +1,1 @@
+"""Models that read no tree, and are called like a tree layer."""

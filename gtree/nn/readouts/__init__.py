@@ -1,0 +1,1 @@
+"""From the states of nodes to one row for each graph, span or path."""

@@ -1,0 +1,1 @@
+"""The published experiments. They call ``gtree.train``, as a user's script does."""

@@ -1,0 +1,304 @@
+"""Model folders: safetensors plus versioned JSON. docs/model-folders.md gives the format."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, load_model, save_file, save_model
+
+from gtree import __version__
+from gtree.io.text.parsers import is_model_folder
+from gtree.io.text.vectors import WordVectors
+from gtree.nn import PretrainedEncoder
+from gtree.nn.pretrained import MissingPackageError
+from gtree.storage.own_code import MissingCodeError, origins, own_parts
+from gtree.support.files import PathLike
+from gtree.tasks import TASKS, Encoder, Task, WordEncoder
+from gtree.tasks.types import Layer, Transforms
+from gtree.training.build import own_factory
+from gtree.transforms import Vocabulary
+
+FORMAT = "gtree-model"
+VERSION = 2
+
+OWN_PARSER = "./parser"
+"""The stored ``pipeline`` of a model whose folder holds a copy of a parser that gtree trained."""
+
+CHECKPOINT, LOG = "checkpoint.safetensors", "log.jsonl"
+
+_MODEL = {"model.json", "model.safetensors", "vocabulary.json"}
+_MODEL |= {"vectors.json", "vectors.safetensors", "encoder", "parser"}
+_EDITABLE = ("pipeline", "no_text")
+"""What a user may change in model.json, as when a pipeline's folder has moved."""
+_SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
+
+
+def _model_files() -> set[str]:
+    return _MODEL | {f"{name}.json" for task in TASKS.values() for name in task.apart}
+
+
+def check_place(folder: PathLike) -> None:
+    """Refuse a place where saving would fail."""
+    path = Path(folder).resolve()
+    nearest = next(place for place in (path, *path.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(f"A model folder cannot be written at {os.fspath(folder)}.")
+
+
+def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> None:
+    """Refuse a place where saving would fail, or would destroy something."""
+    check_place(folder)
+    path = Path(folder).resolve()
+    visible = (entry for entry in path.glob("[!.]*") if not _is_tensorboard(entry))
+    names = {entry.name for entry in visible}
+    overwrite |= resume and bool(names & {"model.json", CHECKPOINT})  # The run then checks those.
+    ours = (
+        {*_model_files(), CHECKPOINT, LOG} if names & {"model.safetensors", CHECKPOINT} else set()
+    )
+    if foreign := names - ours:
+        raise ValueError(
+            f"{os.fspath(folder)} holds {min(foreign)}, which is no part of a model. "
+            "Choose a new or empty folder."
+        )
+    if CHECKPOINT in names and not overwrite:
+        raise ValueError(
+            f"{os.fspath(folder)} holds a run that stopped early. Go on with --resume, or start "
+            "afresh with --overwrite (resume=True or overwrite=True in Python)."
+        )
+    if names and not overwrite:
+        raise ValueError(
+            f"{os.fspath(folder)} already holds a model. Choose another folder, or replace it "
+            "with --overwrite (overwrite=True in Python)."
+        )
+
+
+def save(model: Task, folder: PathLike, *, overwrite: bool = False) -> None:
+    """Write a model folder, unless that would destroy something."""
+    check_target(folder, overwrite=overwrite)
+    replace_model(model, folder)
+
+
+def replace_model(model: Task, folder: PathLike) -> None:
+    """Write a model's files out of sight, and rename them into place once all are complete."""
+    target = Path(folder)
+    scratch = target / f".model.{uuid4().hex}.part"
+    try:
+        try:
+            scratch.mkdir(parents=True)
+            _write(model, scratch)
+        except (OSError, SafetensorError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise OSError(f"The model cannot be saved in {target}: {cause}.") from None
+        # model.json goes first and comes last, so that a mixture of two models never loads.
+        for name in ("model.json", *_model_files() - {"model.json", "model.safetensors"}):
+            _remove(target / name)
+        first = {"model.safetensors": -1, "model.json": 1}
+        for name in sorted(os.listdir(scratch), key=lambda name: first.get(name, 0)):
+            (scratch / name).replace(target / name)
+    finally:
+        _remove(scratch)
+
+
+def remove_scratch(folder: Path) -> None:
+    """Delete the half-written files that killed runs have left in a folder."""
+    for name in filter(_SCRATCH.fullmatch, os.listdir(folder)):
+        _remove(folder / name)
+
+
+def load(
+    folder: PathLike,
+    *,
+    device: str | torch.device = "cpu",
+    layer: Layer | None = None,
+    transform: Transforms | None = None,
+) -> Task:
+    """Load a trained model from its folder. The model's ``predict`` takes raw text.
+
+    A folder holds no code, and never makes gtree import any. If you trained with a layer or a
+    transform of your own, pass it again.
+
+    Args:
+        folder: The folder that ``gtree.train(..., out=folder)`` wrote.
+        device: The device to put the model on.
+        layer: Your layer's class or factory, or its place, as in ``"cells.py:Name"``.
+        transform: The transforms of training. Leave it out if all of them were gtree's own.
+
+    Example::
+
+        gtree.train("classify", "datasets/samples/reviews.csv", epochs=1, out="model")
+        (answer,) = gtree.load("model").predict(["The soup was wonderful."])
+        print(list(answer))  # ['text', 'label', 'probabilities']
+    """
+    layer = own_factory(layer) or layer
+    path = Path(folder)
+    if not (path / "model.json").is_file():
+        has_stopped = (path / CHECKPOINT).exists()
+        hint = " Its run stopped early: train again with --resume." if has_stopped else ""
+        raise ValueError(f"{path} is not a model folder: it has no model.json.{hint}")
+    try:
+        description = _read_json(path / "model.json")
+        if description["format"] != FORMAT:
+            raise ValueError("model.json was not written by gtree")
+        if description["version"] <= VERSION:
+            with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's seed alone.
+                model = _read(path, description, layer, transform)
+            return model.to(device).eval()
+    except (MissingPackageError, MissingCodeError):
+        raise
+    except (OSError, LookupError, TypeError, ValueError, SafetensorError, _BadWeights) as error:
+        cause = f"the entry {error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise ValueError(f"The model folder {path} is damaged: {cause}") from None
+    raise ValueError(
+        f"{path} has format version {description['version']}, and this gtree reads up to "
+        f"{VERSION}. Upgrade gtree."
+    )
+
+
+class _BadWeights(Exception):
+    pass
+
+
+def _write(model: Task, path: Path) -> None:
+    words = model.encoder.words if isinstance(model.encoder, WordEncoder) else None
+    save_model(model, str(path / "model.safetensors"))
+    for name in model.apart:
+        _write_json(path / f"{name}.json", model.head[name])
+    description: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION,
+        "gtree": __version__,
+        "task": model.name,
+        **origins(model),
+        "encoder": asdict(model.encoder.config),
+        "head": {key: value for key, value in model.head.items() if key not in model.apart},
+        "vectors": words is not None and words.vectors is not None,
+        "sha256": _checksum(path / "model.safetensors"),
+        **{f"{name}_sha256": _checksum(path / f"{name}.json") for name in model.apart},
+        "training": model.record,
+    }
+    if words is not None:
+        _write_json(path / "vocabulary.json", words.vocabulary.to_dict())
+    if words is not None and words.vectors is not None:
+        _write_json(path / "vectors.json", words.vectors.words)
+        tensors = {"table": words.vectors.table.contiguous(), "rows": words.vectors.rows}
+        save_file(tensors, path / "vectors.safetensors")
+    if model.encoder.pretrained is not None:
+        model.encoder.pretrained.describe(path / "encoder")
+    if is_model_folder(model.encoder.pipeline):
+        shutil.copytree(model.encoder.pipeline, path / "parser")
+        description["encoder"]["pipeline"] = OWN_PARSER
+    description["checksums"] = _checksums(path, description)
+    _write_json(path / "model.json", description, indent=2)
+    for file in filter(Path.is_file, path.rglob("*")):
+        shutil.copymode(path / "model.json", file)  # safetensors ignores the umask.
+        with open(file, "rb+") as written:
+            os.fsync(written.fileno())
+
+
+def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -> Task:
+    if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
+        raise ValueError("model.safetensors has changed")
+    if "checksums" in description:
+        actual = _checksums(path, description)
+        for name, checksum in description["checksums"].items():
+            if actual.get(name) != checksum:
+                raise ValueError(f"{name} is missing or has changed")
+    if description["task"] not in TASKS and description.get("own_task"):
+        raise MissingCodeError(
+            f"{path} holds a model of the task {description['task']!r}, which is not registered. "
+            "Import the code that registers it first, or name its file with gtree --plugin."
+        )
+    kind, head = TASKS[description["task"]], description["head"]
+    parts = own_parts(path, description, layer, transform)
+    for name in kind.apart:
+        if description[f"{name}_sha256"] != _checksum(path / f"{name}.json"):
+            raise ValueError(f"{name}.json has changed")
+        head[name] = _read_json(path / f"{name}.json")
+    model = kind(_read_encoder(kind.encoder_type, path, description, parts), **head)
+    try:
+        load_model(model, path / "model.safetensors")
+    except RuntimeError:
+        if "layer" in parts or description.get("registered_layer"):
+            raise MissingCodeError(
+                f"The weights in {path} do not fit this layer. It was trained with "
+                f"{description['encoder']['layer']}: pass that one, as it was then."
+            ) from None
+        raise _BadWeights("model.safetensors does not fit model.json") from None
+    model.record = dict(description["training"])
+    return model
+
+
+def _read_encoder(
+    kind: type[Encoder], path: Path, description: dict[str, Any], parts: dict[str, Any]
+) -> Encoder:
+    values = description["encoder"]
+    if values.get("pipeline") == OWN_PARSER:
+        values = values | {"pipeline": os.fspath((path / OWN_PARSER).resolve(strict=True))}
+    config = kind.config_type(**values)
+    if not issubclass(kind, WordEncoder):
+        return kind(config)  # type: ignore[call-arg]
+    vectors = None
+    if description["vectors"]:
+        words = _read_json(path / "vectors.json")
+        vectors = WordVectors(words, **load_file(path / "vectors.safetensors"))
+    vocabulary = Vocabulary(**_read_json(path / "vocabulary.json"))
+    if config.encoder is not None:
+        place = os.fspath((path / "encoder").resolve(strict=True))  # Never a name on the hub.
+        parts["pretrained"] = PretrainedEncoder(place, freeze=not config.fine_tune, weights=False)
+    return kind(config, vocabulary, vectors, **parts)
+
+
+def _write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    path.write_text(json.dumps(value, indent=indent), encoding="utf-8")
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path.name} is not JSON: {error}") from None
+
+
+def _is_tensorboard(entry: Path) -> bool:
+    files = [file for file in (entry, *entry.rglob("*")) if file.is_file()]
+    return bool(files) and all(file.name.startswith("events.out.tfevents") for file in files)
+
+
+def _checksums(path: Path, description: dict[str, Any]) -> dict[str, str]:
+    """Checksums of all but the weights that affects answers. JSON's layout does not count."""
+    config = {key: value for key, value in description["encoder"].items() if key not in _EDITABLE}
+    values = {
+        "the 'head' in model.json": description["head"],
+        "the 'encoder' in model.json": config,
+    }
+    checksums = {}
+    for file in (*path.glob("vocabulary.json"), *path.glob("vectors.*"), *path.glob("encoder/*")):
+        name = file.relative_to(path).as_posix()
+        if file.suffix == ".json":
+            values[name] = _read_json(file)
+        elif file.is_file():
+            checksums[name] = _checksum(file)
+    for name, value in values.items():
+        text = json.dumps(json.loads(json.dumps(value)), sort_keys=True)  # Keys become strings.
+        checksums[name] = hashlib.sha256(text.encode()).hexdigest()
+    return checksums
+
+
+def _checksum(file: Path) -> str:
+    with open(file, "rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Logging, files, locks, caches, the registry and groups of settings. Nothing here loads torch."""

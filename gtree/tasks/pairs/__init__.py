@@ -1,0 +1,1 @@
+"""The tasks on pairs of sentences or formulas."""
