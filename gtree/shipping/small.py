@@ -11,7 +11,8 @@ from torch import Tensor
 from gtree.io.text.parsers import is_model_folder, load_parser
 from gtree.io.text.vectors import WordVectors
 from gtree.nn import WordEmbedding
-from gtree.storage.folder import OWN_PARSER, replace_model
+from gtree.storage.folder import OWN_PARSER
+from gtree.storage.saving import save
 from gtree.tasks import Task, WordEncoder
 from gtree.transforms.vocabulary import UNKNOWN
 
@@ -36,7 +37,7 @@ def with_common_vectors(model: Task, count: int) -> Task:
     return small
 
 
-def save_small(small: Task, folder: Path, count: int) -> None:
+def save_small(small: Task, folder: Path, count: int, *, overwrite: bool = False) -> None:
     """Write a model from :func:`with_common_vectors`. A parser that it uses is made small too."""
     weights, encoder = _large_weights(small), small.encoder
     pipeline = encoder.pipeline
@@ -46,7 +47,7 @@ def save_small(small: Task, folder: Path, count: int) -> None:
             encoder.pipeline = scratch
         for weight in weights:
             weight.data = weight.data.half()
-        replace_model(small, folder)
+        save(small, folder, overwrite=overwrite)
     for weight in weights:
         weight.data = weight.data.float()
     if is_model_folder(pipeline):

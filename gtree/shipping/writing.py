@@ -10,7 +10,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.shipping.small import save_small, with_common_vectors
-from gtree.storage.folder import check_target
+from gtree.storage.saving import check_target
 from gtree.support.files import PathLike, write_whole
 from gtree.support.progress import note, quietly
 from gtree.tasks import Task
@@ -77,7 +77,7 @@ def export(
     if form == "onnx":
         write_whole(path, _as_onnx(small))
     else:
-        save_small(small, path, count)
+        save_small(small, path, count, overwrite=overwrite)
     report: dict[str, Any] = {"bytes": _size(path)}
     if examples is not None:
         with quietly():

@@ -11,9 +11,12 @@ from safetensors.torch import save
 from torch import Tensor
 
 from gtree.encoders.node_features import AUTOMATIC
-from gtree.storage.folder import CHECKPOINT, LOG, load, remove_scratch
+from gtree.storage.folder import CHECKPOINT, LOG, load
+from gtree.storage.saving import WAITING_LOG, replace_model
 from gtree.support.files import PathLike, write_whole
+from gtree.support.folders import current
 from gtree.support.options import declared
+from gtree.tasks import Task
 from gtree.training.settings import Settings
 
 FORMAT = "gtree-checkpoint"
@@ -31,10 +34,15 @@ class Checkpoint(NamedTuple):
 
 
 class Journal:
-    """Writes a run's checkpoints and log to a model folder, and to TensorBoard, if given those."""
+    """Writes a run's checkpoints, log and model to a folder, and to TensorBoard, if given those.
+
+    The caller has claimed the folder. A model of another run stays in it, with its log, until this
+    run has finished.
+    """
 
     def __init__(self, folder: PathLike | None = None, tensorboard: str | None = None) -> None:
         self.folder = None if folder is None else Path(folder)
+        self._spares_model = folder is not None and Path(folder, "model.json").exists()
         self._board: Any = None if tensorboard is None else _summary_writer(tensorboard)
 
     def recall(self, record: dict[str, Any], *, overwrite: bool, **parts: Any) -> Checkpoint | None:
@@ -45,12 +53,17 @@ class Journal:
             overwrite: Return ``None`` instead of raising, if the runs differ.
             **parts: The user's ``layer`` and ``transform``, as for ``gtree.load``.
         """
+        if self.folder is None:
+            return None
         try:
-            return None if self.folder is None else _recall(self.folder, record, parts)
+            start = _recall(self.folder, record, parts)
         except ValueError:
             if overwrite:
                 return None
             raise
+        if start is not None and _holds_earlier_epoch(self.folder, start.values["record"]):
+            self._spares_model = False
+        return start
 
     def keep(self, checkpoint: Checkpoint) -> None:
         if self.folder is not None:
@@ -62,11 +75,9 @@ class Journal:
 
     def log(self, record: dict[str, Any]) -> None:
         """Bring the log up to date: a line for each epoch, and at the end one for the best."""
-        lines = list(record["history"])
-        if record.get("finished"):
-            lines.append({"best_epoch": record["best_epoch"], **record["metrics"]})
-        if self.folder is not None:
-            write_whole(self.folder / LOG, "".join(f"{json.dumps(x)}\n" for x in lines).encode())
+        lines = _log_lines(record)
+        if self.folder is not None and not record.get("finished"):  # Its last comes with the model.
+            write_whole(self.folder / (WAITING_LOG if self._spares_model else LOG), _jsonl(lines))
         if self._board is not None:
             step = lines[-1].get("epoch", record["best_epoch"])
             for name, value in lines[-1].items():
@@ -88,24 +99,56 @@ class Journal:
         best = {f"best/{name}": value for name, value in record["metrics"].items()}
         self._board.add_hparams(settings, best, run_name=".")
 
-    def finish(self) -> None:
-        """Delete the checkpoint. Call it once the finished model has been saved."""
-        if self.folder is not None:
-            (self.folder / CHECKPOINT).unlink(missing_ok=True)
-            remove_scratch(self.folder)
+    def save(self, model: Task) -> bool:
+        """Save the model, unless it is unfinished and would replace another. Return whether it did.
+
+        A finished model takes the place of the checkpoint.
+        """
+        is_finished = model.record.get("finished", False)
+        if self.folder is None or (self._spares_model and not is_finished):
+            return False
+        log = {LOG: _jsonl(_log_lines(model.record))}
+        replace_model(model, self.folder, add=log, keep=() if is_finished else [CHECKPOINT])
+        return True
 
 
 def recorded(folder: PathLike) -> dict[str, Any] | None:
     """The record of the run in a folder, if there is one."""
+    path = current(folder)
     try:
-        if Path(folder, CHECKPOINT).exists():
-            with safe_open(Path(folder, CHECKPOINT), "pt") as stored:
+        if (path / CHECKPOINT).exists():
+            with safe_open(path / CHECKPOINT, "pt") as stored:
                 record = json.loads(stored.metadata()["values"])["record"]
         else:
-            record = json.loads(Path(folder, "model.json").read_bytes())["training"]
+            record = _record_of_model(path)
         return record if "lr" in record["settings"] else None
     except (OSError, SafetensorError, LookupError, TypeError, ValueError):
         return None  # Journal.recall reads it again, and reports what is wrong.
+
+
+def _record_of_model(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "model.json").read_bytes())["training"]
+
+
+def _holds_earlier_epoch(folder: Path, record: dict[str, Any]) -> bool:
+    """Whether the model in the folder is what the run with this record saved when it stopped."""
+    try:
+        saved = _record_of_model(folder)
+        history = json.dumps(record["history"][: len(saved["history"])])  # A score may be NaN.
+        return not saved.get("finished") and history == json.dumps(saved["history"])
+    except (OSError, LookupError, TypeError, ValueError):
+        return False
+
+
+def _log_lines(record: dict[str, Any]) -> list[dict[str, Any]]:
+    lines = list(record["history"])
+    if record.get("finished"):
+        lines.append({"best_epoch": record["best_epoch"], **record["metrics"]})
+    return lines
+
+
+def _jsonl(lines: list[dict[str, Any]]) -> bytes:
+    return "".join(f"{json.dumps(line)}\n" for line in lines).encode()
 
 
 def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Checkpoint | None:

@@ -16,11 +16,11 @@ from gtree.encoders.layers import name_of
 from gtree.encoders.node_features import AUTOMATIC
 from gtree.graph.packed import GraphStore, stored
 from gtree.io.shards import Shards, write_shards
-from gtree.storage.folder import check_place, check_target, replace_model
 from gtree.storage.journal import Checkpoint, Journal, recorded
+from gtree.storage.saving import check_target
 from gtree.support.cache import cache_folder
-from gtree.support.claim import claimed
 from gtree.support.files import PathLike
+from gtree.support.folders import claimed
 from gtree.support.options import layered
 from gtree.support.progress import announce, is_first_process, note, quietly, track
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
@@ -64,7 +64,7 @@ def train(
             else a held-out share of each label.
         test: Data that is scored once, at the end. By default the test split of ``data``, if any.
         out: The folder to save the model in. A run that stops early saves its best epoch so far.
-        overwrite: Replace a model that is already in ``out``.
+        overwrite: Replace a model that is already in ``out``, once this run has finished.
         resume: Continue the run in ``out``, if there is one. Data and settings must be the same.
         progress: Report each epoch on standard error.
         watch: Called as ``watch(model, steps)`` every ``checkpoint_every`` steps and at the end of
@@ -94,7 +94,6 @@ def train(
     is_saved, out = out is not None, out if is_first_process() else None
     with ExitStack() as scratch:
         if out is not None:
-            check_place(out)
             scratch.enter_context(claimed(out))
             check_target(out, overwrite=overwrite, resume=resume)
         journal = Journal(out, chosen.tensorboard if is_first_process() else None)
@@ -130,7 +129,7 @@ def train(
             start = processes.share(recalled)
         if start is not None and start.values["record"].get("finished"):
             return _as_finished(model, start, progress=progress)
-        with _saving(model, out, progress=progress):
+        with _saving(model, journal, progress=progress):
             fit(
                 *(model, splits["train"], splits["dev"], chosen),
                 progress=progress,
@@ -141,7 +140,6 @@ def train(
             )
             _conclude(model, splits, processes)
             journal.log(model.record)
-        journal.finish()
     processes.wait()
     return model
 
@@ -230,16 +228,19 @@ def _as_finished(model: Task, saved: Checkpoint, *, progress: bool) -> Task:
 
 
 @contextmanager
-def _saving(model: Task, out: PathLike | None, *, progress: bool) -> Iterator[None]:
-    """However the run ends, its best epoch so far is saved."""
+def _saving(model: Task, journal: Journal, *, progress: bool) -> Iterator[None]:
+    """However the run ends, the journal gets its best epoch so far."""
     try:
         yield
     finally:
-        if out is not None and "best_epoch" in model.record:
-            replace_model(model, out)
-            if progress:
+        if journal.folder is not None and "best_epoch" in model.record:
+            is_saved, epoch = journal.save(model), model.record["best_epoch"]
+            if is_saved and progress:
+                announce(f"Saved the model of epoch {epoch} in {journal.folder}.")
+            elif progress:
                 announce(
-                    f"Saved the model of epoch {model.record['best_epoch']} in {os.fspath(out)}."
+                    f"{journal.folder} keeps its earlier model until this run has finished. "
+                    "Go on with --resume."
                 )
 
 

@@ -20,8 +20,8 @@ SETTINGS = {"hidden": 8, "word_size": 8, "epochs": 3, "batch_size": 10, "checkpo
 SETTINGS |= {"average": 0.9, "dropout": 0.2, "word_dropout": 0.1, "progress": False, "cpu": True}
 PLACES = {
     "step": ("training/trainer.py", "training/loop.py", "training/average.py"),
-    "checkpoint": ("io/text.py",),
-    "save": ("training/folder.py",),
+    "checkpoint": ("support/files.py",),
+    "save": ("storage/saving.py", "support/folders.py"),
 }
 
 

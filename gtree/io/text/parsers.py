@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import gtree
+from gtree.support.folders import current
 
 
 def is_model_folder(pipeline: Any) -> bool:
     """Whether ``pipeline`` names the folder of a gtree model."""
-    return isinstance(pipeline, str | Path) and Path(pipeline, "model.json").is_file()
+    return isinstance(pipeline, str | Path) and (current(pipeline) / "model.json").is_file()
 
 
 def describe_parser(folder: str | Path) -> str:
     """Return a cache key for the parser. It changes with the weights, but not with the path."""
-    return hashlib.sha256(Path(folder, "model.json").read_bytes()).hexdigest()
+    return hashlib.sha256((current(folder) / "model.json").read_bytes()).hexdigest()
 
 
 def load_parser(folder: str | Path) -> Any:

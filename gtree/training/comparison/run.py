@@ -16,8 +16,8 @@ from torch_geometric.data import Data
 
 from gtree.encoders.layers import default_layer
 from gtree.graph import PackedGraphs
-from gtree.support.claim import claimed
 from gtree.support.files import PathLike, write_whole
+from gtree.support.folders import claimed, current, replacing_files
 from gtree.support.options import layered
 from gtree.support.progress import announce, quietly
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
@@ -118,7 +118,7 @@ def compare(
     metric, measure = _measure(kind, chosen.select)
     sign = -1 if metric in kind.lower_is_better else 1
     parts = {} if transform is None else {"transform": transform}
-    earlier = None if out is None or overwrite else _read(Path(out, "report.json"))
+    earlier = None if out is None or overwrite else _read(current(out) / "report.json")
     stratified = earlier is None or earlier.get("stratified", False)
     splits = fixed_splits(kind, data, dev, test, chosen, stratified=stratified)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
@@ -140,7 +140,7 @@ def compare(
         code = [fingerprint(step) for step in as_list(transform) if inspect.isfunction(step)]
         decisive["input"] = [[e["name"] for e in config.node_features], config.transforms, code]
     identity = _hash([kind.name, digest(prepared), decisive, _sources(encoder)])
-    folder = None if out is None else _checked(Path(out), identity, overwrite=overwrite)
+    folder = None if out is None else Path(out)
     sizer = Sizer(kind, head, encoder)
     typed = chosen.trees != "gold"
     typed = typed and any(any(data.relations) for data in prepared["train"])
@@ -157,6 +157,8 @@ def compare(
     hidden = {name: sizer.hidden(e["layer"], e.get("readout")) for name, e in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     with nullcontext() if folder is None else claimed(folder):
+        if folder is not None and not overwrite:
+            _check_report(folder, identity)
         for seed in range(chosen.seed, chosen.seed + seeds):
             for name, entry in entries.items():
                 of_run: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
@@ -179,27 +181,28 @@ def compare(
                     count = f"{sum(map(len, runs.values()))}/{seeds * len(entries)}"
                     announce(f"Run {count}  {name}, seed {seed}  dev {metric} {run['dev']:.4f}")
 
-    results = {
-        "format": FORMAT,
-        "version": VERSION,
-        "identity": identity,
-        "data": Path(data).name if isinstance(data, str | os.PathLike) else "these examples",
-        "task": kind.name,
-        "metric": metric,
-        "examples": {split: len(graphs) for split, graphs in splits.items()},
-        "overlap": overlap(splits["train"], splits["test"]),
-        "seeds": list(range(chosen.seed, chosen.seed + seeds)),
-        "settings": reported,
-        "stratified": stratified,
-        "notation": config.notation,
-        "always": next(iter(runs.values()))[0].get("always"),
-    } | summarize(
-        measure, runs, prepared["test"], config.layer, sign=sign, training=prepared["train"]
-    )
-    if folder is not None:
-        write_whole(folder / "report.json", json.dumps(results, indent=1).encode())
-        page = report(results, _disagreements(results, runs, prepared["test"], examples))
-        write_whole(folder / "report.html", page.encode())
+        results = {
+            "format": FORMAT,
+            "version": VERSION,
+            "identity": identity,
+            "data": Path(data).name if isinstance(data, str | os.PathLike) else "these examples",
+            "task": kind.name,
+            "metric": metric,
+            "examples": {split: len(graphs) for split, graphs in splits.items()},
+            "overlap": overlap(splits["train"], splits["test"]),
+            "seeds": list(range(chosen.seed, chosen.seed + seeds)),
+            "settings": reported,
+            "stratified": stratified,
+            "notation": config.notation,
+            "always": next(iter(runs.values()))[0].get("always"),
+        } | summarize(
+            measure, runs, prepared["test"], config.layer, sign=sign, training=prepared["train"]
+        )
+        if folder is not None:
+            page = report(results, _disagreements(results, runs, prepared["test"], examples))
+            with replacing_files(folder) as new:
+                (new / "report.json").write_bytes(json.dumps(results, indent=1).encode())
+                (new / "report.html").write_bytes(page.encode())
     return results
 
 
@@ -281,19 +284,13 @@ def _disagreements(
     return pictures
 
 
-def _checked(folder: Path, identity: str, *, overwrite: bool) -> Path:
-    taken = any((folder / f"report.{suffix}").exists() for suffix in ("json", "html"))
-    if (
-        taken
-        and not overwrite
-        and (_read(folder / "report.json") or {}).get("identity") != identity
-    ):
+def _check_report(folder: Path, identity: str) -> None:
+    is_taken = any((folder / f"report.{suffix}").exists() for suffix in ("json", "html"))
+    if is_taken and (_read(folder / "report.json") or {}).get("identity") != identity:
         raise ValueError(
             f"{folder} holds a report of other data or settings. Choose another folder, or replace "
             "it with --overwrite (overwrite=True in Python)."
         )
-    (folder / "runs").mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def _read(file: Path | None) -> dict[str, Any] | None:

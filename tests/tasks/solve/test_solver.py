@@ -9,6 +9,7 @@ import gtree
 from gtree.expressions import evaluate
 from gtree.io.tables.problems import make_problem
 from gtree.nn import Decoded
+from gtree.storage.saving import save
 from gtree.tasks.solve.problems import (
     parse_problems,
     problem_types,
@@ -62,7 +63,7 @@ def test_answers_traces_and_pictures(model, tmp_path):
     assert (blank["equation"], model.describe(blank)) == (None, ["-"])
     assert set(bare["prefix"].split()) <= {*"+-*/^", "1"}
     assert "= 45" in gtree.draw(text, model=model).text
-    gtree.storage.folder.save(model, tmp_path / "model")
+    save(model, tmp_path / "model")
     assert gtree.load(tmp_path / "model").predict([text], trace=True) == [answer]
 
 
