@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 import torch
 
-from gtree import nn
+from gtree import Schedule, nn
 from tests.graphs import bare, full_binary
 from tests.nn.cases import gradients
 
@@ -46,6 +46,17 @@ def test_a_kind_is_fused_and_equals_propagate(cells, name, options, flow, dtype)
         torch.testing.assert_close(
             *found, **{"atol": 2e-5, "rtol": 1e-4} if x.itemsize == 4 else {}
         )
+
+
+@pytest.mark.parametrize("name", ["Tables", "Ordered"])
+def test_tables_and_slots_work_off_the_cpu(cells, name):
+    layer, data = getattr(cells, name)(5, 6).to("meta"), DAG.clone().to("meta")
+    x = torch.empty(6, 5, device="meta", requires_grad=True)
+    given = {"schedule": Schedule(DAG.edge_index, 6, DAG.edge_rank)}
+    given |= {"edge_type": data.edge_rank} if layer.takes("edge_type") else {}
+    assert layer.which_path(x, data.edge_index, data.edge_rank, **given).fused
+    layer(x, data.edge_index, data.edge_rank, **given).sum().backward()
+    assert all(weight.grad.is_meta for weight in layer.parameters())
 
 
 def test_slots_follow_the_rank_and_are_zero_without_a_child():

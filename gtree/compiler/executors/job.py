@@ -45,7 +45,10 @@ class Job:
             self.needs = tuple(source.requires_grad for source in sources)
         for slots in self.program.slots:
             self.ids(slots.ids, Rows.EDGE)
-        self._tensors = []
+        for source in self.program.sources:
+            if source.ids is not None:
+                self.ids(source.ids, source.ids.rows)
+        self._tensors = []  # The graph keeps this job, and must not keep all of the call's tensors.
         nodes, edges = self.schedule.num_nodes, self.schedule.num_edges
         leaves = self.schedule.num_leaves
         self.masks = [self._draw(0, leaves, 0), self._draw(1, nodes - leaves, edges)]
