@@ -6,6 +6,7 @@ from gtree.nn.cells.attentive_tree_lstm import AttentiveTreeLSTM
 from gtree.nn.cells.child_sum_tree_lstm import ChildSumTreeLSTM
 from gtree.nn.cells.dag_conv import DAGConv
 from gtree.nn.cells.gated_recursive_net import GatedRecursiveNet
+from gtree.nn.cells.gated_sum import GatedSum
 from gtree.nn.cells.mvrnn import MVRNN
 from gtree.nn.cells.nary_tree_lstm import NaryTreeLSTM
 from gtree.nn.cells.rntn import RNTN
@@ -55,6 +56,7 @@ __all__ = [
     "Decoded",
     "Decoder",
     "GatedRecursiveNet",
+    "GatedSum",
     "Heap",
     "HeapCompose",
     "HeapReadout",
