@@ -65,8 +65,9 @@ benchmark: peers
 	$(BIN)/python benchmarks/share_subtrees.py
 
 # Runs in the Python at hand, whose torch, PyG and Triton suit its card. It needs no spaCy.
-GPU_NEEDS := accelerate filelock hypothesis pytest rich safetensors scipy webencodings
-GPU_TESTS := tests/graph tests/compiler tests/nn tests/tasks tests/training
+GPU_NEEDS := accelerate conllu filelock hypothesis numba pooch pytest rich safetensors scipy webencodings
+GPU_FOLDERS := tests/compiler tests/devices tests/graph tests/nn tests/tasks tests/training
+GPU_TESTS = $(sort $(shell grep -rlE --include='test_*.py' 'mark\.gpu|[( ](device|card)[,)]' $(GPU_FOLDERS)))
 gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu:
 	@$(PYTHON) -c "import torch; raise SystemExit(0 if torch.cuda.is_available() else 'No GPU.')"

@@ -4,7 +4,7 @@ An *obstacle* is the reason why a backend cannot run, as a noun phrase for a mes
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,6 +14,8 @@ from gtree.compiler import private_torch
 from gtree.compiler.handwritten.compiled import COMPILED, compiled_obstacle, leaves_cores_idle
 from gtree.graph import Schedule
 from gtree.nn.readouts.paths import Path
+
+Layer = TypeVar("Layer", bound=type)
 
 _CELL_METHODS = ("prepare", "propagate", "message", "aggregate", "update")
 _WIDEST = {"numba": 512}
@@ -54,10 +56,16 @@ def has_own_sweep(layer: Any) -> bool:
     return not inherits and not layer._fusion_obstacle()
 
 
+def built_in(kind: Layer) -> Layer:
+    """A decorator for the classes of gtree's own cells. It notes their methods."""
+    kind._built_in_methods = [getattr(kind, name) for name in _CELL_METHODS]  # type: ignore[attr-defined]
+    return kind
+
+
 def is_built_in(layer: Any) -> bool:
-    """Whether the whole cell is gtree's, with no method replaced."""
-    methods = (getattr(getattr(layer, name), "__func__", None) for name in _CELL_METHODS)
-    return all(m and str(m.__module__).startswith(("gtree.", "torch_geometric.")) for m in methods)
+    """Whether the whole cell is gtree's, with no method replaced by a subclass or an assignment."""
+    methods = [getattr(getattr(layer, name), "__func__", None) for name in _CELL_METHODS]
+    return methods == getattr(layer, "_built_in_methods", None)
 
 
 def layer_obstacle(layer: Any) -> str | None:
@@ -80,7 +88,7 @@ def backend_obstacle(
         return "a call that does not name it"
     if not named and size > _WIDEST.get(backend, size):
         return "states so wide that torch's products are faster"
-    if backend != "triton" and torch.is_autocast_enabled(x.device.type):
+    if backend != "triton" and _is_autocast(x):
         return "autocast"
     obstacle = compiled_obstacle(backend, x, kernel) if backend in COMPILED else None
     if (obstacle, backend, named, kernel) == (None, "numba", False, "interpreter"):
@@ -88,13 +96,17 @@ def backend_obstacle(
     return obstacle
 
 
+def _is_autocast(x: Tensor) -> bool:
+    return not x.is_meta and torch.is_autocast_enabled(x.device.type)
+
+
 def _owner(layer: Any, name: str) -> type:
     return next(cls for cls in type(layer).__mro__ if name in vars(cls))
 
 
 def _is_inherited(layer: Any, name: str) -> bool:
-    """Whether the layer has this from ``TreeConv`` itself."""
-    return _owner(layer, name).__module__ == "gtree.nn.tree_conv"
+    """Whether the layer has this from ``TreeConv``, the first class to define it."""
+    return sum(name in vars(cls) for cls in type(layer).__mro__) == 1
 
 
 def _call_obstacle(layer: Any) -> str | None:
@@ -121,7 +133,7 @@ def _tracing_obstacle(layer: Any, backend: str, x: Tensor) -> str | None:
 
 def autocast(x: Tensor, weights: Any) -> tuple[Tensor, Any]:
     """x and a named tuple of weights, in autocast's type if it is on."""
-    if not torch.is_autocast_enabled(x.device.type):
+    if not _is_autocast(x):
         return x, weights
     dtype = torch.get_autocast_dtype(x.device.type)
     return x.to(dtype), type(weights)(*(w if w is None else w.to(dtype) for w in weights))

@@ -191,7 +191,8 @@ def _load(name: str, weights: bool, layers: int | None) -> tuple[Any, Any]:
         ) from None
     safe: dict[str, Any] = {"trust_remote_code": False}
     with _explain_failure(name, "cannot be loaded"):
-        config = AutoConfig.from_pretrained(name, **safe)
+        # A configuration may name an implementation of attention that is code on the hub.
+        config = AutoConfig.from_pretrained(name, attn_implementation=None, **safe)
         if layers is not None:
             _keep_layers(config, layers)
         tokenizer = AutoTokenizer.from_pretrained(
@@ -207,6 +208,8 @@ def _load(name: str, weights: bool, layers: int | None) -> tuple[Any, Any]:
         if not weights:
             return tokenizer, kind(config) if encoder_only else kind.from_config(config, **safe)
         safe |= {"use_safetensors": True, "output_loading_info": True}
+        if hasattr(transformers.PreTrainedModel, "use_kernels"):
+            safe["use_kernels"] = False  # On a GPU, it would fetch kernel code from the hub.
         model, info = kind.from_pretrained(name, config=config, **safe)
         if missing := [key for key in info["missing_keys"] if "pooler" not in key]:
             raise ValueError(f"it has no weights for {min(missing)}.")

@@ -69,13 +69,6 @@ def test_launches_do_not_grow_with_depth():
 
 
 @pytest.mark.skipif(not find_spec("triton"), reason="no Triton")
-def test_triton_serves_only_a_layer_that_names_it():
-    x = torch.ones(1, 5, device="cuda" if torch.cuda.is_available() else "cpu").half()
-    assert nn.ChildSumTreeLSTM(5, 19).choose_backend(x) == "torch"
-    assert nn.ChildSumTreeLSTM(5, 19, backend="triton").choose_backend(x) == "triton"
-
-
-@pytest.mark.skipif(not find_spec("triton"), reason="no Triton")
 def test_the_kernels_compile_for_sm_90(repository, tmp_path):
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "tests.compiler.compile_for_sm_90"]

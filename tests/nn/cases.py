@@ -74,6 +74,13 @@ CELLS = {
     "gru": Case(nn.TreeGRU, reference.gru),
     "attentive": Case(nn.AttentiveTreeLSTM, reference.attentive, {"heads": 2}),
     "gated": Case(nn.GatedRecursiveNet, reference.gated, {}, 2),
+    "ordered": Case(nn.GatedSum, reference.gated_sum),
+    "unordered-typed": Case(
+        nn.GatedSum,
+        reference.gated_sum,
+        {"ordered": False, "num_relations": 3},
+        needs=("edge_type",),
+    ),
     "bag": Case(nn.BagOfVectors, reference.bag),
 }
 CASES = {

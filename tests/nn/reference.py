@@ -172,3 +172,16 @@ def gated(layer, data, node, x, below):
     return (
         (h - h.mean()) / (h.var(correction=0) + 1e-5).sqrt() * layer.norm.weight + layer.norm.bias,
     )
+
+
+def gated_sum(layer, data, node, x, below):
+    s, ranks = x.new_zeros(layer.out_channels), [int(data.edge_rank[edge]) for edge, _ in below]
+    for rank, (edge, (h,)) in zip(ranks, below, strict=True):
+        gate = layer.W_g(x) + layer.U_g(h)
+        if layer.ordered:
+            angles = torch.cat([rank * layer.frequencies, (max(ranks) - rank) * layer.frequencies])
+            gate = gate + layer.P(torch.cat([angles.sin(), angles.cos()]))
+        s = s + sigmoid(gate + (layer.e[data.edge_type[edge]] if layer.num_relations else 0)) * h
+    a, b = (layer.W_u(x) + layer.U_u(s)).chunk(2)
+    hidden = torch.cat([torch.nn.functional.gelu(a), b.sin()])
+    return (layer.norm(layer.V(hidden) + sigmoid(layer.W_s(x)) * s),)

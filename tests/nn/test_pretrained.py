@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -230,3 +231,13 @@ def test_the_parsers_and_slots_read_an_encoder(tiny, samples, nlp, tmp_path, tas
     assert answer == model.predict(["The dog barked and ran."])[0]
     gtree.export(model, tmp_path / "small")
     assert gtree.load(tmp_path / "small").predict(["The dog barked."])[0].keys() == answer.keys()
+
+
+@pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
+def test_no_kernel_code_is_asked_for(tiny, tmp_path, key):
+    folder = shutil.copytree(tiny, tmp_path / "bert")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {key: "flex_attention"}))
+    model = PretrainedEncoder(str(folder)).model
+    assert not getattr(model, "use_kernels", False)
+    assert model.config._attn_implementation in ("sdpa", "eager")

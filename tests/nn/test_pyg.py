@@ -11,6 +11,8 @@ from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from gtree import nn
 from tests.nn.cases import CASES, CELLS, every_cell, every_layer, gradients, inputs
+
+NOTICE_A_MASKED_CHILD = "child-sum-mean", "gru", "surnn", "ordered"
 from tests.nn.reference import recurse
 from tests.nn.test_tree_conv import explain
 
@@ -57,7 +59,7 @@ def test_gnn_explainer_gives_a_score_for_each_edge(case):
     assert (mask > 0).all()
 
 
-@pytest.mark.parametrize("name", sorted(CELLS.keys() - {"1-ary", "child-sum-mean", "gru", "surnn"}))
+@pytest.mark.parametrize("name", sorted(CELLS.keys() - {"1-ary", *NOTICE_A_MASKED_CHILD}))
 @pytest.mark.parametrize("cut", [0, 3, 5])
 def test_a_zero_mask_equals_removing_the_edge(name, cut):
     case = CELLS[name]
@@ -142,7 +144,7 @@ def test_parametrised_weights_get_their_gradient():
     data, layer = case.tree(), case.build()
     torch.nn.utils.parametrizations.weight_norm(layer, "U_f")
     x, weights, results = inputs(data), [*layer.parameters()], []
-    assert layer.choose_backend(x) == "numba"
+    assert layer.which_path(x, data.edge_index).backend == "numba"
     for h in (case.call(layer, x, data), recurse(case.cell, layer, x, data)[0]):
         first = gradients([h], weights, create_graph=True)
         results.append((first, gradients(first, weights)))

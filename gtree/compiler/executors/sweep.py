@@ -1,12 +1,13 @@
 """A whole sweep as one autograd node."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
-from gtree.compiler.private_torch import is_batched
+from gtree.compiler.private_torch import any_autocast, is_batched
 
 Tensors = tuple[Any, ...]
 """Tensors, of which some may be ``None``."""
@@ -34,6 +35,12 @@ def sweep(engine: Engine, x: Tensor, weights: Any, replay: Replay | None) -> tup
     return engine.forward(x, weights, False)[0]
 
 
+def without_autocast(like: Tensor) -> AbstractContextManager[Any]:
+    if any_autocast() and torch.amp.is_autocast_available(like.device.type):
+        return torch.autocast(like.device.type, enabled=False)
+    return nullcontext()
+
+
 class _Sweep(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, parts: Any, x: Tensor, *weights: Tensor | None) -> tuple[Tensor, ...]:
@@ -47,7 +54,7 @@ class _Sweep(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor | None) -> Tensors:
         needed, stored = ctx.needs_input_grad[1:], ctx.saved_tensors
         x, w, saved = stored[0], ctx.kind(*stored[1 : len(needed)]), stored[len(needed) :]
-        with torch.autocast(x.device.type, enabled=False):
+        with without_autocast(x):
             if torch.is_grad_enabled() or any(g is not None and is_batched(g) for g in upstream):
                 return None, *_differentiable_backward(ctx.replay, x, w, upstream, needed)
             return None, *ctx.engine.backward(x, w, saved, upstream, needed)

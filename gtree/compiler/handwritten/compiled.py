@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from gtree.compiler.executors.sweep import Replay, sweep
-from gtree.compiler.handwritten import cells
 from gtree.compiler.handwritten.weights import LSTMWeights, SURNNWeights, TRNNWeights, check_weights
 from gtree.graph.jit import give_up, has_numba, warn_of_failure
 from gtree.graph.links import Links
@@ -67,8 +66,6 @@ def lstm_sweep(
     if keep is not None:
         _check_rows("keep", keep, len(x), len(weights.b_f))
         keep = keep.to(x).contiguous()
-    if backend == "numba":
-        return cells.lstm(links, x, weights, mean, keep)
     return sweep(_engines(backend).LSTM(links, mean, keep), x, weights, replay)
 
 
@@ -92,8 +89,6 @@ def trnn_sweep(
     """
     check_weights(weights, leaves, links.arity)
     _check_rows("leaves", leaves, links.num_leaves, len(weights.b))
-    if backend == "numba":
-        return cells.trnn(links, leaves, weights)
     return sweep(_engines(backend).TRNN(links), leaves, weights, replay)
 
 

@@ -8,8 +8,10 @@ from torch_geometric.nn import Linear
 
 from gtree.nn.cells.attention import among_siblings
 from gtree.nn.cells.projecting import Projecting
+from gtree.nn.fusion import built_in
 
 
+@built_in
 class AttentiveTreeLSTM(Projecting):
     """The Child-Sum Tree-LSTM, with attention over the children in place of their plain sum.
 

@@ -10,12 +10,13 @@ from torch_geometric.utils import degree
 from gtree.compiler.handwritten import child_sum_sweep, lstm_sweep
 from gtree.graph import Schedule
 from gtree.nn import fusion
-from gtree.nn.cells.relations import look_up, relation_table
+from gtree.nn.cells.relations import TypedEdges, look_up, relation_table
 from gtree.nn.cells.tree_lstm import TreeLSTMBase
-from gtree.nn.tree_conv import CellArgument
+from gtree.nn.fusion import built_in
 
 
-class ChildSumTreeLSTM(TreeLSTMBase):
+@built_in
+class ChildSumTreeLSTM(TypedEdges, TreeLSTMBase):
     """The Child-Sum Tree-LSTM of Tai, Socher and Manning (2015), for any number of children.
 
     For a node with input x and children k::
@@ -89,28 +90,6 @@ class ChildSumTreeLSTM(TreeLSTMBase):
         if getattr(self, "g_r", None) is not None:  # The base resets once before they exist.
             torch.nn.init.zeros_(self.get_parameter("g_r"))
             torch.nn.init.zeros_(self.get_parameter("b_r"))
-
-    def forward(
-        self,
-        x: Tensor,
-        edge_index: Tensor,
-        edge_rank: Tensor | None = None,
-        edge_type: Tensor | None = None,
-        *,
-        schedule: Schedule | None = None,
-        return_state: bool = False,
-        **kwargs: CellArgument,
-    ) -> Tensor | tuple[Tensor, ...]:
-        """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
-        return super().forward(
-            x,
-            edge_index,
-            edge_rank,
-            edge_type=edge_type,
-            schedule=schedule,
-            return_state=return_state,
-            **kwargs,
-        )
 
     @classmethod
     def from_lstm(cls, cell: torch.nn.LSTMCell, **options: Any) -> Self:

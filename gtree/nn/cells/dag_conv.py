@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import Linear
 
-from gtree.graph import Schedule
 from gtree.nn.cells.attention import among_siblings
 from gtree.nn.cells.projecting import Projecting
-from gtree.nn.cells.relations import look_up, relation_table
-from gtree.nn.tree_conv import CellArgument
+from gtree.nn.cells.relations import TypedEdges, look_up, relation_table
+from gtree.nn.fusion import built_in
 
 
-class DAGConv(Projecting):
+@built_in
+class DAGConv(TypedEdges, Projecting):
     """One layer of DAGNN (Thost and Chen 2021): attention over a node's children, then a GRU.
 
     For a node with input x and children k, which the paper calls predecessors::
@@ -57,28 +57,6 @@ class DAGConv(Projecting):
         super().reset_parameters()
         if self.e is not None:
             torch.nn.init.zeros_(self.e)
-
-    def forward(
-        self,
-        x: Tensor,
-        edge_index: Tensor,
-        edge_rank: Tensor | None = None,
-        edge_type: Tensor | None = None,
-        *,
-        schedule: Schedule | None = None,
-        return_state: bool = False,
-        **kwargs: CellArgument,
-    ) -> Tensor | tuple[Tensor, ...]:
-        """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
-        return super().forward(
-            x,
-            edge_index,
-            edge_rank,
-            edge_type=edge_type,
-            schedule=schedule,
-            return_state=return_state,
-            **kwargs,
-        )
 
     def _project(self, inputs: dict[str, Any], level: Any) -> dict[str, Any]:
         typed = {} if self.e is None else {"edge_e": look_up(self.e, inputs["edge_type"])}

@@ -7,9 +7,11 @@ from torch import Tensor
 from torch.nn.functional import dropout, gelu
 from torch_geometric.nn import Linear
 
+from gtree.nn.fusion import built_in
 from gtree.nn.tree_conv import TreeConv
 
 
+@built_in
 class GatedRecursiveNet(TreeConv):
     """The gated cell of Shen et al. (2019), for binary trees.
 

@@ -9,13 +9,15 @@ from torch_geometric.nn import Linear
 
 from gtree.graph import Schedule
 from gtree.nn.cells.projecting import Projecting
-from gtree.nn.cells.relations import look_up, relation_table
+from gtree.nn.cells.relations import TypedEdges, look_up, relation_table
+from gtree.nn.fusion import built_in
 
 _FREQUENCIES = 1.5, 0.6, 0.2, 0.05
 """Of the waves that spell a place. No period is a whole number, so no two places look alike."""
 
 
-class GatedSum(Projecting):
+@built_in
+class GatedSum(TypedEdges, Projecting):
     """A cell for formulas, programs and DAGs: it reads order, counts, and never overflows.
 
     For a node with input x and children k::

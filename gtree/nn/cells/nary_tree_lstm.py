@@ -11,8 +11,10 @@ from gtree.graph import Schedule
 from gtree.nn import fusion
 from gtree.nn.cells.slots import into_slots
 from gtree.nn.cells.tree_lstm import TreeLSTMBase
+from gtree.nn.fusion import built_in
 
 
+@built_in
 class NaryTreeLSTM(TreeLSTMBase):
     """The N-ary Tree-LSTM of Tai, Socher and Manning (2015), for ordered children.
 

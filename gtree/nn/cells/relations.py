@@ -4,6 +4,35 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
+from gtree.graph import Schedule
+from gtree.nn.tree_conv import CellArgument, TreeConv
+
+
+class TypedEdges(TreeConv):
+    """Takes ``edge_type`` as the fourth argument, since PyG's ``Sequential`` passes no keywords."""
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_rank: Tensor | None = None,
+        edge_type: Tensor | None = None,
+        *,
+        schedule: Schedule | None = None,
+        return_state: bool = False,
+        **kwargs: CellArgument,
+    ) -> Tensor | tuple[Tensor, ...]:
+        """Return each node's h. See :meth:`TreeConv.forward` for the other arguments."""
+        return super().forward(
+            x,
+            edge_index,
+            edge_rank,
+            edge_type=edge_type,
+            schedule=schedule,
+            return_state=return_state,
+            **kwargs,
+        )
+
 
 def relation_table(num_relations: int | None, channels: int) -> Parameter | None:
     """A row of zeros for each relation, so that a typed layer starts as an untyped one."""

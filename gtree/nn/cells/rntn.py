@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from gtree.nn.cells.ordered import RecursiveBase
+from gtree.nn.fusion import built_in
 
 
+@built_in
 class RNTN(RecursiveBase):
     """The Recursive Neural Tensor Network of Socher et al. (2013).
 

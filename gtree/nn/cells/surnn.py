@@ -11,12 +11,14 @@ from torch_geometric.data import Data
 from gtree.compiler.handwritten import SURNNWeights, surnn_sweep
 from gtree.graph import Schedule
 from gtree.nn.cells.ordered import RecursiveBase, near_mean_
+from gtree.nn.fusion import built_in
 from gtree.nn.tree_conv import CellArgument
 
 MISSING = -1
 """The category of a child that is not there."""
 
 
+@built_in
 class SURNN(RecursiveBase):
     """The syntactically untied recursive net of Socher, Bauer, Manning and Ng (2013).
 

@@ -7,8 +7,10 @@ from torch import Tensor
 from torch_geometric.nn import Linear
 
 from gtree.nn.cells.projecting import Projecting
+from gtree.nn.fusion import built_in
 
 
+@built_in
 class TreeGRU(Projecting):
     """A GRU with a reset gate for each child, for any number of children.
 

@@ -10,8 +10,10 @@ from gtree.compiler.handwritten.weights import check_weights
 from gtree.graph import Schedule
 from gtree.nn import fusion
 from gtree.nn.cells.ordered import RecursiveBase
+from gtree.nn.fusion import built_in
 
 
+@built_in
 class TRNN(RecursiveBase):
     """The plain recursive net of Socher et al. (2013), with the same weights at every node.
 
