@@ -3,12 +3,11 @@
 import hashlib
 import json
 import os
-import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 import torch
 from safetensors import SafetensorError
@@ -19,15 +18,16 @@ from gtree.io.text.parsers import is_model_folder
 from gtree.io.text.vectors import WordVectors
 from gtree.nn import PretrainedEncoder
 from gtree.nn.pretrained import MissingPackageError
+from gtree.storage.migrations import MODEL_VERSION, upgrade_description
 from gtree.storage.own_code import MissingCodeError, origins, own_parts
 from gtree.support.files import PathLike
+from gtree.support.folders import current
 from gtree.tasks import TASKS, Encoder, Task, WordEncoder
 from gtree.tasks.types import Layer, Transforms
 from gtree.training.build import own_factory
 from gtree.transforms import Vocabulary
 
 FORMAT = "gtree-model"
-VERSION = 2
 
 OWN_PARSER = "./parser"
 """The stored ``pipeline`` of a model whose folder holds a copy of a parser that gtree trained."""
@@ -38,79 +38,14 @@ _MODEL = {"model.json", "model.safetensors", "vocabulary.json"}
 _MODEL |= {"vectors.json", "vectors.safetensors", "encoder", "parser"}
 _EDITABLE = ("pipeline", "no_text")
 """What a user may change in model.json, as when a pipeline's folder has moved."""
-_SCRATCH = re.compile(r"\..*\.[0-9a-f]{32}\.part")
+
+FOLDERS = WeakKeyDictionary[Task, Path]()
+"""The folder that each model was loaded from or saved in, which an export must not replace."""
 
 
-def _model_files() -> set[str]:
+def model_files() -> set[str]:
+    """The names that the entries of a model may have, apart from the files of its run."""
     return _MODEL | {f"{name}.json" for task in TASKS.values() for name in task.apart}
-
-
-def check_place(folder: PathLike) -> None:
-    """Refuse a place where saving would fail."""
-    path = Path(folder).resolve()
-    nearest = next(place for place in (path, *path.parents) if place.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"A model folder cannot be written at {os.fspath(folder)}.")
-
-
-def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> None:
-    """Refuse a place where saving would fail, or would destroy something."""
-    check_place(folder)
-    path = Path(folder).resolve()
-    visible = (entry for entry in path.glob("[!.]*") if not _is_tensorboard(entry))
-    names = {entry.name for entry in visible}
-    overwrite |= resume and bool(names & {"model.json", CHECKPOINT})  # The run then checks those.
-    ours = (
-        {*_model_files(), CHECKPOINT, LOG} if names & {"model.safetensors", CHECKPOINT} else set()
-    )
-    if foreign := names - ours:
-        raise ValueError(
-            f"{os.fspath(folder)} holds {min(foreign)}, which is no part of a model. "
-            "Choose a new or empty folder."
-        )
-    if CHECKPOINT in names and not overwrite:
-        raise ValueError(
-            f"{os.fspath(folder)} holds a run that stopped early. Go on with --resume, or start "
-            "afresh with --overwrite (resume=True or overwrite=True in Python)."
-        )
-    if names and not overwrite:
-        raise ValueError(
-            f"{os.fspath(folder)} already holds a model. Choose another folder, or replace it "
-            "with --overwrite (overwrite=True in Python)."
-        )
-
-
-def save(model: Task, folder: PathLike, *, overwrite: bool = False) -> None:
-    """Write a model folder, unless that would destroy something."""
-    check_target(folder, overwrite=overwrite)
-    replace_model(model, folder)
-
-
-def replace_model(model: Task, folder: PathLike) -> None:
-    """Write a model's files out of sight, and rename them into place once all are complete."""
-    target = Path(folder)
-    scratch = target / f".model.{uuid4().hex}.part"
-    try:
-        try:
-            scratch.mkdir(parents=True)
-            _write(model, scratch)
-        except (OSError, SafetensorError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise OSError(f"The model cannot be saved in {target}: {cause}.") from None
-        # model.json goes first and comes last, so that a mixture of two models never loads.
-        for name in ("model.json", *_model_files() - {"model.json", "model.safetensors"}):
-            _remove(target / name)
-        first = {"model.safetensors": -1, "model.json": 1}
-        for name in sorted(os.listdir(scratch), key=lambda name: first.get(name, 0)):
-            (scratch / name).replace(target / name)
-    finally:
-        _remove(scratch)
-
-
-def remove_scratch(folder: Path) -> None:
-    """Delete the half-written files that killed runs have left in a folder."""
-    for name in filter(_SCRATCH.fullmatch, os.listdir(folder)):
-        _remove(folder / name)
 
 
 def load(
@@ -138,7 +73,7 @@ def load(
         print(list(answer))  # ['text', 'label', 'probabilities']
     """
     layer = own_factory(layer) or layer
-    path = Path(folder)
+    path = current(folder)
     if not (path / "model.json").is_file():
         has_stopped = (path / CHECKPOINT).exists()
         hint = " Its run stopped early: train again with --resume." if has_stopped else ""
@@ -147,9 +82,11 @@ def load(
         description = _read_json(path / "model.json")
         if description["format"] != FORMAT:
             raise ValueError("model.json was not written by gtree")
-        if description["version"] <= VERSION:
+        if description["version"] <= MODEL_VERSION:
+            _verify(path, description)
             with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's seed alone.
-                model = _read(path, description, layer, transform)
+                model = _read(path, upgrade_description(description), layer, transform)
+            FOLDERS[model] = Path(folder).resolve()
             return model.to(device).eval()
     except (MissingPackageError, MissingCodeError):
         raise
@@ -158,7 +95,7 @@ def load(
         raise ValueError(f"The model folder {path} is damaged: {cause}") from None
     raise ValueError(
         f"{path} has format version {description['version']}, and this gtree reads up to "
-        f"{VERSION}. Upgrade gtree."
+        f"{MODEL_VERSION}. Upgrade gtree."
     )
 
 
@@ -166,14 +103,15 @@ class _BadWeights(Exception):
     pass
 
 
-def _write(model: Task, path: Path) -> None:
+def write_model(model: Task, path: Path) -> None:
+    """Write a model's files into an empty folder."""
     words = model.encoder.words if isinstance(model.encoder, WordEncoder) else None
     save_model(model, str(path / "model.safetensors"))
     for name in model.apart:
         _write_json(path / f"{name}.json", model.head[name])
     description: dict[str, Any] = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": MODEL_VERSION,
         "gtree": __version__,
         "task": model.name,
         **origins(model),
@@ -193,25 +131,27 @@ def _write(model: Task, path: Path) -> None:
     if model.encoder.pretrained is not None:
         model.encoder.pretrained.describe(path / "encoder")
     if is_model_folder(model.encoder.pipeline):
-        shutil.copytree(model.encoder.pipeline, path / "parser")
+        of_runs = shutil.ignore_patterns(".*", CHECKPOINT, "log*.jsonl")
+        shutil.copytree(current(model.encoder.pipeline), path / "parser", ignore=of_runs)
         description["encoder"]["pipeline"] = OWN_PARSER
     description["checksums"] = _checksums(path, description)
     _write_json(path / "model.json", description, indent=2)
     for file in filter(Path.is_file, path.rglob("*")):
         shutil.copymode(path / "model.json", file)  # safetensors ignores the umask.
-        with open(file, "rb+") as written:
-            os.fsync(written.fileno())
+
+
+def _verify(path: Path, description: dict[str, Any]) -> None:
+    """Refuse a folder that differs from any checksum that it has."""
+    if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
+        raise ValueError("model.safetensors has changed")
+    actual = _checksums(path, description)
+    for name, checksum in description.get("checksums", {}).items():
+        if actual.get(name) != checksum:
+            raise ValueError(f"{name} is missing or has changed")
 
 
 def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -> Task:
-    if description.get("sha256") not in (None, _checksum(path / "model.safetensors")):
-        raise ValueError("model.safetensors has changed")
-    if "checksums" in description:
-        actual = _checksums(path, description)
-        for name, checksum in description["checksums"].items():
-            if actual.get(name) != checksum:
-                raise ValueError(f"{name} is missing or has changed")
-    if description["task"] not in TASKS and description.get("own_task"):
+    if description["task"] not in TASKS and description["own_task"]:
         raise MissingCodeError(
             f"{path} holds a model of the task {description['task']!r}, which is not registered. "
             "Import the code that registers it first, or name its file with gtree --plugin."
@@ -226,7 +166,7 @@ def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -
     try:
         load_model(model, path / "model.safetensors")
     except RuntimeError:
-        if "layer" in parts or description.get("registered_layer"):
+        if "layer" in parts or description["registered_layer"]:
             raise MissingCodeError(
                 f"The weights in {path} do not fit this layer. It was trained with "
                 f"{description['encoder']['layer']}: pass that one, as it was then."
@@ -267,11 +207,6 @@ def _read_json(path: Path) -> Any:
         raise ValueError(f"{path.name} is not JSON: {error}") from None
 
 
-def _is_tensorboard(entry: Path) -> bool:
-    files = [file for file in (entry, *entry.rglob("*")) if file.is_file()]
-    return bool(files) and all(file.name.startswith("events.out.tfevents") for file in files)
-
-
 def _checksums(path: Path, description: dict[str, Any]) -> dict[str, str]:
     """Checksums of all but the weights that affects answers. JSON's layout does not count."""
     config = {key: value for key, value in description["encoder"].items() if key not in _EDITABLE}
@@ -295,10 +230,3 @@ def _checksums(path: Path, description: dict[str, Any]) -> dict[str, str]:
 def _checksum(file: Path) -> str:
     with open(file, "rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

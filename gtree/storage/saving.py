@@ -6,7 +6,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from gtree.storage.folder import CHECKPOINT, LOG, _model_files, _write
+from gtree.storage.folder import CHECKPOINT, FOLDERS, LOG, model_files, write_model
 from gtree.support.files import PathLike
 from gtree.support.folders import claimed, replacing_files
 from gtree.tasks import Task
@@ -19,7 +19,7 @@ RUN_FILES = CHECKPOINT, LOG, WAITING_LOG
 
 def is_part_of_model(name: str) -> bool:
     """Whether gtree writes an entry of this name to model folders."""
-    return name in RUN_FILES or name in _model_files()
+    return name in RUN_FILES or name in model_files()
 
 
 def check_target(folder: PathLike, *, overwrite: bool, resume: bool = False) -> None:
@@ -70,12 +70,13 @@ def replace_model(
         with replacing_files(
             folder, lambda name: is_part_of_model(name) and name not in keep
         ) as new:
-            _write(model, new)
+            write_model(model, new)
             for name, content in (add or {}).items():
                 (new / name).write_bytes(content)
     except (OSError, SafetensorError) as error:
         cause = getattr(error, "strerror", None) or error
         raise OSError(f"The model cannot be saved in {os.fspath(folder)}: {cause}.") from None
+    FOLDERS[model] = Path(folder).resolve()
 
 
 def _is_tensorboard(entry: Path) -> bool:

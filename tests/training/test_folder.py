@@ -8,6 +8,7 @@ import torch
 import gtree
 from gtree.graph import from_heads
 from gtree.storage import folder
+from gtree.storage.saving import save
 from tests.training.own import MaxGRU
 
 STORED = Path(__file__).with_name("stored")
@@ -95,7 +96,7 @@ def test_a_failed_save_leaves_the_old_model(saved, monkeypatch):
     monkeypatch.setattr(folder, "save_file", full_disk)
     model.record["changed"] = True
     with pytest.raises(OSError, match="No space"):
-        folder.save(model, path, overwrite=True)
+        save(model, path, overwrite=True)
     assert {file: file.read_bytes() for file in path.iterdir()} == before
     assert list(path.parent.iterdir()) == [path]
 
@@ -103,11 +104,11 @@ def test_a_failed_save_leaves_the_old_model(saved, monkeypatch):
 def test_saving_destroys_nothing_unasked(saved):
     model, path = saved
     with pytest.raises(ValueError, match="--overwrite"):
-        folder.save(model, path)
-    folder.save(model, path, overwrite=True)
+        save(model, path)
+    save(model, path, overwrite=True)
     (path / "notes.txt").touch()
     with pytest.raises(ValueError, match=r"notes\.txt"):
-        folder.save(model, path, overwrite=True)
+        save(model, path, overwrite=True)
 
 
 @pytest.mark.parametrize("name", ["model.json", "model.safetensors", "vectors.safetensors"])

@@ -10,6 +10,7 @@ import gtree
 from gtree.graph import ordered_children, validate
 from gtree.graph.spans import token_spans
 from gtree.io.treebanks.brackets import to_brackets
+from gtree.storage.saving import save
 from gtree.tasks.base import tokens
 from gtree.tasks.parse import bracket_scores
 from gtree.tasks.parse.cvg import margin_loss
@@ -152,8 +153,8 @@ def test_the_nearest_phrase_to_one_that_occurs_is_itself(model):
 
 
 def test_a_saved_model_parses_alike(model, tmp_path):
-    gtree.storage.folder.save(model, tmp_path / "model")
-    gtree.storage.folder.save(model, tmp_path / "model", overwrite=True)
+    save(model, tmp_path / "model")
+    save(model, tmp_path / "model", overwrite=True)
     assert "grammar" not in json.loads((tmp_path / "model" / "model.json").read_text())["head"]
     assert gtree.load(tmp_path / "model").predict([WORDS]) == model.cpu().predict([WORDS])
     for file in (tmp_path / "model").glob("grammar.json"):

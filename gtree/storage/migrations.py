@@ -1,0 +1,81 @@
+"""All that gtree knows of its older formats. The rest of the code reads only today's.
+
+Model folders (``gtree-model``):
+
+1. The first. ``encoder`` lacks the entries that came later, and few files have checksums.
+2. Adds features, transforms and users' layers, and later a checksum of every file.
+3. Stores every setting of the encoder, and has the weights of its input under ``encoder.input``.
+
+A checkpoint (``gtree-checkpoint`` 1) lists weights and optimiser states in the order of
+``model.parameters()``, without names. Renaming a weight leaves it valid, but reordering does not.
+"""
+
+from typing import Any
+
+from gtree.encoders.node_features import AUTOMATIC
+from gtree.tasks import Task, TreeEncoder
+
+MODEL_VERSION = 3
+
+_ENCODER_DEFAULTS = {"layer": "child-sum", "input_dropout": 0.0, "rank": 0}
+"""What an entry that is missing from ``encoder`` meant, where today's default differs."""
+
+
+def upgrade_description(description: dict[str, Any]) -> dict[str, Any]:
+    """Return the content of a ``model.json`` in today's form. Its checksums are for the old one."""
+    if description["version"] < 2:  # Every task and layer was gtree's own.
+        origins = dict.fromkeys(("own_task", "registered_layer", "gtree_layer"), False)
+        description = origins | description
+    if description["version"] < 3 and "word_size" in description["encoder"]:
+        description = description | {"encoder": _ENCODER_DEFAULTS | description["encoder"]}
+    return description
+
+
+def upgrade_checkpoint(values: dict[str, Any]) -> dict[str, Any]:
+    """Return a checkpoint's JSON values in today's form."""
+    return {"all_steps": 0} | values  # Runs that did not count their steps had no warm-up.
+
+
+def head_to_digest(model: Task) -> dict[str, Any]:
+    """Return the head as checkpoints have always hashed it, to recognise their run's data."""
+    last = ("kappa", "max_words") if model.name in ("parse", "bracket") else ()
+    head = {key: value for key, value in model.head.items() if key not in ("untrained", *last)}
+    return head | {key: model.head[key] for key in last}
+
+
+def is_stratified(record: dict[str, Any]) -> bool:
+    """Whether a run or a comparison held out a share of each label. Early ones drew at random."""
+    return record.get("stratified", False)
+
+
+def settings_to_resume(
+    record: dict[str, Any], kind: type[Task], given: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the defaults that held when the run with this record began, where today's differ."""
+    settings, defaults = record["settings"], dict[str, Any]()
+    if not is_stratified(record) and "optimizer" in given:  # All optimisers had the task's rate.
+        defaults["lr"] = kind.defaults.get("lr", settings["lr"])
+    for name, value in _before_the_setting(kind).items():
+        if settings.get(name, value) == value:
+            defaults[name] = value
+    return defaults
+
+
+def settings_of_run(
+    record: dict[str, Any], kind: type[Task], defaults: dict[str, Any]
+) -> dict[str, Any]:
+    """Return a run's settings, with what it did in place of each one that came later.
+
+    ``defaults`` has today's default of every setting.
+    """
+    return defaults | _before_the_setting(kind) | record.get("settings", {})
+
+
+def _before_the_setting(kind: type[Task]) -> dict[str, Any]:
+    """What runs did before a setting existed, where that is not its default."""
+    before: dict[str, Any] = {}
+    if issubclass(kind.encoder_type, TreeEncoder):
+        before["ignore"] = list(AUTOMATIC)  # x and edge_attr were never read.
+    if "extra_constants" in kind.settings:
+        before["extra_constants"] = ""  # The solver knew only the constants of its data.
+    return before
