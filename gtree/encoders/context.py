@@ -12,8 +12,7 @@ from torch_geometric.data import Data
 
 from gtree.encoders.base import PretrainedWords
 from gtree.encoders.config import EncoderConfig
-from gtree.graph import Schedule
-from gtree.nn.baselines.sequences import BiLSTM
+from gtree.nn.bilstm import BiLSTM, chains
 from gtree.nn.dropout import dropout
 from gtree.support.options import NOT_NEGATIVE, SIZE, Options, option
 
@@ -106,7 +105,7 @@ class ContextEncoder(PretrainedWords):
             spelled = self.spelling(batch.spelling)
             h = torch.cat([h, dropout(spelled, self.config.input_dropout, self.training)], dim=1)
         if self.lstms:
-            edges, schedule = chains(batch.num_words)
+            edges, schedule = chains(batch, "word_id")
         for lstm in self.lstms:
             h = dropout(lstm(h, edges, None, schedule=schedule), self.config.dropout, self.training)
         return h
@@ -127,11 +126,3 @@ class _Spelling(torch.nn.Module):
     def forward(self, spelling: Tensor) -> Tensor:
         windows = torch.nn.functional.pad(spelling, (1, 1)).unfold(1, 3, 1)
         return self.filters(self.letters(windows).flatten(2)).max(1).values.tanh()
-
-
-def chains(sizes: Tensor) -> tuple[Tensor, Schedule]:
-    """Link each row to the next within sequences of these sizes; return edges and schedule."""
-    owner = torch.repeat_interleave(sizes.cpu())
-    earlier = (owner[:-1] == owner[1:]).nonzero().flatten()
-    edges = torch.stack([earlier, earlier + 1])
-    return edges.to(sizes.device), Schedule(edges, len(owner))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -12,53 +12,7 @@ from torch_geometric.data import Data
 from gtree.encoders.base import Encoder
 from gtree.graph import NO_LABEL
 from gtree.tasks.base import Measure, Outputs, Task, where
-
-
-class Decisions(NamedTuple):
-    """A model's predictions beside the gold labels: a row for each labelled item.
-
-    An item is a sentence, a pair, a word or a node.
-
-    Attributes:
-        gold: The gold label, as an index into the model's ``labels``. The index ``len(labels)``
-            stands for a label that training did not have.
-        found: The predicted label, as such an index.
-        confidence: The model's probability of the predicted label.
-        example: The index of the example to which the row belongs.
-        examples: The number of examples.
-        node: The row's node within its example, for tasks that label nodes.
-    """
-
-    gold: Tensor
-    found: Tensor
-    confidence: Tensor
-    example: Tensor
-    examples: int
-    node: Tensor | None = None
-
-    def counts(self, classes: int, *, by_example: bool = False) -> Tensor:
-        """Count how often each class is predicted correctly, is gold, and is predicted.
-
-        Returns:
-            ``[1, 3 * (classes + 1)]``, with those three counts as consecutive blocks of columns.
-                With ``by_example``, there is a row for each example.
-        """
-        size, rows = classes + 1, self.examples if by_example else 1
-        first = self.example * size if by_example else 0
-        cells = (first + self.gold)[self.gold == self.found], first + self.gold, first + self.found
-        each = [torch.bincount(ids, minlength=rows * size).view(rows, size) for ids in cells]
-        return torch.cat(each, dim=1).double()
-
-
-def macro_f1(counts: Tensor, weights: Tensor) -> Tensor:
-    """Return the mean F1 over the classes that occur, for each row of ``weights``.
-
-    Args:
-        counts: The result of :meth:`Decisions.counts`.
-        weights: ``[samples, rows]``, how often each sample counts each row of ``counts``.
-    """
-    right, gold, found = (weights @ counts).chunk(3, dim=1)
-    return (2 * right / (gold + found)).nanmean(1)
+from gtree.tasks.metrics import Decisions, macro_f1
 
 
 def _counts_by_example(model: "ClassTask", outputs: Outputs) -> Tensor:
@@ -102,9 +56,9 @@ class ClassTask(Task):
             [torch.bincount(r, minlength=decisions.examples) for r in rows], 1
         ).double()
 
-    def f1_counts(self, made: Decisions, *, by_example: bool = False) -> Tensor:
+    def f1_counts(self, decisions: Decisions, *, by_example: bool = False) -> Tensor:
         """Return :meth:`Decisions.counts` for the classes over which macro-F1 is averaged."""
-        return made.counts(len(self.labels), by_example=by_example)
+        return decisions.counts(len(self.labels), by_example=by_example)
 
     def macro_f1(self, outputs: Outputs) -> float:
         counts = self.f1_counts(self.decisions(outputs))

@@ -10,9 +10,7 @@ from gtree.graph.marks import span_nodes
 from gtree.graph.pairs import split_pair
 from gtree.support.progress import note
 from gtree.tasks.base import Outputs, as_text
-from gtree.tasks.classes import Decisions, macro_f1
-
-UNSEEN = "(not in training)"
+from gtree.tasks.metrics import UNSEEN, Decisions, by_class, macro_f1
 
 
 def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, Any]:
@@ -41,45 +39,32 @@ def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, A
     }
 
 
-def one_label_scores(model: Any, made: Decisions) -> dict[str, Any]:
+def one_label_scores(model: Any, decisions: Decisions) -> dict[str, Any]:
     """The ``accuracy`` and ``macro_f1`` of always giving the commonest gold ``label``."""
     labels = model.labels
-    commonest = int(made.gold.bincount(minlength=len(labels))[: len(labels)].argmax())
-    always = made._replace(found=torch.full_like(made.found, commonest))
+    commonest = int(decisions.gold.bincount(minlength=len(labels))[: len(labels)].argmax())
+    always = decisions._replace(found=torch.full_like(decisions.found, commonest))
     counts = model.f1_counts(always) if hasattr(model, "f1_counts") else always.counts(len(labels))
     return {
         "label": labels[commonest],
-        "accuracy": int((made.gold == commonest).sum()) / len(made.gold),
+        "accuracy": int((decisions.gold == commonest).sum()) / len(decisions.gold),
         "macro_f1": float(macro_f1(counts, counts.new_ones(1, 1))),
     }
 
 
-def by_class(labels: Sequence[str], made: Decisions) -> dict[str, dict[str, Any]]:
-    """Return precision, recall and F1 for each class that is gold or predicted somewhere."""
-    counts = made.counts(len(labels)).long().view(3, -1).T.tolist()
-    return {
-        label: {
-            "precision": right / max(found, 1),
-            "recall": right / max(gold, 1),
-            "f1": 2 * right / (gold + found),
-            "examples": gold,
-        }
-        for label, (right, gold, found) in zip([*labels, UNSEEN], counts, strict=True)
-        if gold + found
-    }
-
-
-def _wrong(examples: Sequence[Data], made: Decisions, labels: list[str]) -> list[dict[str, Any]]:
-    order = made.confidence.argsort(descending=True, stable=True)
+def _wrong(
+    examples: Sequence[Data], decisions: Decisions, labels: list[str]
+) -> list[dict[str, Any]]:
+    order = decisions.confidence.argsort(descending=True, stable=True)
     errors = []
-    for row in order[(made.gold != made.found)[order]].tolist():
-        number = int(made.example[row])
+    for row in order[(decisions.gold != decisions.found)[order]].tolist():
+        number = int(decisions.example[row])
         error = _about(examples[number], number)
-        if made.node is not None:
-            node = int(made.node[row])
+        if decisions.node is not None:
+            node = int(decisions.node[row])
             error |= {"node": node, "word": examples[number].words[node]}
-        error |= {"label": labels[made.gold[row]], "predicted": labels[made.found[row]]}
-        errors.append(error | {"confidence": float(made.confidence[row])})
+        error |= {"label": labels[decisions.gold[row]], "predicted": labels[decisions.found[row]]}
+        errors.append(error | {"confidence": float(decisions.confidence[row])})
     return errors
 
 

@@ -8,7 +8,8 @@ from torch_geometric.data import Batch
 from gtree import Schedule
 from gtree.graph import from_heads, join_pair, validate
 from gtree.graph.spans import is_projective
-from gtree.nn.baselines.sequences import CNN, BiLSTM
+from gtree.nn.baselines.sequences import CNN
+from gtree.nn.bilstm import BiLSTM
 from gtree.transforms import Chain, ControlTree
 from tests.graphs import edge_set, sentences
 

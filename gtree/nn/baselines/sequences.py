@@ -8,28 +8,10 @@ from torch.nn.functional import pad
 from torch_geometric.nn import GAT, GCN
 from torch_geometric.utils import scatter
 
-from gtree.graph import Schedule
-from gtree.nn import ChildSumTreeLSTM
+from gtree.nn.bilstm import BiLSTM as BiLSTM
 
 _WIDTHS = (3, 4, 5)
 _DEPTH = 5
-
-
-class BiLSTM(torch.nn.Module):
-    """An LSTM in each direction, on a graph from :class:`gtree.transforms.Chain`."""
-
-    def __init__(self, in_channels: int, hidden: int, dropout: float = 0.0) -> None:
-        super().__init__()
-        self.out_channels = 2 * hidden
-        self.directions = torch.nn.ModuleList(
-            ChildSumTreeLSTM(in_channels, hidden, dropout=dropout, flow=flow)
-            for flow in ("source_to_target", "target_to_source")
-        )
-
-    def forward(
-        self, x: Tensor, edge_index: Tensor, _: Any, *, schedule: Schedule | None = None
-    ) -> Tensor:
-        return torch.cat([lstm(x, edge_index, schedule=schedule) for lstm in self.directions], 1)
 
 
 class CNN(torch.nn.Module):

@@ -7,9 +7,10 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.io.text.offsets import word_offsets
-from gtree.tasks.base import as_text, from_counts
+from gtree.tasks.base import as_text
 from gtree.tasks.clauses.phrases import Phrases
 from gtree.tasks.clauses.rule import ROLES, Clause, find_clauses
+from gtree.tasks.metrics import precision_recall_f1
 from gtree.tasks.types import Answer, Text
 
 
@@ -89,5 +90,5 @@ def clause_scores(
             counts[name] += (truth & found).total()
         counts.update(gold=truth.total(), found=found.total())
     sizes = counts["gold"], counts["found"]
-    by_phrase = from_counts(counts["phrases"], *sizes)["f1"]
-    return from_counts(counts["heads"], *sizes) | {"phrase_f1": by_phrase}
+    by_phrase = precision_recall_f1(counts["phrases"], *sizes)["f1"]
+    return precision_recall_f1(counts["heads"], *sizes) | {"phrase_f1": by_phrase}

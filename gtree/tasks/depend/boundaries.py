@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.encoders.context import ContextEncoder, chains
+from gtree.encoders.context import ContextEncoder
 from gtree.encoders.features import PIECES
-from gtree.nn.baselines.sequences import BiLSTM
+from gtree.nn.bilstm import BiLSTM, chains
 from gtree.nn.dropout import dropout
 from gtree.tasks.depend.sentence import Sentence
 from gtree.tasks.depend.splitting import Spans
@@ -68,8 +68,8 @@ class Boundaries(torch.nn.Module):
         if self.features is not None:
             parts.append(self.features(encoder.pretrained_features(inputs)))
         x = dropout(torch.cat(parts, dim=1), _DROPOUT, self.training)
-        edges, schedule = chains(inputs.total)
-        h = self.lstm(torch.cat([x, inputs.id[:, 3:].to(x)], dim=1), edges, None, schedule=schedule)
+        edges, schedule = chains(batch, f"{_PREFIX}id")
+        h = self.lstm(torch.cat([x, inputs.id[:, 3:].to(x)], dim=1), edges, schedule=schedule)
         return self.output(dropout(h, _DROPOUT, self.training)).squeeze(1)
 
 

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 from gtree.graph.convention import heads_of
 from gtree.io.text.offsets import count_letters
 from gtree.tasks.depend.sentence import Sentence
+from gtree.tasks.metrics import precision_recall_f1
 
 
 class _Word(NamedTuple):
@@ -43,7 +44,7 @@ def attachment_scores(gold: Iterable[Data], predicted: Iterable[Data]) -> dict[s
     gold, predicted = list(gold), list(predicted)
     if len(gold) != len(predicted) or not gold:
         raise ValueError(f"Each gold tree needs one parse, got {len(predicted)} for {len(gold)}.")
-    right, total = Counter[str](), 0
+    right, in_gold, in_parses = Counter[str](), 0, 0
     for number, (truth, parse) in enumerate(zip(gold, predicted, strict=True), 1):
         parsed_words, gold_words = _words(parse), _words(truth)
         if parsed_words[-1:] and parsed_words[-1].end != gold_words[-1].end:
@@ -58,8 +59,9 @@ def attachment_scores(gold: Iterable[Data], predicted: Iterable[Data]) -> dict[s
             right["upos"] += parse.tags[word] == truth.tags[match]
             right["uas"] += is_attached
             right["las"] += is_attached and len(relations) == 1
-        total += len(parsed_words) + len(gold_words)
-    return {name: 2 * right[name] / total for name in ("words", "upos", "uas", "las")}
+        in_gold, in_parses = in_gold + len(gold_words), in_parses + len(parsed_words)
+    names = "words", "upos", "uas", "las"
+    return {name: precision_recall_f1(right[name], in_gold, in_parses)["f1"] for name in names}
 
 
 def _words(tree: Data) -> list[_Word]:

@@ -15,9 +15,9 @@ from gtree.io.images import IMAGE, TASK_IDS, Images, as_images, read_images
 from gtree.support.files import InputError, PathLike
 from gtree.support.options import Options, option
 from gtree.tasks.base import Outputs, Task, share
-from gtree.tasks.classes import Decisions
 from gtree.tasks.game.encoder import ImageEncoder
 from gtree.tasks.labels import review_labels
+from gtree.tasks.metrics import Decisions
 from gtree.tasks.types import Answer, Image
 
 

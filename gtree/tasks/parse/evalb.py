@@ -12,7 +12,8 @@ from torch_geometric.data import Data
 from gtree.graph import make_graph, ordered_children
 from gtree.graph.levels import Ints
 from gtree.io.treebanks.brackets import to_brackets
-from gtree.tasks.base import from_counts, tokens, where
+from gtree.tasks.base import tokens, where
+from gtree.tasks.metrics import precision_recall_f1
 from gtree.tasks.parse.forest import ROOT, Category, Forest, members
 from gtree.transforms import SimplifyTreebank
 from gtree.transforms.require import require
@@ -119,7 +120,7 @@ def summarise(counts: Any) -> dict[str, float]:
     """Return the scores of a corpus, given a row of :meth:`Gold.count` for each sentence."""
     right, found, gold, tags, words = (int(total) for total in counts.sum(0))
     exact = (counts[:, 0] == counts[:, 1]) & (counts[:, 0] == counts[:, 2])
-    scores = from_counts(right, gold, found)
+    scores = precision_recall_f1(right, gold, found)
     return {name: scores[name] for name in ("f1", "precision", "recall")} | {
         "exact": int(exact.sum()) / len(counts),
         "tag_accuracy": tags / words if words else 1.0,

@@ -6,8 +6,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, pad
 from torch_geometric.data import Batch, Data
 
 from gtree import nn
-from gtree.tasks.base import Outputs, from_counts
+from gtree.tasks.base import Outputs
 from gtree.tasks.clauses import ROLES, find_clauses
+from gtree.tasks.metrics import precision_recall_f1
 from gtree.tasks.slots.gold import EMPTY
 from gtree.tasks.slots.readings import FIRST, IN_CLAUSE
 
@@ -69,7 +70,7 @@ class ClauseHeap(torch.nn.Module):
     @staticmethod
     def metrics(outputs: Outputs, *, with_rule: bool) -> dict[str, float]:
         right, gold, found, rule_right, rule_found = outputs["clause_counts"].sum(0).tolist()
-        scores = from_counts(right, gold, found)
+        scores = precision_recall_f1(right, gold, found)
         if with_rule:
-            scores["rule_f1"] = from_counts(rule_right, gold, rule_found)["f1"]
+            scores["rule_f1"] = precision_recall_f1(rule_right, gold, rule_found)["f1"]
         return {f"clauses.{name}": value for name, value in scores.items()}

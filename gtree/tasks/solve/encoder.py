@@ -7,8 +7,7 @@ from torch_geometric.data import Batch
 from torch_geometric.utils import scatter, to_dense_batch
 
 from gtree import nn
-from gtree.graph import Schedule
-from gtree.nn.baselines.sequences import BiLSTM
+from gtree.nn.bilstm import BiLSTM, chains
 from gtree.nn.dropout import dropout
 
 FEATURES = 4
@@ -50,11 +49,9 @@ class ProblemReader(torch.nn.Module):
         x = self.norms[0](self.project(words)) + self.letters(batch.letters, starts)
         features = self.features(batch.features + offsets).sum(1)
         x = x.index_add(0, numbers, features[:, : x.size(1)].to(x))
-        before = (batch.batch[1:] == batch.batch[:-1]).nonzero().flatten()
-        chain = torch.stack([before, before + 1])
-        order = Schedule(chain, len(x))
-        h = self.norms[1](self.lower(self._drop(x), chain, before, schedule=order))
-        h = self.norms[2](0.3 * h + self.upper(self._drop(h), chain, before, schedule=order))
+        chain, order = chains(batch, "word_id")
+        h = self.norms[1](self.lower(self._drop(x), chain, schedule=order))
+        h = self.norms[2](0.3 * h + self.upper(self._drop(h), chain, schedule=order))
         if self.tree is not None:
             typed = self._drop(h) + self.relations(batch.relation_id)
             h = h + 2 * self.tree(

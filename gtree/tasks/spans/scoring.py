@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from gtree.tasks.classes import Decisions, macro_f1
+from gtree.tasks.metrics import Decisions, macro_f1, precision_recall_f1
 
 _NO_RELATION = ("other", "no_relation", "no relation", "no-relation", "na", "none")
 _DIRECTED = re.compile(r"(.*\S)\s*\((e1,\s*e2|e2,\s*e1)\)", re.IGNORECASE)
@@ -36,8 +36,7 @@ def has_no_relation(labels: Sequence[str]) -> bool:
 def micro_f1(labels: Sequence[str], counts: Tensor) -> float:
     """TACRED's score: F1 over all examples of a relation, and all answers that name one."""
     named = [label.lower() not in _NO_RELATION for label in labels] + [True]
-    right, gold, found = counts.view(3, -1)[:, named].sum(1).tolist()
-    return 2 * right / max(gold + found, 1)
+    return precision_recall_f1(*counts.view(3, -1)[:, named].sum(1).tolist())["f1"]
 
 
 def semeval_f1(gold: Sequence[str], predicted: Sequence[str | None]) -> float:

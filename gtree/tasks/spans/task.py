@@ -94,8 +94,8 @@ class SpanClassifier(Classifier):
             scores["micro_f1"] = micro_f1(self.labels, decisions.counts(len(self.labels)))
         return scores
 
-    def f1_counts(self, made: Decisions, *, by_example: bool = False) -> Tensor:
-        counts = super().f1_counts(made, by_example=by_example)
+    def f1_counts(self, decisions: Decisions, *, by_example: bool = False) -> Tensor:
+        counts = super().f1_counts(decisions, by_example=by_example)
         return relation_counts(self.labels, counts) if self.encoder.config.spans == 2 else counts
 
     def predict(self, inputs: MarkedTexts) -> list[Answer]:  # type: ignore[override]
