@@ -1,6 +1,5 @@
 """``gtree shard``"""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +32,6 @@ def shard(
 ) -> None:
     """Parse a large corpus once, into files (shards) that 'gtree train' streams from disk."""
     from gtree.io.shards import write_shards
-    from gtree.support.claim import claimed
     from gtree.support.files import File
     from gtree.support.progress import printable, track
     from gtree.tasks import task_named
@@ -44,6 +42,5 @@ def shard(
     graphs = (data for path in files for data in kind.stream(path, pipeline, processes))
     examples = track(graphs, "Writing shards", None)
     info = {"pipeline": lasting_name(pipeline)}
-    with nullcontext() if out.is_file() else claimed(out):
-        shards = write_shards(examples, out, info=info, overwrite=overwrite)
+    shards = write_shards(examples, out, info=info, overwrite=overwrite)
     print(printable(f"{len(shards):,} examples in {out}"))

@@ -16,6 +16,7 @@ from torch_geometric.data import Data
 from gtree.graph.columns import Column, starts
 from gtree.graph.packed import GraphStore, Indices, PackedGraphs, pack_in_chunks
 from gtree.support.files import PathLike, write_whole
+from gtree.support.folders import claimed, replacing_files
 
 FORMAT = "gtree-shards"
 VERSION = 1
@@ -53,11 +54,22 @@ def write_shards(
     path = Path(folder)
     if shard_size < 1:
         raise ValueError(f"shard_size must be at least 1, got {shard_size}.")
-    _check_target(path, overwrite=overwrite)
+    if path.is_file():
+        raise ValueError(f"{path} is a file, and shards need a folder.")
     known = {key: getattr(graphs, key) for key in ("labels", "polarity") if hasattr(graphs, key)}
-    index = {"format": FORMAT, "version": VERSION, "info": known | (info or {})}
+    index: dict[str, Any] = {"format": FORMAT, "version": VERSION, "info": known | (info or {})}
     json.dumps(index)  # Fails now rather than at the end.
+    with claimed(path):
+        _check_target(path, overwrite=overwrite)
+        index |= _write_files(graphs, path, shard_size)
+        used = {shard["file"] for shard in index["shards"]}
+        with replacing_files(path, lambda name: _SHARD.fullmatch(name) and name not in used) as new:
+            (new / _INDEX).write_bytes(json.dumps(index, indent=1).encode())
+    return Shards(path)
 
+
+def _write_files(graphs: Iterable[Data], path: Path, shard_size: int) -> dict[str, Any]:
+    """Write the shards beside any earlier ones, and return what the index says of them."""
     shards, columns = [], {}
     for packed in pack_in_chunks(graphs, shard_size):
         arrays = {"sizes": packed.sizes}
@@ -71,13 +83,7 @@ def write_shards(
         shards.append({"file": file.name, "graphs": len(packed), "bytes": len(content)})
     if not shards:
         raise ValueError("There are no graphs to write.")
-    index |= {"columns": columns, "shards": shards}
-    write_whole(path / _INDEX, json.dumps(index, indent=1).encode())
-
-    for name in set(os.listdir(path)) - {_INDEX, *(shard["file"] for shard in shards)}:
-        if _OURS.fullmatch(name):
-            (path / name).unlink()
-    return Shards(path)
+    return {"columns": columns, "shards": shards}
 
 
 def holds_shards(folder: PathLike) -> bool:
@@ -181,9 +187,7 @@ class Shards(GraphStore):
 
 
 def _check_target(path: Path, *, overwrite: bool) -> None:
-    if path.is_file():
-        raise ValueError(f"{path} is a file, and shards need a folder.")
-    names = [name for name in os.listdir(path) if not name.startswith(".")] if path.exists() else []
+    names = [name for name in os.listdir(path) if not name.startswith(".")]
     if foreign := [name for name in names if not _OURS.fullmatch(name)]:
         raise ValueError(f"{path} holds {min(foreign)}, which is no shard. Choose an empty folder.")
     if _INDEX in names and not overwrite:

@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from gtree.storage.folder import load
 from gtree.support.files import PathLike, write_whole
 from gtree.support.progress import announce
 from gtree.support.spreadsheets import as_cell
@@ -18,7 +19,7 @@ from gtree.viz.evaluation import evaluation_page
 
 
 def evaluate(
-    model: Task,
+    model: Task | PathLike,
     data: Source,
     *,
     split: str = "test",
@@ -29,7 +30,7 @@ def evaluate(
     """Score a model on labelled data, and list its errors.
 
     Args:
-        model: A model from ``gtree.train`` or ``gtree.load``.
+        model: A model, or its folder.
         data: The name of a data set, a file, a folder or graphs, as for ``gtree.train``.
         split: Which split to score, if ``data`` is a data set or a folder of splits.
         errors: A ``.csv`` or ``.jsonl`` file to write the wrong examples to.
@@ -54,6 +55,7 @@ def evaluate(
             raise ValueError(f"The name {file} must end in {' or '.join(suffixes)}.")
         if file is not None and Path(file).exists() and not overwrite:
             raise ValueError(f"{file} exists. Choose another file, or replace it with --overwrite.")
+    model = model if isinstance(model, Task) else load(model)
     examples = load_examples(type(model), data, split, model.encoder.pipeline)
     result: dict[str, Any] = {"examples": len(examples)}
     if hasattr(model, "decisions") or isinstance(model, ScoredTask):

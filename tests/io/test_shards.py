@@ -51,7 +51,7 @@ def test_a_killed_build_is_refused_and_then_completed(trees, tmp_path):
     build = fork.Process(target=write_shards, args=(dying(), folder), kwargs={"shard_size": 2})
     build.start()
     build.join(60)
-    kept, torn = folder.iterdir()
+    kept, torn = folder.glob("shard-*")
     torn.write_bytes(torn.read_bytes()[:100])
     (folder / f".{kept.name}.{'0' * 32}.part").touch()
     with pytest.raises(ValueError, match="incomplete"):
