@@ -24,6 +24,10 @@ _LABELS_SHOWN = 20
 
 def check(
     file: Annotated[Path, typer.Argument(help=f"{DATA_FILES}.")],
+    task: Annotated[
+        str | None,
+        typer.Option(help="Check the file as data for this task. By default, the likeliest one."),
+    ] = None,
     pipeline: Pipeline = DEFAULT_PIPELINE,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
@@ -36,13 +40,16 @@ def check(
     The exit status is 1 if there is a fault.
     """
     from gtree.io import check
+    from gtree.io.folders import files_of
+    from gtree.io.formats import reading_name
     from gtree.io.tables.examples import named_columns
     from gtree.support.files import File, InputError
     from gtree.support.progress import printable
-    from gtree.training.data import files_of
+    from gtree.support.registry import TASKS
 
     source = File(file, encoding, named_columns(text_column, pair_column, label_column))
-    summary = check.check(files_of(source), pipeline)
+    name = None if task is None else reading_name(TASKS.named(task))
+    summary = check.check(files_of(source), pipeline, name)
     if as_json:
         print(json.dumps(summary))
     else:

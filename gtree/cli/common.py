@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
+    from gtree.io.formats import InputStream
     from gtree.tasks import Task
 
 DEFAULT_PIPELINE = "en_core_web_sm"
@@ -29,7 +30,8 @@ Pipeline = Annotated[
     str,
     typer.Option(
         help="The parser for raw text: a spaCy pipeline, or the folder of a parser that gtree "
-        "trained. For formulas and code: brackets, s-expression or python."
+        "trained. For formulas and code: s-expression, brackets, calls, infix, listops, newick "
+        "or python."
     ),
 ]
 DataName = Annotated[
@@ -111,23 +113,6 @@ def columns_for(model: "Task | None", *names: str | None) -> dict[str, Sequence[
     return {**named_columns(*trained, or_usual=True), **named_columns(*names)}
 
 
-def input_file(texts: Sequence[str], file: Path | None) -> Path | None:
-    """The file that ``--file`` or the arguments name, if any."""
-    from gtree.io.arguments import names_a_file
-
-    named = [text for text in texts if names_a_file(text)]
-    if len(texts) == 1 and named and not os.path.exists(named[0]):
-        raise ValueError(
-            f"{named[0]}: cannot be read: there is no such file. If it is a text, give it on "
-            "standard input."
-        )
-    if len(texts) == 1 and named:
-        return Path(named[0])
-    if any(map(os.path.exists, named)) or (named and len(named) == len(texts)):
-        raise ValueError(f"{named[0]} is a file's name. Give either one file or texts.")
-    return file
-
-
 def note_idle_flags(flags: Mapping[str, Any], reason: str) -> None:
     """For each of these flags that was given, say that it has no effect, and why."""
     from gtree.support.progress import note
@@ -143,49 +128,52 @@ def read_inputs(
     model: "Task | None",
     encoding: str,
     *columns: str | None,
-    whole_trees: bool = False,
-) -> Iterator[Any]:
-    """Yield a command's inputs: from its arguments, from a file, or from standard input."""
+    id_column: str | None = None,
+    pipeline: str = DEFAULT_PIPELINE,
+) -> "InputStream":
+    """Read a command's inputs: from its arguments, from a file, or from standard input.
+
+    ``pipeline`` is used only if there is no model.
+    """
+    from gtree.cli import arguments
     from gtree.datasets.named import NAMED
-    from gtree.io import inputs
-    from gtree.io.arguments import note_if_doubtful
-    from gtree.io.images import IMAGE, read_images
+    from gtree.io import formats
     from gtree.io.tables.examples import TEXT
-    from gtree.io.text.marked import holds_spans, marked_inputs
     from gtree.support.files import File
     from gtree.support.registry import TASKS
 
     wanted, texts = TEXT if model is None else model.inputs, texts or []
     if texts and file:
         raise ValueError("Give either texts or --file, not both.")
-    first = os.fspath(file or next(iter(texts), ""))
-    game = getattr(TASKS.get(NAMED.get(first, ("",))[0]), "inputs", None) is IMAGE
-    if wanted is IMAGE or (model is None and (game or first.lower().endswith(".npz"))):
-        if not first or len(texts) > 1:
-            raise ValueError("Give one .npz file of images, or a game such as relations-between.")
-        return iter(NAMED[first][1]("test", "", 1) if game else read_images(first))
-    file = input_file(texts, file)
+    name = texts[0] if len(texts) == 1 else os.fspath(file or "")
+    is_game = "image" in getattr(TASKS.get(NAMED.get(name, ("",))[0]), "inputs", ())
+    if is_game and (model is None or "image" in wanted):
+        return _as_stream(NAMED[name][1]("test", "", 1))
+    file = file or arguments.input_file(texts)
     flags = dict(zip(("text-column", "pair-column"), columns, strict=False))
-    if not file:
-        note_idle_flags(flags, "the input is no table")
-    elif len(wanted) < 2:
-        note_idle_flags({"pair-column": flags.get("pair-column")}, "the model takes no pairs")
     if file:
-        source = File(file, encoding, columns_for(model, *columns))
-        if model is not None:
-            return model.read_inputs(source, table=any(columns))
-        if holds_spans(source):
-            return marked_inputs(source, table=any(columns))
-        return inputs.from_file(source, wanted, table=any(columns), whole_trees=whole_trees)
+        if len(wanted) < 2:
+            note_idle_flags({"pair-column": flags.get("pair-column")}, "the model takes no pairs")
+        named = columns_for(model, *columns) | ({"id": [id_column]} if id_column else {})
+        source = File(file, encoding, named)
+        if model is None:
+            return formats.read_inputs(source, "", pipeline, wanted, table=any(columns))
+        return _as_stream(model.read_inputs(source, table=any(columns)))
+    if "image" in wanted:
+        raise ValueError("Give one .npz file of images, or a game such as relations-between.")
+    note_idle_flags(flags | {"id-column": id_column}, "the input is no table")
     if texts and texts != ["-"]:
         note_idle_flags({"encoding": encoding != "utf-8"}, "no file is read")
-        for text in texts:
-            note_if_doubtful(text)
-        return inputs.from_arguments(texts, wanted)
-    if sys.stdin.isatty():
-        end = "Ctrl-Z" if os.name == "nt" else "Ctrl-D"
-        print(f"Type one input on each line; {end} ends.", file=sys.stderr)
-    return inputs.from_standard_input(wanted, encoding)
+        return arguments.from_arguments(texts, len(wanted))
+    return arguments.from_standard_input(len(wanted), encoding)
+
+
+def _as_stream(values: Iterable[Any]) -> "InputStream":
+    from gtree.io.formats import Input, InputStream
+
+    return (
+        values if isinstance(values, InputStream) else InputStream(Input(None, v) for v in values)
+    )
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

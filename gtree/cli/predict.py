@@ -1,9 +1,9 @@
 """``gtree predict``"""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from inspect import signature
 from select import select
 from typing import Annotated, Any
@@ -19,9 +19,6 @@ from gtree.cli.common import (
     OwnLayer,
     PairColumn,
     TextColumn,
-    columns_for,
-    input_file,
-    note_idle_flags,
     open_model,
     print_answer,
     read_inputs,
@@ -29,21 +26,48 @@ from gtree.cli.common import (
 from gtree.support.registry import TASKS
 
 _AT_ONCE = 256
+_PLACE_IN_BATCH = re.compile(r"^[A-Z][a-z]+ 1: ")
+
+_Answerer = Callable[[list[Any], int], list[dict[str, Any]]]
+"""Answers a list of inputs. The second argument is the first one's number among all inputs."""
 
 
-def _as_they_come(lines: Iterator[Any]) -> Iterator[list[Any]]:
-    """Batches of the lines that standard input has ready, so that no answer waits for more."""
-    chunk = []
+def _batches(entries: Iterator[Any], *, is_piped: bool) -> Iterator[list[Any]]:
+    """Batch the inputs. From a pipe, take those that are ready, so that no answer waits."""
+    batch = []
     try:
-        for line in lines:
-            chunk.append(line)
-            if len(chunk) == _AT_ONCE or not _has_more_input():
-                yield chunk
-                chunk = []
-    except ValueError:  # The lines before a faulty one still get their answers.
-        yield chunk
+        for entry in entries:
+            batch.append(entry)
+            if len(batch) == _AT_ONCE or (is_piped and not _has_more_input()):
+                yield batch
+                batch = []
+    except ValueError:  # If the rest cannot be read, the inputs so far still get their answers.
+        yield batch
         raise
-    yield chunk
+    yield batch
+
+
+def _answers(answer: _Answerer, values: list[Any], first: int) -> list[Any]:
+    """Return an answer or a ``ValueError`` for each value. A batch that fails is halved."""
+    if not any(isinstance(value, ValueError) for value in values):
+        try:
+            return answer(values, first) if values else []
+        except ValueError as error:
+            if len(values) == 1:
+                return [error]
+    if len(values) == 1:
+        return values
+    half = len(values) // 2
+    return _answers(answer, values[:half], first) + _answers(answer, values[half:], first + half)
+
+
+def _print_error(message: str, named: dict[str, str], *, as_json: bool) -> None:
+    """Print an error in its answer's place, and also on standard error if that is elsewhere."""
+    from gtree.support.progress import printable
+
+    print(json.dumps(named | {"error": message}) if as_json else printable(f"# error: {message}"))
+    if not sys.stdout.isatty():
+        print(printable(f"Error: {message}"), file=sys.stderr)
 
 
 def _has_more_input() -> bool:
@@ -57,25 +81,16 @@ def _takes(task: Any, argument: str) -> bool:
     return argument in signature(task.predict).parameters
 
 
-def _answerer(
-    model: Any, wanted: dict[str, Any], *, clauses: bool, by: str | None
-) -> Callable[[list[Any]], list[dict[str, Any]]]:
+def _answerer(model: Any, wanted: dict[str, Any], *, clauses: bool, by: str | None) -> _Answerer:
     if clauses and not hasattr(model, "clauses"):
         raise ValueError("--clauses needs a model of the task slots or depend.")
     if by is not None and not (clauses and "by" in signature(model.clauses).parameters):
         raise ValueError("--by needs --clauses, and a model of the task slots.")
     if clauses:
-        return partial(model.clauses, **({} if by is None else {"by": by}))
-    if not _takes(model, "first"):
-        return partial(model.predict, **wanted)
-    done = 0
-
-    def numbered(chunk: list[Any]) -> list[dict[str, Any]]:
-        nonlocal done
-        done += len(chunk)
-        return model.predict(chunk, first=done - len(chunk) + 1)
-
-    return numbered
+        return lambda values, _: model.clauses(values, **({} if by is None else {"by": by}))
+    if _takes(model, "first"):
+        return lambda values, first: model.predict(values, first=first, **wanted)
+    return lambda values, _: model.predict(values, **wanted)
 
 
 def predict(
@@ -129,13 +144,13 @@ def predict(
         ),
     ] = 0,
 ) -> None:
-    """Label, parse or solve new input with a trained model."""
+    """Label, parse or solve new input with a trained model.
+
+    A faulty input gets an error in place of its answer, and the exit status is then 1.
+    """
     from torch_geometric.data import Data
 
-    from gtree.io.inputs import row_ids
-    from gtree.support.chunks import chunks
-    from gtree.support.files import File
-    from gtree.support.progress import quietly
+    from gtree.support.files import InputError
 
     model = open_model(folder, cpu=cpu, layer=layer)
     if phrases and not model.head.get("phrases"):
@@ -145,24 +160,25 @@ def predict(
         tasks = " or ".join(name for name, task in TASKS.items() if _takes(task, flag))
         raise ValueError(f"--{flag} needs a model of the task {tasks}.")
     answer_all = _answerer(model, wanted, clauses=clauses, by=by)
-    items = read_inputs(texts, file, model, encoding, text_column, pair_column)
-    ids = None
-    if table := input_file(texts or [], file) if "image" not in model.inputs else None:
-        columns = columns_for(model, text_column, pair_column)
-        source = File(table, encoding, columns | ({"id": [id_column]} if id_column else {}))
-        ids = row_ids(source, model.inputs, table=bool(text_column or pair_column))
-    else:
-        note_idle_flags({"id-column": id_column}, "the input is no table")
-    is_piped = not file and texts in (None, [], ["-"])
-    for chunk in filter(None, _as_they_come(items)) if is_piped else chunks(items, _AT_ONCE):
-        for item, answer in zip(chunk, answer_all(chunk), strict=True):
-            if isinstance(item, Data) and "id" in item:
-                answer = {"id": str(item.id)} | answer
-            if ids is not None:
-                with quietly():  # The table's notes come with its texts.
-                    answer = {"id": next(ids)} | answer
-            if as_json:
-                print(json.dumps(answer))
+    inputs = read_inputs(
+        texts, file, model, encoding, text_column, pair_column, id_column=id_column
+    )
+    is_piped, done, failed = not file and texts in (None, [], ["-"]), 0, False
+    for batch in _batches(inputs.entries, is_piped=is_piped):
+        answers = _answers(answer_all, [entry.value for entry in batch], done + 1)
+        for (line, value, name), answer in zip(batch, answers, strict=True):
+            done += 1
+            name = value.get("id") if name is None and isinstance(value, Data) else name
+            named = {} if name is None else {"id": str(name)}
+            if isinstance(answer, ValueError):
+                failed, cause = True, _PLACE_IN_BATCH.sub("", str(answer))
+                place = f"{inputs.source}:{line}" if line else f"Input {done}"
+                message = cause if isinstance(answer, InputError) else f"{place}: {cause}"
+                _print_error(message, named, as_json=as_json)
+            elif as_json:
+                print(json.dumps(named | answer))
             else:
-                print_answer(model, answer)
+                print_answer(model, named | answer)
         sys.stdout.flush()
+    if failed:
+        raise typer.Exit(1)

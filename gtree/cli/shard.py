@@ -31,15 +31,15 @@ def shard(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Parse a large corpus once, into files (shards) that 'gtree train' streams from disk."""
+    from gtree.io.folders import files_of
     from gtree.io.shards import write_shards
     from gtree.support.files import File
     from gtree.support.progress import printable, track
     from gtree.tasks import task_named
-    from gtree.training.data import files_of, lasting_name
+    from gtree.training.data import lasting_name, stream_files
 
     source = File(file, encoding, columns_for(None, text_column, pair_column, label_column))
-    kind, files = task_named(task), files_of(source, "train")
-    graphs = (data for path in files for data in kind.stream(path, pipeline, processes))
+    graphs = stream_files(task_named(task), files_of(source, "train"), pipeline, processes)
     examples = track(graphs, "Writing shards", None)
     info = {"pipeline": lasting_name(pipeline)}
     shards = write_shards(examples, out, info=info, overwrite=overwrite)

@@ -21,7 +21,7 @@ def show(
     texts: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Texts, or one data file of any kind. For formulas or code, also give --pipeline. "
+            help="Texts, or one data file of any kind. For a line of code, also give --pipeline. "
             "By default, each line of standard input is read."
         ),
     ] = None,
@@ -58,6 +58,7 @@ def show(
     layer: OwnLayer = None,
 ) -> None:
     """Draw sentences, formulas, programs, DAGs or images, alone or with a model's answers."""
+    from gtree.io.code.notations import guess_notation
     from gtree.io.treebanks.conllu import read_conllu
     from gtree.support.files import File
     from gtree.support.progress import note
@@ -76,11 +77,13 @@ def show(
     items = (
         read_conllu(File(texts[0], encoding), enhanced=True, dropped=dropped)
         if enhanced and texts
-        else read_inputs(texts, None, trained, encoding, text_column, whole_trees=trained is None)
+        else read_inputs(texts, None, trained, encoding, text_column, pipeline=pipeline)
     )
     chosen = list(islice(items, start - 1, start + limit))
     if not chosen:
         raise ValueError(f"There is no input number {start:,}.")
+    if trained is None and pipeline == DEFAULT_PIPELINE:
+        pipeline = guess_notation(x for x in chosen if isinstance(x, str)) or pipeline
     pictures = [
         draw(x, model=trained, style=style, pipeline=pipeline, masks=masks) for x in chosen[:limit]
     ]

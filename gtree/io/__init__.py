@@ -1,8 +1,10 @@
 """Readers and writers between files, parses or other libraries' graphs and PyG's ``Data``.
 
-Each format has its own module. The main functions are exported as ``gtree.read_conllu`` and so on.
+The main functions are exported as ``gtree.read_conllu`` and so on. The names here are those that a
+format of your own needs: see :func:`gtree.register_format`.
 """
 
-from gtree.support.files import InputError
+from gtree.io.formats import FORMATS, Format, Reading, register_format
+from gtree.support.files import InputError, read_lines
 
-__all__ = ["InputError"]
+__all__ = ["FORMATS", "Format", "InputError", "Reading", "read_lines", "register_format"]

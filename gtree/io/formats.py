@@ -1,105 +1,269 @@
-"""Which reader a file needs, and which files of a folder are data."""
+"""The table of file formats. Training, checking and prediction all read files through it."""
 
-import re
-from itertools import islice
-from pathlib import Path
+import heapq
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, ClassVar, NamedTuple
 
-from gtree.io.tables.formulas import formula_layout
-from gtree.io.tables.records import json_objects
-from gtree.io.treebanks.bracket_layout import BLANKS, COMMENT_MARKS
-from gtree.support.files import InputError, PathLike, read_lines, suffix_of
-from gtree.support.progress import note
+from torch_geometric.data import Data
 
-FORMATS = dict.fromkeys((".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xlsm"), "table")
-FORMATS |= dict.fromkeys((".xls", ".ods", ".numbers", ".json", ".parquet"), "table")
-FORMATS |= dict.fromkeys((".conllu", ".conll", ".conllx", ".conllup", ".cupt"), "conllu")
-FORMATS |= dict.fromkeys((".ptb", ".mrg", ".tree", ".trees"), "brackets")
-FORMATS |= {".npz": "images", ".graphml": "graphs"}
+from gtree.support.files import InputError, PathLike, as_file, report, suffix_of
+from gtree.support.progress import quietly
+from gtree.support.registry import Registry
 
-ONLY_FOR_GAMES = "a file of images is for the task game and its models."
-PYTHON_NEEDS_CLASSES = (
-    "Python files are data for the task classify, in a folder with one subfolder for each class."
+Numbered = Iterable[tuple[int | None, Data]]
+"""Graphs, each with the line on which it starts, or with ``None`` if the file has no lines."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file is being read for.
+
+    Attributes:
+        task: The task's name. It is empty if the file is only checked or drawn.
+        pipeline: The parser or notation for raw text, as in :func:`gtree.from_text`.
+        processes: How many processes may parse.
+        columns: In prediction, the columns that make up one input: two for a model of pairs.
+        faults: Collects the errors of faulty examples. If it is ``None``, the first one is raised.
+    """
+
+    task: str
+    pipeline: str
+    processes: int = 1
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    faults: list[InputError] | None = None
+
+    def refuse(self, path: PathLike, line: int | None, cause: str) -> None:
+        """Report a faulty example. If this returns, leave the example out and read on."""
+        report(InputError(path, line, cause), self.faults)
+
+
+class Input(NamedTuple):
+    """One input for prediction. For a faulty one, ``value`` is the error."""
+
+    line: int | None
+    value: Any
+    id: str | None = None
+
+
+class Format:
+    """The base class of file formats. :func:`gtree.register_format` shows an example.
+
+    A format of your own sets ``suffixes`` and ``tasks``, and writes :meth:`examples`.
+    """
+
+    holds: ClassVar[str] = "data of another kind"
+    """What such a file holds, for messages."""
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """The endings of such files' names, in lower case and with the dot."""
+    tasks: ClassVar[tuple[str, ...]] = ()
+    """The tasks that can learn from such a file."""
+    assumed: ClassVar[bool] = False
+    """Whether these tasks try this format on a file that no format recognises."""
+    in_folders: ClassVar[bool] = True
+    """Whether a file with such a suffix counts as data when its folder is read."""
+    pipelines: ClassVar[tuple[str, ...]] = ()
+    """A model with one of these pipelines reads any folder of inputs in this format."""
+
+    def recognizes(self, path: PathLike) -> bool:
+        """Whether a file or folder is in this format. By default, its suffix decides."""
+        return suffix_of(path) in self.suffixes
+
+    def guess_task(self, path: PathLike) -> str:
+        """The task that the file is most likely meant for. By default, the first of ``tasks``."""
+        return self.tasks[0]
+
+    def examples(self, path: PathLike, reading: Reading) -> Numbered:
+        """Yield ``(line, graph)`` for each example, with the target of ``reading.task``."""
+        raise NotImplementedError
+
+    def inputs(self, path: PathLike, reading: Reading) -> Iterable[tuple[Any, ...]]:
+        """Yield ``(line, input)`` or ``(line, input, id)`` for a model's ``predict``.
+
+        By default the inputs are the examples.
+        """
+        return self.examples(path, reading)
+
+    def check(self, path: PathLike, reading: Reading) -> Numbered:
+        """Yield what ``gtree check`` describes if no task is named. By default, the examples."""
+        return self.examples(path, reading)
+
+    def store(self, path: PathLike) -> Sequence[Data] | None:
+        """If the file is a data set that stays on disk and serves any task, open it."""
+        return None
+
+
+def _entry(name: str, kind: Any) -> Format:
+    if not (isinstance(kind, type) and issubclass(kind, Format)):
+        raise ValueError(f"A format is a subclass of gtree.io.Format, got {kind!r}.")
+    if isinstance(kind.tasks, str) or not all(s[:1] == "." and s.islower() for s in kind.suffixes):
+        raise ValueError(
+            f"The format {name} needs tuples, as in suffixes = ('.abc',) and tasks = ('classify',)."
+        )
+    return kind()
+
+
+FORMATS: Registry[Format] = Registry(
+    "formats",
+    _entry,
+    {
+        "shards": "gtree.io.graphs.format:ShardFolders",
+        "python": "gtree.io.code.python:PythonFiles",
+        "images": "gtree.io.images:ImageFiles",
+        "graphs": "gtree.io.graphs.format:GraphFiles",
+        "marked": "gtree.io.text.marked.files:MarkedFiles",
+        "table": "gtree.io.tables.format:Tables",
+        "brackets": "gtree.io.treebanks.formats:BracketFiles",
+        "conllu": "gtree.io.treebanks.formats:ConlluFiles",
+        "lines": "gtree.io.text.lines:Lines",
+    },
 )
+"""The formats by name. A file has the first one that recognises it, and users' own come first."""
 
-_TREE_START = re.compile(
-    r"""\([^\s()]*+(\s*\(.*\))?$            # (ROOT    (S (NP ...))
-    |\([0-9]+\s+(\(|[^\s()]+\)$)            # (3 (2 ...    (3 word)
-    |(\(\s*+[^\s()]*+\s*+){2,}+$            # ( (S
-    """,
-    re.VERBOSE,
-)
-_NESTED = re.compile(r"\([^()]*+\(\s*+[^\s()]++\s++[^\s()]")
-_TEXT_AFTER_BRACKET = re.compile(r"(?<!\\)\)\s*+[^\s()]")
-_CONLLU_COMMENT = re.compile(r"# *(sent_id|newdoc|text *=|global\.)")
-_CONLLU_START = re.compile(
-    r"""(1|1-[0-9]+|0\.1)(\t[^\t]+){6,}+$   # A first word, with CoreNLP's seven columns or more.
-    |1(\s+\S+){5}\s+[0-9]+\s+\S+\s+\S+\s+_$ # Spaces in place of tabs, which the reader will name.
-    |-DOCSTART-
-    """,
-    re.VERBOSE,
-)
-_NOT_DATA = re.compile(r"(readme|licen[cs]e)\b|[.~]", re.IGNORECASE)
-_LINES_SEEN, _TREE_LINES_SEEN, _TABLE_LINES_SEEN = 500, 10, 50
+
+def register_format(name: str, kind: type[Format], *, replace: bool = False) -> None:
+    """Register a file format, so that ``gtree.train`` and every command read it.
+
+    Args:
+        name: The name, such as ``"heads"``.
+        kind: A subclass of :class:`gtree.io.Format`.
+        replace: Allow it to replace a format of the same name.
+
+    Example::
+
+        class Chains(gtree.io.Format):
+            suffixes, tasks = (".chains",), ("classify",)
+
+            def examples(self, path, reading):
+                for line, text in gtree.io.read_lines(path):
+                    label, *words = text.split()
+                    chain = gtree.graph.from_heads([*range(1, len(words)), -1], words)
+                    yield line, chain.update({"label": label})
+
+        gtree.register_format("chains", Chains)
+    """
+    FORMATS.add(name, kind, replace=replace)
+
+
+def recognized(path: PathLike) -> Format | None:
+    """Return the format of a file or folder, or ``None`` if no format recognises it."""
+    with quietly():  # A file's notes come when it is read.
+        for name in sorted(FORMATS, key=FORMATS.references.__contains__):
+            if FORMATS[name].recognizes(path):
+                return FORMATS[name]
+    return None
+
+
+def format_for(path: PathLike, task: str = "") -> Format:
+    """Return the format in which a task, or any task, reads its examples from this file."""
+    serving = [entry for entry in FORMATS.values() if not task or task in entry.tasks]
+    entry = recognized(path) or next((entry for entry in serving if entry.assumed), None)
+    if entry is not None and entry in serving:
+        return entry
+    if not serving:
+        raise InputError(path, None, f"the task {task} reads no files. Give it graphs.")
+    wanted = f"The task {task} learns from {' or '.join(other.holds for other in serving)}."
+    if entry is None:
+        raise InputError(path, None, f"is in no format that gtree knows. {wanted}")
+    suited = f" (for the task {', '.join(entry.tasks)})" if entry.tasks else ""
+    raise InputError(path, None, f"holds {entry.holds}{suited}. {wanted}")
+
+
+def guess_task(path: PathLike) -> str:
+    """Return the task that a file is most likely meant for."""
+    with quietly():
+        return format_for(path).guess_task(path)
+
+
+def has_data_suffix(path: PathLike) -> bool:
+    """Whether the file's suffix alone makes it data, in a folder that also holds other things."""
+    return any(entry.in_folders and suffix_of(path) in entry.suffixes for entry in FORMATS.values())
+
+
+def reading_name(task: Any) -> str:
+    """The name under which a task's class reads files: its own, or that of a task it extends."""
+    names = [vars(kind)["name"] for kind in task.__mro__ if "name" in vars(kind)]
+    served = {name for entry in FORMATS.values() for name in entry.tasks}
+    return next((name for name in names if name in served), names[0])
+
+
+def read_examples(path: PathLike, reading: Reading) -> Iterator[Data]:
+    """Yield a file's examples for ``reading.task``, one by one."""
+    return located(path, format_for(path, reading.task).examples(path, reading), reading)
+
+
+def located(path: PathLike, numbered: Numbered, reading: Reading) -> Iterator[Data]:
+    """Give each graph its ``file:line`` as ``source``, so that a later error can point to it."""
+    data = None
+    for line, data in numbered:
+        if line is not None:
+            data.source = f"{os.fspath(path)}:{line}"
+        yield data
+    if data is None and not reading.faults:
+        raise InputError(path, None, "holds no examples.")
+
+
+class InputStream(Iterator[Any]):
+    """Inputs for a model's ``predict``. Iterating over them raises the first fault.
+
+    Attributes:
+        entries: The same inputs with their lines and ids, and with each fault in its place.
+        source: The file that they come from, if any.
+    """
+
+    def __init__(self, entries: Iterable[Input], source: PathLike = "") -> None:
+        self.entries, self.source = iter(entries), source
+
+    def __next__(self) -> Any:
+        if isinstance(value := next(self.entries).value, InputError):
+            raise value
+        return value
+
+
+def read_inputs(
+    path: PathLike,
+    task: str,
+    pipeline: str,
+    columns: Mapping[str, Sequence[str]],
+    *,
+    table: bool = False,
+) -> InputStream:
+    """Read a file or folder of inputs, which need no labels.
+
+    A file that no format recognises has one input on each line, unless ``table`` is set.
+    """
+    entry = recognized(path)
+    if entry is None and os.path.isdir(path):
+        entry = next((entry for entry in FORMATS.values() if pipeline in entry.pipelines), None)
+    entry = entry or FORMATS["table" if table else "lines"]
+    if "id" in as_file(path).columns and entry is not FORMATS["table"]:
+        raise InputError(path, None, "is not a table, so it has no column of ids.")
+    faults: list[InputError] = []
+    entries = entry.inputs(path, Reading(task, pipeline, 1, columns, faults))
+    return InputStream(_with_faults((Input(*entry) for entry in entries), faults), path)
+
+
+def _with_faults(entries: Iterator[Input], faults: list[InputError]) -> Iterator[Input]:
+    """Put each fault where its input would stand. A reader may report faults ahead of time."""
+    waiting: list[tuple[int, int, InputError]] = []
+
+    def due(line: int | None) -> Iterator[Input]:
+        for fault in faults:
+            heapq.heappush(waiting, (fault.line or 0, next(order), fault))
+        faults.clear()
+        while waiting and (line is None or waiting[0][0] <= line):
+            fault = heapq.heappop(waiting)[-1]
+            yield Input(fault.line, fault)
+
+    order = count()
+    for entry in entries:
+        yield from due(entry.line)
+        yield entry
+    yield from due(None)
 
 
 def file_format(path: PathLike, otherwise: str = "table") -> str:
-    """Return ``"conllu"``, ``"brackets"``, ``"graphs"`` or ``"table"``.
-
-    The suffix decides if it is a known one, and else the first lines. ``otherwise`` is returned if
-    neither does.
-    """
-    if (suffix := suffix_of(path)) == ".npz":
-        raise InputError(path, None, ONLY_FOR_GAMES)
-    if suffix in (".json", ".jsonl", ".ndjson") and _holds_graphs(path):
-        return "graphs"
-    if suffix in FORMATS:
-        return FORMATS[suffix]
-    if not Path(path).is_file():  # A pipe can be read only once.
-        return otherwise
-    if formula_layout(list(islice(read_lines(path), _TABLE_LINES_SEEN))):
-        return "table"
-    comments, start = list[str](), list[str]()
-    stripped = (line.strip(BLANKS) for _, line in read_lines(path))
-    for line in islice(filter(None, stripped), _LINES_SEEN):
-        (comments if line.startswith(COMMENT_MARKS) else start).append(line)
-        if start and (not start[0].startswith("(") or len(start) == _TREE_LINES_SEEN):
-            break
-    if start and _are_trees(start):
-        return "brackets"
-    is_conllu = any(map(_CONLLU_COMMENT.match, comments)) or any(map(_CONLLU_START.match, start))
-    return "conllu" if is_conllu else otherwise
-
-
-def _holds_graphs(path: PathLike) -> bool:
-    start = islice(read_lines(path), _LINES_SEEN) if Path(path).is_file() else ()
-    if not any('"nodes"' in line.lower() for _, line in start):
-        return False
-    _, first = next(json_objects(path, []), (0, {}))
-    keys = set(map(str.lower, first))
-    return "nodes" in keys and not {"text", "sentence"} & keys
-
-
-def _are_trees(lines: list[str]) -> bool:
-    if _TREE_START.match(lines[0]):
-        return True
-    only_brackets = all(line[0] in "()" and not _TEXT_AFTER_BRACKET.search(line) for line in lines)
-    return only_brackets and _NESTED.search(" ".join(lines)) is not None
-
-
-def data_files(folder: Path) -> list[Path]:
-    """List a folder's data files in order of name. A note names the entries that are left out."""
-    entries = [entry for entry in sorted(folder.iterdir()) if not _NOT_DATA.match(entry.name)]
-    files = [e for e in entries if e.is_file() and suffix_of(e) in (*FORMATS, ".txt")]
-    plain = {name for file in files if not _is_packed(file) for name in (file.name, file.stem)}
-    files = [file for file in files if not (_is_packed(file) and file.stem in plain)]  # Copies.
-    if not files:
-        hint = f" {PYTHON_NEEDS_CLASSES}" if any(suffix_of(e) == ".py" for e in entries) else ""
-        raise ValueError(f"The folder {folder} holds no table, CoNLL-U or bracket file.{hint}")
-    if others := sorted({entry.name for entry in entries} - {file.name for file in files}):
-        more = f" and {len(others) - 5:,} more" if len(others) > 5 else ""
-        note(f"in {folder}, these are not read: {', '.join(others[:5])}{more}.")
-    return files
-
-
-def _is_packed(file: Path) -> bool:
-    return file.suffix.lower() in (".gz", ".parquet")
+    entry = recognized(path)
+    return next((name for name in FORMATS if FORMATS[name] is entry), otherwise)

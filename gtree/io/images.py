@@ -20,6 +20,7 @@ from torch_geometric.data import Data
 from gtree.graph.columns import Column
 from gtree.graph.levels import Ints
 from gtree.graph.packed import GraphStore, Indices, PackedGraphs
+from gtree.io.formats import Format, Numbered, Reading
 from gtree.io.tables.columns import Columns
 from gtree.support.files import InputError, PathLike, replacing
 from gtree.support.limits import MAX_IMAGES
@@ -35,6 +36,28 @@ IMAGE: Columns = {"image": ("images",)}
 
 _MOST_CLASSES = 1000
 _PART = 1024
+
+
+class ImageFiles(Format):
+    """NumPy files with the arrays of the Relations Game."""
+
+    holds = "images"
+    suffixes = (".npz",)
+    tasks = ("game",)
+    assumed = True
+
+    def examples(self, path: PathLike, reading: Reading) -> Numbered:
+        if (images := read_images(path)).y is None:
+            raise InputError(path, None, "has no array 'labels'.")
+        return ((None, data) for data in images)
+
+    def inputs(self, path: PathLike, reading: Reading) -> Numbered:
+        if reading.task and reading.columns is not IMAGE:
+            raise InputError(path, None, "a file of images is for the task game and its models.")
+        return self.check(path, reading)
+
+    def check(self, path: PathLike, reading: Reading) -> Numbered:
+        return ((None, data) for data in read_images(path))
 
 
 class Images(GraphStore):

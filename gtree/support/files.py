@@ -7,8 +7,10 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 from uuid import uuid4
@@ -17,6 +19,10 @@ from gtree.support.limits import MAX_LINE_CHARACTERS
 
 PathLike = str | os.PathLike[str]
 
+MAX_UNPACKED_RATIO = 100
+"""How many times its size a packed file may have when it is unpacked. Texts have under ten."""
+
+_ALWAYS_UNPACKED, _MOST_TRIED = 50_000_000, 2_000_000_000
 _NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
 _GZIP = b"\x1f\x8b"
 _ARCHIVES = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z")
@@ -87,31 +93,74 @@ def report(error: InputError, skipped: list[InputError] | None) -> None:
     skipped.append(error)
 
 
-def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Yield ``(number, line)`` from a text file, without line ends or byte order marks.
+def read_lines(
+    path: PathLike, skipped: list[InputError] | None = None, *, ends: bool = False
+) -> Iterator[tuple[int, str]]:
+    """Yield ``(number, line)`` from a text file, without byte order marks.
 
     The file may be packed with gzip. A byte order mark overrules the encoding that was named.
+
+    Args:
+        path: The file.
+        skipped: If this is a list, a line that is no text, or too long, comes as an empty one, and
+            its error is appended here.
+        ends: Keep the line ends, as the file has them.
     """
     try:
         with open(path, "rb") as file:
-            yield from stream_lines(file, path)
+            if file.seekable() and file.peek(2).startswith(_GZIP):
+                status = os.fstat(file.fileno())
+                size = _unpacked_size(os.fspath(path), status.st_size, status.st_mtime_ns)
+                check_unpacked(path, status.st_size, size)
+            yield from stream_lines(file, path, skipped, ends=ends)
     except OSError as error:
         raise InputError(path, None, f"cannot be read: {error.strerror}.") from None
 
 
-def stream_lines(stream: Any, name: PathLike) -> Iterator[tuple[int, str]]:
+def stream_lines(
+    stream: Any, name: PathLike, skipped: list[InputError] | None = None, *, ends: bool = False
+) -> Iterator[tuple[int, str]]:
     """As :func:`read_lines`, for a buffered stream of bytes, which is closed at the end."""
     encoding = as_file(name).encoding
     try:
         if stream.peek(2).startswith(_GZIP):
             stream = gzip.GzipFile(fileobj=stream)
         encoding = _marked_encoding(stream.peek(3)[:3], encoding)
-        with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
-            yield from number_lines(text, name)
+        newline = "" if ends else None
+        with io.TextIOWrapper(stream, encoding, "surrogateescape", newline) as text:
+            for number, line in _numbered(text, name, skipped):
+                yield number, (line if ends else line.rstrip("\n")).removeprefix("\ufeff")
     except UnicodeError:
         raise InputError(name, None, _not_text(name, encoding)) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(name, None, f"this gzip file is damaged: {error}.") from None
+
+
+def check_unpacked(path: PathLike, packed: int, unpacked: int) -> None:
+    """Refuse a packed file that grows far more than data does. Both sizes are in bytes."""
+    if unpacked > _most_unpacked(packed):
+        cause = (
+            f"a packed file may grow to {MAX_UNPACKED_RATIO} times its size, and this one grows "
+            "more. If it is meant to, save it unpacked."
+        )
+        raise InputError(path, None, cause)
+
+
+def _most_unpacked(packed: int) -> int:
+    return max(MAX_UNPACKED_RATIO * packed, _ALWAYS_UNPACKED)
+
+
+@lru_cache(maxsize=64)
+def _unpacked_size(path: str, packed: int, _changed: int) -> int:
+    """Estimate a gzip file's unpacked size from its start. gzip's own record of it ends at 4 GB."""
+    size = 0
+    with open(path, "rb") as file, suppress(gzip.BadGzipFile, EOFError, zlib.error):
+        stream = gzip.GzipFile(fileobj=file)
+        while size < _MOST_TRIED and (part := stream.read(1 << 20)):
+            size += len(part)
+            if size > _most_unpacked(file.tell()):
+                return size * packed // file.tell() + 1
+    return size
 
 
 def _marked_encoding(start: bytes, named: str) -> str:
@@ -128,21 +177,41 @@ def suffix_of(path: PathLike) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
+def first_lines(path: PathLike, count: int) -> Iterator[tuple[int, str]]:
+    """The start of a file, for telling its format. Faults are left for its reader to report.
+
+    A pipe gives nothing, since it can be read only once.
+    """
+    if os.path.isfile(path):
+        with suppress(InputError):
+            yield from islice(read_lines(path, []), count)
+
+
 def first_line(path: PathLike) -> str:
-    """The first line that is not blank, stripped."""
-    return next((line.strip() for _, line in read_lines(path) if line.strip()), "")
+    """The first of :func:`first_lines` that is not blank, stripped."""
+    return next((line.strip() for _, line in first_lines(path, 10_000) if line.strip()), "")
 
 
-def number_lines(file: TextIO, name: PathLike) -> Iterator[tuple[int, str]]:
-    """As :func:`read_lines`, for an open stream."""
+def _numbered(
+    file: TextIO, name: PathLike, skipped: list[InputError] | None
+) -> Iterator[tuple[int, str]]:
     most = MAX_LINE_CHARACTERS * (10 if suffix_of(name) == ".json" else 1)
     for number, line in enumerate(iter(lambda: file.readline(most + 2), ""), 1):
-        line = line.rstrip("\r\n")
-        if len(line) > most:
-            raise InputError(name, number, f"a line may have {most:,} characters.")
-        if _NOT_TEXT.search(line):
-            raise InputError(name, number, _not_text(name, file.encoding))
-        yield number, line.removeprefix("\ufeff")
+        if len(line) > most and len(line.rstrip("\r\n")) > most:
+            report(InputError(name, number, f"a line may have {most:,} characters."), skipped)
+            rest = line
+            while rest and rest[-1] not in "\r\n":
+                rest = file.readline(1 << 20)
+            yield number, ""
+        elif _NOT_TEXT.search(line):
+            is_archive = suffix_of(name) in _ARCHIVES
+            report(
+                InputError(name, number, _not_text(name, file.encoding)),
+                None if is_archive else skipped,
+            )
+            yield number, ""
+        else:
+            yield number, line
 
 
 def _not_text(name: PathLike, encoding: str) -> str:

@@ -2,9 +2,7 @@
 
 import copy
 import os
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +14,11 @@ from gtree.graph import Schedule
 from gtree.graph.packed import GraphStore
 from gtree.graph.plain import completed, follows_convention
 from gtree.io.code.notations import NOTATIONS
-from gtree.io.code.python import holds_classes
-from gtree.io.formats import FORMATS, data_files
-from gtree.io.images import IMAGE
-from gtree.io.shards import Shards, holds_shards
+from gtree.io.folders import files_of, holds_split
+from gtree.io.formats import recognized
 from gtree.io.tables.examples import named_columns
 from gtree.io.text.spacy import DEFAULT_PIPELINE
-from gtree.support.files import File, PathLike, as_file, suffix_of
-from gtree.support.progress import note
+from gtree.support.files import File, PathLike
 from gtree.tasks import TASKS, Task
 from gtree.training.settings import Settings
 from gtree.training.splitting import hold_out
@@ -32,12 +27,6 @@ __all__ = ["NAMED", "NAMED_DEFAULTS", "Source", "hold_out", "lasting_name", "tas
 
 Source = PathLike | Iterable[Data]
 """The name of a data set, a file, a folder of files or shards, or graphs."""
-
-_SPLIT_WORDS = {
-    "train": {"train", "training"},
-    "dev": {"dev", "val", "valid", "validation", "trial"},
-    "test": {"test"},
-}
 
 
 def load_splits(
@@ -53,10 +42,10 @@ def load_splits(
             splits[split] = graphs = load_examples(
                 task, source, split, pipeline, settings.processes
             )
-            if isinstance(graphs, Shards) and pipeline == DEFAULT_PIPELINE:
-                pipeline = graphs.info.get("pipeline", pipeline)
-            if split == "train" and len(graphs) and graphs[0].get("notation") in NOTATIONS:
-                pipeline = graphs[0].notation
+            if pipeline == DEFAULT_PIPELINE:  # Stored graphs may say how they were parsed.
+                pipeline = getattr(graphs, "info", {}).get("pipeline", pipeline)
+            if split == "train" and len(graphs):
+                pipeline = _pipeline_after(graphs[0], pipeline)
     return splits
 
 
@@ -83,11 +72,29 @@ def load_examples(
     if not path.exists():
         raise ValueError(f"'{path}' is neither a file nor a data set ({', '.join(NAMED)}).")
     files = files_of(source, split)
-    if any(map(holds_shards, files)):
-        if len(files) > 1:
-            raise ValueError(f"The folder {path} has shards beside other {split} data. Name one.")
-        return _suited(task, Shards(files[0]))
-    return [data for file in files for data in task.stream(file, pipeline, processes)]
+    for file in files:
+        if (entry := recognized(file)) and (store := entry.store(file)) is not None:
+            if len(files) > 1:
+                raise ValueError(
+                    f"The folder {path} has {entry.holds} beside other {split} data. Name one."
+                )
+            return _suited(task, store)
+    return list(stream_files(task, files, pipeline, processes))
+
+
+def stream_files(
+    task: type[Task], files: Iterable[PathLike], pipeline: str, processes: int = 1
+) -> Iterator[Data]:
+    """Yield the examples of several files. Formulas are all read in the first file's notation."""
+    for file in files:
+        data = None
+        for data in task.stream(file, pipeline, processes):
+            yield data
+        pipeline = pipeline if data is None else _pipeline_after(data, pipeline)
+
+
+def _pipeline_after(example: Data, pipeline: str) -> str:
+    return example.notation if example.get("notation") in NOTATIONS else pipeline
 
 
 def _given(task: type[Task], source: Any) -> Sequence[Data]:
@@ -116,43 +123,10 @@ class _Completed(list[Data]):
 
 def _suited(task: type[Task], examples: Sequence[Data]) -> Sequence[Data]:
     first = examples[0] if len(examples) else Data()
-    if task.inputs is not IMAGE and "image" in first and "edge_index" not in first:
-        readers = ", ".join(name for name, other in TASKS.items() if other.inputs is IMAGE)
+    if "image" not in task.inputs and "image" in first and "edge_index" not in first:
+        readers = ", ".join(name for name, other in TASKS.items() if "image" in other.inputs)
         raise ValueError(f"Images are data for the task {readers}, not {task.name}.")
     return examples
-
-
-def files_of(source: PathLike, split: str | None = None) -> list[File]:
-    """List a folder's files of one split, or of all, with the encoding and columns of ``source``.
-
-    A single file, or a folder of shards, is returned as the only entry.
-    """
-    paths = [Path(source)]
-    if paths[0].is_dir() and not _is_one_source(source):
-        by_split = {name: _split_files(paths[0], name) for name in (*_SPLIT_WORDS, split) if name}
-        matched = [file for files in by_split.values() for file in files]
-        if twice := [file for file in matched if matched.count(file) > 1]:
-            raise ValueError(f"{twice[0]} is named like two splits. Rename it, or name each file.")
-        if matched:
-            known = (f for f in sorted(paths[0].glob("[!.~]*")) if suffix_of(f) in FORMATS)
-            others = [file for file in known if file not in matched]
-            if others and split == "train":
-                note(
-                    f"{others[0]} is named like no split (train, dev or test), and such "
-                    "files are not read."
-                )
-            paths = by_split[split] if split else matched + others
-        if not paths:
-            raise ValueError(f"The folder {source} has no file with '{split}' in its name.")
-        if split and len({re.sub("[0-9]", "", file.name) for file in paths}) > 1:
-            names = ", ".join(file.name for file in paths)
-            raise ValueError(f"The folder {source} has several {split} files: {names}. Name one.")
-    plain = (data_files(p) if p.is_dir() and not _is_one_source(p) else [p] for p in paths)
-    return [replace(as_file(source), path=file) for files in plain for file in files]
-
-
-def _is_one_source(folder: PathLike) -> bool:
-    return holds_shards(folder) or holds_classes(folder)
 
 
 def has_split(source: Source, split: str) -> bool:
@@ -161,21 +135,9 @@ def has_split(source: Source, split: str) -> bool:
         return False
     if is_named(source):
         return split in NAMED[os.fspath(source)].splits
-    return (
-        Path(source).is_dir()
-        and not holds_classes(source)
-        and bool(_split_files(Path(source), split))
-    )
+    return holds_split(source, split)
 
 
 def is_named(source: PathLike) -> bool:
     """A bare name always means the data set; ``./sst`` means a folder."""
     return isinstance(source, str) and source in NAMED
-
-
-def _split_files(folder: Path, split: str) -> list[Path]:
-    def words(file: Path) -> set[str]:
-        return set("".join(c if c.isalpha() else " " for c in file.stem.lower()).split())
-
-    visible = (f for f in sorted(folder.iterdir()) if not f.name.startswith((".", "~")))
-    return [file for file in visible if words(file) & _SPLIT_WORDS.get(split, {split})]

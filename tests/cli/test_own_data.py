@@ -5,7 +5,7 @@ import pytest
 from openpyxl import Workbook
 
 import gtree
-from gtree.io.inputs import from_file
+from gtree.io.formats import read_inputs
 from gtree.io.tables.examples import TEXT
 
 SMALL = ("--epochs", 1, "--hidden", 8, "--json")
@@ -115,7 +115,7 @@ def test_show_pages_through_a_file(run, samples, tmp_path):
 
 def test_a_one_column_table_gets_a_row_for_each_cell(write):
     file = write("a.csv", 'text\r\n"Good.\r\nBad."\r\n""\r\n\r\nSo, so\r\n')
-    assert list(from_file(file, TEXT)) == ["Good.\nBad.", "", "So, so"]
+    assert list(read_inputs(file, "classify", "", TEXT)) == ["Good.\nBad.", "", "", "So, so"]
 
 
 def test_notes_name_what_would_go_unnoticed(run, nlp, write, tmp_path):

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import gtree
+from gtree.cli.arguments import names_a_file
 from gtree.graph import from_heads
-from gtree.io.arguments import names_a_file
 from gtree.support.spreadsheets import as_bare_cell
 
 STORED = Path(__file__).parents[1] / "training" / "stored"

@@ -8,7 +8,6 @@ from hypothesis import given
 import gtree
 from gtree.graph import NO_LABEL, from_heads
 from gtree.io.check import check
-from gtree.io.inputs import from_file
 from gtree.io.tables.examples import labelled, scored
 from gtree.io.treebanks.conllu import column
 from tests.graphs import assert_same_graph, sentences
@@ -90,7 +89,7 @@ def test_tag_takes_missing_heads_and_a_blank_word(nlp, write, capsys, tmp_path):
     assert check([path])["faults"] == []
     assert "without heads, which only tag takes: 4" in capsys.readouterr().err
     model = gtree.train("tag", path, dev=path, epochs=15, progress=False)
-    answer = model.predict(from_file(path, model.inputs))[0]
+    answer = model.predict(model.read_inputs(path))[0]
     assert (answer["words"], answer["labels"]) == (["Dogs", " ", "bark"], ["N", "S", "V"])
     with pytest.raises(ValueError, match=r"a\.conllu:1: .*--trees parsed"):
         gtree.train("tag", path, trees="gold", progress=False)

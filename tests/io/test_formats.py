@@ -1,6 +1,6 @@
 import pytest
 
-from gtree.io.formats import file_format
+from gtree.io.formats import FORMATS, recognized
 
 ROW = "1\tHi\thi\tINTJ\tUH\t_\t0\troot\t_\t_\n"
 
@@ -26,4 +26,4 @@ ROW = "1\tHi\thi\tINTJ\tUH\t_\t0\troot\t_\t_\n"
     ],
 )
 def test_a_txt_file_is_known_by_its_first_lines(write, kind, text):
-    assert file_format(write("a.txt", text), otherwise="lines") == kind
+    assert (recognized(write("a.txt", text)) or FORMATS["lines"]) is FORMATS[kind]

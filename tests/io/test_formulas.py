@@ -9,7 +9,8 @@ from gtree.graph import join_pair
 from gtree.graph.convention import ordered_children
 from gtree.graph.notation import as_written
 from gtree.io.check import check
-from gtree.io.code.formulas import notation_of, read_formula
+from gtree.io.code.formulas import read_formula
+from gtree.io.code.notations import guess_notation
 from gtree.io.code.python import holds_classes
 from gtree.io.tables.examples import labelled, labelled_pairs
 from gtree.io.text.spacy import DEFAULT_PIPELINE
@@ -66,7 +67,7 @@ def test_depth_needs_no_recursion():
     ],
 )
 def test_formulas_are_told_from_sentences(texts, notation):
-    assert notation_of(texts) == notation
+    assert guess_notation(texts) == notation
 
 
 ROWS = [("<", "( a ( and b ) )", "a"), ("#", "b", "( not ( c ( or d ) ) )")] * 3

@@ -6,7 +6,8 @@ import gtree
 from gtree.datasets import MarkedSpans
 from gtree.graph.marks import span_nodes
 from gtree.io.check import check
-from gtree.io.text.marked import holds_spans, marked_examples, marked_inputs
+from gtree.io.formats import guess_task
+from gtree.io.text.marked import marked_examples, marked_inputs
 from gtree.support.files import InputError
 
 TEXT = "The storm caused a big flood."
@@ -116,7 +117,7 @@ def test_each_format_gives_the_same_example(nlp, write, name):
     (data,) = marked_examples(path, "en_core_web_sm")
     assert (" ".join(data.words), data.label) == ("Cold soup , hot soup & tea", "good")
     assert span_nodes(data) == [[4]]
-    assert holds_spans(path)
+    assert guess_task(path) == "spans"
     assert check([path])["labels"] == {"good": 1}
     assert [marked.span_texts() for marked in marked_inputs(path)] == [["soup"]]
 
@@ -124,7 +125,7 @@ def test_each_format_gives_the_same_example(nlp, write, name):
 def test_other_files_hold_no_spans(samples, write):
     others = [f for f in samples.iterdir() if f.name not in ("relations.txt", "aspects.csv")]
     others.append(write("a.csv", "text,target\nIt was 1 of 3,1"))
-    assert [file.name for file in others if holds_spans(file)] == []
+    assert [file.name for file in others if guess_task(file) == "spans"] == []
 
 
 def test_the_file_of_semeval_2010(nlp, samples, write):

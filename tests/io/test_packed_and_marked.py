@@ -6,7 +6,8 @@ import sys
 import pytest
 
 import gtree
-from gtree.io.formats import data_files, file_format
+from gtree.io.folders import data_files
+from gtree.io.formats import recognized
 from gtree.io.tables.columns import read_table
 from gtree.io.tables.examples import LABEL, TEXT, labelled
 from gtree.support.files import read_lines
@@ -31,7 +32,7 @@ def test_every_text_sample_reads_as_the_plain_file(samples, write, way):
         plain = samples / name
         saved = write(name + (".gz" if "gzip" in way else ""), SAVED[way](plain.read_text()))
         assert list(read_lines(saved)) == list(read_lines(plain))
-        assert file_format(saved) == file_format(plain)
+        assert recognized(saved) == recognized(plain)
         if name.startswith("reviews"):
             assert cells(saved) == cells(plain)
 

@@ -61,7 +61,7 @@ def test_columns_may_be_named(write):
         ("a.csv", "text,label\na,1", "'equation'.*--label-column"),
         ("a.csv", "text,equation\n", "holds no examples"),
         ("a.json", '[\n{"text": "a",\n"equation": }]', ":3: expected JSON objects"),
-        ("a.ptb", "(N a)", "come in a table"),
+        ("a.ptb", "(N a)", "learns from a table"),
     ],
 )
 def test_faults_are_named(write, name, content, message):

@@ -1,7 +1,7 @@
-"""Formulas such as ``( ( not c ) ( and b ) )``, and S-expressions such as ``(+ 1 (* 2 3))``."""
+"""Reads formulas whose brackets give their trees. No reader recurses, so any depth will do."""
 
 import re
-from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from torch_geometric.data import Data
@@ -10,78 +10,114 @@ from gtree.graph import make_graph
 from gtree.graph.notation import BRACKETS, S_EXPRESSION
 from gtree.support.limits import MAX_NODES
 
-_TOKEN = re.compile(r'[()]|"(?:[^"\\]|\\.)*+"|[^\s()]+')
+QUOTED = r'"(?:[^"\\]|\\.)*+"'
+
+_ROUND = re.compile(rf"[()]|{QUOTED}|[^\s()]+")
+_SQUARE = re.compile(rf"[\[\]]|{QUOTED}|[^\s()\[\],]+")
+_CALL = re.compile(rf"[(),]|{QUOTED}|[^\s(),]+")
+
+
+@dataclass
+class Tree:
+    """A formula's tree as it is being read. ``lengths`` holds Newick's branch lengths by node."""
+
+    words: list[str] = field(default_factory=list)
+    edges: list[tuple[int, int, int]] = field(default_factory=list)
+    lengths: dict[int, float] = field(default_factory=dict)
+
+    def add(self, word: str) -> int:
+        """Add a node, and return its number."""
+        self.words.append(word)
+        return len(self.words) - 1
+
+    def attach(self, parent: int, children: list[int]) -> int:
+        """Give a node its children, in order, and return the node."""
+        self.edges += ((child, parent, rank) for rank, child in enumerate(children))
+        return parent
+
+    def graph(self, notation: str) -> Data:
+        """Return the finished graph."""
+        return make_graph(self.edges, self.words).update({"notation": notation})
+
+
+def tokens_of(text: str, pattern: re.Pattern[str]) -> list[str]:
+    """Split a formula into symbols and punctuation."""
+    if len(tokens := pattern.findall(text)) > 2 * MAX_NODES:
+        raise ValueError(f"a formula may have {2 * MAX_NODES:,} symbols and brackets.")
+    return tokens
+
+
+def fault(cause: str, text: str) -> ValueError:
+    """Return the error for a formula that cannot be read."""
+    return ValueError(f"{cause} in the formula {text if len(text) <= 60 else text[:60] + '...'!r}.")
 
 
 def read_formula(text: str, notation: str = BRACKETS) -> Data:
-    """Turn a formula into a tree. A blank text gives a graph without nodes.
+    """Turn a formula in ``"brackets"``, or an ``"s-expression"``, into a graph."""
+    return (s_expression if notation == S_EXPRESSION else brackets)(text).graph(notation)
 
-    Args:
-        text: Symbols and round brackets. A symbol in double quotes may hold spaces and brackets.
-        notation: With ``"brackets"``, each pair of brackets becomes a node without a word, and is
-            the parent of what the brackets hold. With ``"s-expression"``, the first symbol inside
-            a pair of brackets is the parent of the rest.
-    """
-    tokens = _TOKEN.findall(text)
-    if len(tokens) > 2 * MAX_NODES:
-        raise ValueError(f"a formula may have {2 * MAX_NODES:,} symbols and brackets.")
-    words = [token for token in tokens if token not in "()"]
-    edges: list[tuple[int, int, int]] = []
+
+def brackets(text: str) -> Tree:
+    """``( ( not c ) ( and b ) )``: each pair of brackets is a node without a word."""
+    return _nested(text, _ROUND, ("(", ")"), has_operators=False)
+
+
+def s_expression(text: str) -> Tree:
+    """``(+ 1 (* 2 3))``: the first symbol in a pair of brackets is the parent of the rest."""
+    return _nested(text, _ROUND, ("(", ")"), has_operators=True)
+
+
+def listops(text: str) -> Tree:
+    """``[MAX 2 9 [MIN 4 7 ] ]``: an S-expression in square brackets. Round ones are ignored."""
+    return _nested(text, _SQUARE, ("[", "]"), has_operators=True)
+
+
+def _nested(
+    text: str, pattern: re.Pattern[str], marks: tuple[str, str], *, has_operators: bool
+) -> Tree:
+    tokens, (opening, closing) = tokens_of(text, pattern), marks
+    tree = Tree([token for token in tokens if token not in marks])
     lists: list[list[int]] = [[]]
     opens_with_symbol, count = list[bool](), 0
-    for token, following in pairwise([*tokens, ")"]):
-        if token == "(":
+    for token, following in pairwise([*tokens, closing]):
+        if token == opening:
             lists.append([])
-            opens_with_symbol.append(following not in "()")
-        elif token != ")":
+            opens_with_symbol.append(following not in marks)
+        elif token != closing:
             lists[-1].append(count)
             count += 1
         elif len(lists) == 1:
-            raise ValueError(f"a ')' closes nothing in the formula {_start(text)}.")
+            raise fault(f"a '{closing}' closes nothing", text)
         else:
             members = lists.pop()
-            if opens_with_symbol.pop() and notation == S_EXPRESSION:
+            if opens_with_symbol.pop() and has_operators:
                 parent = members.pop(0)
             else:
-                parent = len(words)
-                words.append("" if members else "()")
-            edges += ((child, parent, rank) for rank, child in enumerate(members))
-            lists[-1].append(parent)
+                parent = tree.add("" if members else opening + closing)
+            lists[-1].append(tree.attach(parent, members))
     if len(lists) > 1:
-        raise ValueError(f"a '(' stays open in the formula {_start(text)}.")
+        raise fault(f"a '{opening}' stays open", text)
     if len(lists[0]) > 1:
-        raise ValueError(f"a formula needs brackets around all of it, got {_start(text)}.")
-    return make_graph(edges, words).update({"notation": notation})
+        raise fault("brackets are needed around everything", text)
+    return tree
 
 
-def is_formula(text: str) -> bool:
-    """Whether the text begins and ends with a round bracket."""
-    return text.startswith("(") and text.endswith(")")
-
-
-def notation_of(texts: Iterable[str]) -> str | None:
-    """Return the notation of these formulas, or ``None`` if the texts are ordinary sentences.
-
-    The texts count as formulas if nine in ten are in brackets or are a single symbol. They are
-    S-expressions if nine in ten opening brackets are followed by a symbol, at least once without
-    a space between.
-    """
-    texts = [text for text in texts if text]
-    formulas = [text for text in texts if is_formula(text) and len(_TOKEN.findall(text)) > 3]
-    others = [text for text in texts if not is_formula(text)]
-    # A formula that lacks its last bracket must give an error, and not turn the table into prose.
-    symbols_or_unclosed = sum(len(text.split()) == 1 or _is_unclosed(text) for text in others)
-    if not formulas or len(formulas) + symbols_or_unclosed < 0.9 * len(texts):
-        return None
-    joined = " ".join(formulas)
-    without_symbol = len(re.findall(r"\((?=\s*\()", joined))
-    is_prefix = without_symbol <= 0.1 * joined.count("(") and re.search(r"\(\S", joined)
-    return S_EXPRESSION if is_prefix else BRACKETS
-
-
-def _is_unclosed(text: str) -> bool:
-    return text.startswith("(") and text.count("(") > text.count(")")
-
-
-def _start(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:60] + "...")
+def calls(text: str) -> Tree:
+    """``and(x, or(y, z))``: a function is the parent of its arguments."""
+    tree = Tree()
+    unclosed: list[tuple[int, list[int]]] = [(-1, [])]
+    for before, token in pairwise([",", *tokens_of(text, _CALL)]):
+        is_in_place = (before in ("(", ",")) != (token in ("(", ")", ","))
+        if (not is_in_place and before + token != "()") or before + token == ")(":
+            raise fault(f"{token[:20]!r} is out of place", text)
+        if token in (")", ",") and len(unclosed) == 1:
+            raise fault("a ')' closes nothing" if token == ")" else "a ',' is in no call", text)
+        if token == "(":
+            unclosed.append((unclosed[-1][1][-1], []))
+        elif token == ")":
+            tree.attach(*unclosed.pop())
+        elif token != ",":
+            unclosed[-1][1].append(tree.add(token))
+    if len(unclosed) > 1:
+        raise fault("a '(' stays open", text)
+    return tree

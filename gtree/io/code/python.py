@@ -12,10 +12,55 @@ from torch_geometric.data import Data
 
 from gtree.graph import make_graph
 from gtree.graph.notation import PYTHON
-from gtree.io.formats import FORMATS
-from gtree.support.files import InputError, PathLike, suffix_of
+from gtree.io.formats import Format, Numbered, Reading, has_data_suffix
+from gtree.support.files import InputError, PathLike, report
 from gtree.support.limits import MAX_LINE_CHARACTERS, MAX_NODES
 from gtree.support.progress import note
+
+_NOT_OWN_CODE = re.compile(
+    r"venv|virtualenv|site-packages|node_modules|__MACOSX|.*\.(egg|dist)-info"
+)
+_ENVIRONMENT_MARKS = "pyvenv.cfg", "conda-meta"
+
+
+class PythonFiles(Format):
+    """A folder for each class. One file, or any folder, serves as input to a trained model."""
+
+    holds = "Python code, in a folder with one subfolder for each class"
+    suffixes = (".py",)
+    tasks = ("classify",)
+    in_folders = False  # Beside a table, such a file is a script.
+    pipelines = (PYTHON,)
+
+    def recognizes(self, path: PathLike) -> bool:
+        return holds_classes(path) or super().recognizes(path)
+
+    def examples(self, path: PathLike, reading: Reading) -> Numbered:
+        if not os.path.isdir(path):
+            cause = "to learn from Python files, give a folder with one subfolder for each class."
+            raise InputError(path, None, cause)
+        files = list(_visible(Path(path)))
+        in_classes = [f for f in files if _is_python(f) and f.parent != Path(path)]
+        for file, tree in _trees(in_classes, reading):
+            yield None, tree.update({"label": file.relative_to(path).parts[0]})
+        if others := sorted(set(files) - set(in_classes)):
+            note(
+                "only Python files in a class's folder are read. That leaves out "
+                f"{len(others):,}, such as {others[0]}."
+            )
+
+    def inputs(self, path: PathLike, reading: Reading) -> Numbered:
+        if reading.task and reading.pipeline != PYTHON:
+            raise InputError(path, None, "holds Python code, and this model learned from none.")
+        files = [*filter(_is_python, _visible(Path(path)))] if os.path.isdir(path) else [Path(path)]
+        if not files:
+            raise InputError(path, None, "holds no Python files.")
+        return ((None, tree) for _, tree in _trees(files, reading))
+
+    def check(self, path: PathLike, reading: Reading) -> Numbered:
+        if os.path.isdir(path):
+            return self.examples(path, reading)
+        return [(None, read_python(path))]
 
 
 class CodeError(ValueError):
@@ -73,11 +118,6 @@ def read_python(path: PathLike) -> Data:
         raise InputError(path, None, f"cannot be read: {error.strerror}.") from None
 
 
-def python_files(folder: PathLike) -> list[Path]:
-    """List the ``.py`` files at any depth below a folder, in order of name, except hidden ones."""
-    return [file for file in _visible(Path(folder)) if file.suffix.lower() == ".py"]
-
-
 def holds_classes(folder: PathLike) -> bool:
     """Whether the folder has one subfolder of Python files for each class.
 
@@ -87,9 +127,9 @@ def holds_classes(folder: PathLike) -> bool:
     if not os.path.isdir(folder):
         return False
     entries = [entry for entry in Path(folder).iterdir() if not entry.name.startswith(".")]
-    if any(suffix_of(entry) in FORMATS or _is_training_split(entry) for entry in entries):
+    if any(has_data_suffix(entry) or _is_training_split(entry) for entry in entries):
         return False
-    return any(python_files(entry) for entry in entries if entry.is_dir())
+    return any(_is_python(file) and file.parent != Path(folder) for file in _visible(Path(folder)))
 
 
 def _is_training_split(entry: Path) -> bool:
@@ -98,38 +138,39 @@ def _is_training_split(entry: Path) -> bool:
     return is_named_so and all(file.name == "__init__.py" for file in entry.glob("*.py"))
 
 
-def python_classes(folder: PathLike, skipped: list[InputError] | None = None) -> Iterator[Data]:
-    """Yield the syntax tree of each file below a subfolder, labelled with that subfolder's name."""
-    others = []
-    for file in _visible(Path(folder)):
-        label, *rest = file.relative_to(folder).parts
-        if not rest or file.suffix.lower() != ".py":
-            others.append(file)
-            continue
+def _is_python(file: Path) -> bool:
+    return file.suffix.lower() == ".py"
+
+
+def _trees(files: list[Path], reading: Reading) -> Iterator[tuple[Path, Data]]:
+    for file in files:
         try:
-            yield read_python(file).update({"label": label})
+            yield file, read_python(file)
         except InputError as error:
-            if skipped is None:
-                raise
-            skipped.append(error)
-    if others:
-        note(
-            "only Python files in a class's folder are read. That leaves out "
-            f"{len(others):,}, such as {others[0]}."
-        )
+            report(error, reading.faults)
 
 
 def _visible(folder: Path) -> Iterator[Path]:
-    """Yield all files but hidden ones. Links are followed, unless they lead back up."""
+    """Yield the files at any depth, in order of name, but none that is hidden or installed.
+
+    Links are followed, unless they lead back up.
+    """
     for place, folders, names in os.walk(folder, followlinks=True):
         above = {parent.resolve() for parent in (Path(place), *Path(place).parents)}
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith((".", "__pycache__"))
-            and Path(place, name).resolve() not in above
-        )
+        below = [Path(place, n) for n in sorted(folders) if not n.startswith((".", "__pycache__"))]
+        installed = list(filter(_is_installed, below))
+        for path in installed:
+            note(f"{path} is left out, since it holds installed packages or other programs' files.")
+        folders[:] = [p.name for p in below if p not in installed and p.resolve() not in above]
         yield from (Path(place, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _is_installed(folder: Path) -> bool:
+    is_environment = any((folder / mark).exists() for mark in _ENVIRONMENT_MARKS)
+    has_packages = any(folder.glob("[Ll]ib/site-packages")) or any(
+        folder.glob("lib/*/site-packages")
+    )
+    return is_environment or has_packages or bool(_NOT_OWN_CODE.fullmatch(folder.name))
 
 
 def _parse(source: str | bytes) -> ast.AST:

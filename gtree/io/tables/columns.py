@@ -1,10 +1,10 @@
 """Named columns from a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file."""
 
 import re
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
-from gtree.io.formats import ONLY_FOR_GAMES
 from gtree.io.tables.header import (
     HEADER_WITHIN,
     Columns,
@@ -15,15 +15,16 @@ from gtree.io.tables.header import (
     note_title,
 )
 from gtree.io.tables.parquet import parquet_rows
-from gtree.io.tables.records import json_rows
+from gtree.io.tables.records import holds_json, json_rows
 from gtree.io.tables.separated import separated_rows
-from gtree.io.tables.xlsx import read_sheets
+from gtree.io.tables.xlsx import cell_texts, read_sheets
 from gtree.support.files import File, InputError, PathLike, as_file, suffix_of
 from gtree.support.progress import note, quietly
 
 __all__ = ["Columns", "Faults", "MissingColumnError", "Rows", "has_columns", "read_table"]
 
 _NAMES_SHOWN = 8
+_LINE_END = re.compile("\r\n?")
 
 _noted: set[tuple[Path, str, tuple[str, ...]]] = set()
 
@@ -35,6 +36,7 @@ def read_table(
     *,
     blank: bool = False,
     note_unused: bool = False,
+    verbatim: Collection[str] = (),
 ) -> Rows:
     """Yield ``(line, {column: cell})`` for each row of a table that is not empty.
 
@@ -48,10 +50,14 @@ def read_table(
         blank: Also yield the empty rows above the last full one, with empty cells.
         note_unused: Name the file's other columns in a note, once. This applies only if ``path`` is
             a :class:`File`, as a user's paths are, so that the built-in data sets stay quiet.
+        verbatim: The columns whose cells are not stripped, and keep their kind of line ends.
     """
     named = as_file(path).columns
-    wanted = Wanted(path, {key: named.get(key, names) for key, names in columns.items()})
-    rows = _rows(wanted, skipped)
+    wanted = Wanted(path, {key: named.get(key, names) for key, names in columns.items()}, verbatim)
+    rows: Rows = (
+        (line, {k: c if k in verbatim else _LINE_END.sub("\n", c.strip()) for k, c in row.items()})
+        for line, row in _rows(wanted, skipped)
+    )
     rows = _with_blanks(rows, columns) if blank else (row for row in rows if row[1])
     return _with_note(wanted, rows) if note_unused and isinstance(path, File) else rows
 
@@ -68,17 +74,13 @@ def has_columns(path: PathLike, columns: Columns) -> bool:
 
 def _rows(wanted: Wanted, skipped: Faults) -> Rows:
     match suffix_of(wanted.path):
-        case ".json" | ".jsonl" | ".ndjson":
-            return json_rows(wanted, skipped)
         case ".xlsx" | ".xlsm":
             return _sheet_rows(wanted)
         case ".parquet":
             return parquet_rows(wanted)
         case ".xls" | ".ods" | ".numbers":
             raise InputError(wanted.path, None, "save this spreadsheet as xlsx or CSV.")
-        case ".npz":
-            raise InputError(wanted.path, None, ONLY_FOR_GAMES)
-    return separated_rows(wanted, skipped)
+    return (json_rows if holds_json(wanted.path) else separated_rows)(wanted, skipped)
 
 
 def _with_blanks(rows: Rows, columns: Columns) -> Rows:
@@ -108,19 +110,30 @@ def _sheet_rows(wanted: Wanted) -> Rows:
     path, seen = wanted.path, list[str]()
     for name, others, rows in read_sheets(path):
         lines = []
-        for number, header in islice(rows, HEADER_WITHIN):
+        for number, top in islice(rows, HEADER_WITHIN):
+            header = [cell.strip() for cell in cell_texts(top, range(len(top)))]
+            while header and not header[-1]:  # Cells that are only formatted.
+                header.pop()
             lines.append(",".join(header).strip(","))
             if not wanted.all_in(places := wanted.locate(number, header)):
                 continue
             note_title(path, number, lines)
             if others:
                 note(f"of {path}, the sheet {name!r} is read, and not {str(others)[1:-1]}.")
-            for line, cells in rows:
-                cells += [""] * (len(header) - len(cells))
-                if not any(cells):
+            names = [header[place] for place in places.values()]
+            for line, row in rows:
+                cells = cell_texts(row, places.values()) if row else []
+                stripped = [cell.strip() for cell in cells]
+                if not any(stripped) and not any(
+                    str(c.value or "").strip() for c in row[: len(header)]
+                ):
                     yield line, {}
-                elif cells != header or len(header) == 1:
-                    yield line, {column: cells[place] for column, place in places.items()}
+                elif (
+                    stripped != names
+                    or len(header) == 1
+                    or cell_texts(row, range(len(header))) != header
+                ):
+                    yield line, dict(zip(places, cells, strict=True))
             return
         seen += lines
     raise wanted.no_header(seen)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gtree.io.code.formulas import notation_of
+from gtree.io.code.notations import are_formulas
 
 _LOGIC = re.compile(r"[=<>^|v#]\t\w\t\w")
 """A row of the logic data set that compares two variables, and so has no brackets."""
@@ -65,14 +65,24 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     """Whether each cell is a name that occurs nowhere in the rows below."""
     tokens = {token for cells in below for cell in cells for token in re.split(r"[\s()]", cell)}
     return bool(below) and all(
-        len(cell) > 1 and cell[0].isalpha() and cell not in tokens for cell in row
+        len(cell) > 1 and cell[0].isalpha() and cell not in tokens and not are_formulas([cell])
+        for cell in row
     )
 
 
 def _column_names(rows: list[list[str]]) -> list[str] | None:
     if rows and all(_LOGIC.fullmatch("\t".join(row)) for row in rows):
         return ["label", "text_a", "text_b"]
-    has_formulas = [notation_of(column) is not None for column in zip(*rows, strict=True)]
+    columns = list(zip(*rows, strict=True))
+    has_formulas = list(map(are_formulas, columns))
+    others = (
+        cell
+        for column, yes in zip(columns, has_formulas, strict=True)
+        if not yes
+        for cell in column
+    )
+    if sum(len(cell.split()) > 3 for cell in others) > len(rows) / 2:
+        return None  # Sentences are no labels. The formulas may be their equations.
     if has_formulas.count(True) not in (1, 2) or has_formulas.count(False) > 1:
         return None
     names = iter(["text"] if sum(has_formulas) == 1 else ["text_a", "text_b"])

@@ -1,7 +1,7 @@
 """Finding the wanted columns among the names of a table, whatever its format."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gtree.support.files import InputError, PathLike
@@ -28,22 +28,26 @@ class MissingColumnError(InputError):
 
 @dataclass
 class Wanted:
-    """The columns that are to be read from one file. ``unused`` collects the names of the rest."""
+    """The columns that are to be read from one file. ``unused`` collects the names of the rest.
+
+    In the ``verbatim`` columns, white space is kept as the file has it.
+    """
 
     path: PathLike
     columns: Columns
+    verbatim: Collection[str] = ()
     unused: dict[str, None] = field(default_factory=dict)
 
     def locate(self, line: int, header: Sequence[str]) -> dict[str, int]:
         """Map each wanted column that this header has to its index."""
-        plain_names = [_plain(name) for name in header]
+        plain_names = [plain_name(name) for name in header]
         places = {}
         for column, names in self.columns.items():
-            name = next((name for name in names if _plain(name) in plain_names), None)
+            name = next((name for name in names if plain_name(name) in plain_names), None)
             if name is not None:
-                if plain_names.count(_plain(name)) > 1:
+                if plain_names.count(plain_name(name)) > 1:
                     raise InputError(self.path, line, f"two columns are named '{name}'.")
-                places[column] = plain_names.index(_plain(name))
+                places[column] = plain_names.index(plain_name(name))
         if self.all_in(places):
             others = (name for place, name in enumerate(header) if place not in places.values())
             self.unused |= dict.fromkeys(filter(None, map(str.strip, others)))
@@ -72,5 +76,6 @@ def note_title(path: PathLike, header_line: int, lines: Sequence[str]) -> None:
         note(f"{path} has its header on line {header_line}; the lines above are skipped.")
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
+    """A column's name without the differences of case and spacing that are ignored."""
     return re.sub(r"[\s_-]+", "", name).casefold()

@@ -27,7 +27,7 @@ def parquet_rows(wanted: Wanted) -> Rows:
             columns = ([_cells(wanted, batch, name) for name in names] for batch in batches)
             rows = (row for part in columns for row in zip(*part, strict=True))
             for number, row in enumerate(rows, 1):
-                is_blank = not any(row) and len(header) == len(names)
+                is_blank = not "".join(row).strip() and len(header) == len(names)
                 yield number, {} if is_blank else dict(zip(places, row, strict=True))
     except (OSError, ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")

@@ -1,6 +1,5 @@
 """Math word problems from a table of texts and equations."""
 
-import os
 import re
 from collections.abc import Iterator
 from fractions import Fraction
@@ -11,7 +10,7 @@ from gtree.expressions import ExpressionError, Value, evaluate, find_numbers, fo
 from gtree.expressions.notation import infix, read
 from gtree.expressions.numbers import narrow
 from gtree.expressions.unknowns import UNKNOWN, isolate
-from gtree.io.formats import file_format
+from gtree.io.formats import Reading, read_examples
 from gtree.io.tables.columns import Columns, Faults, Rows, has_columns, read_table
 from gtree.io.tables.examples import EQUATION
 from gtree.io.text.spacy import check_text
@@ -41,7 +40,12 @@ def read_problems(path: PathLike, skipped: Faults = None) -> Iterator[Data]:
         path: A table with the columns ``text`` and ``equation``, and perhaps ``answer``.
         skipped: If this is a list, a faulty row is skipped, and its error is appended here.
     """
-    data, odd = None, dict[str, list[str]]()
+    return read_examples(path, Reading("solve", "", faults=skipped))
+
+
+def numbered_problems(path: PathLike, skipped: Faults) -> Iterator[tuple[int, Data]]:
+    """As :func:`read_problems`, with each problem's line."""
+    odd = dict[str, list[str]]()
     for line, row in problem_rows(path, EQUATION, skipped):
         try:
             data = make_problem(**row)
@@ -52,10 +56,7 @@ def read_problems(path: PathLike, skipped: Faults = None) -> Iterator[Data]:
             odd.setdefault("cannot be read", []).append(str(line))
         elif not agree(evaluate(data.equation), data.answer):
             odd.setdefault("do not give their rows' answers", []).append(str(line))
-        data.source = f"{os.fspath(path)}:{line}"
-        yield data
-    if data is None and not skipped:
-        raise InputError(path, None, "holds no examples.")
+        yield line, data
     for fault, lines in odd.items():
         shown = ", ".join(lines[:10])
         if len(lines) > 10:
@@ -63,15 +64,15 @@ def read_problems(path: PathLike, skipped: Faults = None) -> Iterator[Data]:
         note(f"{path} has equations that {fault}, on the lines {shown}.")
 
 
-def problem_rows(path: PathLike, others: Columns, skipped: Faults = None) -> Rows:
+def problem_rows(
+    path: PathLike, others: Columns, skipped: Faults = None, *, blank: bool = False
+) -> Rows:
     """Yield each row's line number and cells: the whole ``text``, and the columns in ``others``.
 
     If ``others`` is not empty, any ``answer`` column is read too. As in SVAMP's files, a
     ``question`` may follow a ``body``, and ``number0`` stands for the first value in the column
     ``numbers``.
     """
-    if file_format(path) != "table":
-        raise InputError(path, None, "word problems come in a table, not in a treebank.")
     columns = {**PROBLEM, **others}
 
     def has(*names: str) -> bool:
@@ -85,7 +86,7 @@ def problem_rows(path: PathLike, others: Columns, skipped: Faults = None) -> Row
             raise InputError(path, None, cause)
         optional["body"] = ("body",)
     columns |= {key: names for key, names in optional.items() if has(*names)}
-    for line, row in read_table(path, columns, skipped, note_unused=bool(others)):
+    for line, row in read_table(path, columns, skipped, blank=blank, note_unused=bool(others)):
         try:
             row = _unmasked(row)
             check_problem(row["text"])
@@ -173,7 +174,7 @@ def _answer(cell: str) -> Value:
 def _unmasked(row: dict[str, str]) -> dict[str, str]:
     body, text = row.pop("body", ""), row["text"]
     if len(text) < len(body) or body[:20].lower() not in text.lower():
-        row["text"] = f"{body} {text}"
+        row["text"] = f"{body} {text}".strip()
     values = [value.removesuffix(".0") for value in row.pop("numbers", "").split()]
 
     def value(match: re.Match[str]) -> str:

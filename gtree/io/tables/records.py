@@ -9,8 +9,15 @@ from gtree.io.tables.header import Faults, MissingColumnError, Rows, Wanted
 from gtree.io.tables.xlsx import cell_text
 from gtree.support.files import InputError, PathLike, first_line, read_lines, report, suffix_of
 
+JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
+
 _JSON = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is a missing value.
 _NEXT_RECORD = re.compile(r"[^\s,]")
+
+
+def holds_json(path: PathLike) -> bool:
+    """Whether the file is named as JSON, or has another suffix and starts with an object."""
+    return suffix_of(path) in JSON_SUFFIXES or first_line(path).startswith('{"')
 
 
 def json_rows(wanted: Wanted, skipped: Faults) -> Rows:

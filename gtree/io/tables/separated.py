@@ -19,15 +19,20 @@ _CLOSES = re.compile(r'(?:[^"]|"")*+"(?:\t|$)')
 def separated_rows(wanted: Wanted, skipped: Faults) -> Rows:
     """Yield each row's line number and wanted cells. A blank row gives an empty dictionary."""
     path = wanted.path
-    lines = read_lines(path)
-    start = list(islice(lines, HEADER_WITHIN))
+    lines = read_lines(path, ends=True)
+    top = list(islice(lines, HEADER_WITHIN))
+    start = [(number, line.rstrip("\r\n")) for number, line in top]
     found = _find_header(wanted, start) or _implied_header(wanted, start)
     if found is None:
         raise wanted.no_header(line for _, line in start)
     header_line, separator, header, places = found
 
-    rest = chain(start[header_line:], lines)
-    for number, cells in _rows(path, rest, separator, len(header), skipped):
+    # Spaces after a separator belong to a verbatim cell, unless the header has them too.
+    keeps_spaces = bool(wanted.verbatim) and f"{separator} " not in start[header_line - 1][1]
+    rest = chain(top[header_line:], lines)
+    for number, cells in _rows(
+        path, rest, separator, len(header), skipped, keeps_spaces=keeps_spaces
+    ):
         if not any(cell.strip() for cell in cells) and (len(header) > 1 or cells != [""]):
             yield number, {}
             continue
@@ -40,7 +45,7 @@ def separated_rows(wanted: Wanted, skipped: Faults) -> Rows:
             cause = f"the header has {len(header)} columns, but this row has {len(cells)}. {hint}"
             report(InputError(path, number, cause), skipped)
             continue
-        yield number, {column: cells[place].strip() for column, place in places.items()}
+        yield number, {column: cells[place] for column, place in places.items()}
 
 
 def _implied_header(
@@ -80,16 +85,22 @@ def _find_header(
 
 
 def _rows(
-    path: PathLike, lines: Iterator[tuple[int, str]], separator: str, width: int, skipped: Faults
+    path: PathLike,
+    lines: Iterator[tuple[int, str]],
+    separator: str,
+    width: int,
+    skipped: Faults,
+    *,
+    keeps_spaces: bool,
 ) -> Iterator[tuple[int, list[str]]]:
     doubtful = []
     while numbered := next(lines, None):
-        number, line = numbered
+        number, line = numbered[0], numbered[1].rstrip("\r\n")
         # Tab-separated corpora hold bare quotation marks, which must not join whole rows.
         is_whole = separator == "\t" and line.count("\t") == width - 1
         if is_whole and _LEFT_OPEN.search(line):
             lines, ahead = tee(lines)
-            following = next((text for _, text in ahead if text.strip()), None)
+            following = next((text.rstrip("\r\n") for _, text in ahead if text.strip()), None)
             del ahead  # It would keep every later line in memory.
             is_whole = width > 1 and (following is None or following.count("\t") >= width - 1)
             if is_whole and _CLOSES.match(following or ""):
@@ -97,9 +108,10 @@ def _rows(
         if is_whole:
             yield number, [_unquote(cell) for cell in line.split("\t") if line.strip()]
             continue
-        texts = (text + "\n" for _, text in chain([numbered], lines))
+        texts = (text for _, text in chain([numbered], lines))
+        skip = not keeps_spaces or re.search(f'(^|[{separator}]) +"', line) is not None
         try:
-            cells = next(csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True))
+            cells = next(csv.reader(texts, delimiter=separator, skipinitialspace=skip, strict=True))
         except csv.Error as error:
             cause = f'{error}. A quoted cell must end with a quote, and write one inside it as "".'
             report(InputError(path, number, cause), skipped)

@@ -13,7 +13,7 @@ from xml.parsers import expat
 
 from gtree.io.text.marked.records import from_row
 from gtree.io.text.marked.text import PLACEHOLDER, Marked, fill_placeholder, has_marks, read_marks
-from gtree.support.files import InputError, PathLike, read_lines
+from gtree.support.files import InputError, PathLike, first_lines, read_lines
 from gtree.support.progress import note
 
 Pending = Iterator[tuple[int, Callable[[], Marked]]]
@@ -25,7 +25,8 @@ _COMMENT = re.compile(r"comments?(\s|:|$)", re.IGNORECASE)
 
 def numbered_start(path: PathLike) -> int | None:
     """Return the line of a SemEval-2010 file's first example, which a short title may precede."""
-    for number, line in islice(_full_lines(path), _TITLE_LINES + 1):
+    start = ((number, line.strip()) for number, line in first_lines(path, 50) if line.strip())
+    for number, line in islice(start, _TITLE_LINES + 1):
         if NUMBERED.fullmatch(line):
             return number
         if has_marks(line):

@@ -1,0 +1,108 @@
+"""Files of graphs and folders of shards, as entries of the table of formats."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from torch_geometric.data import Data
+
+from gtree.graph.pairs import split_pair
+from gtree.io.formats import Format, Numbered, Reading
+from gtree.io.graphs.files import (
+    graphs_with_node_labels,
+    graphs_with_targets,
+    missing_target,
+    numbered_graphs,
+    target_name,
+    target_names,
+)
+from gtree.io.shards import Shards, holds_shards
+from gtree.io.tables.records import JSON_SUFFIXES, json_objects
+from gtree.io.targets import with_targets
+from gtree.support.files import InputError, PathLike, first_lines, report, suffix_of
+from gtree.support.progress import note
+
+
+class GraphFiles(Format):
+    """GraphML, and JSON of networkx's node-link objects."""
+
+    holds = "single graphs"
+    suffixes = (".graphml",)
+    tasks = ("classify", "regress", "tag")
+
+    def recognizes(self, path: PathLike) -> bool:
+        if suffix_of(path) not in JSON_SUFFIXES:
+            return super().recognizes(path)
+        if not any('"nodes"' in line.lower() for _, line in first_lines(path, 500)):
+            return False
+        _, first = next(json_objects(path, []), (0, {}))
+        keys = set(map(str.lower, first))
+        return "nodes" in keys and not {"text", "sentence"} & keys
+
+    def guess_task(self, path: PathLike) -> str:
+        attributes: dict[str, Any] = next((found for *_, found in numbered_graphs(path, [])), {})
+        if (name := target_name(path, attributes)) is None:
+            return "tag"
+        is_score = name != "label" and isinstance(attributes[name], float)
+        return "regress" if is_score else "classify"
+
+    def examples(self, path: PathLike, reading: Reading) -> Numbered:
+        if reading.task == "tag":
+            return graphs_with_node_labels(path)
+        key = "score" if reading.task == "regress" else "label"
+        return with_targets(path, graphs_with_targets(path, key, reading.faults), reading)
+
+    def inputs(self, path: PathLike, reading: Reading) -> Iterator[tuple[Any, ...]]:
+        if len(reading.columns) > 1:
+            raise InputError(path, None, "holds single graphs, and this model takes pairs.")
+        for line, data, attributes in numbered_graphs(path, reading.faults):
+            if (name := attributes.get("id", attributes.get("name"))) not in (None, ""):
+                data.id = str(name)
+            yield line, data.update({"source": f"{os.fspath(path)}:{line}"})
+
+    def check(self, path: PathLike, reading: Reading) -> Numbered:
+        """A graph without a label is a fault only if other graphs of the file have one."""
+        unlabelled, any_labelled = [], False
+        for line, data, attributes in numbered_graphs(path, reading.faults):
+            if (name := target_name(path, attributes)) is None:
+                unlabelled.append(line)
+            else:
+                any_labelled = True
+                if name == "label" or isinstance(attributes[name], str):
+                    data.label = str(attributes[name]).strip()
+            yield line, data
+        for line in unlabelled if any_labelled else ():
+            report(missing_target(path, line), reading.faults)
+        if unlabelled and not any_labelled:
+            note(
+                f"no graph in {path} has a '{target_names(path)[0]}', which classify and regress "
+                "need. Name another attribute with --label-column."
+            )
+
+
+class ShardFolders(Format):
+    """The folders that :func:`gtree.write_shards` writes. They serve any task."""
+
+    holds = "shards"
+
+    def recognizes(self, path: PathLike) -> bool:
+        return holds_shards(path)
+
+    def guess_task(self, path: PathLike) -> str:
+        return "classify"
+
+    def store(self, path: PathLike) -> Shards:
+        return Shards(path)
+
+    def examples(self, path: PathLike, reading: Reading) -> Numbered:
+        return ((None, data) for data in Shards(path))
+
+    def inputs(self, path: PathLike, reading: Reading) -> Iterator[tuple[Any, ...]]:
+        takes_pairs = len(reading.columns) > 1
+        return ((None, _as_pair(data) if takes_pairs else data) for data in Shards(path))
+
+
+def _as_pair(pair: Data) -> tuple[Data, Data]:
+    if "side" not in pair:
+        raise ValueError("This model takes pairs, and these shards hold single texts.")
+    return split_pair(pair)
