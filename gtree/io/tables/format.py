@@ -146,7 +146,8 @@ def _decided(
     path: PathLike, rows: Iterable[tuple[int, Any, str]]
 ) -> Iterator[tuple[int, Any, str]]:
     """Leave out the pairs on whose label SNLI's annotators did not agree."""
-    marks, lines = {"-", *_minus_one_if_no_label(path)}, list[int]()
+    dash = {"-"} if _has(path, {"usual": ("gold_label",)}) else set()
+    marks, lines = dash | _minus_one_if_no_label(path), list[int]()
     for line, data, label in rows:
         if label in marks:
             lines.append(line)
