@@ -6,7 +6,15 @@ Names are imported when they are first used, so that ``import gtree`` loads noth
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gtree.support.services import provide
+
 __version__ = "0.2.0"
+
+provide(
+    train="gtree.training.run:train",
+    load="gtree.storage.folder:load",
+    recipes="gtree.recipes:RECIPES",
+)
 
 if TYPE_CHECKING:
     from gtree import (
