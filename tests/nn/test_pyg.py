@@ -11,11 +11,10 @@ from torch_geometric.nn.models.basic_gnn import BasicGNN
 
 from gtree import nn
 from tests.nn.cases import CASES, CELLS, every_cell, every_layer, gradients, inputs
-
-NOTICE_A_MASKED_CHILD = "child-sum-mean", "gru", "surnn", "ordered"
 from tests.nn.reference import recurse
 from tests.nn.test_tree_conv import explain
 
+NOTICE_A_MASKED_CHILD = "child-sum-mean", "gru", "surnn", "ordered"
 fused = pytest.mark.parametrize("name", ["child-sum-mean-up", "3-ary-up", "child-sum-both"])
 
 
