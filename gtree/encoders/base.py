@@ -4,7 +4,6 @@ import copy
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import torch
@@ -199,12 +198,3 @@ class PretrainedWords(WordEncoder):
             words = words.half() if encoder.freeze else words  # As in the cache.
         words = dropout(words.float(), self.config.input_dropout, self.training)
         return words.new_zeros(len(is_word), words.size(1)).index_put((is_word,), words)
-
-
-def __getattr__(name: str) -> Any:
-    """These names have moved to files that import this one."""
-    if name == "TreeEncoder":
-        return import_module("gtree.encoders.tree").TreeEncoder
-    if name in ("LAYERS", "LayerChoice"):
-        return getattr(import_module("gtree.encoders.layers"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,8 +12,6 @@ GRID_READOUTS = (*SET_READOUTS, "attention", "mlp1", "mlp2")
 POOLINGS = ("max", "mean", "attention")
 ANY_READOUT = one_of(("root", "max", "mean", *GRID_READOUTS))
 
-READOUT_SETTINGS = "readout", "heads", "relations"
-
 
 def build_pooling(name: str, channels: int) -> aggr.Aggregation:
     """Build one of ``POOLINGS``. Attention scores each node by one hidden layer."""

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gtree.tasks.recipe import GLOVE, PARSED, SYMBOLS, Recipe
+from gtree.recipes.common import GLOVE, PARSED, SYMBOLS
+from gtree.tasks import Recipe
 
 _SST = GLOVE | {"word_optimizer": "sgd", "word_lr": 0.1, "average": 0.998}
 _SST |= {"input_dropout": 0.3, "dropout": 0.5, "sentence_weight": 4.0}

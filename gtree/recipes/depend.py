@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from gtree.recipes.common import Comparison
 from gtree.tasks import DependencyParser
-from gtree.tasks.recipe import Comparison
 from gtree.training.data import load_examples
 from gtree.training.run import train
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gtree.datasets.relations_game import RelationsGame, game_split, held_out_sets
-from gtree.tasks.recipe import Comparison
+from gtree.recipes.common import Comparison
 from gtree.training.run import train
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from gtree.recipes.common import Comparison, in_folder
 from gtree.support.progress import announce
-from gtree.tasks import Parser
+from gtree.tasks import Parser, Recipe
 from gtree.tasks.base import tokens
-from gtree.tasks.recipe import Comparison, Recipe, in_folder
 from gtree.training.data import load_examples
 from gtree.training.run import train
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
+from gtree.recipes.common import Comparison, in_folder
 from gtree.support.options import layered
 from gtree.support.progress import announce
-from gtree.tasks import Solver
+from gtree.tasks import Recipe, Solver
 from gtree.tasks.base import join_outputs
-from gtree.tasks.recipe import Comparison, Recipe, in_folder
 from gtree.training.comparison.summary import bootstrap, margin
 from gtree.training.data import load_examples
 from gtree.training.run import train

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from gtree.tasks.recipe import GLOVE, PARSED, Recipe
+from gtree.recipes.common import GLOVE, PARSED
+from gtree.tasks import Recipe
 
 _VECTORS: dict[str, Any] = GLOVE | PARSED | {"freeze": True}
 _ENCODER: dict[str, Any] = PARSED | {"encoder": "FacebookAI/roberta-base", "batch_size": 50}

@@ -1,4 +1,4 @@
-"""Tasks: each has its settings, reading, model, loss, metrics, answers and recipes."""
+"""Tasks: each has its settings, reading, model, loss, metrics and answers."""
 
 from gtree.encoders.base import Encoder, WordEncoder
 from gtree.encoders.config import EncoderConfig

@@ -1,6 +1,6 @@
 """A number for each sentence."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean, pstdev
 from typing import Any, ClassVar
 
@@ -13,15 +13,8 @@ from gtree.io.tables.examples import TEXT, scored
 from gtree.support.files import PathLike
 from gtree.tasks.base import Outputs, as_text, listed, where
 from gtree.tasks.explanation import Explanation, by_parts
-from gtree.tasks.recipe import SYMBOLS, Recipe
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.types import Answer, Texts
-
-_NA = SYMBOLS | {"lr": 0.004, "batch_size": 32, "epochs": 24, "steady_epochs": 10, "lr_decay": 0.8}
-
-
-def _na(description: str, **changes: Any) -> Recipe:
-    return Recipe(description, "regress", "na", _NA | changes)
 
 
 class Regressor(ScoredTask):
@@ -40,11 +33,6 @@ class Regressor(ScoredTask):
     inputs = TEXT
     pools = True
     defaults: ClassVar[dict[str, Any]] = {"optimizer": "adam", "lr": 0.002}
-    recipes: ClassVar[Mapping[str, Any]] = {
-        "na": _na("The accuracy of neural architectures, by Child-Sum", layer="child-sum"),
-        "na-dagnn": _na("The same by DAGNN", layer="dagnn", hidden=64),
-        "na-gin": _na("Baseline: five layers of GIN", layer="gin", hidden=64, lr=0.002),
-    }
     encoder: TreeEncoder
 
     def __init__(self, encoder: TreeEncoder, *, mean: float = 0.0, spread: float = 1.0) -> None:

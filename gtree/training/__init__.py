@@ -1,4 +1,4 @@
-"""The training loop, model folders and recipes.
+"""The training loop, its settings, splits and comparisons.
 
 Names are imported when they are first used, as the command line's help must load no torch.
 """
@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gtree.training.recipes import RECIPES, Recipe
+    from gtree.tasks import Recipe
+    from gtree.training.recipes import RECIPES
     from gtree.training.settings import Settings
 
 __all__ = ["RECIPES", "Recipe", "Settings"]

@@ -6,14 +6,14 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.encoders.layers import default_layer
 from gtree.encoders.planning import why_no_text
 from gtree.nn import TreeConv
 from gtree.support.registry import resolve
+from gtree.support.services import provide
 from gtree.tasks import LAYERS, Encoder, Task, TreeEncoder, WordEncoder
-from gtree.training.settings import READING, Settings, choose_settings
+from gtree.training.settings import READING, Settings
 
-__all__ = ["build_encoder", "choose_settings", "default_layer", "plan_head", "word_encoder"]
+provide(choose_settings="gtree.training.settings:choose_settings")
 
 
 def own_factory(layer: Any) -> Any:

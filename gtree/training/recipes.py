@@ -1,11 +1,10 @@
-"""The recipes of all tasks, by name."""
+"""The recipes by name: gtree's own, and those that users' tasks bring."""
 
 from gtree.support.registry import TASKS, resolve
-from gtree.tasks.recipe import Comparison, Recipe
+from gtree.support.services import service
+from gtree.tasks import Recipe
 
-__all__ = ["RECIPES", "Comparison", "Recipe", "all_recipes"]
-
-RECIPES: dict[str, Recipe] = {}
+RECIPES: dict[str, Recipe] = dict(service("recipes"))
 """The experiments that ``gtree reproduce`` can run, by name."""
 
 

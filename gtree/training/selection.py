@@ -56,13 +56,9 @@ class Selection:
 
 
 def mean_loss(model: Task, encoded: Sequence[Data]) -> float:
-    """Return the mean loss, or infinity for a task that computes a loss only in training mode."""
+    """Return the mean loss of these examples, without dropout."""
     device, total = next(model.parameters()).device, 0.0
     with model.inference():
         for batch in TreeLoader(encoded, SCORING_BATCH):
-            outputs = model(batch.to(device))
-            try:
-                total += float(model.loss(outputs)) * batch.num_graphs
-            except KeyError:
-                return math.inf
+            total += float(model.loss(model(batch.to(device)))) * batch.num_graphs
     return total / len(encoded)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gtree.recipes.common import Comparison
 from gtree.recipes.depend import CHINESE
-from gtree.tasks.recipe import Comparison
 
 _SHALLOW = {"optimizer": "sgd", "lr": 0.8, "weight_decay": 0.0, "epochs": 800, "batch_size": 63}
 _ORDERS = {"trees": "gold", "depth": 2, "hidden": 64, "word_size": 32, "lr": 0.003, "epochs": 12}

@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from gtree.datasets.word_orders import SPLITS, generate_orders
+from gtree.recipes.common import in_folder
 from gtree.support.progress import announce
-from gtree.tasks.recipe import in_folder
 from gtree.tasks.slots.task import KERNELS
 from gtree.training.run import train
 

@@ -5,12 +5,12 @@ from typing import Any
 import torch
 
 from gtree.io.text.parsers import load_parser
+from gtree.recipes.common import in_folder
 from gtree.recipes.depend import RECIPES as PARSERS
 from gtree.support.progress import announce
 from gtree.tasks import Slots
 from gtree.tasks.clauses import clause_scores, clauses_by_rule
 from gtree.tasks.clauses.answers import as_answer
-from gtree.tasks.recipe import in_folder
 from gtree.tasks.slots import gold_heaps
 from gtree.tasks.slots.folds import trained_parser
 from gtree.tasks.slots.prediction import learned_clauses

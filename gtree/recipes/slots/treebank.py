@@ -5,9 +5,9 @@ from typing import Any
 import torch
 
 from gtree.io.text.spacy import DEFAULT_PIPELINE, load_pipeline
+from gtree.recipes.common import in_folder
 from gtree.support.progress import announce
 from gtree.tasks import Slots, Task
-from gtree.tasks.recipe import in_folder
 from gtree.tasks.slots import slots_by_rule
 from gtree.tasks.slots.task import exact_match
 from gtree.training.data import load_examples

@@ -63,7 +63,6 @@ class Classifier(ClassTask):
     pools = True
     options: ClassVar[type[Options]] = ClassifyOptions
     targets: ClassVar[tuple[str, ...]] = "y", "node_y"
-    recipes = "gtree.recipes.classify:RECIPES"
     encoder: TreeEncoder
 
     def __init__(

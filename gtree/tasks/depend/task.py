@@ -69,7 +69,6 @@ class DependencyParser(Task):
     inputs = TEXT
     options = DependOptions
     defaults = DEFAULTS
-    recipes = "gtree.recipes.depend:RECIPES"
     apart = "contractions", "seen"
     is_pipeline = True
     encoder_type = SplittingEncoder

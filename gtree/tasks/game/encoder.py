@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-import gtree
 from gtree.encoders.base import Encoder
 from gtree.encoders.readouts import ANY_READOUT, build_readout
 from gtree.support.options import Options, one_of, option, up_to
+from gtree.support.services import service
 
 SIDE, WINDOW, STRIDE = 5, 12, 6
 """The grid has SIDE x SIDE nodes, each of which sees WINDOW x WINDOW pixels."""
@@ -88,7 +88,7 @@ class ImageEncoder(Encoder):
     def for_training(cls, graphs: Iterable[Data], settings: Any, **parts: Any) -> Self:
         encoder = super().for_training(graphs, settings, **parts)
         if settings.reuse is not None:
-            source = gtree.load(settings.reuse)
+            source = service("load")(settings.reuse)
             if not isinstance(source.encoder, ImageEncoder):
                 raise ValueError(
                     f"{settings.reuse} holds a {source.name} model, not one of a game."

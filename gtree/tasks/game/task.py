@@ -50,7 +50,6 @@ class Player(Task):
     inputs = IMAGE
     options = GameOptions
     defaults = _DEFAULTS
-    recipes = "gtree.recipes.game:RECIPES"
     encoder_type = ImageEncoder
     encoder: ImageEncoder
 

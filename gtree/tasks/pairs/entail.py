@@ -37,7 +37,6 @@ class Entailment(Classifier):
     inputs = PAIR
     options = ClassOptions
     targets = ("y",)
-    recipes = "gtree.recipes.pairs:ENTAIL"
 
     def __init__(self, encoder: TreeEncoder, **head: Any) -> None:
         super().__init__(encoder, **head)

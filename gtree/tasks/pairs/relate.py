@@ -42,7 +42,6 @@ class Relatedness(ScoredTask):
     name = "relate"
     inputs = PAIR
     pools = True
-    recipes = "gtree.recipes.pairs:RELATE"
     encoder: TreeEncoder
 
     def __init__(

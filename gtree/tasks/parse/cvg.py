@@ -68,7 +68,6 @@ class Parser(PhraseParser):
     options = ParseOptions
     settings = "candidates", "tied", "kappa", "max_words"  # A checkpoint's digest has this order.
     defaults = DEFAULTS | {"kappa": 1.0, "dropout": 0.2}
-    recipes = "gtree.recipes.parse:RECIPES"
     apart = ("grammar",)
     encoder_type = ContextEncoder
 
@@ -127,11 +126,8 @@ class Parser(PhraseParser):
             empty = values.new_full((*shape, *values.shape[1:]), fill)
             return empty.index_put((sentence, column), values)
 
-        if self.spans is None:  # A subclass may have its own score_lists.
-            of_net = scores = table(self.score_lists(batch)[0], -torch.inf)
-        else:
-            of_net, scores, _, odds = self._score(batch)
-            of_net, scores = table(of_net, -torch.inf), table(scores, -torch.inf)
+        of_net, scores, _, odds = self._score(batch)
+        of_net, scores = table(of_net, -torch.inf), table(scores, -torch.inf)
         counts = table(batch.counts, 0)
         right, found, gold, right_tags, words = counts.unbind(2)
         errors = found + gold - 2 * right
@@ -154,11 +150,7 @@ class Parser(PhraseParser):
         return DeferredLoss(outputs, loss)
 
     def score_lists(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each candidate's score, and each node's vector, in one sweep over all the DAGs.
-
-        Prediction always calls this method. Training and scoring call it only if the words have no
-        context, since with context they need the net's and the classifier's scores apart.
-        """
+        """Each candidate's score, and each node's vector, in one sweep over all the DAGs."""
         return self._score(batch)[1:3]
 
     def _score(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -6,19 +6,18 @@ import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from torch_geometric.data import Data
 
-import gtree
 from gtree.graph import from_heads
 from gtree.graph.convention import heads_of
 from gtree.io.text.parsers import describe_parser, is_model_folder, load_parser
 from gtree.support.cache import cache_folder, cached_parses
 from gtree.support.progress import announce
+from gtree.support.services import service
 from gtree.tasks.depend.trees import fingerprint
 
 _OF_ONE_RUN = "tensorboard", "text_column", "pair_column", "label_column", "encoding"
@@ -29,7 +28,7 @@ def trained_parser(trees: Sequence[Data], dev: Any, settings: Mapping[str, Any])
     folder = _place([_digest(trees), _digest(dev or ()), settings])
     if not (is_model_folder(folder) and load_parser(folder).record.get("finished")):
         announce("Training a dependency parser.")
-        gtree.train("depend", trees, dev=dev, out=folder, resume=True, **settings)
+        service("train")("depend", trees, dev=dev, out=folder, resume=True, **settings)
     return str(folder)
 
 
@@ -54,7 +53,9 @@ def parses_by_folds(trees: Sequence[Data], folder: str, folds: int) -> Iterator[
     cuts = sorted({len(trees) * fold // folds for fold in range(folds + 1)})
     for fold, (start, end) in enumerate(pairwise(cuts), 1):
         others, key = [*trees[:start], *trees[end:]], f"{name} {start} {end}"
-        parse = partial(_parse_apart, others, _place(key), settings, f"{fold} of {len(cuts) - 1}")
+        parse = partial(
+            _parse_by_new_parser, others, _place(key), settings, f"{fold} of {len(cuts) - 1}"
+        )
         words = [tree.words for tree in trees[start:end]]
         yield from (from_heads(*lists) for lists in cached_parses(words, key, parse))
 
@@ -62,18 +63,18 @@ def parses_by_folds(trees: Sequence[Data], folder: str, folds: int) -> Iterator[
 def _settings_of(folder: str) -> dict[str, Any]:
     """The parser's non-default settings. A fold's parser gets words, so needs no tokenizer."""
     parser = load_parser(folder)
-    usual = vars(import_module("gtree.training").Settings.choose(**parser.defaults))
-    given = {k: v for k, v in parser.record["settings"].items() if k not in _OF_ONE_RUN}
-    settings = {key: value for key, value in given.items() if value != usual.get(key, value)}
+    usual = vars(service("choose_settings")(type(parser), {}))
+    had = {k: v for k, v in parser.record["settings"].items() if k not in _OF_ONE_RUN}
+    settings = {name: value for name, value in had.items() if value != usual.get(name, value)}
     return settings | {"boundaries": "spacy", "language": "xx", "dev_share": 0.03}
 
 
-def _parse_apart(
+def _parse_by_new_parser(
     trees: list[Data], place: Path, settings: dict[str, Any], fold: str, texts: list[Any]
 ) -> Iterator[Any]:
     if texts:
         announce(f"Training the parser of fold {fold}.")
-        parser: Any = gtree.train("depend", trees, out=place, resume=True, **settings)
+        parser: Any = service("train")("depend", trees, out=place, resume=True, **settings)
         parses = parser.parse_split(parser.split(texts), cache=True)
         shutil.rmtree(place, ignore_errors=True)
         yield from ((heads_of(tree), tree.words, tree.tags, tree.relations) for tree in parses)

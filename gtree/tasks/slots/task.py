@@ -91,7 +91,6 @@ class Slots(Task):
     inputs = TEXT
     options = SlotsOptions
     defaults = DEFAULTS
-    recipes = "gtree.recipes.slots:RECIPES"
     encoder_type = PretrainedWords
     encoder: PretrainedWords
 

@@ -104,7 +104,6 @@ class Solver(Task):
     inputs = PROBLEM
     options = SolveOptions
     defaults = _DEFAULTS
-    recipes = "gtree.recipes.solve:RECIPES"
     encoder_type = PretrainedWords
     encoder: PretrainedWords
 

@@ -55,7 +55,6 @@ class SpanClassifier(Classifier):
         **ClassTask.measures,
         "accuracy": Measure(ClassTask.example_scores, Task.weighted_score),
     }
-    recipes = "gtree.recipes.spans:RECIPES"
     encoder_type = SpanEncoder
     encoder: SpanEncoder
 

@@ -233,17 +233,3 @@ def test_gold_merges_are_those_of_binarize(treebank):
 def test_bad_input_is_named(write, name, content, settings, message):
     with pytest.raises(ValueError, match=message):
         gtree.train("parse", write(name, content), **settings)
-
-
-def test_a_subclass_decides_how_the_lists_are_scored(repository, samples):
-    parser = gtree.load(repository / "tests/training/stored/v1-parse")
-    gold = list(gtree.read_brackets(samples / "treebank.ptb"))
-    before = parser.evaluate(gold)["f1"]
-
-    class Contrary(type(parser)):
-        def score_lists(self, batch):
-            scores, h = super().score_lists(batch)
-            return -scores, h
-
-    parser.__class__ = Contrary
-    assert parser.evaluate(gold)["f1"] < before
