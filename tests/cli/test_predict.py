@@ -66,3 +66,38 @@ def test_only_what_a_spreadsheet_would_run_is_guarded():
 
 def test_a_flag_without_effect_is_named(run, nlp):
     assert "--text-column has no effect" in run("predict", MODEL, "Fine", "--text-column", "a").err
+
+
+def test_a_faulty_line_gets_an_error_in_its_place(run, write, nlp):
+    lines = [b"Fine", b"long " * 30_000, b"caf\xe9", b"Dull"]
+    output = run("predict", MODEL, write("new.txt", b"\n".join(lines)), "--json", status=1)
+    first, long, undecoded, last = map(json.loads, output.out.splitlines())
+    assert (first["text"], last["text"]) == ("Fine", "Dull")
+    assert "new.txt:2: a text may have" in long["error"] in output.err
+    assert "new.txt:3: this is not UTF-8" in undecoded["error"]
+
+
+def test_a_faulty_row_shifts_no_id(run, write, nlp):
+    table = write("new.csv", "id,text\na,Fine\n,\nb,So, so\nc,Dull\nd,One, two\n")
+    answers = map(json.loads, run("predict", MODEL, table, "--json", status=1).out.splitlines())
+    assert [(a.get("id"), a.get("text")) for a in answers] == [
+        ("a", "Fine"),
+        ("", ""),
+        (None, None),
+        ("c", "Dull"),
+        (None, None),
+    ]
+
+
+def test_a_serving_process_outlives_a_faulty_line(run, write, nlp, monkeypatch):
+    with open(write("pairs", "Fine\tGood\nNo tab\nDull\tBad\n")) as lines_in:
+        monkeypatch.setattr("sys.stdin", lines_in)
+        lines = run("predict", STORED / "v1-relate", status=1).out.splitlines()
+    assert [line.startswith("# error: standard input:2: ") for line in lines] == [0, 1, 0]
+
+
+def test_a_sentence_that_only_the_model_refuses(run, write):
+    file = write("new.txt", "Dogs bark\n" + "word " * 1001 + "\nCats sleep\n")
+    output = run("predict", STORED / "v2-slots" / "parser", file, "--json", status=1)
+    assert ["error" in json.loads(line) for line in output.out.splitlines()] == [0, 1, 0]
+    assert "new.txt:2: " in output.err

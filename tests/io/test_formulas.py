@@ -191,3 +191,10 @@ def test_one_python_file_can_be_checked_but_not_trained_on(write):
     assert check([path])["trees"] == 1
     with pytest.raises(InputError, match="one subfolder for each class"):
         list(labelled(path, DEFAULT_PIPELINE))
+
+
+@pytest.mark.parametrize("installed", ["venv/a.py", "mine/pyvenv.cfg", "loops/site-packages/a.py"])
+def test_installed_packages_are_no_class(folder_of, caplog, installed):
+    root = folder_of("loops/a.py", "env/a.py", installed, installed.rpartition("/")[0] + "/b.py")
+    assert [tree.label for tree in labelled(root, DEFAULT_PIPELINE)] == ["env", "loops"]
+    assert caplog.text.count("installed packages") == 1

@@ -1,13 +1,17 @@
+import csv
 import json
 
 import pytest
+from openpyxl import Workbook
 
 import gtree
 from gtree.datasets import MarkedSpans
 from gtree.graph.marks import span_nodes
 from gtree.io.check import check
-from gtree.io.formats import guess_task
-from gtree.io.text.marked import marked_examples, marked_inputs
+from gtree.io.formats import guess_task, read_inputs
+from gtree.io.tables.examples import TEXT as TEXT_COLUMN
+from gtree.io.text.marked import marked_examples
+from gtree.io.text.marked.text import read_marks
 from gtree.support.files import InputError
 
 TEXT = "The storm caused a big flood."
@@ -16,6 +20,10 @@ BOTH = [["storm"], ["big", "flood"]]
 
 def spans(data):
     return [[data.words[node] for node in own] for own in span_nodes(data)]
+
+
+def marked_inputs(path):
+    return read_inputs(path, "spans", "", TEXT_COLUMN)
 
 
 def read(path):
@@ -209,3 +217,95 @@ def test_check_reads_past_a_faulty_first_example(nlp, write, name, content, faul
 def test_an_aspect_is_found_however_its_accent_is_stored(write):
     rows = "text,aspect\nThe cafe\u0301,caf\u00e9\nThe caf\u00e9,cafe\u0301\n"
     assert [marked.spans for marked in marked_inputs(write("a.csv", rows))] == [[(4, 9)], [(4, 8)]]
+
+
+def marked_words(path):
+    return [marked.span_texts() for marked in marked_inputs(path)]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"])
+@pytest.mark.parametrize(
+    "text", ["     The soup was so cold", "A\r\nb\r\nc\r\nd\r\ne\r\nThe soup was so cold"]
+)
+def test_offsets_count_the_cell_as_it_is_saved(tmp_path, suffix, text):
+    row = {"text": text, "start": text.index("soup"), "end": text.index("soup") + 4}
+    path = tmp_path / f"a{suffix}"
+    if suffix == ".xlsx":
+        book = Workbook()
+        book.active.append(list(row))
+        book.active.append([text.replace("\r", "_x000D_"), row["start"], row["end"]])
+        book.save(path)
+    elif suffix == ".parquet":
+        table = pytest.importorskip("pyarrow").Table.from_pylist([row])
+        pytest.importorskip("pyarrow.parquet").write_table(table, path)
+    elif suffix == ".jsonl":
+        path.write_text(json.dumps(row))
+    else:
+        with open(path, "w", newline="") as file:
+            writer = csv.writer(file, delimiter="," if suffix == ".csv" else "\t")
+            writer.writerows([row, row.values()])
+    assert marked_words(path) == [["soup"]]
+
+
+TOKENS = {"tokens": ["Ann", "founded", "Acme", "Ltd", "."]}
+SENTENCE = {"sentence": "Ann founded Acme Ltd."}
+NAMES = {"subj": "Ann", "obj": "Acme Ltd"}
+
+
+def offsets(*numbers):
+    return dict(zip(["subj_start", "subj_end", "obj_start", "obj_end"], numbers, strict=True))
+
+
+@pytest.mark.parametrize("text", [TOKENS, SENTENCE, TOKENS | SENTENCE])
+@pytest.mark.parametrize("numbers", [(0, 0, 2, 3), (0, 1, 2, 4), (1, 1, 3, 4), (0, 3, 12, 20)])
+def test_the_named_words_decide_what_offsets_count(write, text, numbers):
+    path = write("a.jsonl", json.dumps(text | NAMES | offsets(*numbers)))
+    assert marked_words(path) == [["Ann", "Acme Ltd"]]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        TOKENS | offsets(0, 3, 12, 20),
+        TOKENS | NAMES,
+        {"token": TOKENS["tokens"], "h": {"name": "Ann Lee", "pos": [0, 1]}, "t": {"pos": [2, 4]}},
+        SENTENCE
+        | {"h": {"name": "Ann", "pos": [0, 3]}, "t": {"name": "Acme Ltd", "pos": [12, 20]}},
+    ],
+)
+def test_other_objects_with_two_spans(write, record):
+    path = write("a.txt", json.dumps(record | {"relation": "founder"}))
+    assert (guess_task(path), marked_words(path)) == ("spans", [["Ann", "Acme Ltd"]])
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (SENTENCE | offsets(0, 0, 2, 3), "may count characters.*or tokens.*'Acme Ltd'"),
+        (TOKENS | {"start": 2, "end": 3}, "'Acme Ltd'.*end excluded.*'Acme'"),
+        ({"tokens": list("abcdef")} | offsets(0, 1, 2, 3), "tokens.*or characters"),
+        (TOKENS | NAMES | offsets(1, 2, 2, 3), "do not give 'Ann'"),
+    ],
+)
+def test_a_doubt_about_offsets_is_named(write, record, message):
+    with pytest.raises(InputError, match=f"a.jsonl:1: .*{message}"):
+        marked_words(write("a.jsonl", json.dumps(record)))
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        {"aspect": "soup", "start": 11, "end": 15},
+        {"aspect": "soup", "start": 21, "end": 25},
+        {"start": 11, "end": 15},
+    ],
+)
+def test_offsets_as_javascript_or_bytes_count_them(write, span):
+    path = write("a.jsonl", json.dumps({"text": "\U0001f600" * 5 + " soup, freezing soup"} | span))
+    assert [marked.spans for marked in marked_inputs(path)] == [[(6, 10)]]
+
+
+@pytest.mark.parametrize("rest", ["X>>Y", "X >> Y", "X<<Y", "X<<Y and Z>>W", "[a[1]]", "[[3H]x"])
+def test_marks_that_do_not_pair_up_are_text(rest):
+    marked = read_marks(f"<< A >> inhibits [[ B ]] with {rest}")
+    assert (marked.span_texts(), marked.text.endswith(rest)) == (["B", "A"], True)

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 from gtree.graph import from_heads
 from gtree.io.tables.columns import Columns
 from gtree.io.tables.examples import TEXT
-from gtree.io.text.marked.text import Marked, Offsets, read_marks, with_spans
+from gtree.io.tables.header import plain_name
+from gtree.io.text.marked import counting
+from gtree.io.text.marked.counting import Offsets
+from gtree.io.text.marked.text import Marked, read_marks, with_spans
+from gtree.io.text.offsets import word_offsets
 
 _ONE = "aspect", "aspect_term", "term", "target", "span", "entity"
 _TWO = [("e1", "e2"), ("entity1", "entity2"), ("span1", "span2"), ("arg1", "arg2")]
-_TWO += [("subject", "object"), ("subj", "obj"), ("head", "tail")]
+_TWO += [("subject", "object"), ("subj", "obj"), ("head", "tail"), ("h", "t")]
 
 
 def _span_columns(number: int, names: Sequence[str]) -> Columns:
@@ -32,6 +35,7 @@ SPANS: Columns = {
 }
 """The columns that may say where the spans lie."""
 
+_NAME_KEYS = "name", "text", "word"
 _TOKENS: Columns = {
     "words": ("token", "tokens", "words"),
     "heads": ("stanford_head", "heads", "head"),
@@ -43,12 +47,7 @@ _TOKENS: Columns = {
 
 def from_row(row: Mapping[str, Any]) -> Marked:
     """Find the spans of a row, which has ``text`` and perhaps some of the keys of ``SPANS``."""
-    spans = []
-    for keys in _keys_in(row):
-        words, start, end = ("" if row.get(key) is None else row[key] for key in keys)
-        if isinstance(words, list | tuple) and len(words) == 2:
-            start, end, words = words[0], words[1], ""
-        spans.append((str(words), _offsets(start, end)))
+    spans = _spans_of(row)
     if not spans or not row["text"].strip():
         return read_marks(row["text"])
     return with_spans(row["text"], spans)
@@ -60,10 +59,10 @@ def from_record(record: Mapping[str, Any], renamed: Columns | None = None) -> Ma
     Its label and id are kept. ``renamed`` gives other names under which to look for its keys.
     """
     wanted = {**TEXT, **LABEL, **SPANS, **_TOKENS, "id": ("id",)}
-    by_name = {_plain(name): value for name, value in record.items()}
+    by_name = {plain_name(name): value for name, value in record.items()}
     row: dict[str, Any] = {}
     for key, usual in wanted.items():
-        names = (_plain(name) for name in (renamed or {}).get(key, usual))
+        names = (plain_name(name) for name in (renamed or {}).get(key, usual))
         if (name := next((n for n in names if by_name.get(n) is not None), None)) is not None:
             row[key] = by_name[name]
     if isinstance(row.get("words"), list):
@@ -76,6 +75,24 @@ def from_record(record: Mapping[str, Any], renamed: Columns | None = None) -> Ma
         key: str(row[key]).strip() for key in ("label", "id") if key in row
     }
     return replace(marked, attributes={**marked.attributes, **label_and_id})
+
+
+def _spans_of(row: Mapping[str, Any]) -> list[tuple[str, Offsets | None]]:
+    """Each span's words, which may be empty, and its offsets, if it has any."""
+    spans = []
+    for keys in _keys_in(row):
+        words, start, end = ("" if row.get(key) is None else row[key] for key in keys)
+        if isinstance(words, Mapping):  # As in OpenNRE: {"name": "Ann", "pos": [0, 1]}
+            place = words.get("pos", [words.get("start", ""), words.get("end", "")])
+            if not isinstance(place, list | tuple) or len(place) != 2:
+                raise ValueError(f"a span's 'pos' must be its start and end, got {place!r:.40}.")
+            (start, end), words = place, next((words[k] for k in _NAME_KEYS if k in words), "")
+        elif isinstance(words, list | tuple):
+            if len(words) == 2 and start == end == "" and all(str(w).isdigit() for w in words):
+                (start, end), words = words, ()
+            words = " ".join(map(str, words))
+        spans.append((str(words), _offsets(start, end)))
+    return spans
 
 
 def _keys_in(present: Collection[str]) -> list[tuple[str, str, str]]:
@@ -102,24 +119,27 @@ def _integer(value: Any) -> int:
 
 
 def _from_tokens(row: Mapping[str, Any], by_name: Mapping[str, Any]) -> Marked:
-    """As in TACRED: a span's end is its last token, heads count from 1, and a root has 0."""
+    """As in TACRED, heads count from 1, and a root has 0."""
     words = row["words"]
-    if not all(isinstance(word, str) and word.strip() for word in words):
+    if not words or not all(isinstance(word, str) and word.strip() for word in words):
         raise ValueError("each token must be a string that is not blank.")
     lists = {key: row[key] for key in _TOKENS if isinstance(row.get(key), list)}
     if uneven := [key for key, values in lists.items() if len(values) != len(words)]:
         raise ValueError(f"there are {len(lists[uneven[0]])} {uneven[0]} for {len(words)} tokens.")
-    ranges = [_offsets(row.get(s, ""), row.get(e, "")) for _, s, e in _keys_in(row)]
-    if not ranges or None in ranges:
-        raise ValueError("an object with tokens needs subj_start, subj_end, obj_start and obj_end.")
+    sentence = row.get("text")
+    is_same = isinstance(sentence, str) and counting.letters(sentence) == counting.letters(
+        "".join(words)
+    )
+    text = str(sentence) if is_same else " ".join(words)
+    has_heads_for_span = "heads" in lists and row.get("span1") is row["heads"]
+    given = _spans_of({k: v for k, v in row.items() if k != "span1" or not has_heads_for_span})
+    spans = _among_tokens(text, words, given, by_name)
 
-    starts, spans = list(accumulate((len(word) + 1 for word in words), initial=0)), []
     types = [""] * len(words)
-    for (first, last), side in zip(filter(None, ranges), ("subj", "obj"), strict=False):
-        if not first <= last < len(words):
-            raise ValueError(f"a span runs from token {first} to {last}, of {len(words)} tokens.")
-        spans.append((starts[first], starts[last + 1] - 1))
-        types[first : last + 1] = [str(by_name.get(f"{side}type", ""))] * (last + 1 - first)
+    for (start, end), side in zip(spans, ("subj", "obj"), strict=False):
+        if kind := str(by_name.get(f"{side}type") or ""):
+            inside = (start < b and a < end for a, b in word_offsets(text, words))
+            types = [kind if is_in else old for old, is_in in zip(types, inside, strict=True)]
     strings = {key: list(map(str, values)) for key, values in lists.items()}
     tree = None
     if "heads" in lists:
@@ -127,8 +147,34 @@ def _from_tokens(row: Mapping[str, Any], by_name: Mapping[str, Any]) -> Marked:
         tree = from_heads(heads, words, strings.get("tags"), strings.get("relations"))
     attributes = {"ner": strings["ner"]} if "ner" in strings else {}
     attributes |= {"entity_type": types} if any(types) else {}
-    return Marked(" ".join(words), spans, words, tree, attributes)
+    return Marked(text, spans, words, tree, attributes)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+def _among_tokens(
+    text: str,
+    tokens: Sequence[str],
+    spans: Sequence[tuple[str, Offsets | None]],
+    by_name: Mapping[str, Any],
+) -> Sequence[Offsets]:
+    """The spans' characters. Their words decide what the offsets count, or else the keys do."""
+    names, offsets = [words for words, _ in spans], [place for _, place in spans if place]
+    if not spans:
+        raise ValueError("an object with tokens needs subj_start, subj_end, obj_start and obj_end.")
+    if len(offsets) < len(spans):
+        return with_spans(text, spans).spans
+    is_named, is_open_nre = any(map(str.strip, names)), isinstance(by_name.get("h"), Mapping)
+    if is_named and (places := counting.by_words(text, offsets, names, tokens)):
+        return places
+    if is_open_nre:  # Its name may be that of the entity, and not the words in the text.
+        return counting.among_tokens(text, offsets, tokens, [counting.PAST_LAST_TOKEN])
+    if is_named:
+        raise ValueError(
+            f"the offsets {str(offsets)[1:-1]} do not give {str(names)[1:-1]}, whether they count "
+            "tokens or characters."
+        )
+    ways = [counting.TO_LAST_TOKEN]
+    if "subjstart" not in by_name:
+        ways.append(counting.PAST_LAST_TOKEN)
+    if not {"subjstart", "token"} <= by_name.keys() or by_name.keys() & set(TEXT["text"]):
+        ways.append(counting.CHARACTERS)
+    return counting.among_tokens(text, offsets, tokens, ways)

@@ -8,17 +8,19 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-Offsets = tuple[int, int]
-"""The first character, and the one past the last."""
+from gtree.io.text.marked.counting import Offsets, by_words, without_words
 
 PLACEHOLDER = "$T$"
 
 _TAGS = re.compile(r"</?e[12]>", re.IGNORECASE)
-_BRACKETS = re.compile(r"\[\[|\]\](?!\])|<<|>>(?!>)")
-_PAIRS = ("<e1>", "</e1>"), ("<e2>", "</e2>"), ("[[", "]]"), ("<<", ">>")
+_TAG_PAIRS = ("<e1>", "</e1>"), ("<e2>", "</e2>")
+_BRACKETS = {
+    "[[": (r"\[\[", r"\]\](?!\])"),
+    "<<": ("<<", ">>(?!>)"),
+}
 _OFFSETS = re.compile(r"[\[(]?\s*([0-9]+)\s*(?:[-:,;\s]|\.\.)\s*([0-9]+)\s*[\])]?")
 _SLACK = 3
-"""Characters by which offsets may miss their words, as when a table's cell has been stripped."""
+"""Characters by which offsets may miss their words, as after a small edit of the text."""
 
 
 @dataclass(frozen=True)
@@ -66,26 +68,56 @@ def has_marks(text: str) -> bool:
 
 def read_marks(marked: str) -> Marked:
     """Find the spans between ``<e1>`` and ``<e2>`` tags, or else in ``[[..]]`` and ``<<..>>``."""
-    pattern = _TAGS if _TAGS.search(marked) else _BRACKETS
-    places, removed = dict[str, int](), 0
-    for match in pattern.finditer(marked):
-        if match[0].lower() in places:
-            raise ValueError(f"the mark {match[0]} occurs twice. A text has each span once.")
-        places[match[0].lower()] = match.start() - removed
-        removed += len(match[0])
-    spans = []
-    for opening, closing in (pair for pair in _PAIRS if places.keys() & pair):
-        if not places.get(opening, len(marked)) <= places.get(closing, -1):
-            raise ValueError(f"a span must begin with {opening} and end with {closing}.")
-        spans.append((places[opening], places[closing]))
-    if "<e2>" in places and "<e1>" not in places:
-        raise ValueError("the text has <e2> but no <e1>.")
-    if not spans and marked.strip():
+    pairs = _tag_pairs(marked) if _TAGS.search(marked) else _bracket_pairs(marked)
+    if not pairs and marked.strip():
         raise ValueError(
             f"no span is marked in {marked[:40]!r}. Write <e1>..</e1> or [[..]] around one, and "
             "<e2>..</e2> or <<..>> around a second."
         )
-    return Marked(pattern.sub("", marked), spans)
+    text, done, places = "", 0, {}
+    for start, end in sorted(mark for pair in pairs for mark in pair):
+        text, done = text + marked[done:start], end
+        places[start, end] = len(text)
+    return Marked(text + marked[done:], [(places[a], places[b]) for a, b in pairs])
+
+
+def _tag_pairs(marked: str) -> list[tuple[Offsets, Offsets]]:
+    """Where each span's opening and closing tag stand."""
+    tags: dict[str, Offsets] = {}
+    for match in _TAGS.finditer(marked):
+        if tags.setdefault(match[0].lower(), match.span()) != match.span():
+            raise ValueError(f"the mark {match[0]} occurs twice. A text has each span once.")
+    pairs = []
+    for opening, closing in (pair for pair in _TAG_PAIRS if tags.keys() & pair):
+        if not (opening in tags and closing in tags and tags[opening] < tags[closing]):
+            raise ValueError(f"a span must begin with {opening} and end with {closing}.")
+        pairs.append((tags[opening], tags[closing]))
+    if "<e1>" not in tags:
+        raise ValueError("the text has <e2> but no <e1>.")
+    return pairs
+
+
+def _bracket_pairs(marked: str) -> list[tuple[Offsets, Offsets]]:
+    """Where the brackets stand that pair up. Others, as in ``X>>Y``, are part of the text."""
+    pairs = []
+    for mark, (opening, closing) in _BRACKETS.items():
+        spaced = _paired(rf"({opening})(?=\s)|(?<=\s){closing}", marked)
+        found = spaced if len(spaced) == 1 else _paired(f"({opening})|{closing}", marked)
+        if len(found) > 1:
+            raise ValueError(f"the mark {mark} occurs twice. A text has each span once.")
+        pairs += found
+    return pairs
+
+
+def _paired(pattern: str, marked: str) -> list[tuple[Offsets, Offsets]]:
+    pairs, opening = [], None
+    for match in re.finditer(pattern, marked):
+        if match[1]:
+            opening = match.span()
+        elif opening:
+            pairs.append((opening, match.span()))
+            opening = None
+    return pairs
 
 
 def fill_placeholder(text: str, aspect: str) -> Marked:
@@ -107,6 +139,11 @@ def with_spans(text: str, spans: Sequence[tuple[str, Offsets | None]]) -> Marked
         raise ValueError(f"the marked spans {marked.span_texts()} are not {given}.")
     if len(spans) == 1 and PLACEHOLDER in text and spans[0][0]:
         return fill_placeholder(text, spans[0][0])
+    names, known = [words for words, _ in spans], [offsets for _, offsets in spans if offsets]
+    if len(known) == len(spans):
+        is_named = any(map(str.strip, names))
+        if places := by_words(text, known, names) if is_named else without_words(text, known):
+            return Marked(text, places)
     return Marked(text, [_locate(text, words, offsets) for words, offsets in spans])
 
 
@@ -114,7 +151,9 @@ def _locate(text: str, words: str, offsets: Offsets | None) -> Offsets:
     if not words.strip():
         if offsets is None:
             raise ValueError("a span is empty: it has neither words nor offsets.")
-        return offsets
+        return without_words(text, [offsets])[0]
+    if offsets is not None and (counted := by_words(text, [offsets], [words])):
+        return counted[0]
     if not unicodedata.is_normalized("NFC", text + words):  # Match the text's form of accents.
         words = unicodedata.normalize(
             "NFC" if unicodedata.is_normalized("NFC", text) else "NFD", words
@@ -126,7 +165,7 @@ def _locate(text: str, words: str, offsets: Offsets | None) -> Offsets:
         if best is None or abs(best[0] - offsets[0]) > _SLACK:
             raise ValueError(
                 f"the characters {offsets[0]} to {offsets[1]} are {text[slice(*offsets)]!r}, and "
-                f"not {words!r}."
+                f"not {words!r}. Nor do they give that if they count tokens, bytes or UTF-16 units."
             )
         return best
     # As whole words first, so that 'ice' is not found in 'service'.
@@ -136,7 +175,7 @@ def _locate(text: str, words: str, offsets: Offsets | None) -> Offsets:
         places = places or [match.span() for match in re.finditer(attempt, text)]
     numbers = _OFFSETS.fullmatch(words.strip())
     if numbers and not re.search(whole, text):
-        return int(numbers[1]), int(numbers[2])
+        return without_words(text, [(int(numbers[1]), int(numbers[2]))])[0]
     if not places:
         raise ValueError(f"{words!r} does not occur in the text {text[:60]!r}.")
     if len(places) > 1:
