@@ -115,8 +115,8 @@ FORMATS: Registry[Format] = Registry(
         "graphs": "gtree.io.graphs.format:GraphFiles",
         "marked": "gtree.io.text.marked.files:MarkedFiles",
         "table": "gtree.io.tables.format:Tables",
-        "brackets": "gtree.io.treebanks.formats:BracketFiles",
         "conllu": "gtree.io.treebanks.formats:ConlluFiles",
+        "brackets": "gtree.io.treebanks.formats:BracketFiles",
         "lines": "gtree.io.text.lines:Lines",
     },
 )
@@ -158,7 +158,9 @@ def recognized(path: PathLike) -> Format | None:
 
 def format_for(path: PathLike, task: str = "") -> Format:
     """Return the format in which a task, or any task, reads its examples from this file."""
-    serving = [entry for entry in FORMATS.values() if not task or task in entry.tasks]
+    if not task:
+        return recognized(path) or FORMATS["table"]
+    serving = [entry for entry in FORMATS.values() if task in entry.tasks]
     entry = recognized(path) or next((entry for entry in serving if entry.assumed), None)
     if entry is not None and entry in serving:
         return entry

@@ -301,7 +301,7 @@ def test_a_doubt_about_offsets_is_named(write, record, message):
     ],
 )
 def test_offsets_as_javascript_or_bytes_count_them(write, span):
-    path = write("a.jsonl", json.dumps({"text": "\U0001f600" * 5 + " soup, freezing soup"} | span))
+    path = write("a.jsonl", json.dumps({"text": "\U0001f600" * 5 + " soup, cold soup"} | span))
     assert [marked.spans for marked in marked_inputs(path)] == [[(6, 10)]]
 
 

@@ -88,7 +88,7 @@ def _looks_like_calls(text: str) -> bool:
 
 def _looks_infix(text: str) -> bool:
     """``well-known``, ``cats and dogs`` and ``(- 1 -2)`` could be read as infix, and are not."""
-    if re.match(r"\(\s*([-+]\s|\w+\s+[-+]\w)", text) or _DATE.fullmatch(text):
+    if re.match(r"\(\s*([-+]\s|\w+\s+[-+]\w)|and/or", text) or _DATE.fullmatch(text):
         return False
     if re.search(r"\w\(.*[-+*/^<>=%&|,]", text[:500]):
         return True

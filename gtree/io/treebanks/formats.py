@@ -52,6 +52,8 @@ class ConlluFiles(Format):
 
     def recognizes(self, path: PathLike) -> bool:
         above, start = _start(path)
+        if start and start[0].startswith("("):
+            return False
         has_its_start = any(map(_CONLLU_COMMENT.match, above)) or any(
             map(_CONLLU_START.match, start)
         )
