@@ -91,7 +91,7 @@ def _in_a_level_loop(layer: Any, examples: list[Data]) -> tuple[Any, Any, list[T
 
 def report(trees: Sequence[Data], batch_size: int, device: str, rounds: int) -> None:
     settings = Settings(batch_size=batch_size, cpu=device == "cpu")
-    config = EncoderConfig("n-ary", 300, 150, input_dropout=settings.input_dropout)
+    config = EncoderConfig(layer="n-ary", word_size=300, hidden=150)
     encoder = TreeEncoder(config, Vocabulary.from_graphs(trees))
     encoder.layer.backend = "auto" if device == "cpu" else "triton"
     model = Classifier(encoder, **Classifier.plan_head([trees])).to(device)

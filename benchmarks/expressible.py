@@ -5,7 +5,7 @@ python benchmarks/expressible.py [--data math23k]
 
 import argparse
 
-from gtree.encoders.base import PretrainedWords
+from gtree.encoders.words import WordEncoder
 from gtree.tasks import Solver
 from gtree.training.data import NAMED_DEFAULTS, load_splits
 from gtree.training.settings import choose_settings
@@ -20,7 +20,7 @@ def main() -> None:
         split: list(Solver.prepare(problems, {}, settings.pipeline))
         for split, problems in load_splits(Solver, data, None, None, settings).items()
     }
-    encoder = PretrainedWords.for_training(splits["train"], settings)
+    encoder = WordEncoder.for_training(splits["train"], settings)
     head = Solver.estimate(splits["train"]) | {"decoder": "tree", "beam": 1}
     solvers = [Solver(encoder, **head, extra_constants=extra) for extra in ("", "2")]
     print("| Split | Problems | Without the constant 2 | With it |")

@@ -11,8 +11,8 @@ from timing import hardware, milliseconds
 import gtree
 from gtree.graph import PackedGraphs
 from gtree.tasks import Solver
-from gtree.training import Settings
 from gtree.training.data import load_examples
+from gtree.training.settings import choose_settings
 from gtree.training.trainer import Trainer
 
 
@@ -33,7 +33,9 @@ def main() -> None:
     times = milliseconds(solving, options.rounds)
 
     encoded = PackedGraphs(model.encode_training(Solver.prepare(problems, model.head, pipeline)))
-    trainer = Trainer(model, encoded, Settings(**model.record["settings"] | {"cpu": True}))
+    trainer = Trainer(
+        model, encoded, choose_settings(type(model), model.record["settings"] | {"cpu": True})
+    )
     epoch = milliseconds({"epoch": [trainer.epoch]}, options.rounds)["epoch"]
     print(f"{model.head['decoder']}, {hardware('cpu')}")
     print(f"Training: {1000 * len(encoded) / epoch:.0f} problems a second")

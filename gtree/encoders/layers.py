@@ -12,8 +12,9 @@ from torch_geometric.data import Data
 from gtree import nn
 from gtree.encoders.config import EncoderConfig
 from gtree.graph.notation import BRACKETS
-from gtree.nn.baselines.sequences import CNN, GNN, BiLSTM, DeepGNN
+from gtree.nn.baselines.sequences import CNN, GNN, DeepGNN
 from gtree.nn.baselines.transformer import Transformer
+from gtree.nn.bilstm import BiLSTM
 from gtree.support.registry import Registry
 from gtree.transforms import Binarize, Chain, Vocabulary
 

@@ -10,6 +10,7 @@ from gtree.support.options import (
     SHARE,
     SIZE,
     Options,
+    Rule,
     one_of,
     option,
     up_to,
@@ -81,9 +82,21 @@ class PretrainedOptions(Options):
             self._require("vectors", False, "left out with an encoder")
 
 
-class LayerOptions(Options):
+class BiLSTMOptions(Options):
     title = "Model"
 
+    bilstm: int = option(
+        0, "Size of each direction of a BiLSTM over the words; 0 for none.", NOT_NEGATIVE, SIZE
+    )
+
+
+class ContextOptions(BiLSTMOptions):
+    bilstm_layers: int = option(
+        2, "Number of stacked BiLSTM layers.", NOT_NEGATIVE, Rule(lambda n: n <= 16, "at most 16")
+    )
+
+
+class LayerOptions(BiLSTMOptions):
     layer: str = option(
         "auto",
         "The layer over the tree: a name, or your own as cells.py:Name or package.module:Name. "
@@ -91,12 +104,6 @@ class LayerOptions(Options):
     )
     layers: int = option(1, "Number of stacked tree layers.", up_to(16))
     bidirectional: bool = option(False, "Follow each layer with a Tree-LSTM from the top down.")
-    bilstm: int = option(
-        0,
-        "Run a BiLSTM of this size per direction before the tree layer; 0 for none.",
-        NOT_NEGATIVE,
-        SIZE,
-    )
     control: str = option(
         "none",
         "Replace each tree by a chain, balanced or random one, to test whether the real tree "
@@ -157,6 +164,12 @@ class ReadoutOptions(Options):
     relations: int = option(
         16, "Number of relations in each head of the predinet readout.", up_to(256)
     )
+
+
+class EncoderOptions(
+    LayerOptions, FeatureOptions, ReadoutOptions, PretrainedOptions, StateOptions, WordOptions
+):
+    """All settings of a tree encoder."""
 
 
 class ClassOptions(Options):

@@ -11,17 +11,25 @@ from torch_geometric.utils import scatter
 
 from gtree import nn
 from gtree.encoders import planning
-from gtree.encoders.base import PretrainedWords, standardized
+from gtree.encoders.base import Encoder, standardized
 from gtree.encoders.config import EncoderConfig
-from gtree.encoders.layers import LAYERS, LayerChoice, asked_by, own_layer, usual_rivals
+from gtree.encoders.layers import (
+    LAYERS,
+    LayerChoice,
+    asked_by,
+    default_layer,
+    own_layer,
+    usual_rivals,
+)
 from gtree.encoders.node_features import NodeFeatures
-from gtree.encoders.options import FeatureOptions, LayerOptions
+from gtree.encoders.options import FeatureOptions, LayerOptions, PretrainedOptions
 from gtree.encoders.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
+from gtree.encoders.words import WordEncoder, build_on_words
 from gtree.graph.notation import BRACKETS
 from gtree.graph.plain import where
 from gtree.io.text.vectors import WordVectors
-from gtree.nn.baselines.sequences import BiLSTM
 from gtree.nn.dropout import dropout
+from gtree.support.options import Options
 from gtree.transforms import AddCoordinates, Binarize, Chain, ControlTree, Linearize, Vocabulary
 from gtree.transforms.require import require
 from gtree.transforms.saving import Transform, as_list, rebuild
@@ -31,11 +39,12 @@ _IDS = ("edge_type", "tag_id", "word_id")
 """What the vocabulary can make for a layer that asks."""
 
 
-class TreeEncoder(PretrainedWords):
+class TreeEncoder(Encoder):
     """Computes a state for each node of a graph. Most tasks use this encoder.
 
-    It embeds words and other features, may run a BiLSTM over them, and then runs one or more tree
-    layers. :meth:`pool` turns the node states into one vector for each graph.
+    Its ``input``, a :class:`WordEncoder`, embeds words and other features and may run a BiLSTM
+    over them. One or more tree layers follow. :meth:`pool` turns the node states into one vector
+    for each graph.
 
     Args:
         config: The sizes, the layer's name and the other settings.
@@ -46,7 +55,13 @@ class TreeEncoder(PretrainedWords):
         transform: The user's transforms. gtree's own are rebuilt from ``config`` without this.
     """
 
-    options = LayerOptions, FeatureOptions, *PretrainedWords.options
+    options: ClassVar[tuple[type[Options], ...]] = (
+        *(LayerOptions, FeatureOptions, *WordEncoder.options, PretrainedOptions),
+    )
+    config_type = EncoderConfig
+    config: EncoderConfig
+    words: nn.WordEmbedding
+    features: NodeFeatures | None
     kept_keys: ClassVar[tuple[str, ...]] = (
         *("edge_index", "edge_rank", "num_nodes", "word_id", "side", "feature_id", "feature_x"),
     )
@@ -62,22 +77,20 @@ class TreeEncoder(PretrainedWords):
         layer: Any = None,
         transform: Any = None,
     ) -> None:
-        super().__init__(config, vocabulary, vectors, pretrained)
+        super().__init__()
+        if config.layer == "auto" and layer is None:
+            config = replace(config, layer=default_layer([]))
+        self.config, self.pipeline = config, config.pipeline
         self.choice = LAYERS.named(config.layer) if layer is None else own_layer(layer)
         self.transforms: list[Transform] = as_list(transform) or rebuild(config.transforms)
-        size = config.word_size if config.reads_words else 0
-        self.features, self.below = None, None
-        if config.node_features:
-            self.features = NodeFeatures(
-                config.node_features, config.feature_size, config.input_dropout
-            )
-            size += self.features.out_channels
-        size += self.added_channels()
-        if config.bilstm:
-            self.below = BiLSTM(size, config.bilstm)
-            size = self.below.out_channels
+        of_input, added = replace(config, bilstm_layers=1), self.added_channels()
+        self.input = WordEncoder(of_input, vocabulary, vectors, pretrained, added_channels=added)
+        # Shortcuts. They are not registered as submodules, so that each weight has one name.
+        vars(self).update(
+            words=self.input.words, features=self.input.features, pretrained=pretrained
+        )
 
-        first, self.layer = self._build_layer(replace(config, word_size=size))
+        first, self.layer = self._build_layer(replace(config, word_size=self.input.out_channels))
         self.rooted = isinstance(first, nn.TreeConv)  # Other layers pass states both ways.
         self.above, size = torch.nn.ModuleList(), self.layer.out_channels
         for _ in range(config.layers - 1):
@@ -104,7 +117,7 @@ class TreeEncoder(PretrainedWords):
         """
         shaped = planning.Transformed(graphs, as_list(parts.get("transform")))
         planned = planning.plan(shaped, settings, parts.get("layer")) | parts.pop("planned", {})
-        return super().for_training(shaped, settings, planned=planned, **parts)
+        return build_on_words(cls, shaped, settings, planned, **parts)
 
     def rivals(self, layer: str, *, typed: bool) -> list[str]:
         """Return the models that a comparison trains by default, beside the control trees."""
@@ -126,14 +139,14 @@ class TreeEncoder(PretrainedWords):
         return planning.unused(self, example, settings)
 
     def idle_settings(self, settings: Any) -> set[str]:
-        idle = super().idle_settings(settings)
+        idle = self.input.idle_settings(settings)
+        if len(self.word_tables()) > 1:  # The layer has tables of its own.
+            idle -= {"word_lr", "word_optimizer"}
         idle |= {"recurrent_dropout", "rank"} - set(self.choice.settings)
         if not self.rooted:
             idle.add("bidirectional")
         if self.config.readout not in SET_READOUTS:
             idle |= {"heads", "relations"}
-        if self.features is None or not self.features.ids:
-            idle.add("feature_size")
         if self.config.notation is None or not isinstance(self._for_layer, Chain):
             idle.add("brackets")
         return idle
@@ -178,25 +191,18 @@ class TreeEncoder(PretrainedWords):
             raise ValueError(
                 f"{where(data)}the layer reads '{min(missing)}', which this graph lacks."
             )
-        encoded = Data(**{key: given[key] for key in kept if key in given} | self.read_words(data))
-        if self.below is not None:
+        encoded = Data(
+            **{key: given[key] for key in kept if key in given} | self.input.read_words(data)
+        )
+        if self.config.bilstm:
             encoded.update(_word_order(data))
         return encoded
 
     def forward(self, batch: Data) -> Tensor:
-        word_id, parts = batch.word_id, []
-        if self.pretrained is not None:
-            parts.append(self.pretrained_features(batch))
-        elif self.config.reads_words:
-            word_id, vectors = self._embed(word_id)
-            parts.append(vectors)
-        if self.features is not None:
-            parts.append(self.features(batch))
-        parts += self.added_inputs(batch)
-        h = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-        if self.below is not None:
-            h = self.below(h, batch.next_word_index, None) * batch.is_word.unsqueeze(1)
-            h = dropout(h, self.config.dropout, self.training)
+        word_id, h = self.input.embed(batch)
+        if added := self.added_inputs(batch):
+            h = torch.cat([h, *added], dim=1)
+        h = self.input.add_context(h, batch)
 
         arguments = {key: batch[key] for key in self.arguments}
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.

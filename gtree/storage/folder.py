@@ -18,11 +18,11 @@ from gtree.io.text.parsers import is_model_folder
 from gtree.io.text.vectors import WordVectors
 from gtree.nn import PretrainedEncoder
 from gtree.nn.pretrained import MissingPackageError
-from gtree.storage.migrations import MODEL_VERSION, upgrade_description
+from gtree.storage.migrations import MODEL_VERSION, reading_version, upgrade_description
 from gtree.storage.own_code import MissingCodeError, origins, own_parts
 from gtree.support.files import PathLike
 from gtree.support.folders import current
-from gtree.tasks import TASKS, Encoder, Task, WordEncoder
+from gtree.tasks import TASKS, Encoder, Task, TreeEncoder, WordEncoder
 from gtree.tasks.types import Layer, Transforms
 from gtree.training.build import own_factory
 from gtree.transforms import Vocabulary
@@ -45,7 +45,7 @@ FOLDERS = WeakKeyDictionary[Task, Path]()
 
 def model_files() -> set[str]:
     """The names that the entries of a model may have, apart from the files of its run."""
-    return _MODEL | {f"{name}.json" for task in TASKS.values() for name in task.apart}
+    return _MODEL | {f"{name}.json" for task in TASKS.values() for name in task.head_files}
 
 
 def load(
@@ -105,9 +105,9 @@ class _BadWeights(Exception):
 
 def write_model(model: Task, path: Path) -> None:
     """Write a model's files into an empty folder."""
-    words = model.encoder.words if isinstance(model.encoder, WordEncoder) else None
+    words = model.encoder.words if isinstance(model.encoder, WordEncoder | TreeEncoder) else None
     save_model(model, str(path / "model.safetensors"))
-    for name in model.apart:
+    for name in model.head_files:
         _write_json(path / f"{name}.json", model.head[name])
     description: dict[str, Any] = {
         "format": FORMAT,
@@ -116,10 +116,10 @@ def write_model(model: Task, path: Path) -> None:
         "task": model.name,
         **origins(model),
         "encoder": asdict(model.encoder.config),
-        "head": {key: value for key, value in model.head.items() if key not in model.apart},
+        "head": {key: value for key, value in model.head.items() if key not in model.head_files},
         "vectors": words is not None and words.vectors is not None,
         "sha256": _checksum(path / "model.safetensors"),
-        **{f"{name}_sha256": _checksum(path / f"{name}.json") for name in model.apart},
+        **{f"{name}_sha256": _checksum(path / f"{name}.json") for name in model.head_files},
         "training": model.record,
     }
     if words is not None:
@@ -158,13 +158,14 @@ def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -
         )
     kind, head = TASKS[description["task"]], description["head"]
     parts = own_parts(path, description, layer, transform)
-    for name in kind.apart:
+    for name in kind.head_files:
         if description[f"{name}_sha256"] != _checksum(path / f"{name}.json"):
             raise ValueError(f"{name}.json has changed")
         head[name] = _read_json(path / f"{name}.json")
     model = kind(_read_encoder(kind.encoder_type, path, description, parts), **head)
     try:
-        load_model(model, path / "model.safetensors")
+        with reading_version(description["version"], model):
+            load_model(model, path / "model.safetensors")
     except RuntimeError:
         if "layer" in parts or description["registered_layer"]:
             raise MissingCodeError(
@@ -183,7 +184,7 @@ def _read_encoder(
     if values.get("pipeline") == OWN_PARSER:
         values = values | {"pipeline": os.fspath((path / OWN_PARSER).resolve(strict=True))}
     config = kind.config_type(**values)
-    if not issubclass(kind, WordEncoder):
+    if not issubclass(kind, WordEncoder | TreeEncoder):
         return kind(config)  # type: ignore[call-arg]
     vectors = None
     if description["vectors"]:

@@ -4,12 +4,14 @@ Model folders (``gtree-model``):
 
 1. The first. ``encoder`` lacks the entries that came later, and few files have checksums.
 2. Adds features, transforms and users' layers, and later a checksum of every file.
-3. Stores every setting of the encoder, and has the weights of its input under ``encoder.input``.
+3. Stores every setting of the encoder. A tree encoder's first parts move into its ``input``.
 
 A checkpoint (``gtree-checkpoint`` 1) lists weights and optimiser states in the order of
 ``model.parameters()``, without names. Renaming a weight leaves it valid, but reordering does not.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from gtree.encoders.node_features import AUTOMATIC
@@ -20,6 +22,10 @@ MODEL_VERSION = 3
 _ENCODER_DEFAULTS = {"layer": "child-sum", "input_dropout": 0.0, "rank": 0}
 """What an entry that is missing from ``encoder`` meant, where today's default differs."""
 
+_INTO_THE_INPUT = {"words": "words", "pretrained": "pretrained", "features": "features"}
+_INTO_THE_INPUT |= {"below": "lstms.0"}
+"""The parts of a tree encoder up to version 2, and their names within its ``input``."""
+
 
 def upgrade_description(description: dict[str, Any]) -> dict[str, Any]:
     """Return the content of a ``model.json`` in today's form. Its checksums are for the old one."""
@@ -29,6 +35,20 @@ def upgrade_description(description: dict[str, Any]) -> dict[str, Any]:
     if description["version"] < 3 and "word_size" in description["encoder"]:
         description = description | {"encoder": _ENCODER_DEFAULTS | description["encoder"]}
     return description
+
+
+@contextmanager
+def reading_version(version: int, model: Task) -> Iterator[None]:
+    """A context in which ``model.load_state_dict`` takes the weights of this format version."""
+
+    def rename(_: Task, weights: dict[str, Any], *__: Any) -> None:
+        has_moved = version < 3 and isinstance(model.encoder, TreeEncoder)
+        for old, new in _INTO_THE_INPUT.items() if has_moved else ():
+            for name in [name for name in weights if name.startswith(f"encoder.{old}.")]:
+                weights[name.replace(f".{old}.", f".input.{new}.", 1)] = weights.pop(name)
+
+    with model.register_load_state_dict_pre_hook(rename):
+        yield
 
 
 def upgrade_checkpoint(values: dict[str, Any]) -> dict[str, Any]:

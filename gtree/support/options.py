@@ -66,8 +66,7 @@ class Options:
     """The heading under which ``--help`` lists the group's flags."""
 
     def __init_subclass__(cls) -> None:
-        if not hasattr(cls, "choose"):  # A subclass of Settings brings its own decorator.
-            dataclass(frozen=True, kw_only=True)(cls)
+        dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
         for setting in declared(type(self)):

@@ -1,9 +1,10 @@
 """Tasks: each has its settings, reading, model, loss, metrics and answers."""
 
-from gtree.encoders.base import Encoder, WordEncoder
+from gtree.encoders.base import Encoder
 from gtree.encoders.config import EncoderConfig
 from gtree.encoders.layers import LAYERS, LayerChoice
 from gtree.encoders.tree import TreeEncoder
+from gtree.encoders.words import WordEncoder
 from gtree.support.options import Options, option
 from gtree.support.registry import TASKS
 from gtree.tasks.base import Task

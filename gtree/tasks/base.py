@@ -13,32 +13,34 @@ from gtree.encoders.tree import TreeEncoder
 from gtree.graph import TreeLoader
 from gtree.graph.notation import as_written
 from gtree.graph.packed import stored
-from gtree.graph.plain import completed, where
-from gtree.io.inputs import from_file
+from gtree.graph.plain import completed
+from gtree.graph.plain import where as where
+from gtree.io import formats
 from gtree.io.tables.columns import Columns
 from gtree.io.tables.examples import TEXT
 from gtree.io.text.spacy import from_text
-from gtree.support.files import InputError, PathLike
+from gtree.support.files import PathLike
 from gtree.support.options import Options, names_in
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.types import Answer, Inputs, Text, Texts
-
-__all__ = [
-    "Measure",
-    "Outputs",
-    "Task",
-    "as_text",
-    "join_outputs",
-    "listed",
-    "share",
-    "tokens",
-    "where",
-]
 
 Outputs = dict[str, Tensor]
 """What a task's ``forward`` returns: named tensors, which scoring concatenates over batches."""
 
 SCORING_BATCH = 128
+
+
+class DeferredLoss(dict[str, Tensor]):
+    """Outputs whose ``["loss"]`` is computed only when it is read, so that scoring skips it."""
+
+    def __init__(self, outputs: dict[str, Tensor], loss: Callable[[], Tensor]) -> None:
+        super().__init__(outputs)
+        self._loss = loss
+
+    def __missing__(self, key: str) -> Tensor:
+        if key != "loss":
+            raise KeyError(key)
+        return self._loss()
 
 
 class Measure(NamedTuple):
@@ -98,18 +100,19 @@ class Task(torch.nn.Module):
     """The experiments for ``gtree reproduce`` by name, or ``"module:name"`` of such a mapping."""
     measures: ClassVar[Mapping[str, Measure]] = {}
     """The metrics beside ``selection`` by which models can be compared."""
-    apart: ClassVar[tuple[str, ...]] = ()
+    head_files: ClassVar[tuple[str, ...]] = ()
     """The keys of ``head`` that are large, and get a JSON file each in a model folder."""
     encoder_type: ClassVar[type[Encoder]] = TreeEncoder
     """The class of the encoder that is built for this task."""
+    encoder_options: ClassVar[tuple[type[Options], ...]] = ()
+    """The groups of settings that the task's encoder takes beside those of its class."""
     pools: ClassVar[bool] = False
     """Whether the task pools node states into one vector a sentence, and so takes ``readout``."""
     is_pipeline: ClassVar[bool] = False
     """Whether the model is a parser, whose folder can be used in place of a spaCy pipeline."""
 
     def __init_subclass__(cls) -> None:
-        if "options" in vars(cls) and "settings" not in vars(cls):
-            cls.settings = names_in(cls.options)
+        cls.settings = names_in(cls.options)
 
     def __init__(self, encoder: Encoder, **head: Any) -> None:
         super().__init__()
@@ -117,14 +120,10 @@ class Task(torch.nn.Module):
         self.record: dict[str, Any] = {}
 
     @classmethod
-    def read(cls, path: PathLike, pipeline: str) -> list[Data]:
-        """Read a file of examples."""
-        return list(cls.stream(path, pipeline))
-
-    @classmethod
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        """Yield the examples of a file one by one, so that the file may be of any size."""
-        raise InputError(path, None, f"the task {cls.name} reads no files. Give it graphs.")
+        """Yield the examples of a file one by one, through the table of formats."""
+        reading = formats.Reading(formats.reading_name(cls), pipeline, processes)
+        return formats.read_examples(path, reading)
 
     @classmethod
     def settle(cls, splits: Mapping[str, Any], settings: Any) -> dict[str, Any]:
@@ -172,8 +171,12 @@ class Task(torch.nn.Module):
         raise NotImplementedError
 
     def loss(self, outputs: Outputs) -> Tensor:
-        """Return the mean loss per example, given the result of ``forward``."""
-        raise NotImplementedError
+        """Return the mean loss per example, given the result of ``forward``.
+
+        It is called in evaluation mode too, to choose between epochs that have the same dev score.
+        By default it is the mean of ``outputs["loss"]``.
+        """
+        return outputs["loss"].mean()
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         """Return the scores by name, given the results of ``forward`` joined over all batches."""
@@ -213,7 +216,8 @@ class Task(torch.nn.Module):
 
     def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
         """Read a file of inputs for :meth:`predict`. ``table`` forces it to be read as a table."""
-        return from_file(path, self.inputs, table=table, blank=True, pipeline=self.encoder.pipeline)
+        task, pipeline = formats.reading_name(type(self)), self.encoder.pipeline
+        return formats.read_inputs(path, task, pipeline, self.inputs, table=table)
 
     def describe(self, answer: Answer) -> list[str]:
         """Return the columns of the line that ``gtree predict`` prints for an answer."""
@@ -307,12 +311,3 @@ def tokens(data: Data) -> list[str]:
 def share(right: Tensor) -> float:
     """Return the fraction of a boolean vector that is true."""
     return int(right.sum()) / len(right)
-
-
-def from_counts(right: int, gold: int, found: int) -> dict[str, float]:
-    """Return precision, recall and F1, from the numbers of correct, gold and predicted items."""
-    return {
-        "precision": right / found if found else float(not gold),
-        "recall": right / gold if gold else float(not found),
-        "f1": 2 * right / (gold + found) if gold + found else 1.0,
-    }

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -14,11 +14,10 @@ from gtree.encoders.options import ClassOptions, trees_option
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph import NO_LABEL
 from gtree.graph.plain import completed
-from gtree.io.tables.examples import TEXT, treebank
+from gtree.io.tables.examples import TEXT
 from gtree.io.text.spacy import from_text
 from gtree.io.treebanks.conllu import column, has_heads
 from gtree.support.chunks import chunks
-from gtree.support.files import PathLike
 from gtree.support.options import option
 from gtree.tasks.base import Outputs, as_text, listed, share, tokens, where
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
@@ -83,10 +82,6 @@ class Tagger(ClassTask):
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
 
     @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return treebank(path, brackets=True, headless=True)
-
-    @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         name = settings.get("label_column")
         first = next(iter(splits[0]))
@@ -148,9 +143,6 @@ class Tagger(ClassTask):
             "counts": scatter(counts, batch.batch, 0, batch.num_graphs),
             "sizes": batch.ptr.diff(),
         }
-
-    def loss(self, outputs: Outputs) -> Tensor:
-        return outputs["loss"].mean()
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         right, words = outputs["counts"].unbind(1)

@@ -36,7 +36,7 @@ def note_unused(
     if not any(map(_is_file, sources)):
         idle |= set(READING) - set(model.settings)
     for name in sorted(idle & set(given)):
-        if getattr(settings, name) not in (None, False) or getattr(Settings, name):
+        if getattr(settings, name) not in (None, False) or getattr(type(settings), name):
             notes.append(f"the setting '{name}' has no effect on this run.")
     for text in notes:
         note(text)

@@ -1,69 +1,41 @@
-"""All groups of settings as one flat class, and the defaults that a run starts from."""
+"""The settings of a run as one flat class, and the defaults that a run starts from."""
 
 import os
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
-from gtree.encoders.options import ReadoutOptions, WordOptions
+from gtree.encoders.options import EncoderOptions, ReadoutOptions
 from gtree.support.options import Options, declared, layered, names_in
 from gtree.support.registry import TASKS
 from gtree.tasks import LAYERS, Task
 from gtree.training.options import (
-    COMPARE_DEFAULTS,
     GENERAL,
-    PER_MODEL,
     FileOptions,
     OptimizerOptions,
     RunOptions,
 )
 
-__all__ = ["COMPARE_DEFAULTS", "PER_MODEL", "READING", "TASK_DEFAULTS", "Settings"]
-
 READING = names_in(FileOptions)
 """The settings that say how files are read."""
-
-TASK_DEFAULTS: dict[str, dict[str, Any]] = {
-    name: TASKS[name].defaults for name in TASKS.references if TASKS[name].defaults
-}
-"""Where a task's defaults differ from those of :class:`Settings`."""
 
 
 def groups_of(task: type[Task]) -> list[type[Options]]:
     """Return the option groups of a task and of its encoder."""
-    groups = [task.options, *task.encoder_type.options]
+    groups = [task.options, *task.encoder_options, *task.encoder_type.options]
     if task.pools:
         groups.append(ReadoutOptions)
     return [group for group in groups if group is not Options]
 
 
-def _merged(name: str, groups: list[Any]) -> Any:
-    """Merge groups into one dataclass. If two have a field of one name, the earlier group wins."""
-    unique = list(dict.fromkeys(groups))
-    bases = [g for g in unique if not any(g is not o and issubclass(o, g) for o in unique)]
-    return dataclass(frozen=True, kw_only=True)(type(name, tuple(bases), {"choose": None}))
+class Settings(RunOptions, OptimizerOptions, FileOptions, EncoderOptions):
+    """The keyword arguments of :func:`gtree.train` that tasks share.
 
-
-if TYPE_CHECKING:
-
-    class _AllGroups(RunOptions, OptimizerOptions, FileOptions, WordOptions):
-        def __init__(self, **values: Any) -> None: ...
-
-        def __getattr__(self, name: str) -> Any: ...
-
-else:
-    _BUILT_IN = [group for name in TASKS.references for group in groups_of(TASKS[name])]
-    _AllGroups = _merged("_AllGroups", [*GENERAL, *_BUILT_IN])
-
-
-class Settings(_AllGroups):
-    """The keyword arguments of :func:`gtree.train`, for all of gtree's own tasks.
-
-    Each setting is declared by the task or encoder that uses it, in a subclass of
-    :class:`gtree.support.options.Options`. ``gtree train TASK --help`` describes those of one task.
+    A run's settings also have those that its task declares, in a subclass of
+    :class:`gtree.tasks.Options`. ``gtree train TASK --help`` describes them all.
     """
 
     @classmethod
@@ -82,24 +54,24 @@ class Settings(_AllGroups):
 
 @cache
 def settings_class(task: type[Task]) -> type[Settings]:
-    """Return :class:`Settings`, extended by the fields of a task from outside gtree."""
-    new = [group for group in groups_of(task) if not issubclass(Settings, group)]
-    if not new:
-        return Settings
-    members = {field.name: copy(field) for field in declared(*new)}
-    members["__annotations__"] = {field.name: field.type for field in declared(*new)}
-    return dataclass(frozen=True, kw_only=True)(type("Settings", (Settings,), members))
+    """Return :class:`Settings`, extended by the task's own."""
+    own = declared(*(group for group in groups_of(task) if not issubclass(Settings, group)))
+    members = {field.name: copy(field) for field in own}
+    members["__annotations__"] = {field.name: field.type for field in own}
+    return type("Settings", (Settings,), members) if own else Settings
 
 
 def used_by(task: type[Task]) -> set[str]:
     """The settings that a task reads, beside those that all have."""
-    return {*task.settings, *task.encoder_type.settings, *names_in(*groups_of(task))}
+    return set(names_in(*groups_of(task)))
 
 
 def choose_settings(
     kind: type[Task], given: Mapping[str, Any], *, own_layer: bool = False
 ) -> Settings:
-    """Return the task's defaults with the ``given`` changes. Another task's setting is refused.
+    """Return the task's defaults with the ``given`` changes.
+
+    Another task's setting is refused, unless it has its default.
 
     With ``own_layer``, ``given["layer"]`` names a user's class. It then gets none of the defaults
     of a gtree layer that has the same name.
@@ -108,13 +80,15 @@ def choose_settings(
     flat = settings_class(cast(Any, kind))
     known, accepted = names_in(flat), used_by(kind) | set(names_in(*GENERAL))
     for name in given.keys() - known:
-        _refuse(name, kind, accepted)
+        others = (field for task in TASKS.values() for field in declared(*groups_of(task)))
+        if (name, given.pop(name)) not in ((field.name, field.default) for field in others):
+            _refuse(name, kind, accepted)
     named = {"layer": given.pop("layer")} if own_layer else {}
     chosen = replace(flat.choose(**layered(kind.defaults, given)), **named)
     for name in sorted(set(known) - accepted):
         if getattr(chosen, name) != getattr(flat, name):
             _refuse(name, kind, accepted)
-    for group in groups_of(kind):  # A group from outside may have checks of its own.
+    for group in groups_of(kind):  # A group may check how its settings fit together.
         group(**{name: getattr(chosen, name) for name in names_in(group)})
     return chosen
 

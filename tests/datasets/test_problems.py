@@ -9,7 +9,8 @@ from gtree.datasets.problems import _dev_ids
 from gtree.expressions import evaluate
 from gtree.tasks import Solver
 from gtree.tasks.solve.task import DECODERS
-from gtree.training.build import build_encoder, choose_settings
+from gtree.training.build import build_encoder
+from gtree.training.settings import choose_settings
 
 SPLITS = ("train", "dev", "test")
 

@@ -195,7 +195,7 @@ def test_an_edited_list_is_noticed_but_a_new_layout_is_not(tmp_path, name, keys)
 def test_the_loss_is_there_after_eval(task, samples):
     data = examples() if task == "classify" else samples / "sentences.conllu"
     model = train(data, task, **{} if task == "classify" else {"trees": "gold"})
-    encoded = model.encode_examples(data if task == "classify" else model.read(data, ""))
+    encoded = model.encode_examples(data if task == "classify" else model.stream(data, ""))
     loss = model.loss(model(next(iter(TreeLoader(encoded, 4)))))
     loss.backward()
     assert not model.training

@@ -11,7 +11,6 @@ import gtree
 from gtree.datasets.named import NAMED
 from gtree.support.registry import Registry
 from gtree.tasks import LAYERS, TASKS
-from gtree.training import Settings
 from tests.cli.conftest import run  # noqa: F401
 from tests.training import own
 from tests.training.own import Flat, MaxGRU
@@ -178,7 +177,6 @@ def test_debug_shows_the_traceback(run, tmp_path):  # noqa: F811
         run("predict", tmp_path, "Good.", "--debug")
 
 
-def test_settings_stay_flat_and_a_misspelt_one_gets_a_hint(reviews):
-    assert (Settings(kappa=2.0, hidden=3).kappa, Settings.beam) == (2.0, 4)
+def test_a_misspelt_setting_gets_a_hint(reviews):
     with pytest.raises(TypeError, match="Did you mean 'hidden'"):
         gtree.train("classify", reviews, hiden=3)

@@ -6,9 +6,10 @@ import gtree
 from gtree.datasets import load_reviews
 from gtree.graph import from_heads
 from gtree.nn import ChildSumTreeLSTM
-from gtree.tasks import LAYERS, Classifier
+from gtree.tasks import LAYERS, TASKS, Classifier
 from gtree.training import RECIPES, Settings
 from gtree.training.data import hold_out, tasks_of
+from gtree.training.settings import choose_settings
 from gtree.training.trainer import Trainer
 
 SMALL = {"hidden": 16, "word_size": 16, "progress": False}
@@ -105,7 +106,7 @@ def test_bad_settings_are_named(reviews, settings, message):
 def test_a_recipe_fits_its_data_and_has_valid_settings(recipe):
     generated = getattr(recipe, "module", None) == recipe.data
     assert generated or recipe.task in tasks_of(recipe.data)
-    assert Settings.choose(**recipe.settings).layer in ("auto", *LAYERS)
+    assert choose_settings(TASKS[recipe.task], recipe.settings).layer in ("auto", *LAYERS)
 
 
 def test_the_rate_decays_after_the_steady_epochs_and_gradients_are_clipped(samples):

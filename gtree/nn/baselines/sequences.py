@@ -8,8 +8,6 @@ from torch.nn.functional import pad
 from torch_geometric.nn import GAT, GCN
 from torch_geometric.utils import scatter
 
-from gtree.nn.bilstm import BiLSTM as BiLSTM
-
 _WIDTHS = (3, 4, 5)
 _DEPTH = 5
 

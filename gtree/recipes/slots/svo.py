@@ -88,7 +88,7 @@ def run(
     # The baselines' vocabulary has the new words too, so that they could name them.
     vocabulary = Vocabulary.from_graphs(data for split in corpus.values() for data in split)
     set_seed(settings.seed)
-    encoder = WordEncoder(EncoderConfig(word_size=8, freeze=True), vocabulary)
+    encoder = WordEncoder(EncoderConfig(word_size=8, freeze=True, input_dropout=0.0), vocabulary)
     heap = _Heap(encoder)
     models = {
         "": heap,

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from gtree.encoders.context import ContextEncoder
 from gtree.encoders.features import PIECES
+from gtree.encoders.options import ContextOptions, PretrainedOptions
+from gtree.encoders.words import WordEncoder
 from gtree.nn.bilstm import BiLSTM, chains
 from gtree.nn.dropout import dropout
 from gtree.tasks.depend.sentence import Sentence
@@ -28,7 +29,7 @@ class Boundaries(torch.nn.Module):
     and the pretrained encoder's features of it, if there is one.
     """
 
-    def __init__(self, encoder: ContextEncoder) -> None:
+    def __init__(self, encoder: WordEncoder) -> None:
         super().__init__()
         self.letters = torch.nn.Embedding(encoder.num_letters, _SIZE)
         self.pairs = torch.nn.Embedding.from_pretrained(
@@ -41,7 +42,7 @@ class Boundaries(torch.nn.Module):
         self.output = torch.nn.Linear(2 * _HIDDEN, 1)
 
     @staticmethod
-    def read(encoder: ContextEncoder, texts: Iterable[str], *, cache: bool) -> Iterator[Data]:
+    def read(encoder: WordEncoder, texts: Iterable[str], *, cache: bool) -> Iterator[Data]:
         """Encode each text's characters for ``forward``. Each attribute begins with ``letter_``."""
 
         def one(text: str) -> Data:
@@ -61,7 +62,7 @@ class Boundaries(torch.nn.Module):
         for data in encoder.precompute(map(one, texts)) if cache else map(one, texts):
             yield Data(**{_PREFIX + key: value for key, value in data.to_dict().items()})
 
-    def forward(self, encoder: ContextEncoder, batch: Data) -> Tensor:
+    def forward(self, encoder: WordEncoder, batch: Data) -> Tensor:
         """Return a logit for each character that is not white space."""
         inputs = Data(**{k.removeprefix(_PREFIX): v for k, v in batch.items() if _PREFIX in k})
         parts = [self.letters(inputs.id[:, 0]), self.pairs(inputs.id[:, 1:3]).flatten(1)]
@@ -73,9 +74,10 @@ class Boundaries(torch.nn.Module):
         return self.output(dropout(h, _DROPOUT, self.training)).squeeze(1)
 
 
-class SplittingEncoder(ContextEncoder):
+class SplittingEncoder(WordEncoder):
     """The parser's encoder. It holds ``boundaries``, so that its table trains like word vectors."""
 
+    options = ContextOptions, *WordEncoder.options, PretrainedOptions
     boundaries: Any
 
     def idle_settings(self, settings: Any) -> set[str]:

@@ -12,12 +12,8 @@ from torch_geometric.data import Batch, Data
 
 from gtree.graph import NO_LABEL, TreeLoader
 from gtree.graph.convention import heads_of
-from gtree.io.formats import file_format
-from gtree.io.shards import holds_shards
-from gtree.io.tables.examples import TEXT, treebank
+from gtree.io.tables.examples import TEXT
 from gtree.io.text.spacy import check_text
-from gtree.io.treebanks.conllu import read_conllu
-from gtree.support.files import PathLike
 from gtree.support.progress import note
 from gtree.tasks.base import Outputs, Task, as_text, listed, share
 from gtree.tasks.clauses import clauses_by_rule
@@ -69,7 +65,7 @@ class DependencyParser(Task):
     inputs = TEXT
     options = DependOptions
     defaults = DEFAULTS
-    apart = "contractions", "seen"
+    head_files = "contractions", "seen"
     is_pipeline = True
     encoder_type = SplittingEncoder
     encoder: SplittingEncoder
@@ -83,10 +79,6 @@ class DependencyParser(Task):
         sizes = encoder.out_channels, config.hidden, len(self.relations)
         self.scorer = Biaffine(*sizes, config.dropout)
         encoder.boundaries = Boundaries(encoder) if head["learns_boundaries"] else None
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return treebank(path)
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
@@ -174,9 +166,6 @@ class DependencyParser(Task):
             outputs["right_tag"] = outputs["tag"] == batch.tag_id
         return outputs
 
-    def loss(self, outputs: Outputs) -> Tensor:
-        return outputs["loss"].mean()
-
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         names = {"las": "arc", "uas": "head", "upos": "tag", "boundary_accuracy": "boundary"}
         correct = {name: outputs.get(f"right_{what}") for name, what in names.items()}
@@ -255,11 +244,6 @@ class DependencyParser(Task):
         """Parse each text and find its clauses by rule, as :meth:`gtree.tasks.Slots.clauses`."""
         texts = listed(texts)
         return list(map(clauses_by_rule, texts, self.parse(texts)))
-
-    def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
-        if not holds_shards(path) and file_format(path, "lines") == "conllu":
-            return read_conllu(path, headless=True)  # With its comments and other columns.
-        return super().read_inputs(path, table=table)
 
     def describe(self, answer: Answer) -> list[str]:
         return [answer["conllu"]]

@@ -1,7 +1,6 @@
 """From an image to a grid of features, and from that to one row."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
@@ -19,38 +18,24 @@ SIDE, WINDOW, STRIDE = 5, 12, 6
 _CHANNELS = 32
 
 
-@dataclass(frozen=True)
-class ImageConfig:
-    """The configuration of an :class:`ImageEncoder`.
+class ImageConfig(Options):
+    """The settings from which an :class:`ImageEncoder` is built."""
 
-    Attributes:
-        readout: The module that turns the grid of features into one vector.
-        heads: The number of PrediNet's heads. Other readouts get the same output size.
-        relations: The number of relations in each head.
-    """
-
-    readout: str = "predinet"
-    heads: int = 32
-    relations: int = 16
-
-
-class ImageOptions(Options):
     title = "Model"
 
     readout: str = option(
-        "root",
+        "predinet",
         "The module that turns the CNN's grid of features into one vector: predinet, "
         "relation-network, attention, mlp1 or mlp2.",
         ANY_READOUT,
     )
     heads: int = option(
-        8,
-        "Number of heads of the predinet readout. Other readouts get the same output size.",
-        up_to(256),
+        32, "Number of PrediNet's heads. Other readouts get the same output size.", up_to(256)
     )
-    relations: int = option(
-        16, "Number of relations in each head of the predinet readout.", up_to(256)
-    )
+    relations: int = option(16, "Number of relations in each of those heads.", up_to(256))
+
+
+class ImageOptions(ImageConfig):
     reuse: str | None = option(
         None, "The folder of a trained game model, whose weights are copied and frozen."
     )

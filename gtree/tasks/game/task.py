@@ -1,7 +1,7 @@
 """A class for each image, given the number of the question that is asked of it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -11,8 +11,7 @@ from torch.nn.functional import cross_entropy, one_hot
 from torch.nn.init import constant_, trunc_normal_
 from torch_geometric.data import Batch, Data
 
-from gtree.io.images import IMAGE, TASK_IDS, Images, as_images, read_images
-from gtree.support.files import InputError, PathLike
+from gtree.io.images import IMAGE, TASK_IDS, Images, as_images
 from gtree.support.options import Options, option
 from gtree.tasks.base import Outputs, Task, share
 from gtree.tasks.game.encoder import ImageEncoder
@@ -27,7 +26,7 @@ class GameOptions(Options):
     )
 
 
-_DEFAULTS = {"readout": "predinet", "heads": 32, "optimizer": "adam", "lr": 0.0004, "epochs": 2}
+_DEFAULTS = {"optimizer": "adam", "lr": 0.0004, "epochs": 2}
 _DEFAULTS |= {"batch_size": 32, "weight_decay": 0.0, "average": 0.995}
 
 
@@ -72,12 +71,6 @@ class Player(Task):
                 constant_(weight, 0.1)
             elif weight.requires_grad:
                 trunc_normal_(weight, std=0.1, a=-0.2, b=0.2)
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        if (images := read_images(path)).y is None:
-            raise InputError(path, None, "has no array 'labels'.")
-        return iter(images)
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:

@@ -2,25 +2,23 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 from torch_geometric.data import Data
 
-from gtree.encoders.base import WordEncoder
-from gtree.encoders.context import ContextEncoder
+from gtree.encoders.words import WordEncoder
 from gtree.graph import PackedGraphs, make_graph
 from gtree.graph.spans import token_spans
-from gtree.io.tables.examples import TEXT, phrase_treebank
+from gtree.io.tables.examples import TEXT
 from gtree.io.text.spacy import check_text
 from gtree.io.treebanks.brackets import to_brackets
-from gtree.support.files import PathLike
 from gtree.support.limits import MAX_CANDIDATES, MAX_PARSED_WORDS
 from gtree.support.options import NOT_NEGATIVE, Options, option, up_to
 from gtree.support.progress import note
-from gtree.tasks.base import Outputs, Task, as_text, listed, tokens
+from gtree.tasks.base import Task, as_text, listed, tokens
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.parse.evalb import normal_form
 from gtree.tasks.parse.forest import ROOT, Category, Forest, flat_tree, unpack
@@ -38,13 +36,16 @@ class Scored(NamedTuple):
     h: Tensor
 
 
-class MarginOptions(Options):
+class LengthOptions(Options):
+    max_words: int = option(40, "Skip training sentences that are longer than this.", up_to(200))
+
+
+class MarginOptions(LengthOptions):
     kappa: float = option(
         0.1,
         "Margin of the loss: how far the right tree must lead for each wrong span.",
         NOT_NEGATIVE,
     )
-    max_words: int = option(40, "Skip training sentences that are longer than this.", up_to(200))
 
 
 DEFAULTS = {"hidden": 25, "word_size": 25, "batch_size": 20, "average": 0.998, "word_dropout": 0.1}
@@ -59,7 +60,7 @@ class PhraseParser(Task):
 
     inputs = TEXT
     is_pipeline = True
-    encoder_type: ClassVar[type[WordEncoder]] = WordEncoder
+    encoder_type = WordEncoder
     encoder: WordEncoder
     categories: Sequence[Category]
 
@@ -68,10 +69,6 @@ class PhraseParser(Task):
         size, hidden = encoder.out_channels, encoder.config.hidden
         self.leaf = torch.nn.Identity() if size == hidden else torch.nn.Linear(size, hidden)
         self.v = torch.nn.Parameter(torch.zeros(hidden))
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return phrase_treebank(path)
 
     @classmethod
     def prepare(
@@ -92,8 +89,8 @@ class PhraseParser(Task):
             )
         return kept
 
-    def loss(self, outputs: Outputs) -> Tensor:
-        return outputs["loss"]
+    def encode_training(self, prepared: Iterable[Data]) -> Iterable[Data]:
+        return self.encode_all(self.short_enough(prepared))
 
     def search(self, sentences: Sequence[Sequence[str]], k: int) -> list[Scored | None]:
         """Return each sentence's candidates, at least k if possible; ``None`` for no parse."""
@@ -169,19 +166,10 @@ class PhraseParser(Task):
         ]
         return [rows[i] for i in closeness.argsort(descending=True, stable=True)[:k].tolist()]
 
-    def word_ids(self, words: Iterable[str]) -> Tensor:
-        return torch.tensor(self.encoder.words.number(list(words)), dtype=torch.long)
-
-    def read_words(self, words: Sequence[str]) -> dict[str, Tensor]:
-        """Return the tensors that the encoder needs for one sentence."""
-        if isinstance(self.encoder, ContextEncoder):
-            return self.encoder.read_sentence(words)
-        return {"word_id": self.word_ids(words)}
-
-    def word_states(self, words: Sequence[str]) -> Tensor:
-        """Return the encoder's state for each word of one sentence."""
-        batch = PackedGraphs([Data(num_nodes=len(words), **self.read_words(words))]).collate()
-        return self.encoder(batch.to(self.v.device))
+    def word_states(self, sentences: Iterable[Sequence[str]]) -> Tensor:
+        """Return the encoder's state for each word of these sentences."""
+        read = (Data(num_nodes=len(s), **self.encoder.read_sentence(s)) for s in sentences)
+        return self.encoder(PackedGraphs(read).collate().to(self.v.device))
 
     def _sentences(self, texts: list[Any]) -> list[list[list[str]]]:
         """Only a string needs spaCy. A graph has a sentence for each root."""
@@ -213,7 +201,7 @@ class PhraseParser(Task):
     def _ranked(self, words: list[str], candidates: Scored | None, k: int) -> list[Data]:
         if candidates is None:
             tree = flat_tree(words, self.guess_tags(words))
-            x = self.leaf(self.word_states(words)).cpu()
+            x = self.leaf(self.word_states([words])).cpu()
             h = torch.cat([x, x.mean(0).expand(2, -1)])
             return [tree.update({"h": h, "score": 0.0, "fallback": True})]
         trees = []

@@ -10,16 +10,15 @@ from torch import Tensor
 from torch.nn.functional import embedding, pad
 from torch_geometric.data import Batch, Data
 
-from gtree.encoders.base import WordEncoder
-from gtree.encoders.context import ContextEncoder
+from gtree.encoders.options import ContextOptions, PretrainedOptions
+from gtree.encoders.words import WordEncoder
 from gtree.graph import PackedGraphs
 from gtree.nn import SURNN, TRNN
 from gtree.nn.dropout import dropout
 from gtree.support.chunks import chunks
 from gtree.support.options import option, up_to
 from gtree.support.progress import note
-from gtree.tasks.base import Outputs, tokens
-from gtree.tasks.deferred import DeferredLoss
+from gtree.tasks.base import DeferredLoss, Outputs, tokens
 from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
 from gtree.tasks.parse.forest import Forest, flat_tree, members
@@ -66,10 +65,9 @@ class Parser(PhraseParser):
     name = "parse"
     selection = "f1"
     options = ParseOptions
-    settings = "candidates", "tied", "kappa", "max_words"  # A checkpoint's digest has this order.
     defaults = DEFAULTS | {"kappa": 1.0, "dropout": 0.2}
-    apart = ("grammar",)
-    encoder_type = ContextEncoder
+    head_files = ("grammar",)
+    encoder_options = ContextOptions, PretrainedOptions
 
     def __init__(self, encoder: WordEncoder, *, grammar: dict[str, Any], **head: Any) -> None:
         super().__init__(encoder, grammar=grammar, **head)
@@ -80,7 +78,7 @@ class Parser(PhraseParser):
             self.layer = SURNN(size, size, self.grammar.common_pairs(LEAST_PAIR_COUNT))
             self.V = torch.nn.Parameter(torch.zeros(len(self.layer.D), size))
         self.spans = None
-        if getattr(encoder, "has_context", False):
+        if encoder.has_context:
             self.spans = SpanOdds(encoder.out_channels, self.categories)
 
     @classmethod
@@ -216,7 +214,7 @@ class Parser(PhraseParser):
             num_words=torch.tensor(len(words)),
             num_candidates=torch.tensor(len(roots)),
             fallback=torch.tensor(not len(forest.roots)),
-        ).update(self.read_words(words))
+        ).update(self.encoder.read_sentence(words))
         return data if self.spans is None else data.update(self.spans.encode(nodes.numpy()))
 
     def _with_lists(self, trees: Iterable[Data], grammar: Grammar) -> Iterator[Data]:

@@ -11,15 +11,14 @@ from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter, softmax
 
-from gtree.encoders.context import ContextEncoder
-from gtree.graph import NO_LABEL, PackedGraphs
+from gtree.encoders.options import ContextOptions, PretrainedOptions
+from gtree.encoders.words import WordEncoder
+from gtree.graph import NO_LABEL
 from gtree.nn import TreeConv
 from gtree.nn.dropout import dropout
 from gtree.support.limits import MAX_PARSED_WORDS
-from gtree.support.options import Options, option, up_to
-from gtree.tasks.base import Outputs, tokens
-from gtree.tasks.deferred import DeferredLoss
-from gtree.tasks.parse.base import PhraseParser, Scored, as_edges
+from gtree.tasks.base import DeferredLoss, Outputs, tokens
+from gtree.tasks.parse.base import LengthOptions, PhraseParser, Scored, as_edges
 from gtree.tasks.parse.beam import best_merges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
 from gtree.tasks.parse.forest import ROOT, Forest
@@ -28,10 +27,6 @@ from gtree.tasks.parse.oracle import Span, replay
 _DEFAULTS: dict[str, Any] = {"bilstm": 160, "hidden": 160, "optimizer": "adam", "lr": 0.003}
 _DEFAULTS |= {"batch_size": 32, "average": 0.99, "clip": 5.0, "weight_decay": 0.0, "word_lr": 0.1}
 _DEFAULTS |= {"input_dropout": 0.2, "dropout": 0.2, "word_dropout": 0.15}
-
-
-class GreedyOptions(Options):
-    max_words: int = option(40, "Skip training sentences that are longer than this.", up_to(200))
 
 
 class _Cell(TreeConv):
@@ -68,11 +63,11 @@ class GreedyParser(PhraseParser):
 
     name = "greedy"
     selection = "f1"
-    options = GreedyOptions
+    options = LengthOptions
     defaults = _DEFAULTS
-    encoder_type = ContextEncoder
+    encoder_options = ContextOptions, PretrainedOptions
 
-    def __init__(self, encoder: ContextEncoder, **head: Any) -> None:
+    def __init__(self, encoder: WordEncoder, **head: Any) -> None:
         super().__init__(encoder, **head)
         size, self.tags, self.chains = len(self.v), head["tags"], head["chains"]
         self._tag_ids = {tag: number for number, tag in enumerate(self.tags)}
@@ -98,10 +93,7 @@ class GreedyParser(PhraseParser):
     def encode(self, data: Data) -> Data:
         words = tokens(data)
         gold = [data.tags[: len(words)], phrase_spans(data)]
-        return Data(num_nodes=len(words), gold=gold, **self.read_words(words))
-
-    def encode_training(self, prepared: Iterable[Data]) -> Iterable[Data]:
-        return self.encode_all(self.short_enough(prepared))
+        return Data(num_nodes=len(words), gold=gold, **self.encoder.read_sentence(words))
 
     def forward(self, batch: Batch) -> Outputs:
         states, sizes = self.encoder(batch), batch.ptr.diff().tolist()
@@ -127,12 +119,10 @@ class GreedyParser(PhraseParser):
         """A greedy search has one tree for each sentence, whatever k is."""
         if not sentences:
             return []
-        read = (Data(num_nodes=len(words), **self.read_words(words)) for words in sentences)
-        states = self.encoder(PackedGraphs(read).collate().to(self.v.device))
-        return list(self._parses(states, list(map(len, sentences))))
+        return list(self._parses(self.word_states(sentences), list(map(len, sentences))))
 
     def guess_tags(self, words: Sequence[str]) -> list[str]:
-        return [self.tags[tag] for tag in self.tagger(self.word_states(words)).argmax(1).tolist()]
+        return [self.tags[tag] for tag in self.tagger(self.word_states([words])).argmax(1).tolist()]
 
     def _merge(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
         """In the search, a node is its h with the vectors of its first and last word."""

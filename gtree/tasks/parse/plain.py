@@ -1,6 +1,6 @@
 """The parser without a grammar: one recursive net decides which neighbours to merge."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,14 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from torch_geometric.data import Batch, Data
 
-from gtree.encoders.base import WordEncoder
+from gtree.encoders.words import WordEncoder
 from gtree.graph import ordered_children
 from gtree.graph.transfer import to_device
 from gtree.nn import TRNN
 from gtree.nn.dropout import dropout
 from gtree.support.limits import MAX_PARSED_WORDS
 from gtree.support.options import option, up_to
-from gtree.tasks.base import Outputs, tokens
-from gtree.tasks.deferred import DeferredLoss
+from gtree.tasks.base import DeferredLoss, Outputs, tokens
 from gtree.tasks.parse.base import DEFAULTS, MarginOptions, PhraseParser, Scored, as_edges
 from gtree.tasks.parse.beam import beam_search, best_merges
 from gtree.tasks.parse.evalb import Gold, phrase_spans, summarise
@@ -46,7 +45,6 @@ class Bracketer(PhraseParser):
     name = "bracket"
     selection = "unlabelled_f1"
     options = BracketOptions
-    settings = "beam", "kappa", "max_words"  # A checkpoint's digest has this order.
     defaults = DEFAULTS
     categories = (("tag", LABEL), ("phrase", LABEL), ("phrase", ROOT))
 
@@ -59,13 +57,10 @@ class Bracketer(PhraseParser):
         words = tokens(data)
         return Data(
             num_nodes=len(words),
-            word_id=self.word_ids(words),
             merges=torch.tensor(gold_merges(data), dtype=torch.long).view(-1, 4),
             gold=[data.tags[: len(words)], phrase_spans(data)],
+            **self.encoder.read_sentence(words),
         )
-
-    def encode_training(self, prepared: Iterable[Data]) -> Iterable[Data]:
-        return self.encode_all(self.short_enough(prepared))
 
     def forward(self, batch: Batch) -> Outputs:
         x, sizes = self.leaf(self.encoder(batch)), batch.ptr.diff().tolist()
@@ -106,8 +101,7 @@ class Bracketer(PhraseParser):
     def search(self, sentences: Sequence[Sequence[str]], k: int) -> list[Scored | None]:
         if not sentences:
             return []
-        ids = self.word_ids(word for words in sentences for word in words).to(self.v.device)
-        leaves = self.leaf(self.encoder(Data(word_id=ids))).split(list(map(len, sentences)))
+        leaves = self.leaf(self.word_states(sentences)).split(list(map(len, sentences)))
         found = beam_search(leaves, self.merge, max(k, self.head["beam"]))
         trees, scores = [merges[:k] for merges, _ in found], [own[:k] for _, own in found]
         phrases = self._vectors(leaves, trees).split([len(t) * t.size(1) for t in trees])

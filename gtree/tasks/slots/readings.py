@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from gtree.encoders.base import PretrainedWords
 from gtree.encoders.features import PIECES
+from gtree.encoders.words import WordEncoder
 from gtree.tasks.base import Task, as_text, where
 from gtree.tasks.slots.hints import hint_ids
 
@@ -38,7 +38,7 @@ def readings(
         roots: The predicate of each heap to fill. ``None`` stands for the main heap.
         clauses: The predicate of each clause whose roles are wanted.
     """
-    encoder = cast(PretrainedWords, model.encoder)
+    encoder = cast(WordEncoder, model.encoder)
     count, size, vocabulary = len(roots) + len(clauses), tree.num_nodes, encoder.words.vocabulary
     if max(len(roots), len(clauses)) > MAX_HEAPS:
         raise ValueError(

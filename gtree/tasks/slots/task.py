@@ -1,6 +1,6 @@
 """The model that writes a sentence into heaps, with its loss, metrics and answers."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +11,12 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter
 
 from gtree import nn
-from gtree.encoders.base import PretrainedWords
-from gtree.io.tables.examples import TEXT, treebank
+from gtree.encoders.options import PretrainedOptions
+from gtree.encoders.words import WordEncoder
+from gtree.io.tables.examples import TEXT
 from gtree.io.text.parsers import is_model_folder
 from gtree.io.text.spacy import DEFAULT_PIPELINE
 from gtree.nn.dropout import dropout
-from gtree.support.files import PathLike
 from gtree.support.progress import note
 from gtree.tasks.base import Outputs, Task, as_text, listed, share
 from gtree.tasks.clauses import clauses_by_rule
@@ -91,16 +91,17 @@ class Slots(Task):
     inputs = TEXT
     options = SlotsOptions
     defaults = DEFAULTS
-    encoder_type = PretrainedWords
-    encoder: PretrainedWords
+    encoder_type = WordEncoder
+    encoder_options = (PretrainedOptions,)
+    encoder: WordEncoder
 
     def __init__(
         self,
-        encoder: PretrainedWords,
+        encoder: WordEncoder,
         *,
-        kernel: str = "structure",
-        trees: str = "parsed",
-        depth: int = 3,
+        kernel: str = SlotsOptions.kernel,
+        trees: str = SlotsOptions.trees,
+        depth: int = SlotsOptions.depth,
         clauses: bool = False,
         hints: bool = False,
         **rest: Any,
@@ -126,10 +127,6 @@ class Slots(Task):
         if clauses:
             size = self.heap.kernel.out_channels
             self.clause_heap = ClauseHeap(size, exclusive=kernel != "pointer")
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return treebank(path)
 
     @classmethod
     def settle(cls, splits: Mapping[str, Any], settings: Any) -> dict[str, Any]:

@@ -13,19 +13,18 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_batch
 
 from gtree import expressions, nn
-from gtree.encoders.base import PretrainedWords
+from gtree.encoders.options import PretrainedOptions
+from gtree.encoders.words import WordEncoder
 from gtree.expressions import OPERATORS, format_value
 from gtree.expressions.notation import check_operand
 from gtree.expressions.numbers import literal_value
 from gtree.graph import TreeLoader, make_graph
 from gtree.io.tables.examples import note_language
-from gtree.io.tables.problems import PROBLEM, agree, read_problems
+from gtree.io.tables.problems import PROBLEM, agree
 from gtree.support.chunks import chunks
-from gtree.support.files import PathLike
 from gtree.support.options import Options, one_of, option, up_to
 from gtree.support.progress import note
-from gtree.tasks.base import SCORING_BATCH, Outputs, Task
-from gtree.tasks.deferred import DeferredLoss
+from gtree.tasks.base import SCORING_BATCH, DeferredLoss, Outputs, Task
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.solve.answers import answer_for, best_equations, cells_of
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
@@ -104,10 +103,11 @@ class Solver(Task):
     inputs = PROBLEM
     options = SolveOptions
     defaults = _DEFAULTS
-    encoder_type = PretrainedWords
-    encoder: PretrainedWords
+    encoder_type = WordEncoder
+    encoder_options = (PretrainedOptions,)
+    encoder: WordEncoder
 
-    def __init__(self, encoder: PretrainedWords, **head: Any) -> None:
+    def __init__(self, encoder: WordEncoder, **head: Any) -> None:
         if not head.get("answer_prior"):  # A checkpoint's digest covers the head's keys.
             head = {key: head[key] for key in head if key not in ("answer_prior", "kinds")}
         extra = head.pop("extra_constants", "").replace(",", " ").split()
@@ -125,10 +125,6 @@ class Solver(Task):
         )
         arities = [2] * len(OPERATORS) + [0] * len(head["constants"])
         self.decoder = DECODERS[kind](config.hidden, arities, dropout=config.dropout)
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return read_problems(path)
 
     @classmethod
     def prepare(
@@ -238,9 +234,6 @@ class Solver(Task):
             "confidence": best["confidence"],
         }
         return DeferredLoss(outputs, loss)
-
-    def loss(self, outputs: Outputs) -> torch.Tensor:
-        return outputs["loss"]
 
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         return summarise(outputs)

@@ -1,7 +1,7 @@
 """Reads the whole sentence with a BiLSTM, and then the tree around the spans."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Self
 
@@ -48,14 +48,10 @@ class SpanOptions(Options):
     )
 
 
-@dataclass(frozen=True)
-class SpanConfig(EncoderConfig):
-    """Adds the number of ``spans`` in each text, and the fields of :class:`SpanOptions`."""
+class SpanConfig(SpanOptions, EncoderConfig):
+    """Adds the settings of spans, as the data settled them, and each text's number of ``spans``."""
 
     spans: int = 2
-    prune: str = "path"
-    prune_distance: int = 1
-    reroot: bool = False
 
 
 class SpanEncoder(TreeEncoder):

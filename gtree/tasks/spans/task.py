@@ -1,7 +1,7 @@
 """The model that labels marked spans, with its scores and answers."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -12,11 +12,9 @@ from gtree import nn
 from gtree.encoders.options import ClassOptions
 from gtree.graph.marks import span_nodes
 from gtree.graph.plain import completed
-from gtree.io.shards import holds_shards
-from gtree.io.text.marked import Marked, marked_examples, marked_inputs
+from gtree.io.text.marked import Marked
 from gtree.io.text.marked.graphs import as_inputs, as_marked, parse_marked
 from gtree.nn.dropout import dropout
-from gtree.support.files import PathLike
 from gtree.tasks.base import Measure, Outputs, Task, as_text, share
 from gtree.tasks.classes import ClassTask, Decisions
 from gtree.tasks.classify import Classifier
@@ -62,13 +60,6 @@ class SpanClassifier(Classifier):
         super().__init__(encoder, **head)
         self.combine = torch.nn.Linear((1 + encoder.config.spans) * encoder.out_channels, _HIDDEN)
         self.output = torch.nn.Linear(_HIDDEN, len(self.labels))
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return marked_examples(path, pipeline, processes)
-
-    def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
-        return super().read_inputs(path) if holds_shards(path) else marked_inputs(path, table=table)
 
     def encode(self, data: Data) -> Data:
         return self.encoder.encode(data, targets=False).update({"y": self._class_of(data)})

@@ -30,8 +30,9 @@ from gtree.training.comparison.splits import digest, fixed_splits, guess_task, o
 from gtree.training.comparison.summary import Runs, summarize
 from gtree.training.data import Source
 from gtree.training.notes import note_unused
+from gtree.training.options import COMPARE_DEFAULTS, PER_MODEL
 from gtree.training.run import train
-from gtree.training.settings import COMPARE_DEFAULTS, PER_MODEL, READING, Settings, choose_settings
+from gtree.training.settings import READING, Settings, choose_settings
 from gtree.transforms.saving import as_list
 from gtree.viz import draw
 from gtree.viz.report import report

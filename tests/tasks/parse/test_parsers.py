@@ -54,7 +54,7 @@ def test_k_best_trees_are_distinct_ordered_graphs_with_vectors(model):
 def test_scores_and_vectors_follow_the_equations(model):
     model = model.cpu()
     with torch.no_grad():
-        x = model.leaf(model.encoder.words(model.word_ids(WORDS)))
+        x = model.leaf(model.word_states([WORDS]))
         ((forest, scores, vectors),) = model.search([WORDS], 5)
 
     def walk(row):
