@@ -15,7 +15,7 @@ from gtree.graph.notation import BRACKETS
 from gtree.nn.baselines.sequences import CNN, GNN, DeepGNN
 from gtree.nn.baselines.transformer import Transformer
 from gtree.nn.bilstm import BiLSTM
-from gtree.support.registry import Registry
+from gtree.support.registry import Registry, resolve
 from gtree.transforms import Binarize, Chain, Vocabulary
 
 Factory = Callable[..., torch.nn.Module]
@@ -96,6 +96,13 @@ def own_layer(factory: Factory, **details: Any) -> LayerChoice:
     if not details["reads_tree"] and details.get("transform") is None:
         details["transform"] = Chain()  # It cannot look at what it is not given.
     return LayerChoice(build, factory=factory, **details)
+
+
+def own_factory(layer: Any) -> Any:
+    """Return the class or factory that ``layer`` is or points to; ``None`` for a plain name."""
+    if isinstance(layer, str):
+        return resolve(layer) if ":" in layer and layer not in LAYERS else None
+    return layer
 
 
 def name_of(factory: Any) -> str:

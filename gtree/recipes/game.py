@@ -12,7 +12,7 @@ def run(data: str, *, count: int = 250_000, **options: Any) -> dict[str, float]:
     game = data.removeprefix("relations-")
     held_out = {objects: game_split(game, objects) for objects in held_out_sets(game)}
     model = train("game", RelationsGame(game, count=count), dev=game_split(game, "dev"), **options)
-    scores = {f"{name}.accuracy": model.evaluate(own)["accuracy"] for name, own in held_out.items()}
+    scores = {f"{name}.accuracy": model.evaluate(s)["accuracy"] for name, s in held_out.items()}
     return model.record["metrics"] | scores
 
 

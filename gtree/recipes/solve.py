@@ -8,7 +8,6 @@ from gtree.recipes.common import Comparison, in_folder
 from gtree.support.options import layered
 from gtree.support.progress import announce
 from gtree.tasks import Recipe, Solver
-from gtree.tasks.base import join_outputs
 from gtree.training.comparison.summary import bootstrap, margin
 from gtree.training.data import load_examples
 from gtree.training.run import train
@@ -41,9 +40,8 @@ class _Converged(Recipe):
             model = train("solve", self.data, decoder=decoder, **placed)
             scores = model.record["metrics"].items()
             metrics |= {f"{decoder}.{key}": value for key, value in scores if key.count(".") == 1}
-            right = join_outputs([own for _, own in model.run(model.encode_examples(test))])[
-                "answer"
-            ]
+            runs = model.run(model.encode_examples(test))
+            right = torch.cat([outputs["answer"] for _, outputs in runs])
             rows[decoder] = torch.stack([right, torch.ones_like(right)], dim=1).double()[None]
         resampled = bootstrap(Solver, rows)
         for rival in ("sequence", "stack"):

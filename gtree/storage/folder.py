@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, load_model, save_file, save_model
 
 from gtree import __version__
+from gtree.encoders.layers import own_factory
 from gtree.io.text.parsers import is_model_folder
 from gtree.io.text.vectors import WordVectors
 from gtree.nn import PretrainedEncoder
@@ -24,7 +25,6 @@ from gtree.support.files import PathLike
 from gtree.support.folders import current
 from gtree.tasks import TASKS, Encoder, Task, TreeEncoder, WordEncoder
 from gtree.tasks.types import Layer, Transforms
-from gtree.training.build import own_factory
 from gtree.transforms import Vocabulary
 
 FORMAT = "gtree-model"

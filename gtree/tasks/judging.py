@@ -70,9 +70,9 @@ def _wrong(
 
 def _far_off(examples: Sequence[Data], outputs: Outputs) -> list[dict[str, Any]]:
     """Every example with a score, the one with the greatest error first."""
-    gold, found = outputs["y"].tolist(), outputs["score"].tolist()
-    order = sorted(range(len(gold)), key=lambda i: -abs(gold[i] - found[i]))
-    return [_about(examples[i], i) | {"label": gold[i], "predicted": found[i]} for i in order]
+    gold, predicted = outputs["y"].tolist(), outputs["score"].tolist()
+    order = sorted(range(len(gold)), key=lambda i: -abs(gold[i] - predicted[i]))
+    return [_about(examples[i], i) | {"label": gold[i], "predicted": predicted[i]} for i in order]
 
 
 def _about(data: Data, number: int) -> dict[str, Any]:

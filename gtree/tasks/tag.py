@@ -132,11 +132,11 @@ class Tagger(ClassTask):
         logits = self.output(self.encoder(batch))
         if self.training:
             return {"loss": self.summed_loss(logits, batch.node_y) / batch.num_graphs}
-        probability, found = logits.softmax(1).max(1)
+        probability, predicted = logits.softmax(1).max(1)
         if "node_y" not in batch:
-            return {"found": found, "probability": probability}
-        counts = torch.stack([found == batch.node_y, batch.node_y != NO_LABEL], dim=1).long()
-        outputs = {"found": found, "probability": probability, "node_y": batch.node_y}
+            return {"predicted": predicted, "probability": probability}
+        counts = torch.stack([predicted == batch.node_y, batch.node_y != NO_LABEL], dim=1).long()
+        outputs = {"predicted": predicted, "probability": probability, "node_y": batch.node_y}
         learned = batch.node_y.masked_fill(batch.node_y == len(self.labels), NO_LABEL)
         return outputs | {
             "loss": self.summed_loss(logits, learned).view(1) / batch.num_graphs,
@@ -154,8 +154,10 @@ class Tagger(ClassTask):
         sizes, marked = outputs["sizes"], outputs["node_y"] != NO_LABEL
         example = torch.repeat_interleave(sizes)
         node = torch.arange(len(example)) - (sizes.cumsum(0) - sizes)[example]
-        gold, found, sure = (outputs[key][marked] for key in ("node_y", "found", "probability"))
-        return Decisions(gold, found, sure, example[marked], len(sizes), node[marked])
+        gold, predicted, sure = (
+            outputs[key][marked] for key in ("node_y", "predicted", "probability")
+        )
+        return Decisions(gold, predicted, sure, example[marked], len(sizes), node[marked])
 
     def example_scores(self, outputs: Outputs) -> Tensor:
         return outputs["counts"].double()
@@ -171,15 +173,17 @@ class Tagger(ClassTask):
         results: list[tuple[Tensor, Tensor]] = []
         for batch, out in self.run(list(map(self._encode_tree, trees))):
             sizes = batch.ptr.diff().tolist()
-            results += zip(out["found"].split(sizes), out["probability"].split(sizes), strict=True)
+            results += zip(
+                out["predicted"].split(sizes), out["probability"].split(sizes), strict=True
+            )
         return [
             {
                 "text": as_text(text),
                 "words": words,
-                "labels": [self.labels[i] for i in found[: len(words)].tolist()],
+                "labels": [self.labels[i] for i in predicted[: len(words)].tolist()],
                 "probabilities": probability[: len(words)].tolist(),
             }
-            for text, words, (found, probability) in zip(
+            for text, words, (predicted, probability) in zip(
                 inputs, map(self._labelled, trees), results, strict=True
             )
         ]
@@ -191,9 +195,11 @@ class Tagger(ClassTask):
     def explain(self, given: Any) -> Explanation:
         is_graph = isinstance(given, Data)
         (tree,) = self.parse([tokens(given) if is_graph and _parses_again(self.head) else given])
-        found = self.predict([tree if is_graph else given])[0]["labels"]
-        tree = copy.copy(tree).update({"tags": found + tree.tags[len(found) :]})
-        return Explanation(tree, found + [None] * (tree.num_nodes - len(found)), scale=self.labels)
+        predicted = self.predict([tree if is_graph else given])[0]["labels"]
+        tree = copy.copy(tree).update({"tags": predicted + tree.tags[len(predicted) :]})
+        return Explanation(
+            tree, predicted + [None] * (tree.num_nodes - len(predicted)), scale=self.labels
+        )
 
     def _labelled(self, tree: Data) -> list[str]:
         """The words of the nodes that get a label."""

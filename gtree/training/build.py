@@ -6,21 +6,14 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree.encoders.layers import own_factory as own_factory
 from gtree.encoders.planning import why_no_text
 from gtree.nn import TreeConv
-from gtree.support.registry import resolve
 from gtree.support.services import provide
-from gtree.tasks import LAYERS, Encoder, Task, TreeEncoder, WordEncoder
+from gtree.tasks import Encoder, Task, TreeEncoder, WordEncoder
 from gtree.training.settings import READING, Settings
 
 provide(choose_settings="gtree.training.settings:choose_settings")
-
-
-def own_factory(layer: Any) -> Any:
-    """Return the class or factory that ``layer`` is or points to; ``None`` for a plain name."""
-    if isinstance(layer, str):
-        return resolve(layer) if ":" in layer and layer not in LAYERS else None
-    return layer
 
 
 def plan_head(kind: type[Task], splits: list[Any], settings: Settings) -> dict[str, Any]:

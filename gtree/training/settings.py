@@ -55,10 +55,10 @@ class Settings(RunOptions, OptimizerOptions, FileOptions, EncoderOptions):
 @cache
 def settings_class(task: type[Task]) -> type[Settings]:
     """Return :class:`Settings`, extended by the task's own."""
-    own = declared(*(group for group in groups_of(task) if not issubclass(Settings, group)))
-    members = {field.name: copy(field) for field in own}
-    members["__annotations__"] = {field.name: field.type for field in own}
-    return type("Settings", (Settings,), members) if own else Settings
+    added = declared(*(group for group in groups_of(task) if not issubclass(Settings, group)))
+    members = {field.name: copy(field) for field in added}
+    members["__annotations__"] = {field.name: field.type for field in added}
+    return type("Settings", (Settings,), members) if added else Settings
 
 
 def used_by(task: type[Task]) -> set[str]:

@@ -104,7 +104,7 @@ def test_bad_settings_are_named(reviews, settings, message):
 
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
 def test_a_recipe_fits_its_data_and_has_valid_settings(recipe):
-    generated = getattr(recipe, "module", None) == recipe.data
+    generated = recipe.data in ("svo", "orders")
     assert generated or recipe.task in tasks_of(recipe.data)
     assert choose_settings(TASKS[recipe.task], recipe.settings).layer in ("auto", *LAYERS)
 

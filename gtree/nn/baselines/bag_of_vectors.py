@@ -41,11 +41,11 @@ class BagOfVectors(TreeConv):
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         # The last column counts the inputs.
-        return {"own": torch.cat([self.W(x), x.any(dim=1, keepdim=True)], dim=1)}
+        return {"of_node": torch.cat([self.W(x), x.any(dim=1, keepdim=True)], dim=1)}
 
     def message(self, total_j: Tensor) -> Tensor:
         return total_j
 
-    def update(self, inputs: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-        total = own + inputs
+    def update(self, inputs: Tensor, of_node: Tensor) -> tuple[Tensor, Tensor]:
+        total = of_node + inputs
         return torch.tanh(total[:, :-1] / total[:, -1:].clamp(min=1) + self.b), total

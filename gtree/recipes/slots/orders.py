@@ -6,7 +6,7 @@ from typing import Any
 from gtree.datasets.word_orders import SPLITS, generate_orders
 from gtree.recipes.common import in_folder
 from gtree.support.progress import announce
-from gtree.tasks.slots.task import KERNELS
+from gtree.tasks.slots.options import KERNELS
 from gtree.training.run import train
 
 _BY_PHENOMENON = ("test", "ood")

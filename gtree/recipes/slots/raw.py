@@ -33,8 +33,8 @@ def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
         placed = in_folder(out, kernel if prefix else None, options)
         model = train("slots", data, kernel=kernel, pipeline=parser, **placed)
         metrics |= {prefix + name: value for name, value in model.record["metrics"].items()}
-        found = list(map(as_answer, words, parses, learned_clauses(model, parses)))
-        metrics[f"{prefix}test.clauses.phrase_f1"] = clause_scores(gold, found)["phrase_f1"]
+        predicted = list(map(as_answer, words, parses, learned_clauses(model, parses)))
+        metrics[f"{prefix}test.clauses.phrase_f1"] = clause_scores(gold, predicted)["phrase_f1"]
 
     by_rule = clause_scores(gold, list(map(clauses_by_rule, words, parses)))
     metrics |= {f"rule.test.clauses.{name}": value for name, value in by_rule.items()}

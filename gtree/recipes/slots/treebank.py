@@ -47,7 +47,7 @@ def _score_the_rule(model: Task, data: str) -> dict[str, float]:
         parses = list(model.prepare(examples, model.head, pipeline))
         gold = torch.stack([parse.gold[0, :3] for parse in parses])
         groups = torch.cat([model.encode(parse).groups for parse in parses])
-        found = [slots_by_rule(parse, last_clause=data == "gsd") for parse in parses]
-        scores = exact_match(torch.tensor(found) == gold, groups)
+        predicted = [slots_by_rule(parse, last_clause=data == "gsd") for parse in parses]
+        scores = exact_match(torch.tensor(predicted) == gold, groups)
         metrics |= {f"raw.rule.{split}.{name}": value for name, value in scores.items()}
     return metrics

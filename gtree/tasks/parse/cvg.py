@@ -127,8 +127,8 @@ class Parser(PhraseParser):
         of_net, scores, _, odds = self._score(batch)
         of_net, scores = table(of_net, -torch.inf), table(scores, -torch.inf)
         counts = table(batch.counts, 0)
-        right, found, gold, right_tags, words = counts.unbind(2)
-        errors = found + gold - 2 * right
+        right, predicted, gold, right_tags, words = counts.unbind(2)
+        errors = predicted + gold - 2 * right
 
         def loss() -> Tensor:
             """The net learns without the classifier, which is too sure of the training spans."""

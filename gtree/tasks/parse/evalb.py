@@ -75,10 +75,10 @@ class Gold:
 
     def count(self, spans: Iterable[Bracket], tags: Sequence[str] = ()) -> list[int]:
         """Count a parse's correct, predicted and gold brackets, its correct tags, and words."""
-        found = self._counted(spans)
+        predicted = self._counted(spans)
         pairs = zip(tags, self.tags, strict=False)
         right = sum(tag == gold and gold not in PUNCTUATION for tag, gold in pairs)
-        sizes = (found & self.brackets).total(), found.total(), self.brackets.total()
+        sizes = (predicted & self.brackets).total(), predicted.total(), self.brackets.total()
         return [*sizes, right, self._place[-1]]
 
     def count_all(self, forest: Forest, categories: Sequence[Category]) -> Ints:
@@ -118,9 +118,9 @@ class Gold:
 
 def summarise(counts: Any) -> dict[str, float]:
     """Return the scores of a corpus, given a row of :meth:`Gold.count` for each sentence."""
-    right, found, gold, tags, words = (int(total) for total in counts.sum(0))
+    right, predicted, gold, tags, words = (int(total) for total in counts.sum(0))
     exact = (counts[:, 0] == counts[:, 1]) & (counts[:, 0] == counts[:, 2])
-    scores = precision_recall_f1(right, gold, found)
+    scores = precision_recall_f1(right, gold, predicted)
     return {name: scores[name] for name in ("f1", "precision", "recall")} | {
         "exact": int(exact.sum()) / len(counts),
         "tag_accuracy": tags / words if words else 1.0,

@@ -66,7 +66,7 @@ class Bracketer(PhraseParser):
         x, sizes = self.leaf(self.encoder(batch)), batch.ptr.diff().tolist()
         if self.training:
             return {"loss": self._loss(x, sizes, batch.merges)}
-        leaves = [own for own in x.split(sizes) if len(own) <= MAX_PARSED_WORDS]
+        leaves = [words for words in x.split(sizes) if len(words) <= MAX_PARSED_WORDS]
         scorers = [Gold(*gold, labelled=False) for gold in batch.gold]
         golds = batch.merges.cpu().split([size - 1 for size in sizes])
         spans = {
@@ -74,19 +74,14 @@ class Bracketer(PhraseParser):
             "oracle": [merges[:, 2:].tolist() for merges in golds],
         }
         for name, beam in (("beam", self.head["beam"]), ("greedy", 1)):
-            found = iter(_on_host(best_merges(leaves, self.merge, beam)) if leaves else ())
+            searched = iter(_on_host(best_merges(leaves, self.merge, beam)) if leaves else ())
             spans[name] = [
-                next(found)[:, 2:].tolist() if n <= MAX_PARSED_WORDS else [(0, n)] for n in sizes
+                next(searched)[:, 2:].tolist() if n <= MAX_PARSED_WORDS else [(0, n)] for n in sizes
             ]
-        counts = {
-            name: torch.tensor(
-                [
-                    gold.count((LABEL, start, end) for start, end in own)
-                    for gold, own in zip(scorers, found, strict=True)
-                ]
-            )
-            for name, found in spans.items()
-        }
+        counts = {}
+        for name, parses in spans.items():
+            labelled = ([(LABEL, *span) for span in parse] for parse in parses)
+            counts[name] = torch.tensor(list(map(Gold.count, scorers, labelled)))
         return DeferredLoss(counts, lambda: self._loss(x, sizes, batch.merges))
 
     def merge(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,8 +97,8 @@ class Bracketer(PhraseParser):
         if not sentences:
             return []
         leaves = self.leaf(self.word_states(sentences)).split(list(map(len, sentences)))
-        found = beam_search(leaves, self.merge, max(k, self.head["beam"]))
-        trees, scores = [merges[:k] for merges, _ in found], [own[:k] for _, own in found]
+        beams = beam_search(leaves, self.merge, max(k, self.head["beam"]))
+        trees, scores = [merges[:k] for merges, _ in beams], [totals[:k] for _, totals in beams]
         phrases = self._vectors(leaves, trees).split([len(t) * t.size(1) for t in trees])
         states = [torch.cat(parts) for parts in zip(leaves, phrases, strict=True)]
         return list(map(_scored, _on_host(states), _on_host(trees), _on_host(scores)))

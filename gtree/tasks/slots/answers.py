@@ -20,16 +20,16 @@ def slot_name(slot: int) -> str:
 @torch.no_grad()
 def decode(heap: Heap) -> tuple[Tensor, Tensor]:
     """Choose each slot's token. The root is never empty; a slot below an empty one always is."""
-    found, probability = heap.best()
-    found[:, :1], probability[:, :1] = heap.subheap(0, depth=0).best(empty=False)
+    nodes, probability = heap.best()
+    nodes[:, :1], probability[:, :1] = heap.subheap(0, depth=0).best(empty=False)
     for level in range(2, heap.depth + 1):
-        slots = torch.arange(2**level - 1, 2 ** (level + 1) - 1, device=found.device)
-        found[:, slots] = found[:, slots].masked_fill(found[:, (slots - 1) // 2] < 0, EMPTY)
-    return found, probability
+        slots = torch.arange(2**level - 1, 2 ** (level + 1) - 1, device=nodes.device)
+        nodes[:, slots] = nodes[:, slots].masked_fill(nodes[:, (slots - 1) // 2] < 0, EMPTY)
+    return nodes, probability
 
 
 def named(
-    found: list[int], probability: list[float], words: list[str], tokens: list[int]
+    nodes: list[int], probability: list[float], words: list[str], tokens: list[int]
 ) -> dict[str, dict[str, Any]]:
     return {
         slot_name(slot): {
@@ -37,7 +37,7 @@ def named(
             "token": None if node == EMPTY else tokens[node],
             "probability": probability[slot],
         }
-        for slot, node in enumerate(found)
+        for slot, node in enumerate(nodes)
         if slot < 3 or node != EMPTY
     }
 

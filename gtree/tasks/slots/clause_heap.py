@@ -69,8 +69,10 @@ class ClauseHeap(torch.nn.Module):
 
     @staticmethod
     def metrics(outputs: Outputs, *, with_rule: bool) -> dict[str, float]:
-        right, gold, found, rule_right, rule_found = outputs["clause_counts"].sum(0).tolist()
-        scores = precision_recall_f1(right, gold, found)
+        right, gold, predicted, rule_right, rule_predicted = (
+            outputs["clause_counts"].sum(0).tolist()
+        )
+        scores = precision_recall_f1(right, gold, predicted)
         if with_rule:
-            scores["rule_f1"] = precision_recall_f1(rule_right, gold, rule_found)["f1"]
+            scores["rule_f1"] = precision_recall_f1(rule_right, gold, rule_predicted)["f1"]
         return {f"clauses.{name}": value for name, value in scores.items()}

@@ -61,7 +61,7 @@ def fill_heaps(model: Task, encoded: Sequence[Data]) -> list[FilledHeap]:
         masks = outputs["further"].split(batch.sizes.tolist())
         further = (mask.nonzero().flatten().tolist() for mask in masks)
         heaps += map(
-            FilledHeap, outputs["found"].tolist(), outputs["probability"].tolist(), further
+            FilledHeap, outputs["nodes"].tolist(), outputs["probability"].tolist(), further
         )
     return heaps
 

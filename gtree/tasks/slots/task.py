@@ -40,7 +40,6 @@ from gtree.tasks.slots.readings import (
     ENDINGS,
     FIRST,
     IN_CLAUSE,
-    MAX_HEAPS,
     PREDICATE,
     readings,
     word_rows,
@@ -48,9 +47,6 @@ from gtree.tasks.slots.readings import (
 from gtree.tasks.slots.sentences import with_gold
 from gtree.tasks.types import Answer, Text, Texts
 from gtree.transforms.vocabulary import UNKNOWN
-
-__all__ = ["GROUPS", "KERNELS", "MAX_HEAPS", "Slots", "SlotsOptions", "exact_match"]
-
 
 GROUPS = ("clause", "unseen", "passive", "long")
 """The kinds of sentences that get a score of their own.
@@ -201,13 +197,13 @@ class Slots(Task):
         start = (batch.sizes.cumsum(0) - batch.sizes).unsqueeze(1)
         further, in_first = self.further(features).squeeze(1), ids[2] == FIRST
 
-        found, probability = decode(heap)
+        nodes, probability = decode(heap)
         marked = (ids[2] == PREDICATE).nonzero().flatten()
-        found[reading[marked], 0] = marked
+        nodes[reading[marked], 0] = marked
         probability[reading[marked], 0] = heap.tokens[marked, 0].detach()
-        is_root = torch.arange(len(x), device=x.device) == found[reading, 0]
+        is_root = torch.arange(len(x), device=x.device) == nodes[reading, 0]
         outputs = {
-            "found": torch.where(found < 0, found, found - start),
+            "nodes": torch.where(nodes < 0, nodes, nodes - start),
             "probability": probability,
             "further": (further > 0) & in_first & ~is_root,
         }
@@ -223,7 +219,7 @@ class Slots(Task):
         is_clause = ids[2][start] >= IN_CLAUSE
         return {key: value for key, value in outputs.items() if key.startswith("clause_")} | {
             "loss": scatter(losses * in_first, reading, 0, size) - (log_prob * ~is_clause).sum(1),
-            "right": (outputs["found"] == batch.gold) | is_clause,
+            "right": (outputs["nodes"] == batch.gold) | is_clause,
             "complete": scatter(missed, reading, 0, size) == 0,
             "first": in_first[start[:, 0]],
             "groups": batch.groups,

@@ -108,7 +108,7 @@ class Solver(Task):
     encoder: WordEncoder
 
     def __init__(self, encoder: WordEncoder, **head: Any) -> None:
-        if not head.get("answer_prior"):  # A checkpoint's digest covers the head's keys.
+        if not head.get("answer_prior"):  # The kinds of answers then play no part.
             head = {key: head[key] for key in head if key not in ("answer_prior", "kinds")}
         extra = head.pop("extra_constants", "").replace(",", " ").split()
         values = (format_value(literal_value(check_operand(number))) for number in extra)
@@ -216,10 +216,10 @@ class Solver(Task):
         if self.training:
             return {"loss": loss()}
         best = self._search(context, batch)
-        found = best["found"]
-        written = list(map(self._tokens, found.tolist(), batch.literals))
-        found, targets = (
-            alike.gather(1, t.clamp(min=0)).where(t >= 0, -1) for t in (found, targets)
+        predicted = best["symbols"]
+        written = list(map(self._tokens, predicted.tolist(), batch.literals))
+        predicted, targets = (
+            alike.gather(1, t.clamp(min=0)).where(t >= 0, -1) for t in (predicted, targets)
         )
         right = [
             agree(value_of(tokens), answer)
@@ -227,7 +227,7 @@ class Solver(Task):
         ]
         outputs = {
             "answer": torch.tensor(right),
-            "equation": (found == targets).all(1),
+            "equation": (predicted == targets).all(1),
             "invalid": torch.tensor([not is_tree(tokens) for tokens in written]),
             "expressible": batch.target_size > 0,
             "groups": batch.groups,
@@ -310,20 +310,20 @@ class Solver(Task):
             )
             rows.append(best.symbols + [-1] * (MAX_NODES - len(best.symbols)))
             confidences.append(confidence_in(best, trees, values))
-        return {"found": batch.ptr.new_tensor(rows), "confidence": torch.tensor(confidences)}
+        return {"symbols": batch.ptr.new_tensor(rows), "confidence": torch.tensor(confidences)}
 
     def _beams(self, encoded: list[Data], best: int) -> Iterator[Any]:
         """Each problem's symbols and confidence; and for ``best``, the trees of a wider search."""
         for batch in TreeLoader(encoded, SCORING_BATCH):
             with self.inference():
                 context = self._context(batch.to(next(self.parameters()).device))
-                found = self._search(context, batch)
+                chosen = self._search(context, batch)
                 beams: list[list[nn.Decoded]] = [[]] * batch.num_graphs
                 if best:  # A value that occurs twice in a text gives the same equation twice.
                     width = max(2 * best, self.head["beam"])
                     beams = self.decoder.search(context, width, self.head["size"])
             yield from zip(
-                found["found"].tolist(), found["confidence"].tolist(), beams, strict=True
+                chosen["symbols"].tolist(), chosen["confidence"].tolist(), beams, strict=True
             )
 
     def _tokens(self, symbols: list[int], literals: list[str]) -> list[str]:
