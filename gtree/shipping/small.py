@@ -4,6 +4,7 @@ import copy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ from gtree.io.text.vectors import WordVectors
 from gtree.nn import WordEmbedding
 from gtree.storage.folder import OWN_PARSER
 from gtree.storage.saving import save
-from gtree.tasks import Task, WordEncoder
+from gtree.tasks import Task
 from gtree.transforms.vocabulary import UNKNOWN
 
 _LARGEST_HALF = torch.finfo(torch.half).max
@@ -22,7 +23,7 @@ _OF_THE_RUN = "history", "seconds", "sources", "data"
 
 def with_common_vectors(model: Task, count: int) -> Task:
     """A copy that answers as the export will: its large weights are rounded to half precision."""
-    words = model.encoder.words if isinstance(model.encoder, WordEncoder) else None
+    words: Any = getattr(model.encoder, "words", None)
     swapped = {}
     if words is not None and words.vectors is not None:
         swapped[id(words.vectors)] = _commonest(words, words.vectors, count)

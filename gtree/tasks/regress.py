@@ -1,6 +1,6 @@
 """A number for each sentence."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, pstdev
 from typing import Any, ClassVar
 
@@ -9,8 +9,7 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from gtree.encoders.tree import TreeEncoder
-from gtree.io.tables.examples import TEXT, scored
-from gtree.support.files import PathLike
+from gtree.io.tables.examples import TEXT
 from gtree.tasks.base import Outputs, as_text, listed, where
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.scored import ScoredTask, score_text
@@ -38,10 +37,6 @@ class Regressor(ScoredTask):
     def __init__(self, encoder: TreeEncoder, *, mean: float = 0.0, spread: float = 1.0) -> None:
         super().__init__(encoder, mean=mean, spread=spread)
         self.output = torch.nn.Linear(encoder.out_channels, 1)
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return scored(path, pipeline, processes)
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:

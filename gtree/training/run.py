@@ -258,7 +258,7 @@ def _sources(given: dict[str, Any]) -> dict[str, str | None]:
 def _digest(model: Task, splits: dict[str, Any]) -> str:
     """Tells whether a resumed run has the data that it began with."""
     parts = [{key: value for key, value in model.head.items() if key != "untrained"}]
-    if isinstance(model.encoder, WordEncoder):
+    if isinstance(model.encoder, WordEncoder | TreeEncoder):
         parts.append(model.encoder.words.vocabulary.to_dict())
     parts.append({split: graphs.digest() for split, graphs in splits.items()})
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

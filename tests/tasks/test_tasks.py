@@ -14,7 +14,9 @@ from gtree.transforms import Vocabulary
 
 @pytest.fixture
 def encoder():
-    return TreeEncoder(EncoderConfig(word_size=3, hidden=4), Vocabulary(["a", "b", "c"]))
+    return TreeEncoder(
+        EncoderConfig(word_size=3, hidden=4, input_dropout=0.0), Vocabulary(["a", "b", "c"])
+    )
 
 
 @pytest.mark.parametrize("weight", [1, 4])

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -13,8 +13,7 @@ from gtree.encoders.options import ClassOptions
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph import NO_LABEL, root_mask
 from gtree.graph.spans import token_spans
-from gtree.io.tables.examples import TEXT, labelled
-from gtree.support.files import PathLike
+from gtree.io.tables.examples import TEXT
 from gtree.support.options import POSITIVE, Options, option
 from gtree.support.progress import note
 from gtree.tasks.base import Outputs, as_text, listed, share, where
@@ -94,10 +93,6 @@ class Classifier(ClassTask):
         for key in (label_key, folded):
             self._ids |= {key(label): i for i, label in enumerate(labels)}
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return labelled(path, pipeline, processes)
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A label for each pair of sentences, such as whether the first entails the second."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,8 +8,7 @@ from torch_geometric.data import Batch, Data
 
 from gtree.encoders.options import ClassOptions
 from gtree.encoders.tree import TreeEncoder
-from gtree.io.tables.examples import PAIR, labelled_pairs
-from gtree.support.files import PathLike
+from gtree.io.tables.examples import PAIR
 from gtree.tasks.base import Outputs, share, where
 from gtree.tasks.classify import Classifier
 from gtree.tasks.pairs.inputs import has_both, parse_pairs
@@ -42,10 +40,6 @@ class Entailment(Classifier):
         super().__init__(encoder, **head)
         self.compare = torch.nn.Linear(4 * encoder.out_channels, _HIDDEN)
         self.output = torch.nn.Linear(_HIDDEN, len(self.labels))
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return labelled_pairs(path, pipeline, processes)
 
     def encode(self, data: Data) -> Data:
         if "side" not in data:

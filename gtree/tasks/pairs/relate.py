@@ -1,7 +1,7 @@
 """How closely two sentences are related, with the head of Tai, Socher and Manning (2015)."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -10,8 +10,7 @@ from torch.nn.functional import kl_div
 from torch_geometric.data import Batch, Data
 
 from gtree.encoders.tree import TreeEncoder
-from gtree.io.tables.examples import PAIR, scored_pairs
-from gtree.support.files import PathLike
+from gtree.io.tables.examples import PAIR
 from gtree.tasks.base import Outputs, where
 from gtree.tasks.pairs.inputs import has_both, parse_pairs
 from gtree.tasks.scored import ScoredTask, score_text
@@ -58,10 +57,6 @@ class Relatedness(ScoredTask):
         self.register_buffer("grades", torch.linspace(low, high, grades), persistent=False)
         self.compare = torch.nn.Linear(2 * encoder.out_channels, hidden)
         self.output = torch.nn.Linear(hidden, grades)
-
-    @classmethod
-    def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-        return scored_pairs(path, pipeline, processes)
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:

@@ -143,7 +143,7 @@ def compare(
     identity = _hash([kind.name, digest(prepared), decisive, _sources(encoder)])
     folder = None if out is None else Path(out)
     sizer = Sizer(kind, head, encoder)
-    typed = chosen.trees != "gold"
+    typed = getattr(chosen, "trees", None) != "gold"
     typed = typed and any(any(data.relations) for data in prepared["train"])
     rivals = cast(TreeEncoder, encoder).rivals
     entries = choose_models(
