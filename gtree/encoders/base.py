@@ -53,6 +53,10 @@ class Encoder(torch.nn.Module):
     def check_text(self) -> None:
         """Raise ``ValueError`` if parsed text would be unlike the graphs of training."""
 
+    def read(self, data: Data) -> Data:
+        """Return a user's graph as the model's schema reads it, if the model has one."""
+        return data
+
     def word_tables(self) -> list[Tensor]:
         """The parameters that have a row for each word, and so sparse gradients."""
         tables = (m for m in self.modules() if getattr(m, "sparse", False))

@@ -18,6 +18,8 @@ class EncoderConfig(ContextOptions, EncoderOptions):
         letters: The characters of which a BiLSTM reads each word's spelling; ``None`` for none.
         node_features: The inputs of a node beside its word, as
             :func:`gtree.encoders.node_features.plan_features` describes them.
+        graph_schema: How graphs are read, from ``Schema.to_dict``; ``None`` for sentences.
+        collapse_unaries: Whether a phrase with one child is removed, since training had none.
         attributes: The names of the training graphs' tensors, which a user's layer may ask for.
         transforms: The user's transforms, as :func:`gtree.transforms.saving.describe` lists them.
         no_text: Why the model refuses raw text, or ``None`` if it accepts it.
@@ -30,6 +32,8 @@ class EncoderConfig(ContextOptions, EncoderOptions):
     reads_words: bool = True
     letters: str | None = None
     node_features: Sequence[dict[str, Any]] = ()
+    graph_schema: dict[str, Any] | None = None
+    collapse_unaries: bool = False
     attributes: Sequence[str] = ()
     transforms: Sequence[dict[str, Any]] = ()
     no_text: str | None = None

@@ -11,7 +11,8 @@ from torch_geometric.data import Data
 
 from gtree import nn
 from gtree.encoders.config import EncoderConfig
-from gtree.graph.notation import BRACKETS
+from gtree.graph.notation import BRACKETS, is_forest
+from gtree.graph.plain import sentence_ranks
 from gtree.nn.baselines.sequences import CNN, GNN, DeepGNN
 from gtree.nn.baselines.transformer import Transformer
 from gtree.nn.bilstm import BiLSTM
@@ -156,18 +157,35 @@ def register_layer(
     LAYERS.add(name, layer, replace=replace)
 
 
-def default_layer(graphs: Iterable[Data]) -> str:
-    """Return the layer for ``layer="auto"``: n-ary for phrase trees, and else child-sum."""
-    graphs = (data for data in graphs if "words" in data)
-    is_phrased = any(not all(d.words) and d.get("notation", BRACKETS) == BRACKETS for d in graphs)
-    return "n-ary" if is_phrased else "child-sum"
+def default_layer(graphs: Iterable[Data], *, ordered: bool | None = None) -> str:
+    """Return the layer for ``layer="auto"``.
+
+    Phrase trees get n-ary, and graphs whose siblings have an order get gated-sum. Other DAGs get
+    gated-sum-unordered, since Child-Sum overflows on dense ones. All else gets child-sum.
+
+    Args:
+        graphs: The training graphs.
+        ordered: Whether the schema gives siblings an order; ``None`` if there is no schema.
+    """
+    has_dag, has_ranks = False, bool(ordered)
+    for data in (data for data in graphs if "words" in data):
+        has_phrases = data.get("notation", BRACKETS) == BRACKETS and not all(data.words)
+        if has_phrases and (any(data.words) or is_forest(data)):
+            return "n-ary"
+        if ordered and data.get("notation") != BRACKETS:
+            break
+        if ordered is not None or not (any(data.tags) or any(data.relations)):  # No parse.
+            has_dag = has_dag or not is_forest(data)
+            if ordered is None and not has_ranks:
+                has_ranks = not torch.equal(data.edge_rank, sentence_ranks(data))
+    return "gated-sum" if has_ranks else "gated-sum-unordered" if has_dag else "child-sum"
 
 
 def usual_rivals(layer: str, *, typed: bool = True, sentences: bool = True) -> list[str]:
     """Return the models that a comparison trains by default, given the data's default layer."""
     trees = []
     if layer != "n-ary":
-        trees = ["child-sum", "child-sum-typed"] if typed else ["child-sum"]
+        trees = list(dict.fromkeys([layer, "child-sum", *(["child-sum-typed"] if typed else [])]))
     if not sentences:
         return ["bilstm", "transformer", "gcn", "gin", *(trees or ["n-ary", "gated"])]
     return ["bag", "lstm", "bilstm", "cnn", "gcn", *trees, "n-ary"]
@@ -209,6 +227,8 @@ BUILT_IN = {
         settings=_DROPS,
     ),
     "n-ary": LayerChoice(_nary, Binarize(), settings=_DROPS),
+    "gated-sum": LayerChoice(_sized(nn.GatedSum)),
+    "gated-sum-unordered": LayerChoice(_sized(nn.GatedSum, ordered=False)),
     "attentive": LayerChoice(_sized(nn.AttentiveTreeLSTM)),
     "gru": LayerChoice(_sized(nn.TreeGRU)),
     "gated": LayerChoice(

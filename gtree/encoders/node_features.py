@@ -1,16 +1,22 @@
 """What a node reads beside its word: embedded categories such as its tag, and numbers such as x."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch_geometric.data import Data
-from torch_geometric.utils import scatter
 
 from gtree.graph.plain import where
+from gtree.io.graphs import fields
+from gtree.io.graphs.schema import MISSING, NoteOnce
 from gtree.io.treebanks.conllu import column
 from gtree.nn.dropout import dropout
+
+Numbers = NDArray[np.float64]
 
 MAX_CATEGORIES = 100_000
 
@@ -19,6 +25,8 @@ AUTOMATIC = ("x", "edge_attr")
 
 _STRINGS = {"tag": "tags", "relation": "relations", "tags": "tags", "relations": "relations"}
 _TARGETS = ("y", "node_y", "node_labels", "word_labels", "label")
+_FURTHEST = 1e12
+"""Inputs are cut off here, so that no outlier makes a layer overflow."""
 _UNKNOWN = 1
 """The id of a category that training did not have. 0 is for a node that a transform has added."""
 
@@ -29,34 +37,86 @@ def comes_from_tree(name: str) -> bool:
     return is_arc or name.startswith(("edge_", "tree_"))
 
 
-def plan_features(names: Sequence[str], graphs: Iterable[Data]) -> list[dict[str, Any]]:
+def plan_features(
+    names: Sequence[str], graphs: Iterable[Data], *, tells_missing: bool = True
+) -> list[dict[str, Any]]:
     """Describe how each named feature is encoded, from its values in the training graphs.
 
     A categorical feature gets its ``values``, and a numeric one the ``shift`` and ``scale`` of its
     columns. A column is standardised only if it reaches beyond 1, so one-hot columns stay as they
-    are.
+    are. A missing number is replaced by its column's ``mean``. ``gaps`` lists the columns in which
+    training had a missing number: each gets a further column, which is 1 where one is missing.
+    Without ``tells_missing``, a missing number is read as 0.
     """
     if leaked := [name for name in names if name in _TARGETS]:
         raise ValueError(f"'{leaked[0]}' is what the model shall learn, so it cannot be a feature.")
-    seen: dict[str, Any] = {}
+    seen: dict[str, Any] = dict.fromkeys(names)
+    lacking = set[str]()
     for data in graphs if names else ():
         for name in names:
-            seen[name] = _tally(name, seen.get(name), _values(data, name), data)
+            if (values := _values(data, name)) is None:
+                lacking.add(name)
+            else:
+                is_numeric = not isinstance(values, list) and not tells_missing
+                values = np.nan_to_num(values) if is_numeric else values
+                seen[name] = _tally(name, seen[name], values, data)
     planned = []
     for name, tally in seen.items():
+        if tally is None:
+            raise ValueError(f"No training graph has the feature '{name}'.")
         if isinstance(tally, set):
-            planned.append({"name": name, "values": sorted(tally)})
-            continue
-        count, total, squares, largest = tally
-        mean = total / count.clamp(min=1)
-        spread = (squares / count.clamp(min=1) - mean.square()).clamp(min=0).sqrt()
-        shift, scale = mean.where(largest > 1, 0), spread.where((largest > 1) & (spread > 1e-9), 1)
-        planned.append({"name": name, "shift": shift.tolist(), "scale": scale.tolist()})
+            planned.append(
+                {"name": name, "values": sorted(tally | {""} if name in lacking else tally)}
+            )
+        else:
+            entry = {"name": name} | tally.plan(all_have_gaps=name in lacking)
+            planned.append(
+                {k: v for k, v in entry.items() if tells_missing or k not in ("mean", "gaps")}
+            )
     return planned
 
 
-def _tally(name: str, before: Any, values: list[str] | Tensor, data: Data) -> Any:
-    if isinstance(values, list) and not isinstance(before, Tensor):
+class _Moments:
+    """Sums from which the mean and spread of each column follow."""
+
+    def __init__(self, width: int) -> None:
+        self.width, self.rows = width, 0
+        self.count, self.origin, self.total, self.squares, self.largest = np.zeros((5, width))
+        self._waiting: list[Numbers] = []
+
+    def add(self, values: Numbers) -> None:
+        self._waiting.append(values)
+        if len(self._waiting) == 256:
+            self._sum_up()
+
+    def _sum_up(self) -> None:
+        values = np.concatenate([np.empty((0, self.width)), *self._waiting])
+        self._waiting, self.rows = [], self.rows + len(values)
+        count = (~np.isnan(values)).sum(0)
+        mean = np.nansum(values, 0) / count.clip(min=1)
+        # The squares of numbers such as times would drown their spread, so they are centred first.
+        self.origin = np.where((self.count == 0) & (abs(mean) > 1e5), mean, self.origin)
+        self.count += count
+        self.total += np.nansum(values - self.origin, 0)
+        self.squares += np.nansum((values - self.origin) ** 2, 0)
+        self.largest = np.maximum(self.largest, abs(np.nan_to_num(values)).max(0, initial=0))
+
+    def plan(self, *, all_have_gaps: bool) -> dict[str, Any]:
+        self._sum_up()
+        count, is_wide = self.count.clip(min=1), self.largest > 1
+        spread = np.sqrt((self.squares / count - (self.total / count) ** 2).clip(min=0))
+        mean = self.origin + self.total / count
+        gaps = np.flatnonzero((self.count < self.rows) | all_have_gaps).tolist()
+        return {
+            "shift": np.where(is_wide, mean, 0).tolist() + [0.0] * len(gaps),
+            "scale": np.where(is_wide & (spread > 1e-9), spread, 1).tolist() + [1.0] * len(gaps),
+            "mean": mean.tolist(),
+            "gaps": gaps,
+        }
+
+
+def _tally(name: str, before: Any, values: list[str] | Numbers, data: Data) -> Any:
+    if isinstance(values, list) and not isinstance(before, _Moments):
         before = before or set()
         before.update(values)
         if len(before) > MAX_CATEGORIES:
@@ -64,13 +124,10 @@ def _tally(name: str, before: Any, values: list[str] | Tensor, data: Data) -> An
         return before
     if isinstance(values, list) or isinstance(before, set):
         raise ValueError(f"{where(data)}'{name}' has numbers in some graphs, and not in others.")
-    rows = torch.cat([values.double(), values.new_zeros(1, values.size(1))])
-    count = rows.new_full((rows.size(1),), len(values))
-    sums = torch.stack([count, rows.sum(0), rows.square().sum(0), rows.abs().amax(0)])
-    if before is None:
-        return sums
-    _check_width(name, values, before.size(1), data)
-    return torch.cat([before[:3] + sums[:3], before[3:].maximum(sums[3:])])
+    before = before or _Moments(values.shape[1])
+    _check_width(name, values, before.width, data)
+    before.add(values)
+    return before
 
 
 class NodeFeatures(torch.nn.Module):
@@ -85,6 +142,7 @@ class NodeFeatures(torch.nn.Module):
     def __init__(self, planned: Sequence[dict[str, Any]], size: int, dropout: float) -> None:
         super().__init__()
         self.numbers, self.dropout = [entry for entry in planned if "scale" in entry], dropout
+        self._complain = NoteOnce()
         self.ids = {
             entry["name"]: {value: i for i, value in enumerate(entry["values"], _UNKNOWN + 1)}
             for entry in planned
@@ -102,12 +160,35 @@ class NodeFeatures(torch.nn.Module):
         """Add ``feature_id`` and ``feature_x``, which transforms then carry along."""
         if self.ids and "feature_id" not in data:
             ids = [
-                [known.get(str(value), _UNKNOWN) for value in _values(data, name)]
+                [known.get(value, _UNKNOWN) for value in self._categories(data, name)]
                 for name, known in self.ids.items()
             ]
             data.feature_id = torch.tensor(ids, dtype=torch.long).T
         if self.numbers and "feature_x" not in data:
-            data.feature_x = torch.cat([_scaled(data, entry) for entry in self.numbers], dim=1)
+            columns = [self._scaled(data, entry) for entry in self.numbers]
+            data.feature_x = torch.from_numpy(np.concatenate(columns, axis=1)).float()
+
+    def _categories(self, data: Data, name: str) -> list[str]:
+        values = _values(data, name)
+        if isinstance(values, list):
+            return values
+        if values is not None and values.shape[1] == 1:  # Ids that came as floats.
+            return ["" if np.isnan(value) else f"{value:.15g}" for value in values[:, 0]]
+        self._complain(name, f"a graph has no categories in '{name}', so they count as missing.")
+        return [""] * data.num_nodes
+
+    def _scaled(self, data: Data, entry: dict[str, Any]) -> Numbers:
+        name, gaps = entry["name"], entry.get("gaps", [])
+        width = len(entry["scale"]) - len(gaps)
+        if (values := _values(data, name, as_numbers=True)) is None:
+            if not gaps:
+                self._complain(name, f"a graph has no '{name}', so its numbers count as missing.")
+            values = np.full((data.num_nodes, width), np.nan)
+        _check_width(name, values, width, data)
+        missing = np.isnan(values)
+        values = np.where(missing, entry.get("mean", 0.0), values)
+        values = np.concatenate([values, missing[:, gaps]], axis=1)
+        return ((values - entry["shift"]) / entry["scale"]).clip(-_FURTHEST, _FURTHEST)
 
     def forward(self, batch: Data) -> Tensor:
         parts = [
@@ -117,18 +198,14 @@ class NodeFeatures(torch.nn.Module):
         return torch.cat([*parts, batch.feature_x] if self.numbers else parts, dim=1)
 
 
-def _scaled(data: Data, entry: dict[str, Any]) -> Tensor:
-    values = _values(data, entry["name"], as_numbers=True)
-    _check_width(entry["name"], values, len(entry["scale"]), data)
-    shift, scale = (values.new_tensor(entry[key]) for key in ("shift", "scale"))
-    return ((values - shift) / scale).float()
-
-
 def _values(data: Data, name: str, *, as_numbers: bool = False) -> Any:
-    """A string for each node, or ``[nodes, columns]`` numbers."""
+    """A string for each node, or ``[nodes, columns]`` numbers with NaN where one is missing.
+
+    It is ``None`` if the graph lacks the feature, and is no sentence.
+    """
     size, key = data.num_nodes, name if name in data else _STRINGS.get(name.lower(), name)
     if key not in data:
-        return _column(data, name)
+        return None if "direction" in data else _column(data, name)
     value, on_edges = data[key], key.startswith("edge_")
     count = data.num_edges if on_edges else size
     if isinstance(value, str) or not getattr(value, "ndim", isinstance(value, list)):
@@ -136,18 +213,34 @@ def _values(data: Data, name: str, *, as_numbers: bool = False) -> Any:
     if len(value) != count:
         what = "edges" if on_edges else "nodes"
         raise ValueError(f"{where(data)}'{name}' has {len(value)} rows for {count} {what}.")
-    if isinstance(value, list) and not as_numbers and all(isinstance(v, str) for v in value):
-        return value
-    value = torch.as_tensor(value).detach().cpu()
-    value = value.unsqueeze(1) if value.dim() == 1 else value.flatten(1)
-    are_ids = not value.is_floating_point() and value.size(1) == 1 and not on_edges
+    if isinstance(value, list) and (not value or any(isinstance(v, str | None) for v in value)):
+        if not as_numbers:
+            return [v if isinstance(v, str) else fields.as_string(v) for v in value]
+        value = [(fields.as_numbers(v) or [np.nan])[0] for v in value]
+    if isinstance(value, Tensor):
+        value = (value.double() if value.is_floating_point() else value).numpy(force=True)
+    rows = np.asarray(value)
+    rows = rows.reshape(count, math.prod(rows.shape[1:]))
+    are_ids = rows.dtype.kind != "f" and rows.shape[1] == 1 and not on_edges
     if are_ids and key != "x" and not as_numbers:
-        return list(map(str, value.flatten().tolist()))
-    if not value.isfinite().all():
+        return list(map(str, rows[:, 0].tolist()))
+    rows = rows.astype(np.float64)
+    if not np.isfinite(rows).all() and (key in AUTOMATIC or np.isinf(rows).any()):
         raise ValueError(f"{where(data)}'{name}' holds a number that is not finite.")
-    # A node reads the edge to its parent, or in a DAG the mean of those.
-    value = value.double()
-    return scatter(value, data.edge_index[0].cpu(), 0, size, "mean") if on_edges else value
+    if (missing := data.get(key + MISSING)) is not None and missing.shape == rows.shape:
+        rows[missing.numpy(force=True)] = np.nan
+    return _of_children(rows, data) if on_edges else rows
+
+
+def _of_children(rows: Numbers, data: Data) -> Numbers:
+    """A node reads the edge to its parent, or in a DAG the mean of those. A root reads zeros."""
+    children = data.edge_index[0].numpy(force=True)
+    total, count = np.zeros((2, data.num_nodes, rows.shape[1]))
+    np.add.at(total, children, np.nan_to_num(rows))
+    np.add.at(count, children, ~np.isnan(rows))
+    means = total / count.clip(min=1)
+    means[children] = np.where(count[children] > 0, means[children], np.nan)
+    return means
 
 
 def _column(data: Data, name: str) -> list[str]:
@@ -160,6 +253,6 @@ def _column(data: Data, name: str) -> list[str]:
     )
 
 
-def _check_width(name: str, values: Tensor, width: int, data: Data) -> None:
-    if values.size(1) != width:
-        raise ValueError(f"{where(data)}'{name}' has {values.size(1)} columns, not {width}.")
+def _check_width(name: str, values: Numbers, width: int, data: Data) -> None:
+    if values.shape[1] != width:
+        raise ValueError(f"{where(data)}'{name}' has {values.shape[1]} columns, not {width}.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from gtree.encoders.readouts import ANY_READOUT
+from gtree.io.graphs.inference import corrections_from
 from gtree.io.text.spacy import DEFAULT_PIPELINE
 from gtree.support.options import (
     NOT_NEGATIVE,
@@ -100,7 +101,8 @@ class LayerOptions(BiLSTMOptions):
     layer: str = option(
         "auto",
         "The layer over the tree: a name, or your own as cells.py:Name or package.module:Name. "
-        "auto takes n-ary for phrase trees, and else child-sum.",
+        "auto takes n-ary for phrase trees, gated-sum where siblings have an order, "
+        "gated-sum-unordered for other DAGs, and else child-sum.",
     )
     layers: int = option(1, "Number of stacked tree layers.", up_to(16))
     bidirectional: bool = option(False, "Follow each layer with a Tree-LSTM from the top down.")
@@ -134,9 +136,17 @@ class FeatureOptions(Options):
     ignore: Sequence[str] | str | None = option(
         None, "Default inputs to leave out, separated by commas: words, x or edge_attr.", flag=str
     )
+    schema: Mapping[str, str] | str | None = option(
+        None,
+        "Corrections to how graphs are read, separated by commas: FIELD=symbol, number, category, "
+        "relation or ignore; edges=child_to_parent or parent_to_child; siblings=ordered or "
+        "unordered.",
+        flag=str,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "schema", corrections_from(self.schema))
         for name in ("features", "ignore"):  # As a list, which JSON keeps.
             given = getattr(self, name)
             listed = given.replace(",", " ").split() if isinstance(given, str) else given or ()

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -11,17 +11,24 @@ from torch_geometric.data import Data
 
 from gtree.encoders.layers import default_layer, name_of
 from gtree.encoders.node_features import AUTOMATIC, plan_features
+from gtree.graph.direction import UP
 from gtree.graph.notation import PYTHON
 from gtree.graph.plain import completed
 from gtree.io.code.notations import NOTATIONS
+from gtree.io.graphs.fields import Fields
+from gtree.io.graphs.inference import VERSION_2_RULES, infer_schema
+from gtree.io.graphs.schema import MISSING, Schema, with_features
 from gtree.io.text.spacy import from_text
 from gtree.support.progress import quietly
+from gtree.transforms.collapse import has_unary_phrase
 from gtree.transforms.saving import Transform, describe
 
 _GTREES_OWN = {"edge_index", "edge_rank", "root_mask", "side", "edge_relation", "origin"}
 _GTREES_OWN |= {"edge_old_rank", "words", "tags", "relations", "word_labels", "node_labels"}
 _GTREES_OWN |= {"word_id", "tag_id", "span_mask", "origin_index"}
 _TARGETS = {"y", "node_y"}
+
+_TREES_SEEN = 2_000
 
 _SAMPLE, _FEWEST_ARCS, _LEAST_AGREEMENT = 30, 100, 0.42
 """Treebanks and spaCy agree on over half of the heads, and a chain has under a third."""
@@ -40,22 +47,74 @@ def apply(transforms: Sequence[Transform], data: Data) -> Data:
 
 @dataclass
 class Transformed:
-    """Graphs with the user's transforms applied. It can be iterated any number of times."""
+    """Graphs as a model sees them: read by its schema, and after the user's transforms.
+
+    It can be iterated any number of times.
+    """
 
     graphs: Iterable[Data]
-    transforms: Sequence[Transform]
+    transforms: Sequence[Transform] = ()
+    schema: Schema | None = None
 
     def __iter__(self) -> Iterator[Data]:
-        if not self.transforms:
-            return map(completed, self.graphs)
-        return (apply(self.transforms, data) for data in self.graphs)
+        graphs: Iterator[Data] = map(completed, self.graphs)
+        if (schema := self.schema) is not None:  # Notes come when the graphs are encoded.
+            graphs = (schema.read(data, lambda *_: None) for data in graphs)
+        return (apply(self.transforms, data) for data in graphs) if self.transforms else graphs
 
 
-def plan(graphs: Transformed, settings: Any, layer: Any) -> dict[str, Any]:
-    """Return the fields of an ``EncoderConfig`` that come from the data, and not from settings."""
+def plan_encoder(
+    graphs: Iterable[Data], settings: Any, layer: Any, transforms: Sequence[Transform]
+) -> tuple[Transformed, dict[str, Any]]:
+    """Return the graphs as the model will see them, and what they decide of its configuration."""
+    given, is_resumed = Transformed(graphs), settings.schema == VERSION_2_RULES
+    if is_resumed:
+        schema = infer_schema(given, keep_strays=True)
+        schema = schema and replace(schema, direction=UP, trees=False, rank_field="rank_as_added")
+    else:
+        schema = infer_schema(given, settings.schema)
+    first = next(iter(given))
+    has_fields = Fields.of(first) is not None
+    if (
+        schema
+        and has_fields
+        and not (schema.symbols or schema.features or transforms or "x" in first)
+    ):
+        schema = replace(schema, symbols=["word"])  # With blank words a layer reads the bare shape.
+    shaped = Transformed(graphs, transforms, schema)
+    if has_fields and isinstance(graphs, list):  # Each pass would read the fields again.
+        shaped = Transformed(list(Transformed(graphs, (), schema)), transforms)
+
+    planned = _plan_inputs(shaped, settings)
+    if schema is not None and not has_fields:
+        schema = with_features(schema, planned["node_features"], words=planned["reads_words"])
+    planned["graph_schema"] = schema and schema.to_dict()
+    planned["collapse_unaries"] = not is_resumed and _have_no_unary_phrases(shaped)
+    if layer is not None:
+        return shaped, planned | {"layer": name_of(layer), "own_layer": True}
+    if settings.layer != "auto":
+        return shaped, planned | {"layer": settings.layer}
+    name = default_layer(shaped, ordered=schema and schema.ordered)
+    return shaped, planned | {"layer": "child-sum" if is_resumed and name != "n-ary" else name}
+
+
+def _have_no_unary_phrases(graphs: Iterable[Data]) -> bool:
+    """Whether these are phrase trees in which every phrase has several children."""
+    has_phrases = False
+    for data in islice(graphs, _TREES_SEEN):
+        is_other = {"notation", "word_labels", "direction"} & set(data.keys())
+        if is_other or (data.num_edges and all(data.words)) or has_unary_phrase(data):
+            return False
+        has_phrases = has_phrases or not all(data.words)
+    return has_phrases
+
+
+def _plan_inputs(graphs: Transformed, settings: Any) -> dict[str, Any]:
     first, ignored = next(iter(graphs)), settings.ignore or ()
     reads_words = "wordless" not in first and "words" not in ignored
-    names = [name for name in AUTOMATIC if name in first and name not in ignored]
+    may_lack = graphs if "direction" in first and "feature_names" not in first else [first]
+    present = {name for data in may_lack for name in AUTOMATIC if name in data}
+    names = [name for name in AUTOMATIC if name in present and name not in ignored]
     usual = {PYTHON: "relations"}.get(first.get("notation"), first.get("feature_names", ""))
     offered = [name for name in usual.split(",") if name and name not in ignored]
     names = list(
@@ -70,7 +129,9 @@ def plan(graphs: Transformed, settings: Any, layer: Any) -> dict[str, Any]:
         raise ValueError("Word vectors and encoders need words, and this model reads none.")
     planned = {
         "reads_words": reads_words,
-        "node_features": plan_features(names, graphs),
+        "node_features": plan_features(
+            names, graphs, tells_missing=settings.schema != VERSION_2_RULES
+        ),
         "attributes": sorted(_tensors(first) - _GTREES_OWN - _TARGETS - {"x"}),
         "transforms": describe(graphs.transforms),
     }
@@ -79,18 +140,14 @@ def plan(graphs: Transformed, settings: Any, layer: Any) -> dict[str, Any]:
         planned["linearize"] = settings.brackets and "word_labels" not in first
         if notation in NOTATIONS:
             planned["pipeline"] = notation
-    if layer is not None:
-        return planned | {"layer": name_of(layer), "own_layer": True}
-    return planned | {
-        "layer": default_layer(graphs) if settings.layer == "auto" else settings.layer
-    }
+    return planned
 
 
 def unused(encoder: Any, example: Data, settings: Any) -> list[str]:
     """Return a warning about the attributes of an example that the encoder does not read."""
     config, notes = encoder.config, []
     read = {entry["name"] for entry in config.node_features} | {*encoder.arguments}
-    given = completed(example)
+    given = next(iter(Transformed([example], (), encoder.schema)))
     lists = {k for k, v in given.items() if isinstance(v, list) and len(v) == given.num_nodes > 1}
     left = (_tensors(given) | lists) - _GTREES_OWN - _TARGETS - read - {*(settings.ignore or ())}
     if left and not encoder.transforms:  # A transform may read anything.
@@ -105,7 +162,7 @@ def why_no_text(encoder: Any, graphs: Iterable[Data], *, compare_trees: bool) ->
     With ``compare_trees``, the words of some graphs are parsed, to check that the pipeline's trees
     resemble theirs.
     """
-    sample = [completed(data) for data in islice(graphs, _SAMPLE)]
+    sample = list(islice(Transformed(graphs, (), encoder.schema), _SAMPLE))
     if "wordless" in sample[0]:
         return "it was trained on graphs without words."
     if encoder.config.notation is not None:
@@ -150,4 +207,4 @@ def _agreement(sample: list[Data], pipeline: str) -> float:
 
 
 def _tensors(data: Data) -> set[str]:
-    return {key for key, value in data.items() if isinstance(value, Tensor)}
+    return {k for k, value in data.items() if isinstance(value, Tensor) and not k.endswith(MISSING)}

@@ -26,11 +26,13 @@ from gtree.encoders.options import FeatureOptions, LayerOptions, PretrainedOptio
 from gtree.encoders.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
 from gtree.encoders.words import WordEncoder, build_on_words
 from gtree.graph.notation import BRACKETS
-from gtree.graph.plain import where
+from gtree.graph.plain import completed, where
+from gtree.io.graphs.schema import NoteOnce, Schema
 from gtree.io.text.vectors import WordVectors
 from gtree.nn.dropout import dropout
 from gtree.support.options import Options
 from gtree.transforms import AddCoordinates, Binarize, Chain, ControlTree, Linearize, Vocabulary
+from gtree.transforms.collapse import CollapseUnaries, has_unary_phrase
 from gtree.transforms.require import require
 from gtree.transforms.saving import Transform, as_list, rebuild
 from gtree.transforms.vocabulary import UNKNOWN
@@ -83,6 +85,8 @@ class TreeEncoder(Encoder):
         self.config, self.pipeline = config, config.pipeline
         self.choice = LAYERS.named(config.layer) if layer is None else own_layer(layer)
         self.transforms: list[Transform] = as_list(transform) or rebuild(config.transforms)
+        self.schema = Schema.from_dict(config.graph_schema) if config.graph_schema else None
+        self._complain = NoteOnce()
         of_input, added = replace(config, bilstm_layers=1), self.added_channels()
         self.input = WordEncoder(of_input, vocabulary, vectors, pretrained, added_channels=added)
         # Shortcuts. They are not registered as submodules, so that each weight has one name.
@@ -115,8 +119,9 @@ class TreeEncoder(Encoder):
         ``parts`` may hold the user's ``layer`` and ``transform``, and ``planned``, a dictionary of
         further fields for the configuration.
         """
-        shaped = planning.Transformed(graphs, as_list(parts.get("transform")))
-        planned = planning.plan(shaped, settings, parts.get("layer")) | parts.pop("planned", {})
+        transforms = as_list(parts.get("transform"))
+        shaped, planned = planning.plan_encoder(graphs, settings, parts.get("layer"), transforms)
+        planned |= parts.pop("planned", {})
         return build_on_words(cls, shaped, settings, planned, **parts)
 
     def rivals(self, layer: str, *, typed: bool) -> list[str]:
@@ -155,15 +160,21 @@ class TreeEncoder(Encoder):
         if self.config.no_text:
             raise ValueError(f"This model takes graphs, not raw text: {self.config.no_text}")
 
+    def read(self, data: Data) -> Data:
+        data = completed(data)
+        return data if self.schema is None else self.schema.read(data, self._complain)
+
     def reshape(self, data: Data) -> Data:
         """Return the tree over which the layer runs: transformed, with each node's features."""
         if data.get("reshaped_by") == id(self):
             return data
-        data = planning.apply(self.transforms, data)
+        data = planning.apply(self.transforms, self.read(data))
         if self.config.reads_words and "wordless" in data:
             raise ValueError(f"{where(data)}the model reads words, and this graph has none.")
         if self.features is not None:
             self.features.attach(data)
+        if self.config.collapse_unaries and has_unary_phrase(data):
+            data = CollapseUnaries()(data)
         if self.config.control != "none":
             data = ControlTree(self.config.control)(data)
         return self.for_layer(self.for_task(data)).update({"reshaped_by": id(self)})

@@ -5,12 +5,14 @@ from torch_geometric.data import Data
 
 from gtree.graph.convention import STRING_KEYS, make_graph
 
+_OF_BOTH = "notation", "ordered"
+
 
 def join_pair(left: Data, right: Data) -> Data:
     """Put two sentences into one graph, a *pair*, with no edges between them.
 
     The nodes of ``left`` come first. The new node attribute ``side`` is 0 at those, and 1 at the
-    nodes of ``right``. Edges, words, tags and relations are kept; features and labels are not.
+    nodes of ``right``. Edges, words, tags, relations and ``x`` are kept; labels are not.
 
     Example::
 
@@ -27,8 +29,9 @@ def join_pair(left: Data, right: Data) -> Data:
         side=torch.repeat_interleave(sizes),
         **{key: left[key] + right[key] for key in STRING_KEYS},
     )
-    if "notation" in left:
-        pair.notation = left.notation
+    pair.update({key: left[key] for key in _OF_BOTH if key in left})
+    if "x" in left and "x" in right:
+        pair.x = torch.cat([left.x, right.x])
     if "edge_relation" in left or "edge_relation" in right:
         pair.edge_relation = torch.cat(
             [getattr(g, "edge_relation", torch.zeros_like(g.edge_rank)) for g in (left, right)]
@@ -37,12 +40,13 @@ def join_pair(left: Data, right: Data) -> Data:
 
 
 def split_pair(pair: Data) -> tuple[Data, Data]:
-    """The two graphs of a pair, with their words, tags and relations."""
+    """The two graphs of a pair, with their words, tags, relations and ``x``."""
     edges = list(zip(*pair.edge_index.tolist(), pair.edge_rank.tolist(), strict=True))
     cut, sides = int((pair.side == 0).sum()), []
     for start, end in ((0, cut), (cut, pair.num_nodes)):
         side_edges = [(a - start, b - start, rank) for a, b, rank in edges if start <= a < end]
         sides.append(make_graph(side_edges, *(pair[key][start:end] for key in STRING_KEYS)))
-        if "notation" in pair:
-            sides[-1].notation = pair.notation
+        sides[-1].update({key: pair[key] for key in _OF_BOTH if key in pair})
+        if "x" in pair:
+            sides[-1].x = pair.x[start:end]
     return sides[0], sides[1]

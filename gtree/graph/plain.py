@@ -1,12 +1,15 @@
 """Makes a plain PyG graph follow the convention, so that every transform and task can take it."""
 
 import copy
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gtree.graph.arcs import to_arcs
 from gtree.graph.convention import STRING_KEYS, root_mask, sentence_places
+from gtree.graph.direction import DOWN, UNSTATED, UP, check_direction
 
 _NEEDED = ("edge_index", "edge_rank", "num_nodes", "root_mask", *STRING_KEYS)
 
@@ -28,7 +31,8 @@ def completed(given: Data, *, check: bool = False) -> Data:
 
     Siblings are ranked in sentence order. If the graph has no words, each node gets its number as
     its word, and the attribute ``wordless`` is set. Missing ``relations`` are filled with the
-    numbers in ``edge_type``, if the graph has that.
+    numbers in ``edge_type``, if the graph has that. A graph that gtree did not build gets
+    ``direction`` and ``ordered``, which :mod:`gtree.graph.direction` explains.
 
     Args:
         given: The graph.
@@ -44,18 +48,54 @@ def completed(given: Data, *, check: bool = False) -> Data:
     if index.is_floating_point() or (index.numel() and not 0 <= index.min() <= index.max() < size):
         raise ValueError(f"'edge_index' must hold integers from 0 to {size - 1}.")
     data.edge_index = index = index.long()
+    if "root_mask" not in data:
+        _take_direction_and_order(data)
+        index = data.edge_index
     data.root_mask = root_mask(index, size)
     if "edge_rank" not in data or data.edge_rank.shape != index.shape[1:]:
         data.edge_rank = sentence_ranks(data)
     if "words" not in data:
         data.words, data.wordless = list(map(str, range(size))), True
     if "relations" not in data and "edge_type" in data:
-        types: list[list[str]] = [[] for _ in range(size)]
-        for child, kind in zip(index[0].tolist(), data.edge_type.tolist(), strict=True):
-            types[child].append(str(kind))
-        data.relations = ["|".join(node_types) for node_types in types]
-        data.edge_relation = _places(index[0], torch.arange(index.size(1)))
+        data.update(relations_of_edges(data, list(map(str, data.edge_type.tolist()))))
     return data.update({key: [""] * size for key in STRING_KEYS if key not in data})
+
+
+def _take_direction_and_order(data: Data) -> None:
+    if "ordered" not in data:
+        data.ordered = "edge_rank" in data
+    if "direction" not in data:
+        data.direction = UNSTATED
+    elif isinstance(data.direction, str) and data.direction != UNSTATED:
+        check_direction(data.direction)
+        if data.direction == DOWN:
+            data.edge_index, data.direction = data.edge_index.flip(0), UP
+
+
+def turned(given: Data) -> Data:
+    """Return a copy of a graph with every edge reversed. Ranks that were given stay."""
+    data = copy.copy(given)
+    data.edge_index = index = given.edge_index.flip(0)
+    data.root_mask = root_mask(index, data.num_nodes)
+    places = set(zip(index[1].tolist(), data.edge_rank.tolist(), strict=True))
+    if data.get("ordered") is not True or len(places) < data.num_edges:
+        data.edge_rank = sentence_ranks(data)
+    if "edge_relation" in data and "relations" in data:
+        data.update(relations_of_edges(data, [arc.relation for arc in to_arcs(given)]))
+    return data
+
+
+def relations_of_edges(data: Data, kinds: Sequence[str]) -> dict[str, list[str] | Tensor]:
+    """Return the ``relations`` and ``edge_relation`` that give each edge its kind."""
+    of_nodes: list[list[str]] = [[] for _ in range(data.num_nodes)]
+    places = []
+    for child, kind in zip(data.edge_index[0].tolist(), kinds, strict=True):
+        places.append(len(of_nodes[child]))
+        of_nodes[child].append(kind.replace("|", "\N{BROKEN BAR}"))
+    return {
+        "relations": ["|".join(of_node) for of_node in of_nodes],
+        "edge_relation": data.edge_index.new_tensor(places),
+    }
 
 
 def sentence_ranks(data: Data) -> Tensor:

@@ -5,6 +5,7 @@ Model folders (``gtree-model``):
 1. The first. ``encoder`` lacks the entries that came later, and few files have checksums.
 2. Adds features, transforms and users' layers, and later a checksum of every file.
 3. Stores every setting of the encoder. A tree encoder's first parts move into its ``input``.
+   It has a schema, by which it reads graphs.
 
 A checkpoint (``gtree-checkpoint`` 1) lists weights and optimiser states in the order of
 ``model.parameters()``, without names. Renaming a weight leaves it valid, but reordering does not.
@@ -12,9 +13,15 @@ A checkpoint (``gtree-checkpoint`` 1) lists weights and optimiser states in the 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+from torch import Tensor
+from torch_geometric.data import Data
+
 from gtree.encoders.node_features import AUTOMATIC
+from gtree.io.graphs.inference import VERSION_2_RULES
+from gtree.io.graphs.schema import RELATION, Schema, with_features
 from gtree.tasks import Task, TreeEncoder
 
 MODEL_VERSION = 3
@@ -34,6 +41,7 @@ def upgrade_description(description: dict[str, Any]) -> dict[str, Any]:
         description = origins | description
     if description["version"] < 3 and "word_size" in description["encoder"]:
         description = description | {"encoder": _ENCODER_DEFAULTS | description["encoder"]}
+        description["encoder"]["graph_schema"] = _schema_of_version_2(description)
     return description
 
 
@@ -49,6 +57,32 @@ def reading_version(version: int, model: Task) -> Iterator[None]:
 
     with model.register_load_state_dict_pre_hook(rename):
         yield
+
+
+def _schema_of_version_2(description: dict[str, Any]) -> dict[str, Any]:
+    """Such a model stored its features, but not which fields gave its words and relations."""
+    config, record = description["encoder"], description.get("training", {})
+    features, words = config.get("node_features", ()), config.get("reads_words", True)
+    schema = with_features(Schema(ignored=["y", "name"]), features, words=words)
+    target = record.get("settings", {}).get("label_column") if description["task"] == "tag" else ""
+    schema = replace(schema, symbols=[name for name in schema.symbols if name != target])
+    if config.get("notation") is None and not record.get("sources", {}).get("train"):
+        # from_networkx read no other symbol, and ranked siblings as their edges were added.
+        edges = [field for field in schema.edges if field.role != RELATION]
+        schema = replace(schema, symbols=["word"], edges=edges, rank_field="rank_as_added")
+    return schema.to_dict()
+
+
+def repeats_key_of_version_2(data: Data) -> int:
+    """What runs without a schema took for repeats when they held out data: mostly, equal words."""
+    if "words" in data and "wordless" not in data:
+        parts = [[word.casefold() for word in data.words if word]]
+        keys = ["edge_index", "x", "edge_attr"] if "notation" in data else []
+    else:
+        parts = [data.get("tags"), data.get("relations")]
+        keys = sorted(set(data.keys()) - {"y", "node_y"})
+    parts += [data[key].tolist() for key in keys if isinstance(data.get(key), Tensor)]
+    return hash(ascii(parts))
 
 
 def upgrade_checkpoint(values: dict[str, Any]) -> dict[str, Any]:
@@ -96,6 +130,7 @@ def _before_the_setting(kind: type[Task]) -> dict[str, Any]:
     before: dict[str, Any] = {}
     if issubclass(kind.encoder_type, TreeEncoder):
         before["ignore"] = list(AUTOMATIC)  # x and edge_attr were never read.
+        before["schema"] = VERSION_2_RULES
     if "extra_constants" in kind.settings:
         before["extra_constants"] = ""  # The solver knew only the constants of its data.
     return before

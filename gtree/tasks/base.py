@@ -11,7 +11,7 @@ from torch_geometric.data import Batch, Data
 from gtree.encoders.base import Encoder
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph import TreeLoader
-from gtree.graph.notation import as_written
+from gtree.graph.notation import as_written, is_forest
 from gtree.graph.packed import stored
 from gtree.graph.plain import completed
 from gtree.graph.plain import where as where
@@ -259,16 +259,26 @@ class Task(torch.nn.Module):
         for batch in TreeLoader(encoded, SCORING_BATCH):
             with self.inference():
                 outputs = self(batch.to(device))
-            yield batch, {key: value.cpu() for key, value in outputs.items()}
+            outputs = {key: value.cpu() for key, value in outputs.items()}
+            has_nan = any(value.isnan().any() for value in outputs.values())
+            if has_nan and "edge_index" in batch and not is_forest(batch):
+                raise ValueError(
+                    "The model's layer overflows on one of these graphs. For dense DAGs, train "
+                    "with the layer gated-sum-unordered."
+                )
+            yield batch, outputs
 
     def parse(self, texts: Texts) -> list[Data]:
-        """Parse strings and lists of words with the model's pipeline; graphs pass through."""
+        """Parse strings and lists of words with the model's pipeline; read graphs by its schema."""
         texts = listed(texts)
         raw = [text for text in texts if not isinstance(text, Data)]
         if raw:
             self.encoder.check_text()
         parsed = iter(from_text(raw, self.encoder.pipeline) if raw else ())
-        return [completed(t, check=True) if isinstance(t, Data) else next(parsed) for t in texts]
+        read = self.encoder.read
+        return [
+            read(completed(t, check=True)) if isinstance(t, Data) else next(parsed) for t in texts
+        ]
 
     @contextmanager
     def inference(self) -> Iterator[None]:

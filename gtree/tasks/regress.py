@@ -9,8 +9,9 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from gtree.encoders.tree import TreeEncoder
+from gtree.graph.plain import where
 from gtree.io.tables.examples import TEXT
-from gtree.tasks.base import Outputs, as_text, listed, where
+from gtree.tasks.base import Outputs, as_text, listed
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.types import Answer, Texts

@@ -1,19 +1,21 @@
 """A run's warnings: about input that it does not use, and about scores that mislead."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gtree.io.graphs.inference import describe
 from gtree.io.shards import holds_shards
-from gtree.support.progress import note
-from gtree.tasks import Task
+from gtree.support.progress import announce, note
+from gtree.tasks import Task, TreeEncoder
 from gtree.tasks.base import join_outputs
 from gtree.tasks.judging import by_class, one_label_scores
 from gtree.training.data import is_named
 from gtree.training.settings import READING, Settings
+from gtree.training.splitting import count_repeats
 
 
 def note_unused(
@@ -40,6 +42,27 @@ def note_unused(
             notes.append(f"the setting '{name}' has no effect on this run.")
     for text in notes:
         note(text)
+
+
+def note_repeats(splits: Mapping[str, Sequence[Data]]) -> None:
+    """Warn of dev and test examples that the training data has too."""
+    others = {split: graphs for split, graphs in splits.items() if split != "train"}
+    if not others or not len(splits["train"]) or "image" in splits["train"][0]:
+        return
+    for split, count in zip(others, count_repeats(splits["train"], others.values()), strict=True):
+        if count:
+            note(
+                f"{count:,} of the {len(others[split]):,} {split} examples repeat a training "
+                f"example, which can make the {split} scores too high."
+            )
+
+
+def announce_schema(model: Task) -> None:
+    """Print how the model reads graphs, and its layer. A model of sentences prints nothing."""
+    encoder = model.encoder
+    if isinstance(encoder, TreeEncoder) and encoder.schema is not None:
+        for line in (*describe(encoder.schema), f"The layer is {encoder.config.layer}."):
+            announce(line)
 
 
 def against_one_label(model: Any, dev: Sequence[Data]) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from gtree.transforms.resize import Resizing, keep_nodes
 class CollapseUnaries(Resizing):
     """Replaces every phrase that has only one child by that child.
 
-    Use it on a parser's trees before a model that was trained on strictly binary trees, such as
-    those of the Stanford Sentiment Treebank. Such a model has never seen a phrase with one child.
+    A model that was trained on trees without such phrases, as are those of the Stanford Sentiment
+    Treebank, does this to its input by itself.
     """
 
     def forward(self, data: Data) -> Data:
@@ -26,3 +26,9 @@ class CollapseUnaries(Resizing):
         data.edge_index = data.edge_index.clone()
         data.edge_index[0] = data.edge_index.new_tensor(stand_in)[data.edge_index[0]]
         return keep_nodes(data, [node for node, other in enumerate(stand_in) if node == other])
+
+
+def has_unary_phrase(data: Data) -> bool:
+    """Whether a node without a word has exactly one child."""
+    fan_out = Counter(data.edge_index[1].tolist())
+    return any(count == 1 and not data.words[parent] for parent, count in fan_out.items())

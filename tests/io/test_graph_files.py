@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import networkx as nx
@@ -57,13 +58,41 @@ def test_any_dag_comes_back_from_networkx(tmp_path, data):
     assert (found.num_nodes, edge_set(found)) == (data.num_nodes, edge_set(data))
 
 
-def test_edges_may_point_down_and_a_note_suggests_it(write, caplog):
-    tree = nx.DiGraph([(0, 1), (0, 2)])
-    list(gtree.read_graphs(write("down.jsonl", lines(as_record(tree)))))
-    assert "parent_to_child" in caplog.text
-    tree.graph["direction"] = "parent_to_child"
+@pytest.mark.parametrize(
+    ("stated", "expected"),
+    [
+        ({}, [(1, 0, 0), (2, 0, 1)]),
+        ({"direction": "parent_to_child"}, [(1, 0, 0), (2, 0, 1)]),
+        ({"direction": "child_to_parent"}, [(0, 1, 0), (0, 2, 0)]),
+    ],
+)
+def test_a_tree_that_points_down_is_turned_unless_it_states_otherwise(write, stated, expected):
+    tree = nx.DiGraph([(0, 1), (0, 2)], **stated)
     (data,) = gtree.read_graphs(write("down.jsonl", lines(as_record(tree))))
-    assert edge_set(data) == [(1, 0, 0), (2, 0, 1)]
+    assert edge_set(data) == edge_set(gtree.from_networkx(tree)) == expected
+
+
+def test_networkx_gives_what_its_file_gives(write):
+    graph = circuit(label="small")
+    graph.add_node("minus", op="minus", size=3)
+    graph.add_edges_from([("c", "minus"), ("a", "minus")])
+    (stored,) = gtree.read_graphs(write("one.jsonl", lines(as_record(graph))))
+    direct = gtree.from_networkx(graph)
+    assert (direct.words[-1], direct.ordered) == ("minus", False)
+    for key in set(stored.keys()) - {"fields", "source"}:
+        assert str(direct[key]) == str(stored[key]), key
+
+
+def test_edges_without_a_rank_take_the_free_places(write):
+    tree = nx.DiGraph([(0, 1, {"rank": 1}), (2, 1), (3, 1)])
+    (data,) = gtree.read_graphs(write("a.jsonl", lines(as_record(tree))))
+    assert edge_set(data) == [(0, 1, 1), (2, 1, 0), (3, 1, 2)]
+
+
+def test_a_field_of_its_own_in_each_graph_makes_no_attribute(write):
+    records = [{"nodes": [{"op": "a", f"own{i}": 1}], "edges": []} for i in range(600)]
+    graphs = list(gtree.read_graphs(write("a.jsonl", lines(*records))))
+    assert not any(key.startswith("own") for data in graphs for key in data.to_dict())
 
 
 @pytest.mark.parametrize(
@@ -71,7 +100,8 @@ def test_edges_may_point_down_and_a_note_suggests_it(write, caplog):
     [
         (lambda r: r["edges"].append({"source": "c", "target": "a"}), "has a cycle: .*c"),
         (lambda r: r["edges"].append({"source": "z", "target": "a"}), "node z, which is missing"),
-        (lambda r: r["nodes"][1].update(cost=[1, 2]), "'cost' is ragged"),
+        (lambda r: r["edges"][1].update(rank=-1), "an edge's 'rank' is"),
+        (lambda r: [edge.update(rank=0) for edge in r["edges"]], "the same 'rank'"),
         (lambda r: r["nodes"][1].update(id="a"), "two nodes have the id a"),
         (lambda r: r.update(directed=False), "an undirected graph must be a tree"),
         (lambda r: r.pop("edges"), "needs 'nodes', and 'edges'"),
@@ -113,6 +143,7 @@ def test_graphml_typed_by_hand_keeps_its_order_of_edges(write):
         ('source="b"', 'source="z"', ":4: .*node z, which is missing"),
         ('<node id="minus"/>', '<node id="minus"><graph/></node>', ":4: .*inside a node"),
         ('key="l"', 'key="q"', ":4: .*no key q"),
+        ("<graphml>", '<!DOCTYPE g [<!ENTITY a "b">]><graphml>', ":1: .*entities"),
         ("</graph>", "", ":14: this is not GraphML"),
     ],
 )
@@ -127,14 +158,64 @@ def test_a_target_in_quotes_or_in_a_list_is_kept(write):
     assert (quoted.y.item(), listed.y.tolist(), worded.label) == (9, [1, 2], "big")
 
 
-@pytest.mark.parametrize("costs", [(1, "n/a", 2), ("1", "1.5", "2")])
-def test_numbers_that_are_read_as_strings_are_noted(write, caplog, costs):
+@pytest.mark.parametrize(
+    ("costs", "expected"),
+    [
+        ((1, "n/a", 2), [1, None, 2]),
+        ((1, [3, 4], 2), [1, None, 2]),
+        (("1", " 1,5", "2e0"), [1, 1.5, 2]),
+        ((1700000000, 1700000059, None), [1700000000, 1700000059, None]),
+    ],
+)
+def test_numbers_stay_numbers(write, caplog, costs, expected):
     record = as_record(circuit())
     for node, cost in zip(record["nodes"], costs, strict=True):
         node["cost"] = cost
-    list(gtree.read_graphs(write("a.jsonl", lines(record))))
-    assert "'cost' in" in caplog.text
-    assert "colour" not in caplog.text
+    (data,) = gtree.read_graphs(write("a.jsonl", lines(record)))
+    assert numbers(data, "cost") == expected
+    assert ("counts as missing" in caplog.text) == (expected[1] is None)
+
+
+def numbers(data, key):
+    pairs = zip(data[key].flatten().tolist(), data[f"{key}:missing"].flatten(), strict=True)
+    return [None if is_missing else value for value, is_missing in pairs]
+
+
+FROM_YED = """
+<?xml version="1.0" encoding="UTF-8"?>
+<graphml xmlns="http://graphml.graphdrawing.org/xmlns" xmlns:y="http://www.yworks.com/xml/graphml">
+<key id="b" for="node" attr.name="on" attr.type="boolean"/>
+<key id="n" for="node" attr.name="cost" attr.type="double"/>
+<key id="d" attr.name="weight" attr.type="int"><default> 7 </default></key>
+<key id="g" for="node" yfiles.type="nodegraphics"/>
+<graph edgedefault="undirected">
+  <node id="a"><data key="b"> true </data><data key="n">NaN</data><data key="g">
+    <y:ShapeNode><y:Geometry x="10.5" y="20"/><y:NodeLabel>input<y:LabelModel/></y:NodeLabel>
+    <y:Shape type="ellipse"/></y:ShapeNode></data></node>
+  <node id="b"><data key="b">0</data><data key="n"/><data key="d">2</data></node>
+  <node id="c"><data key="n">1.5</data></node>
+  <edge source="a" target="c" directed="1"/>
+  <edge source="b" target="c" directed="true"/>
+</graph>
+</graphml>"""
+
+
+def test_graphml_as_other_programs_write_it(write):
+    (data,) = gtree.read_graphs(write("yed.graphml", FROM_YED))
+    assert (data.words, edge_set(data)) == (["input", "", ""], [(0, 2, 0), (1, 2, 1)])
+    assert set(data.feature_names.split(",")) == {"on", "cost", "weight", "edge_attr"}
+    assert numbers(data, "on") == [1, 0, None]
+    assert numbers(data, "cost") == [None, None, 1.5]
+    assert numbers(data, "weight") == [7, 2, 7]
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.graphml.gz", "<graphml>"), ("a.json.gz", "[")])
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused(tmp_path, name, start):
+    (tmp_path / name).write_bytes(
+        gzip.compress(start.encode()) + gzip.compress(b"\n" * 10**7) * 200
+    )
+    with pytest.raises(InputError, match="unpack"):
+        list(gtree.read_graphs(tmp_path / name))
 
 
 def test_check_finds_the_labels_as_training_does(write):

@@ -29,8 +29,7 @@ def test_the_trees_of_networkx():
     down = nx.balanced_tree(2, 1, create_using=nx.DiGraph)
     assert edge_set(gtree.from_networkx(down, direction="parent_to_child")) == expected
     assert edge_set(gtree.from_networkx(down.to_undirected(), root=0)) == expected
-    with pytest.warns(UserWarning, match="parent -> child"):
-        gtree.from_networkx(down)
+    assert edge_set(gtree.from_networkx(down)) == expected
     with pytest.raises(ValueError, match="root="):
         gtree.from_networkx(down.to_undirected())
 

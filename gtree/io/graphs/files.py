@@ -1,15 +1,21 @@
 """Files of graphs: JSON Lines of networkx's node-link objects, and GraphML."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch_geometric.data import Data
 
-from gtree.graph.notation import is_forest
+from gtree.graph import NO_LABEL
+from gtree.io.graphs.fields import as_string
 from gtree.io.graphs.graphml import graphml_records
-from gtree.io.graphs.node_link import Record, Schema, about, from_node_link, with_usual_case
+from gtree.io.graphs.inference import through_own_schema
+from gtree.io.graphs.node_link import Record, about, from_node_link, parts_of, with_usual_case
+from gtree.io.graphs.schema import NoteOnce
 from gtree.io.tables.header import Faults
 from gtree.io.tables.records import json_objects
 from gtree.support.files import InputError, PathLike, as_file, report, suffix_of
@@ -24,11 +30,10 @@ _KNOWN = {"id", "name", "direction", "root"}
 def read_graphs(path: PathLike) -> Iterator[Data]:
     """Read a file of trees or DAGs, and yield one ``Data`` for each.
 
-    Edges point from child to parent, unless a graph has ``"direction": "parent_to_child"``.
     A graph's ``label`` is kept as a string, and its ``y`` or ``score`` as the tensor ``y``. A
-    node's word comes from an attribute such as ``word``, ``op`` or ``type``. The other attributes
-    of nodes and edges become features, in which a missing number counts as 0. docs/formulas.md
-    lists all the rules.
+    node's word comes from a field such as ``word``, ``op`` or ``type``. The other fields of nodes
+    and edges become attributes, which all graphs of the file then have. A model does not depend on
+    that: it reads each graph's own fields through its schema. docs/formulas.md lists the rules.
 
     Args:
         path: A GraphML file, or a JSON Lines file with one ``networkx.node_link_data(graph)`` on
@@ -42,25 +47,38 @@ def read_graphs(path: PathLike) -> Iterator[Data]:
         circuit = next(gtree.read_graphs("datasets/samples/circuits.jsonl"))
         print(circuit.words[:3], circuit.y)  # ['input', 'input', 'or'] tensor(9)
     """
-    for line, data, attributes in numbered_graphs(path):
-        if attributes.get("label") is not None:
-            data.label = str(attributes["label"]).strip()
-        if (y := attributes.get("y", attributes.get("score"))) is not None:
-            _set_y(data, y, path, line)
-        if (name := attributes.get("id", attributes.get("name"))) not in (None, ""):
-            data.id = str(name)
-        data.source = f"{os.fspath(path)}:{line}"
-        yield data
+    yield from through_own_schema(RawGraphs(path), NoteOnce())
 
 
-def _set_y(data: Data, y: Any, path: PathLike, line: int) -> None:
-    """A ``y`` that is a word, and not a number in quotes, names a class and becomes the label."""
+@dataclass
+class RawGraphs:
+    """The graphs of a file with their labels and ids, for a schema to read. Each pass reads it."""
+
+    path: PathLike
+
+    def __iter__(self) -> Iterator[Data]:
+        for line, data, attributes in numbered_graphs(self.path):
+            try:
+                set_targets(data, attributes)
+            except ValueError as error:
+                raise InputError(self.path, line, str(error)) from None
+            if (name := attributes.get("id", attributes.get("name"))) not in (None, ""):
+                data.id = str(name)
+            yield data.update({"source": f"{os.fspath(self.path)}:{line}"})
+
+
+def set_targets(data: Data, attributes: Record) -> None:
+    """Set a graph's ``label`` and ``y``. A ``y`` that is a word names a class, and is the label."""
+    if attributes.get("label") is not None:
+        data.label = str(attributes["label"]).strip()
+    if (y := attributes.get("y", attributes.get("score"))) is None:
+        return
     try:
-        data.y = torch.tensor(float(y) if isinstance(y, str) else y)
+        data.y = torch.as_tensor(float(y) if isinstance(y, str) else y)
     except (TypeError, ValueError, RuntimeError, OverflowError):
         if not isinstance(y, str):
             cause = "the graph's 'y' or 'score' must be a number, a list of numbers or a string."
-            raise InputError(path, line, cause) from None
+            raise ValueError(cause) from None
         if y.strip() and "label" not in data:
             data.label = y.strip()
 
@@ -110,10 +128,10 @@ def graphs_with_targets(
         note(f"these attributes of the graphs in {path} are not used: {str([*unused])[1:-1]}.")
 
 
-def graphs_with_node_labels(path: PathLike) -> Iterator[tuple[int, Data]]:
+def graphs_with_node_labels(path: PathLike, skipped: Faults = None) -> Iterator[tuple[int, Data]]:
     """Yield each line and graph, with its nodes' ``y`` or ``label`` as ``node_labels``."""
     names = as_file(path).columns.get("label", ("y", "label"))
-    return ((line, data) for line, data, _ in numbered_graphs(path, node_targets=names))
+    return ((line, data) for line, data, _ in numbered_graphs(path, skipped, node_targets=names))
 
 
 def numbered_graphs(
@@ -121,43 +139,32 @@ def numbered_graphs(
 ) -> Iterator[tuple[int, Data, dict[str, Any]]]:
     """Yield each graph's line, the graph, and the attributes of the whole graph.
 
-    The file is read twice: first to collect the attributes that any graph has.
+    The graphs are for a schema to read. Of the fields ``node_targets``, the one that most nodes
+    have becomes ``node_labels``.
     """
-    schema, faulty, downwards = Schema(), set(), []
-    for number, (line, record) in enumerate(_records(path, None if skipped is None else [])):
+    target = _node_target(path, node_targets) if node_targets else None
+    for line, record in _records(path, skipped):
         try:
-            schema.extend(record)
+            data = from_node_link(record, target)
         except ValueError as error:
-            faulty.add(number)
             report(InputError(path, line, str(error)), skipped)
-    schema.target = _first_match(node_targets, schema.nodes)
-    if node_targets and schema.target is None:
-        cause = f"no node has a label in '{node_targets[0]}'. Name another with --label-column."
-        raise InputError(path, None, cause)
-    for name in sorted({"y", "name"} & schema.nodes.keys() - {schema.target, schema.symbol}):
-        note(f"the nodes' attribute '{name}' in {path} is not used.")
-    for name in schema.numbers_read_as_strings():
-        note(
-            f"'{name}' in {path} has numbers in quotes or among words, so its values are "
-            "read as categories, and not as numbers."
-        )
+            continue
+        if target is not None:
+            labels = (as_string(node.get(target)) for node in parts_of(record)[0])
+            data.node_labels = ["" if label == str(NO_LABEL) else label for label in labels]
+        yield line, data, about(record)
 
-    for number, (line, record) in enumerate(_records(path, skipped)):
-        if number not in faulty:
-            try:
-                data = from_node_link(record, schema)
-            except ValueError as error:
-                report(InputError(path, line, str(error)), skipped)
-                continue
-            if not is_forest(data):
-                is_tree = len(set(data.edge_index[1].tolist())) == data.num_edges
-                downwards.append(is_tree and "direction" not in about(record))
-            yield line, data, about(record)
-    if downwards and all(downwards):
-        note(
-            f"the graphs in {path} look like trees whose edges point from parent to child, "
-            'but are read from child to parent. If so, give each "direction": "parent_to_child".'
-        )
+
+def _node_target(path: PathLike, wanted: Sequence[str]) -> str:
+    counts = Counter[str]()
+    for _, record in _records(path, []):
+        with suppress(ValueError):  # The second reading reports it.
+            nodes = parts_of(record)[0]
+            counts.update(name for node in nodes for name in node if node[name] is not None)
+    if not (found := [match for name in wanted if (match := _first_match([name], counts))]):
+        cause = f"no node has a label in '{wanted[0]}'. Name another with --label-column."
+        raise InputError(path, None, cause)
+    return max(found, key=counts.__getitem__)
 
 
 def _records(path: PathLike, skipped: Faults) -> Iterator[tuple[int, Record]]:

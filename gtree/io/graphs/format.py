@@ -48,7 +48,7 @@ class GraphFiles(Format):
 
     def examples(self, path: PathLike, reading: Reading) -> Numbered:
         if reading.task == "tag":
-            return graphs_with_node_labels(path)
+            return graphs_with_node_labels(path, reading.faults)
         key = "score" if reading.task == "regress" else "label"
         return with_targets(path, graphs_with_targets(path, key, reading.faults), reading)
 

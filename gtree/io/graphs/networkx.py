@@ -1,16 +1,20 @@
 """Converts between networkx graphs and gtree's."""
 
-import warnings
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any, Literal
 
 import networkx as nx
-import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from gtree.graph import NO_LABEL, CycleError, make_graph, validate
-from gtree.graph.levels import format_cycle
+from gtree.graph import NO_LABEL
+from gtree.graph.direction import DOWN, UP, check_direction, is_ordered
+from gtree.io.graphs.fields import EDGE_STRUCTURE
+from gtree.io.graphs.files import set_targets
+from gtree.io.graphs.inference import through_own_schema
+from gtree.io.graphs.node_link import graph_with_fields, node_name, towards_root, with_usual_case
+from gtree.io.graphs.schema import MISSING
 
 Direction = Literal["child_to_parent", "parent_to_child"]
 
@@ -23,14 +27,14 @@ def from_networkx(
 ) -> Data:
     """Turn a networkx tree, forest or DAG into a gtree graph. The nodes keep their order.
 
-    The node attributes ``word``, ``tag``, ``relation``, ``x`` and ``y`` become ``words``, ``tags``,
-    ``relations``, ``x`` and ``node_y``. The graph's ``y`` and ``label`` are kept. Siblings are
-    ordered by the edge attribute ``rank``, or else as their edges were added.
+    It is the graph that :func:`gtree.read_graphs` gives for ``networkx.node_link_data(graph)``. The
+    nodes' ``y`` becomes ``node_y``. A graph whose nodes have just ``word``, ``tag`` and
+    ``relation``, as :func:`to_networkx` writes them, is a sentence.
 
     Args:
         graph: A directed graph, or an undirected tree together with ``root``.
-        direction: How the edges point. The default is ``"child_to_parent"``, as in gtree.
-            networkx's own tree functions give ``"parent_to_child"``.
+        direction: How the edges point: ``"child_to_parent"`` or ``"parent_to_child"``. Without it,
+            a tree whose edges point away from its root is turned round.
         root: The root of an undirected tree.
 
     Example::
@@ -40,38 +44,65 @@ def from_networkx(
         tree = gtree.from_networkx(nx.DiGraph([(0, 1), (0, 2)]), direction="parent_to_child")
         print(tree.edge_index.tolist())  # [[1, 2], [0, 0]]
     """
-    upward = _upward(graph, direction or graph.graph.get("direction"), root)
-    names = list(graph)
-    ids = {name: i for i, name in enumerate(names)}
-    edges = [
-        (ids[child], ids[parent], attributes.get("rank", place))
-        for parent in names
-        for place, (child, _, attributes) in enumerate(upward.in_edges(parent, data=True))
-    ]
-    places = [place for v in names for *_, place in upward.in_edges(v, data="relation_place")]
-    nodes = [graph.nodes[name] for name in names]
-    try:
-        data = make_graph(edges, *([str(n.get(k, "")) for n in nodes] for k in _STRINGS.values()))
-    except CycleError as error:
-        cycle = format_cycle([names[node] for node in error.nodes])
-        raise CycleError(f"The graph has a cycle: {cycle}.", error.nodes) from None
+    ids = {name: number for number, name in enumerate(graph)}
+    ends = [(ids[source], ids[target]) for source, target in graph.edges()]
+    record = with_usual_case(
+        {
+            "graph": _with_string_keys(graph.graph),
+            "nodes": [_with_string_keys(fields) for _, fields in graph.nodes(data=True)],
+            "edges": [_with_string_keys(fields) for *_, fields in graph.edges(data=True)],
+        }
+    )
+    whole, nodes, edges = record["graph"], record["nodes"], record["edges"]
+    direction = direction or whole.get("direction")
+    if not graph.is_directed():
+        rooted = towards_root(ends, len(ids), ids.get(whole.get("root") if root is None else root))
+        if rooted is None:
+            raise ValueError("An undirected graph must be a tree, with root= naming a node of it.")
+        ends, direction = rooted, UP
+    elif root is not None:
+        raise ValueError("root= is for undirected trees; a directed graph takes direction=.")
+    if direction != DOWN and not any("rank" in edge for edge in edges):
+        for edge, rank in zip(edges, _ranks_as_added(graph, ends), strict=True):
+            edge["rank_as_added"] = rank
 
-    if any(place is not None for place in places):
-        data.edge_relation = torch.tensor([place or 0 for place in places])
-    if any("x" in node for node in nodes):
-        lacking = [name for name, node in zip(names, nodes, strict=True) if "x" not in node]
-        if lacking:
-            raise ValueError(f"Either every node has 'x' or none, but {lacking[0]!r} lacks it.")
-        x = np.stack([np.atleast_1d(node["x"]) for node in nodes])
-        data.x = torch.as_tensor(x, dtype=torch.get_default_dtype())
+    raw = graph_with_fields(list(map(node_name, graph)), nodes, ends, edges, direction, "y")
+    (data,) = through_own_schema([raw], lambda *_: None)  # A model says what it leaves unread.
     if any("y" in node for node in nodes):
         data.node_y = _numbers([node.get("y", NO_LABEL) for node in nodes])
-    if "y" in graph.graph:
-        data.y = _numbers(graph.graph["y"])
-    if isinstance(graph.graph.get("label"), str):
-        data.label = graph.graph["label"]
-    validate(data)
-    return data
+    set_targets(data, whole)
+    return _as_sentence(data, nodes, whole) if _is_sentence(nodes, edges) else data
+
+
+def _with_string_keys(fields: dict[Any, Any]) -> dict[str, Any]:
+    return {str(name): value for name, value in fields.items()}
+
+
+def _ranks_as_added(graph: nx.Graph, ends: list[tuple[int, int]]) -> list[int]:
+    """Rank siblings as their edges were added, which is how models of format 2 read them."""
+    names, neighbours = list(graph), graph.pred if graph.is_directed() else graph.adj
+    place = {(a, b): i for b in names for i, a in enumerate(neighbours[b])}
+    ranks, seen = [0] * len(ends), Counter[int]()
+    for edge in sorted(range(len(ends)), key=lambda e: place[names[ends[e][0]], names[ends[e][1]]]):
+        ranks[edge] = seen[ends[edge][1]]
+        seen[ends[edge][1]] += 1
+    return ranks
+
+
+def _is_sentence(nodes: list[dict[str, Any]], edges: list[dict[str, Any]]) -> bool:
+    has_strings = all(node.keys() - {"x", "y"} == {*_STRINGS.values()} for node in nodes)
+    return has_strings and all(edge.keys() <= {*EDGE_STRUCTURE} for edge in edges)
+
+
+def _as_sentence(data: Data, nodes: list[dict[str, Any]], whole: dict[str, Any]) -> Data:
+    """Remove the marks of a graph from outside, so that it is what :func:`to_networkx` got."""
+    for key in ("fields", "notation", "feature_names", "direction", "wordless", "x" + MISSING):
+        data.pop(key, None)
+    if isinstance(whole.get("notation"), str):
+        data.notation = whole["notation"]
+    if "notation" not in data or data.ordered == is_ordered(Data(notation=data.notation)):
+        del data.ordered
+    return data.update({key: [str(node[name]) for node in nodes] for key, name in _STRINGS.items()})
 
 
 def to_networkx(data: Data, *, direction: Direction = "child_to_parent") -> nx.DiGraph:
@@ -81,47 +112,23 @@ def to_networkx(data: Data, *, direction: Direction = "child_to_parent") -> nx.D
         data: The graph. If it has parallel edges, the result is a ``MultiDiGraph``.
         direction: How the result's edges point: ``"child_to_parent"`` or ``"parent_to_child"``.
     """
-    _check_direction(direction)
+    check_direction(direction)
     edges = data.edge_index if direction == "child_to_parent" else data.edge_index.flip(0)
     pairs = [tuple(pair) for pair in edges.t().tolist()]
     graph = (nx.DiGraph if len(set(pairs)) == len(pairs) else nx.MultiDiGraph)(direction=direction)
     if "y" in data:
         graph.graph["y"] = data.y.tolist()
-    if isinstance(data.get("label"), str):
-        graph.graph["label"] = data.label
+    graph.graph |= {k: data[k] for k in ("label", "notation") if isinstance(data.get(k), str)}
     columns = {name: data[key] for key, name in _STRINGS.items() if key in data}
     columns |= {name: data[k].tolist() for k, name in (("x", "x"), ("node_y", "y")) if k in data}
     for node in range(data.num_nodes):
         graph.add_node(node, **{name: column[node] for name, column in columns.items()})
     columns = {name: data[key].tolist() for key, name in _EDGE_NUMBERS.items() if key in data}
+    if data.get("ordered") is False:
+        columns.pop("rank", None)
     for edge, pair in enumerate(pairs):
         graph.add_edge(*pair, **{name: column[edge] for name, column in columns.items()})
     return graph
-
-
-def _upward(graph: nx.Graph, direction: str | None, root: Hashable | None) -> nx.DiGraph:
-    if not graph.is_directed():
-        if root not in graph or not nx.is_tree(graph):
-            raise ValueError("An undirected graph must be a tree, with root= naming a node of it.")
-        down = nx.DiGraph((u, v, graph.edges[u, v]) for u, v in nx.bfs_edges(graph, root))
-        down.add_node(root)
-        return down.reverse(copy=False)
-    if root is not None:
-        raise ValueError("root= is for undirected trees; a directed graph takes direction=.")
-    if direction is not None:
-        _check_direction(direction)
-    elif all(n <= 1 for _, n in graph.in_degree) and any(n > 1 for _, n in graph.out_degree):
-        warnings.warn(
-            "This looks like a tree whose edges point parent -> child, but it is read as "
-            "child -> parent. Pass direction='parent_to_child' or direction='child_to_parent'.",
-            stacklevel=3,
-        )
-    return graph.reverse(copy=False) if direction == "parent_to_child" else graph
-
-
-def _check_direction(direction: str) -> None:
-    if direction not in ("child_to_parent", "parent_to_child"):
-        raise ValueError(f"direction is 'child_to_parent' or 'parent_to_child', got {direction!r}.")
 
 
 def _numbers(labels: Any) -> torch.Tensor:

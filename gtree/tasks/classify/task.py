@@ -12,11 +12,12 @@ from torch_geometric.data import Batch, Data
 from gtree.encoders.options import ClassOptions
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph import NO_LABEL, root_mask
+from gtree.graph.plain import where
 from gtree.graph.spans import token_spans
 from gtree.io.tables.examples import TEXT
 from gtree.support.options import POSITIVE, Options, option
 from gtree.support.progress import note
-from gtree.tasks.base import Outputs, as_text, listed, share, where
+from gtree.tasks.base import Outputs, as_text, listed, share
 from gtree.tasks.classes import ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.labels import (

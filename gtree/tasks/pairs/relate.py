@@ -10,8 +10,9 @@ from torch.nn.functional import kl_div
 from torch_geometric.data import Batch, Data
 
 from gtree.encoders.tree import TreeEncoder
+from gtree.graph.plain import where
 from gtree.io.tables.examples import PAIR
-from gtree.tasks.base import Outputs, where
+from gtree.tasks.base import Outputs
 from gtree.tasks.pairs.inputs import has_both, parse_pairs
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.types import Answer, Pairs

@@ -14,7 +14,7 @@ from gtree.tasks import Task
 from gtree.tasks.guessing import task_of_file, task_of_graph
 from gtree.training.data import NAMED, Source, files_of, is_named, load_splits, read_as
 from gtree.training.settings import Settings
-from gtree.training.splitting import content_key, hold_out
+from gtree.training.splitting import content_key, count_repeats, hold_out
 
 _TEST_SHARE = 0.2
 
@@ -75,9 +75,8 @@ def _hold_out_texts(graphs: list[Data], share: float, seed: int) -> list[list[Da
 
 
 def overlap(train: list[Data], test: list[Data]) -> int:
-    """Count the test examples whose text also occurs in training."""
-    seen = set(map(content_key, train))
-    return sum(content_key(data) in seen for data in test)
+    """Count the test examples whose whole input also occurs in training."""
+    return count_repeats(train, [test])[0]
 
 
 def digest(splits: dict[str, list[Data]]) -> str:
