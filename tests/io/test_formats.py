@@ -1,4 +1,5 @@
 import gzip
+import json
 import re
 from pathlib import Path
 
@@ -84,3 +85,13 @@ def test_formatted_cells_far_from_the_table_change_nothing(tmp_path):
     book.active["XFD1"].number_format = book.active["A100000"].number_format = "0.00"
     book.save(tmp_path / "a.xlsx")
     assert list(read_table(tmp_path / "a.xlsx", TEXT, blank=True)) == [(2, {"text": "Fine"})]
+
+
+def test_no_row_gets_the_id_of_another(write):
+    rows = [{"id": "a", "text": "One"}, {"text": "Two"}, {"id": "c", "text": "Three"}]
+    for name, content, ids in (
+        ("a.json", json.dumps(rows), ["a", None, None]),
+        ("a.jsonl", "\n".join(map(json.dumps, rows)), ["a", None, "c"]),
+    ):
+        entries = read_inputs(write(name, content), "classify", "", TEXT).entries
+        assert [entry.id for entry in entries] == ids

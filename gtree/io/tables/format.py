@@ -122,7 +122,7 @@ class Tables(Format):
                 and (notation := table_pipeline(path, columns, reading.pipeline)) in NOTATIONS
             ):
                 values = ((line, NOTATIONS[notation](text)) for line, text in values)
-        return _with_ids(path, columns, values) if reading.task else iter(values)
+        return _with_ids(path, values, reading) if reading.task else iter(values)
 
 
 def _has(path: PathLike, columns: Columns) -> bool:
@@ -174,21 +174,28 @@ def _minus_one_if_no_label(path: PathLike) -> set[str]:
 
 
 def _with_ids(
-    path: PathLike, columns: Columns, values: Iterable[tuple[int, Any]]
+    path: PathLike, values: Iterable[tuple[int, Any]], reading: Reading
 ) -> Iterator[tuple[Any, ...]]:
     """Add each row's id, if the table has such a column. Rows are matched by their lines."""
-    wanted = {**columns, **_ID}
+    wanted = {**reading.columns, **_ID}
     if "id" not in as_file(path).columns and not _has(path, wanted):
         yield from values
         return
-    rows = read_table(path, wanted, [], blank=True)
-    upcoming = None
+    without_id: list[InputError] = []
+    rows = read_table(path, wanted, without_id, blank=True)
+    upcoming, unmatched = None, set[int | None]()
     for line, value in values:
         with quietly():  # The table's notes come with its texts.
             while upcoming is None or upcoming[0] < line:
                 upcoming = next(rows, (sys.maxsize, {}))
-        if upcoming[0] == line:
+        # One line of a JSON file may hold many rows. After a fault there, they cannot be matched.
+        for fault in (*without_id, *(reading.faults or ())):
+            if fault.line == line and line not in unmatched:
+                note(f"answers lack their ids, because of {fault}")
+            unmatched.add(fault.line)
+        without_id.clear()
+        if upcoming[0] == line and line not in unmatched:
             yield line, value, upcoming[1]["id"]
-            upcoming = None  # One line of a JSON file may hold many rows.
+            upcoming = None
         else:
             yield line, value
