@@ -309,3 +309,17 @@ def test_offsets_as_javascript_or_bytes_count_them(write, span):
 def test_marks_that_do_not_pair_up_are_text(rest):
     marked = read_marks(f"<< A >> inhibits [[ B ]] with {rest}")
     assert (marked.span_texts(), marked.text.endswith(rest)) == (["B", "A"], True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text, start, end\n     The soup was, 9, 13",
+        'text, start, end, id\n     The soup was, 9, 13, "a,b"',
+        "start, end, text\n9, 13,      The soup was",
+        'start, end, text\n9, 13, "     The soup was"',
+        "text,start,end\nCafe\u0301 soup,5,9",
+    ],
+)
+def test_padding_and_accents_shift_no_offset(write, content):
+    assert marked_words(write("a.csv", content)) == [["soup"]]

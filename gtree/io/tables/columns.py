@@ -1,9 +1,10 @@
 """Named columns from a CSV, TSV, JSON, JSON Lines, xlsx or Parquet file."""
 
 import re
-from collections.abc import Collection
-from itertools import islice
+from collections.abc import Collection, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from gtree.io.tables.header import (
     HEADER_WITHIN,
@@ -54,10 +55,7 @@ def read_table(
     """
     named = as_file(path).columns
     wanted = Wanted(path, {key: named.get(key, names) for key, names in columns.items()}, verbatim)
-    rows: Rows = (
-        (line, {k: c if k in verbatim else _LINE_END.sub("\n", c.strip()) for k, c in row.items()})
-        for line, row in _rows(wanted, skipped)
-    )
+    rows: Rows = ((line, row and _tidy(row, verbatim)) for line, row in _rows(wanted, skipped))
     rows = _with_blanks(rows, columns) if blank else (row for row in rows if row[1])
     return _with_note(wanted, rows) if note_unused and isinstance(path, File) else rows
 
@@ -81,6 +79,10 @@ def _rows(wanted: Wanted, skipped: Faults) -> Rows:
         case ".xls" | ".ods" | ".numbers":
             raise InputError(wanted.path, None, "save this spreadsheet as xlsx or CSV.")
     return (json_rows if holds_json(wanted.path) else separated_rows)(wanted, skipped)
+
+
+def _tidy(row: dict[str, str], verbatim: Collection[str]) -> dict[str, str]:
+    return {k: c if k in verbatim else _LINE_END.sub("\n", c.strip()) for k, c in row.items()}
 
 
 def _with_blanks(rows: Rows, columns: Columns) -> Rows:
@@ -120,20 +122,17 @@ def _sheet_rows(wanted: Wanted) -> Rows:
             note_title(path, number, lines)
             if others:
                 note(f"of {path}, the sheet {name!r} is read, and not {str(others)[1:-1]}.")
-            names = [header[place] for place in places.values()]
-            for line, row in rows:
-                cells = cell_texts(row, places.values()) if row else []
-                stripped = [cell.strip() for cell in cells]
-                if not any(stripped) and not any(
-                    str(c.value or "").strip() for c in row[: len(header)]
-                ):
-                    yield line, {}
-                elif (
-                    stripped != names
-                    or len(header) == 1
-                    or cell_texts(row, range(len(header))) != header
-                ):
-                    yield line, dict(zip(places, cells, strict=True))
+            yield from ((n, _sheet_row(row, header, places) if row else {}) for n, row in rows)
             return
         seen += lines
     raise wanted.no_header(seen)
+
+
+def _sheet_row(row: Sequence[Any], header: list[str], places: dict[str, int]) -> dict[str, str]:
+    """The wanted cells, or none if the row is blank or repeats the header."""
+    cells = dict(zip(places, cell_texts(row, places.values()), strict=True))
+    if all(cells[column].strip() == header[place] for column, place in places.items()):
+        is_header = [cell.strip() for cell in cell_texts(row, range(len(header)))] == header
+        return {} if is_header and len(header) > 1 else cells
+    within = (str(cell.value or "") for cell in row[: len(header)])
+    return cells if any(map(str.strip, chain(cells.values(), within))) else {}

@@ -27,11 +27,11 @@ def separated_rows(wanted: Wanted, skipped: Faults) -> Rows:
         raise wanted.no_header(line for _, line in start)
     header_line, separator, header, places = found
 
-    # Spaces after a separator belong to a verbatim cell, unless the header has them too.
-    keeps_spaces = bool(wanted.verbatim) and f"{separator} " not in start[header_line - 1][1]
+    # A verbatim cell keeps its leading spaces, but for one that the header has too.
+    padding = " " if f"{separator} " in start[header_line - 1][1] else ""
     rest = chain(top[header_line:], lines)
     for number, cells in _rows(
-        path, rest, separator, len(header), skipped, keeps_spaces=keeps_spaces
+        path, rest, separator, len(header), skipped, padding if wanted.verbatim else None
     ):
         if not any(cell.strip() for cell in cells) and (len(header) > 1 or cells != [""]):
             yield number, {}
@@ -90,8 +90,7 @@ def _rows(
     separator: str,
     width: int,
     skipped: Faults,
-    *,
-    keeps_spaces: bool,
+    padding: str | None,
 ) -> Iterator[tuple[int, list[str]]]:
     doubtful = []
     while numbered := next(lines, None):
@@ -109,13 +108,18 @@ def _rows(
             yield number, [_unquote(cell) for cell in line.split("\t") if line.strip()]
             continue
         texts = (text for _, text in chain([numbered], lines))
-        skip = not keeps_spaces or re.search(f'(^|[{separator}]) +"', line) is not None
+        skip = padding is None or re.search(f'(^|[{separator}]) +"', line) is not None
         try:
             cells = next(csv.reader(texts, delimiter=separator, skipinitialspace=skip, strict=True))
         except csv.Error as error:
             cause = f'{error}. A quoted cell must end with a quote, and write one inside it as "".'
             report(InputError(path, number, cause), skipped)
             continue
+        if padding is not None and cells:
+            first, *others = cells
+            indent = re.match(' *+(?!")', line) if skip else None
+            others = others if skip else [cell.removeprefix(padding) for cell in others]
+            cells = [(indent[0] if indent else "") + first, *others]
         yield number, cells
     if doubtful:
         note(

@@ -86,6 +86,7 @@ def _by_characters(text: str, offsets: _Places) -> Iterator[tuple[str, _Places]]
     yield from _counted("UTF-16 units", text, offsets, lambda c: 1 + (c > "\uffff"))
     yield from _counted("line ends as one", text, offsets, lambda c: c != "\r")
     yield from _counted("line ends as two", text, offsets, lambda c: 1 + (c == "\n"))
+    yield from _counted("accents as none", text, offsets, lambda c: not unicodedata.combining(c))
     indent = len(text) - len(text.lstrip())
     if all(a < b <= len(text) - indent for a, b in offsets):
         yield "characters after the indent", [(a + indent, b + indent) for a, b in offsets]

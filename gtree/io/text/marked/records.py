@@ -1,7 +1,7 @@
 """A marked text from named values: a table's row, a JSON object, or a user's dictionary."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -113,9 +113,10 @@ def _offsets(start: Any, end: Any) -> Offsets | None:
 
 
 def _integer(value: Any) -> int:
-    if not (whole := re.fullmatch(r"([0-9]{1,9})(\.0*)?", str(value).strip())):
-        raise ValueError(f"an offset or head must be a whole number of 0 or more, got {value!r}.")
-    return int(whole[1])
+    with suppress(ValueError):
+        if 0 <= (number := float(str(value))) < 1e9 and number.is_integer():
+            return int(number)
+    raise ValueError(f"an offset or head must be a whole number of 0 or more, got {value!r}.")
 
 
 def _from_tokens(row: Mapping[str, Any], by_name: Mapping[str, Any]) -> Marked:
