@@ -1,6 +1,7 @@
 """The configuration of a text encoder, as a model folder stores it."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Any
 
 from gtree.encoders.options import ContextOptions, EncoderOptions
@@ -27,6 +28,11 @@ class EncoderConfig(ContextOptions, EncoderOptions):
         linearize: Whether a sequence baseline reads a formula's brackets as tokens.
         inner_inputs: Whether phrase nodes have inputs too, as above the first layer of a stack.
     """
+
+    # These three may also be given by position.
+    layer: str = field(default=EncoderOptions.layer, kw_only=False)
+    word_size: int = field(default=EncoderOptions.word_size, kw_only=False)
+    hidden: int = field(default=EncoderOptions.hidden, kw_only=False)
 
     own_layer: bool = False
     reads_words: bool = True

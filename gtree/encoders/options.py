@@ -26,12 +26,23 @@ class WordOptions(Options):
         "What parses raw text: a spaCy pipeline, or the folder of a parser that gtree trained. "
         "For formulas and code: brackets, s-expression or python.",
     )
-    vectors: str | None = option(
-        None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
-    )
     freeze: bool = option(False, "Do not train the word vectors.")
     word_size: int = option(
         100, "Size of the word vectors, if none are pretrained.", POSITIVE, SIZE
+    )
+    word_dropout: float = option(
+        0.0, "Share of training words replaced by the unknown word.", SHARE
+    )
+    input_dropout: float = option(0.2, "Dropout on word vectors and embedded features.", SHARE)
+
+
+class VocabularyOptions(Options):
+    """How the word vectors are made and trained. A trained model no longer needs these."""
+
+    title = "Words"
+
+    vectors: str | None = option(
+        None, "Pretrained word vectors: a spaCy pipeline, or a GloVe or word2vec text file."
     )
     min_count: int = option(
         1, "Learn a vector only for words that occur at least this often in training.", POSITIVE
@@ -45,10 +56,6 @@ class WordOptions(Options):
         "adagrad", "The optimiser of the word vectors: adagrad or sgd.", one_of(("adagrad", "sgd"))
     )
     word_lr: float = option(0.05, "Learning rate of the word vectors.", POSITIVE)
-    word_dropout: float = option(
-        0.0, "Share of training words replaced by the unknown word.", SHARE
-    )
-    input_dropout: float = option(0.2, "Dropout on word vectors and embedded features.", SHARE)
 
 
 class StateOptions(Options):
@@ -177,22 +184,15 @@ class ReadoutOptions(Options):
 
 
 class EncoderOptions(
-    LayerOptions, FeatureOptions, ReadoutOptions, PretrainedOptions, StateOptions, WordOptions
+    FeatureOptions, ReadoutOptions, PretrainedOptions, StateOptions, WordOptions, LayerOptions
 ):
-    """All settings of a tree encoder."""
+    """The settings from which a tree encoder is built."""
 
 
-class ClassOptions(Options):
-    class_weights: Mapping[str, float] | str | None = option(
-        None,
-        "Weights of the classes in the loss: 'balanced' for the inverse of their frequencies, or "
-        "a list such as rare=5,common=1.",
-        flag=str,
+def trees_option() -> str:
+    return option(
+        "parsed",
+        "Which trees the model reads: parsed, the pipeline's parse of the words; or gold, the "
+        "trees in the file.",
+        one_of(("parsed", "gold")),
     )
-
-
-def trees_option(
-    description: str = "Which trees the model reads: parsed, the pipeline's parse of the words; or "
-    "gold, the trees in the file.",
-) -> str:
-    return option("parsed", description, one_of(("parsed", "gold")))

@@ -14,7 +14,7 @@ from gtree.encoders.base import Encoder, lasting_name, values_for
 from gtree.encoders.config import EncoderConfig
 from gtree.encoders.features import PIECES
 from gtree.encoders.node_features import NodeFeatures
-from gtree.encoders.options import StateOptions, WordOptions
+from gtree.encoders.options import StateOptions, VocabularyOptions, WordOptions
 from gtree.graph.notation import CLOSE, OPEN
 from gtree.io.text.vectors import WordVectors, read_vectors
 from gtree.nn.bilstm import BiLSTM, chains
@@ -44,7 +44,7 @@ class WordEncoder(Encoder):
         added_channels: The width of what the caller puts beside the result of :meth:`embed`.
     """
 
-    options: ClassVar[tuple[type[Options], ...]] = StateOptions, WordOptions
+    options: ClassVar[tuple[type[Options], ...]] = StateOptions, WordOptions, VocabularyOptions
     config_type = EncoderConfig
     config: EncoderConfig
 

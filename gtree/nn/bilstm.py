@@ -56,8 +56,8 @@ class BiLSTM(torch.nn.Module):
     def by_torch_lstm(self, x: Tensor, schedule: Schedule) -> Tensor:
         """Compute ``forward`` in one call of ``torch.nn.LSTM``, without waiting for the device."""
         weights = _as_lstm(self.directions[0], "l0") | _as_lstm(self.directions[1], "l0_reverse")
-        order = _packing_order(schedule)
-        order, place = to_device([order, order.argsort()], x.device).chunk(2)
+        on_host = _packing_order(schedule)
+        order, place = to_device([on_host, on_host.argsort()], x.device).chunk(2)
         rows = x.index_select(0, order).to(weights["weight_ih_l0"].dtype)
         packed = PackedSequence(rows, torch.tensor(schedule.level_nodes, device="cpu"))
         lstm = torch.nn.LSTM(

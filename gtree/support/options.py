@@ -65,8 +65,8 @@ class Options:
     title: ClassVar[str] = "Task"
     """The heading under which ``--help`` lists the group's flags."""
 
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True)(cls)
+    def __init_subclass__(cls, kw_only: bool = True) -> None:
+        dataclass(frozen=True, kw_only=kw_only)(cls)
 
     def __post_init__(self) -> None:
         for setting in declared(type(self)):

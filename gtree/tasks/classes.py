@@ -11,8 +11,19 @@ from torch_geometric.data import Data
 
 from gtree.encoders.base import Encoder
 from gtree.graph import NO_LABEL
-from gtree.tasks.base import Measure, Outputs, Task, where
+from gtree.graph.plain import where
+from gtree.support.options import Options, option
+from gtree.tasks.base import Measure, Outputs, Task
 from gtree.tasks.metrics import Decisions, macro_f1
+
+
+class ClassOptions(Options):
+    class_weights: Mapping[str, float] | str | None = option(
+        None,
+        "Weights of the classes in the loss: 'balanced' for the inverse of their frequencies, or "
+        "a list such as rare=5,common=1.",
+        flag=str,
+    )
 
 
 def _counts_by_example(model: "ClassTask", outputs: Outputs) -> Tensor:

@@ -10,17 +10,17 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import scatter
 
-from gtree.encoders.options import ClassOptions, trees_option
+from gtree.encoders.options import trees_option
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph import NO_LABEL
-from gtree.graph.plain import completed
+from gtree.graph.plain import completed, where
 from gtree.io.tables.examples import TEXT
 from gtree.io.text.spacy import from_text
 from gtree.io.treebanks.conllu import column, has_heads
 from gtree.support.chunks import chunks
 from gtree.support.options import option
-from gtree.tasks.base import Outputs, as_text, listed, share, tokens, where
-from gtree.tasks.classes import ClassTask, Decisions, node_labels
+from gtree.tasks.base import Outputs, as_text, listed, share, tokens
+from gtree.tasks.classes import ClassOptions, ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.labels import review_labels
 from gtree.tasks.types import Answer, Texts
@@ -206,6 +206,7 @@ class Tagger(ClassTask):
         return tree.words if "by_node" in self.head else tokens(tree)
 
     def _encode_tree(self, tree: Data) -> Data:
+        tree = self.encoder.read(tree)
         reshaped, count = self.encoder.reshape(tree), len(self._labelled(tree))
         if self.encoder.transforms and reshaped.words[:count] != tree.words[:count]:
             raise ValueError(f"{where(tree)}for tag, a transform must leave the words as they are.")

@@ -8,16 +8,11 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, Self, cast
 
-from gtree.encoders.options import EncoderOptions, ReadoutOptions
+from gtree.encoders.options import EncoderOptions, ReadoutOptions, VocabularyOptions
 from gtree.support.options import Options, declared, layered, names_in
 from gtree.support.registry import TASKS
 from gtree.tasks import LAYERS, Task
-from gtree.training.options import (
-    GENERAL,
-    FileOptions,
-    OptimizerOptions,
-    RunOptions,
-)
+from gtree.training.options import GENERAL, FileOptions, OptimizerOptions, RunOptions
 
 READING = names_in(FileOptions)
 """The settings that say how files are read."""
@@ -31,7 +26,7 @@ def groups_of(task: type[Task]) -> list[type[Options]]:
     return [group for group in groups if group is not Options]
 
 
-class Settings(RunOptions, OptimizerOptions, FileOptions, EncoderOptions):
+class Settings(RunOptions, OptimizerOptions, FileOptions, EncoderOptions, VocabularyOptions):
     """The keyword arguments of :func:`gtree.train` that tasks share.
 
     A run's settings also have those that its task declares, in a subclass of

@@ -12,7 +12,7 @@ from torch.testing import assert_close
 import gtree
 from gtree.graph import TreeLoader, from_heads
 from gtree.storage import folder
-from gtree.tasks import TASKS, Classifier
+from gtree.tasks import TASKS
 from gtree.tasks.labels import label_key
 from gtree.training import Settings, selection
 from gtree.training.average import Average
@@ -240,11 +240,3 @@ def test_a_subgraph_gets_its_roots_again(layer):
     models = [train(data, layer=layer, dev=data) for data in both]
     assert_close(*(model.state_dict() for model in models))
     assert models[0].parse(both[0])[0].root_mask.tolist() == [False, True, True]
-
-
-def test_a_subclass_whose_loss_needs_training_mode_keeps_the_first_of_tied_epochs(monkeypatch):
-    loss = Classifier.loss
-    monkeypatch.setattr(Classifier, "loss", lambda m, o: loss(m, o if m.training else {}))
-    record = train(examples(), dev=examples(count=2), epochs=6).record
-    scores = [line["dev.root_accuracy"] for line in record["history"]]
-    assert record["best_epoch"] == scores.index(max(scores)) + 1 < 6

@@ -10,7 +10,9 @@ from torch_geometric.nn import GCNConv
 import gtree
 from gtree.datasets.named import NAMED
 from gtree.support.registry import Registry
-from gtree.tasks import LAYERS, TASKS
+from gtree.tasks import LAYERS, TASKS, EncoderConfig
+from gtree.training import Settings
+from gtree.training.settings import choose_settings
 from tests.cli.conftest import run  # noqa: F401
 from tests.training import own
 from tests.training.own import Flat, MaxGRU
@@ -180,3 +182,18 @@ def test_debug_shows_the_traceback(run, tmp_path):  # noqa: F811
 def test_a_misspelt_setting_gets_a_hint(reviews):
     with pytest.raises(TypeError, match="Did you mean 'hidden'"):
         gtree.train("classify", reviews, hiden=3)
+
+
+def test_a_run_has_the_settings_of_its_own_task_only():
+    parse, classify = (choose_settings(TASKS[name], {}) for name in ("parse", "classify"))
+    assert (parse.kappa, parse.hidden) == (1.0, 25)
+    assert not hasattr(classify, "kappa")
+    with pytest.raises(ValueError, match="'kappa' is for parse, bracket, not for classify"):
+        choose_settings(TASKS["classify"], {"kappa": 2.0})
+
+
+def test_an_encoders_configuration_has_the_defaults_of_the_settings():
+    config, settings = vars(EncoderConfig()), vars(Settings())
+    assert {"hidden", "input_dropout", "rank"} <= (shared := config.keys() & settings.keys())
+    assert all(config[name] == settings[name] for name in shared)
+    assert EncoderConfig("gru", 3, 4) == EncoderConfig(layer="gru", word_size=3, hidden=4)

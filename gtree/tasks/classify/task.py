@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from gtree.encoders.options import ClassOptions
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph import NO_LABEL, root_mask
 from gtree.graph.plain import where
@@ -18,7 +17,7 @@ from gtree.io.tables.examples import TEXT
 from gtree.support.options import POSITIVE, Options, option
 from gtree.support.progress import note
 from gtree.tasks.base import Outputs, as_text, listed, share
-from gtree.tasks.classes import ClassTask, Decisions, node_labels
+from gtree.tasks.classes import ClassOptions, ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.labels import (
     folded,

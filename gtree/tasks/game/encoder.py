@@ -18,7 +18,7 @@ SIDE, WINDOW, STRIDE = 5, 12, 6
 _CHANNELS = 32
 
 
-class ImageConfig(Options):
+class ImageConfig(Options, kw_only=False):
     """The settings from which an :class:`ImageEncoder` is built."""
 
     title = "Model"

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from gtree.encoders.options import ClassOptions
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph.plain import where
 from gtree.io.tables.examples import PAIR
 from gtree.tasks.base import Outputs, share
+from gtree.tasks.classes import ClassOptions
 from gtree.tasks.classify import Classifier
 from gtree.tasks.pairs.inputs import has_both, parse_pairs
 from gtree.tasks.types import Answer, Pairs

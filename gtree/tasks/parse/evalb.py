@@ -11,8 +11,9 @@ from torch_geometric.data import Data
 
 from gtree.graph import make_graph, ordered_children
 from gtree.graph.levels import Ints
+from gtree.graph.plain import where
 from gtree.io.treebanks.brackets import to_brackets
-from gtree.tasks.base import tokens, where
+from gtree.tasks.base import tokens
 from gtree.tasks.metrics import precision_recall_f1
 from gtree.tasks.parse.forest import ROOT, Category, Forest, members
 from gtree.transforms import SimplifyTreebank

@@ -80,7 +80,7 @@ class Bracketer(PhraseParser):
             ]
         counts = {}
         for name, parses in spans.items():
-            labelled = ([(LABEL, *span) for span in parse] for parse in parses)
+            labelled = ([(LABEL, start, end) for start, end in parse] for parse in parses)
             counts[name] = torch.tensor(list(map(Gold.count, scorers, labelled)))
         return DeferredLoss(counts, lambda: self._loss(x, sizes, batch.merges))
 

@@ -9,14 +9,13 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 
 from gtree import nn
-from gtree.encoders.options import ClassOptions
 from gtree.graph.marks import span_nodes
 from gtree.graph.plain import completed
 from gtree.io.text.marked import Marked
 from gtree.io.text.marked.graphs import as_inputs, as_marked, parse_marked
 from gtree.nn.dropout import dropout
 from gtree.tasks.base import Measure, Outputs, Task, as_text, share
-from gtree.tasks.classes import ClassTask, Decisions
+from gtree.tasks.classes import ClassOptions, ClassTask, Decisions
 from gtree.tasks.classify import Classifier
 from gtree.tasks.explanation import MAX_EXPLAINED, Explanation
 from gtree.tasks.spans.encoder import FEATURES, SpanEncoder

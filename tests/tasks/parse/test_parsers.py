@@ -223,7 +223,7 @@ def test_gold_merges_are_those_of_binarize(treebank):
 @pytest.mark.parametrize(
     ("name", "content", "settings", "message"),
     [
-        ("a.csv", "text\na", {}, "in brackets, not from a table"),
+        ("a.csv", "text\na", {}, "holds a table.*trees in brackets"),
         ("a.ptb", "(S (-NONE- *))", {}, r"a.ptb: holds no examples"),
         ("a.ptb", "(S (N a) (N b))\n" * 4, {"max_words": 1}, "Raise max_words"),
         ("a.ptb", "(N a)", {"candidates": 0}, "candidates must be from 1 to 5,000"),
