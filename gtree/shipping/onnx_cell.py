@@ -1,10 +1,11 @@
-"""A compiled cell as an ONNX loop over the levels of a batch.
+"""A compiled cell in ONNX operations, for the nodes of one level.
 
 The operations are those of ``gtree.compiler.program.language``.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -15,11 +16,16 @@ from gtree.compiler.trace.indexing import row_numbers
 from gtree.shipping.onnx_graph import BOOL, FLOAT, INT, Graph
 
 _SAME_NAME = "add", "sub", "mul", "div", "pow", "sigmoid", "tanh", "exp", "log", "sqrt", "erf"
-_PLAIN = {op: op.capitalize() for op in (*_SAME_NAME, "sin", "cos", "relu")} | {
-    "detach": "Identity"
-}
+_PLAIN = {op: op.capitalize() for op in (*_SAME_NAME, "sin", "cos", "relu")}
+_PLAIN |= {"detach": "Identity", "maximum": "Max"}
 _COMPARISONS = {"less": "Less", "at_most": "LessOrEqual", "equal": "Equal"}
-_ON_IDS = {"add": "Add", "sub": "Sub", "mul": "Mul"}
+
+# torch's functions on integers, by name. A boolean is the integer 0 or 1.
+_ON_IDS = {"add": "Add", "sub": "Sub", "mul": "Mul", "neg": "Neg", "abs": "Abs"}
+_ON_IDS |= {"remainder": "Mod", "mod": "Mod", "long": "Identity", "int": "Identity"}
+_ON_IDS |= {"minimum": "Min", "clamp_max": "Min", "maximum": "Max", "clamp_min": "Max"}
+_ID_COMPARISONS = {"eq": "Equal", "lt": "Less", "le": "LessOrEqual"}
+_ID_COMPARISONS |= {"gt": "Greater", "ge": "GreaterOrEqual"}
 
 
 @dataclass
@@ -38,70 +44,38 @@ class Cell:
     numbers: list[float]
 
 
-def sweep(g: Graph, cell: Cell, child: str, parent: str, size: str) -> str:
-    """Add the loop over levels, and return the name of the nodes' first state, h.
+class Level(NamedTuple):
+    """The names of the tensors that describe some nodes and the edges into them."""
 
-    Each pass computes the nodes whose children are done. ``child``, ``parent`` and ``size`` name
-    the edges' two ends and the number of nodes.
-    """
-    widths = cell.program.sizes
-    done = g("Expand", False, size)
-    states = [g.filled(size, width, 0.0) for width in widths]
-    more, done, states = _level(g, cell, cell.program.leaf, child, parent, done, states)
-
-    body = Graph(g)
-    step, going, done_before, *before = (g.name() for _ in range(3 + len(widths)))
-    results = _level(body, cell, cell.program.inner, child, parent, done_before, before)
-
-    def ports(flag: str, mask: str, matrices: list[str]) -> list[tuple[str, int, list[object]]]:
-        rows = [(name, FLOAT, [None, width]) for name, width in zip(matrices, widths, strict=True)]
-        return [(flag, BOOL, []), (mask, BOOL, [None]), *rows]  # type: ignore[list-item]
-
-    loop = body.finish([(step, INT, []), *ports(going, done_before, before)], ports(*results))
-    outputs = [g.name() for _ in range(1 + len(widths))]
-    most = g("Squeeze", size)  # So that a cycle cannot keep it going.
-    return g.several("Loop", [most, more, done, *states], outputs, body=loop)[1]
+    nodes: str
+    edges: str
+    child: str
+    """Each edge's node."""
+    parent: str
+    """Each edge's row among ``nodes``."""
+    states: list[str]
+    """The states of each edge's child."""
 
 
-def _level(
-    g: Graph, cell: Cell, stage: Stage, child: str, parent: str, done: str, states: list[str]
-) -> tuple[str, str, list[str]]:
-    """Add one level. Return whether nodes remain, the mask of finished nodes, and the states."""
-    waiting = g("Cast", g("Not", g("Gather", done, child)), to=INT)
-    blocked = g("ScatterElements", g("Expand", 0, g.length(done)), parent, waiting, reduction="add")
-    is_ready = g("And", g("Equal", blocked, 0), g("Not", done))
-    nodes, edges = g.true_places(is_ready), g.true_places(g("Gather", is_ready, parent))
-    row = g("CumSum", g("Cast", is_ready, to=INT), 0, exclusive=1)
-    ends = g("Gather", child, edges), g("Gather", row, g("Gather", parent, edges))
-    frame = _Frame(g, cell, nodes, edges, *ends, states)
+def new_states(g: Graph, cell: Cell, stage: Stage, level: Level) -> list[str]:
+    """Add a stage's operations, and return the states of the level's nodes."""
+    frame = _Frame(g, cell, level)
     for value in stage.values:
         frame.values[value] = frame.compute(value)
-
-    new_states, places = [], g("Unsqueeze", nodes, [1])
-    for number, state in enumerate(states):
-        parts = [frame.matrix(s.ref, Rows.NODE) for s in stage.results if s.target == number]
-        new_states.append(g("ScatterND", state, places, g("Concat", *parts, axis=1)))
-    done = g("Or", done, is_ready)
-    left = g("ReduceSum", g("Cast", g("Not", done), to=INT), keepdims=0)
-    return g("Greater", left, 0), done, new_states
+    states = []
+    for number in range(len(cell.program.sizes)):
+        stores = sorted((s for s in stage.results if s.target == number), key=lambda s: s.start)
+        states.append(g("Concat", *(frame.matrix(s.ref, Rows.NODE) for s in stores), axis=1))
+    return states
 
 
 class _Frame:
-    """One level's values. ``child`` is each edge's node, and ``parent`` its row in this level."""
+    """One level's values."""
 
-    def __init__(
-        self,
-        g: Graph,
-        cell: Cell,
-        nodes: str,
-        edges: str,
-        child: str,
-        parent: str,
-        states: list[str],
-    ) -> None:
-        self.g, self.cell, self.child, self.parent, self.states = g, cell, child, parent, states
-        self.index = {"node": nodes, "edge": edges, "child": child}
-        self.counts = {Rows.NODE: g.length(nodes), Rows.EDGE: g.length(edges)}
+    def __init__(self, g: Graph, cell: Cell, level: Level) -> None:
+        self.g, self.cell, self.parent, self.states = g, cell, level.parent, level.states
+        self.index = {"node": level.nodes, "edge": level.edges, "child": level.child}
+        self.counts = {Rows.NODE: g.length(level.nodes), Rows.EDGE: g.length(level.edges)}
         self.counts[Rows.SHARED] = g.constant([1])
         self.values: dict[Value, str] = {}
 
@@ -132,10 +106,15 @@ class _Frame:
             case "source":
                 return self._source(detail, value.size)
             case "state":
-                return g("Gather", self.states[detail], self.child)
-            case "product":
+                return self.states[detail]
+            case "product" | "chosen_product":
+                left = self.matrix(args[0], rows)
                 weight = block_of(self.cell.weights[detail.source], detail)
-                product = g("MatMul", self.matrix(args[0], rows), weight)
+                if op == "product":
+                    product = g("MatMul", left, weight)
+                else:
+                    chosen = g("Gather", weight, self._ids(detail.source.ids, rows))
+                    product = g("Squeeze", g("MatMul", g("Unsqueeze", left, [1]), chosen), [1])
                 return g("Add", product, self.read(args[1], rows)) if args[1:] else product
             case "join":
                 return g("Concat", *(self.matrix(ref, rows) for ref in args), axis=1)
@@ -208,11 +187,28 @@ class _Frame:
             values = g("Gather", self._input(source), self.index[source.access])
         elif ids.function is row_numbers:  # ONNX counts a negative index from the end too.
             values = self._ids(ids.args[0], ids.rows)
-        elif (
-            name := ids.function.__name__.strip("_").partition(".")[0]
-        ) in _ON_IDS and not ids.kwargs:
-            operands = (self._ids(a, ids.rows) if isinstance(a, Ids) else a for a in ids.args)
-            values = g(_ON_IDS[name], *operands)
         else:
-            raise Unsupported(f"computes an index by '{name}'")
+            values = self._on_ids(ids)
         return values if ids.rows == rows else g("Gather", values, self.parent)
+
+    def _on_ids(self, ids: Ids) -> str:
+        g, name = self.g, ids.function.__name__.strip("_").partition(".")[0]
+
+        def operand(given: Any) -> Any:
+            if isinstance(given, Ids):
+                return self._ids(given, ids.rows)
+            if given is not None and not isinstance(given, int):
+                raise Unsupported(f"computes an index by '{name}' with {given!r}")
+            return None if given is None else g.constant(int(given))
+
+        operands, named = list(map(operand, ids.args)), {k: operand(v) for k, v in ids.kwargs}
+        if name in ("clamp", "clip"):
+            bounds = dict(zip(("min", "max"), operands[1:], strict=False)) | named
+            return g("Clip", operands[0], bounds.get("min") or "", bounds.get("max") or "")
+        if name in _ON_IDS and not named:
+            return g(_ON_IDS[name], *operands)
+        if name in _ID_COMPARISONS and not named:
+            return g("Cast", g(_ID_COMPARISONS[name], *operands), to=INT)
+        if name == "ne" and not named:
+            return g("Cast", g("Not", g("Equal", *operands)), to=INT)
+        raise Unsupported(f"computes an index by '{name}'")

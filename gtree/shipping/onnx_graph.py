@@ -1,17 +1,37 @@
 """Builds an ONNX graph by function calls. Each value is represented by its name, a string."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from torch import Tensor
 
 FLOAT, INT, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 
-Port = tuple[str, int, Sequence[Any]]
-"""An input or output: its name, its element type and its shape."""
+_PASSES_A_RUN = 64
+
+
+class Port(NamedTuple):
+    """A value that enters or leaves a graph or a loop."""
+
+    name: str
+    element_type: int
+    shape: Sequence[Any]
+
+    def declared(self) -> ValueInfoProto:
+        return helper.make_tensor_value_info(*self)
+
+
+class Pass(NamedTuple):
+    """The results of one pass of a loop."""
+
+    goes_on: str
+    carried: list[str]
+    """What the next pass gets."""
+    rows: str
+    """What it adds to the loop's result."""
 
 
 class Graph:
@@ -56,15 +76,84 @@ class Graph:
     def true_places(self, mask: str) -> str:
         return self("Reshape", self("NonZero", mask), [-1])
 
+    def arange(self, size: str) -> str:
+        return self("Range", 0, self("Squeeze", size), 1)
+
+    def argsort(self, values: str) -> str:
+        """Equal values keep their order."""
+        outputs = [self.name(), self.name()]
+        return self.several("TopK", [values, self.length(values)], outputs, largest=0)[1]
+
+    def unique(self, values: str) -> tuple[str, str]:
+        """The distinct values in ascending order, and the place of each value among them."""
+        distinct, _, places = self.several("Unique", [values], [self.name() for _ in range(3)])
+        return distinct, places
+
+    def count(self, index: str, size: str) -> str:
+        """How often each integer below ``size`` occurs."""
+        zeros, ones = self("Expand", 0, size), self("Expand", 1, self.length(index))
+        return self("ScatterElements", zeros, index, ones, reduction="add")
+
     def scatter(self, rows: str, index: str, size: str, columns: int, reduce: str) -> str:
         """Into ``size`` rows, by ``"add"`` or ``"max"``. A row that gets nothing is zero."""
         start = self.filled(size, columns, -np.inf if reduce == "max" else 0.0)
-        out = self("ScatterND", start, self("Unsqueeze", index, [1]), rows, reduction=reduce)
-        return self("Where", self("IsInf", out), 0.0, out) if reduce == "max" else out
+        # Not ScatterND, in which onnxruntime's threads race where an index is repeated.
+        places = self("Expand", self("Unsqueeze", index, [1]), [1, columns])
+        out = self("ScatterElements", start, places, rows, reduction=reduce)
+        if reduce == "add":
+            return out
+        is_empty = self("Unsqueeze", self("Equal", self.count(index, size), 0), [1])
+        return self("Where", is_empty, 0.0, out)
 
-    def finish(self, inputs: Sequence[Port], outputs: Sequence[Port]) -> GraphProto:
-        ports = (
-            [helper.make_tensor_value_info(*port) for port in side] for side in (inputs, outputs)
+    def repeat(
+        self, step: Callable[..., Pass], starts: str, carried: list[Port], first_rows: Port
+    ) -> str:
+        """Add a loop, and return ``first_rows`` followed by the rows of all its passes.
+
+        Args:
+            step: Called as ``step(body, *carried)`` to build one pass.
+            starts: Whether there is a first pass.
+            carried: What the first pass gets.
+            first_rows: The beginning of the result.
+        """
+        kind = first_rows.element_type
+
+        # Adding to a sequence copies its list of tensors, so the passes are joined in short runs.
+        def run(body: Graph, *names: str) -> Pass:
+            ports = [port._replace(name=name) for port, name in zip(carried, names, strict=True)]
+            nothing = body("SequenceEmpty", dtype=kind)
+            return body._loop(step, _PASSES_A_RUN, body.constant(True), ports, nothing, kind)
+
+        pieces = self("SequenceConstruct", first_rows.name)
+        return self._loop(run, 2**62, starts, carried, pieces, kind).rows
+
+    def _loop(
+        self,
+        step: Callable[..., Pass],
+        most: int,
+        starts: str,
+        carried: list[Port],
+        pieces: str,
+        kind: int,
+    ) -> Pass:
+        def declared(sequence: str, names: list[str]) -> list[ValueInfoProto]:
+            ports = [Port("", BOOL, []), Port("", BOOL, []), *carried]
+            renamed = (port._replace(name=name) for port, name in zip(ports, names, strict=True))
+            rows = helper.make_tensor_sequence_value_info(sequence, kind, None)
+            return [*(port.declared() for port in renamed), rows]
+
+        # A loop does not return its condition, so that is carried too.
+        body, before = Graph(self), [self.name() for _ in range(2 + len(carried))]
+        done = step(body, *before[2:])
+        after = [body("Identity", name) for name in (done.goes_on, done.goes_on, *done.carried)]
+        inputs = [Port(self.name(), INT, []).declared(), *declared(so_far := self.name(), before)]
+        graph = body.finish(inputs, declared(body("SequenceInsert", so_far, done.rows), after))
+        given = [most, starts, starts, *(port.name for port in carried), pieces]
+        goes_on, *last, pieces = self.several(
+            "Loop", given, [self.name() for _ in after], body=graph
         )
+        return Pass(goes_on, last, self("ConcatFromSequence", pieces, axis=0))
+
+    def finish(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto]) -> GraphProto:
         constants = [c for c in self._constants if c.name in self.used and self._is_outermost]
-        return helper.make_graph(self.nodes, self.name(), next(ports), next(ports), constants)
+        return helper.make_graph(self.nodes, self.name(), inputs, outputs, constants)

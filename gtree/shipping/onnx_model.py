@@ -15,8 +15,9 @@ from gtree.compiler.program.language import Unsupported
 from gtree.graph import Schedule
 from gtree.nn import Bidirectional, TreeConv
 from gtree.nn.tracing import whole_cell
-from gtree.shipping.onnx_cell import Cell, sweep
+from gtree.shipping.onnx_cell import Cell
 from gtree.shipping.onnx_graph import FLOAT, INT, Graph, Port
+from gtree.shipping.onnx_levels import depths, sweep
 from gtree.tasks import Classifier, Regressor, Task, TreeEncoder
 from gtree.transforms import Binarize
 
@@ -41,7 +42,9 @@ def to_onnx(model: Task) -> bytes:
     output, expected = _output(g, model, _pooled(g, encoder, h), probe)
 
     inputs = g.used.intersection(probe.keys())
-    graph = g.finish([_port(key, probe[key]) for key in sorted(inputs)], [output])
+    graph = g.finish(
+        [_port(key, probe[key]).declared() for key in sorted(inputs)], [output.declared()]
+    )
     written = helper.make_model(
         graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
     )
@@ -116,16 +119,23 @@ def _node_states(g: Graph, encoder: TreeEncoder, probe: Data) -> str:
             parts.append(g("Gather", embedding.weight, g("Gather", "feature_id", column, axis=1)))
         parts += ["feature_x"] if features.numbers else []
     h = g("Concat", *parts, axis=1)
+    child, parent = (g("Gather", "edge_index", row) for row in (0, 1))
+    depth = depths(g, child, parent, g.length(h))
+
+    def run(layer: TreeConv, x: str) -> str:
+        upward = layer.flow == "source_to_target"
+        return sweep(g, _cell(g, layer, x, encoder, probe), child, parent, depth, upward=upward)
+
     for layer in (encoder.layer, *encoder.above):
         if isinstance(layer, Bidirectional):
-            up = _layer(g, layer.up, h, encoder, probe)
-            h = g("Concat", up, _layer(g, layer.down, up, encoder, probe), axis=1)
+            up = run(layer.up, h)
+            h = g("Concat", up, run(layer.down, up), axis=1)
         else:
-            h = _layer(g, layer, h, encoder, probe)
+            h = run(layer, h)
     return h
 
 
-def _layer(g: Graph, layer: TreeConv, x: str, encoder: TreeEncoder, probe: Data) -> str:
+def _cell(g: Graph, layer: TreeConv, x: str, encoder: TreeEncoder, probe: Data) -> Cell:
     arguments = {name: probe[name] for name in encoder.arguments if layer.takes(name)}
     job, names = whole_cell(layer, probe.edge_index, probe.edge_rank, len(probe.batch), arguments)
     known = {"x": x, "edge_rank": "edge_rank"} | {name: name for name in arguments}
@@ -134,9 +144,7 @@ def _layer(g: Graph, layer: TreeConv, x: str, encoder: TreeEncoder, probe: Data)
         known["word_id"] = g("Where", is_known, "word_id", 1)
     inputs = {slot: known[name] for slot, name in names.items() if name in known}
     weights = dict(zip(job.program.sources, job.start(), strict=True))
-    ends = [g("Gather", "edge_index", row) for row in (0, 1)]
-    child, parent = ends if layer.flow == "source_to_target" else reversed(ends)
-    return sweep(g, Cell(job.program, weights, inputs, job.numbers), child, parent, g.length(x))
+    return Cell(job.program, weights, inputs, job.numbers)
 
 
 def _pooled(g: Graph, encoder: TreeEncoder, h: str) -> str:
@@ -145,9 +153,8 @@ def _pooled(g: Graph, encoder: TreeEncoder, h: str) -> str:
         return g.scatter(h, "batch", graphs, width, "max")
     weight = g.filled(g.length(h), 1, 1.0)
     if encoder.config.readout == "root":
-        child = g("Gather", "edge_index", 0)
-        parents = g.scatter(g.filled(g.length(child), 1, 1.0), child, g.length(h), 1, "add")
-        weight = g("Cast", g("Equal", parents, 0.0), to=FLOAT)
+        parents = g.count(g("Gather", "edge_index", 0), g.length(h))
+        weight = g("Cast", g("Unsqueeze", g("Equal", parents, 0), [1]), to=FLOAT)
     total = g.scatter(g("Mul", h, weight), "batch", graphs, width, "add")
     return g("Div", total, g("Max", g.scatter(weight, "batch", graphs, 1, "add"), 1.0))
 
@@ -165,10 +172,10 @@ def _output(g: Graph, model: Any, pooled: str, probe: Data) -> tuple[Port, Tenso
     if isinstance(model, Regressor):
         scaled = g("Mul", g("Reshape", rows, [-1]), float(model.head["spread"]))
         score = g("Add", scaled, float(model.head["mean"]), into="score")
-        return (score, FLOAT, ["graphs"]), outputs["score"]
+        return Port(score, FLOAT, ["graphs"]), outputs["score"]
     ids = [model.labels.index(label) for label in _labels(model)]
     shares = g("Softmax", g("Gather", rows, ids, axis=1), into="probabilities")
-    return (shares, FLOAT, ["graphs", len(ids)]), outputs["roots"][:, ids].softmax(1)
+    return Port(shares, FLOAT, ["graphs", len(ids)]), outputs["roots"][:, ids].softmax(1)
 
 
 def _labels(model: Classifier) -> list[str]:
@@ -201,4 +208,4 @@ def _description(model: Task, encoder: TreeEncoder) -> dict[str, Any]:
 def _port(name: str, example: Tensor) -> Port:
     rows = "edges" if name.startswith("edge_") else "nodes"
     shape = [2, rows] if name == "edge_index" else [rows, *example.shape[1:]]
-    return name, FLOAT if example.is_floating_point() else INT, shape
+    return Port(name, FLOAT if example.is_floating_point() else INT, shape)
