@@ -46,8 +46,6 @@ def export(
 
     if onnx and encoder:
         raise ValueError("Give either --onnx or --encoder.")
-    if out.resolve() == folder.resolve():
-        raise ValueError("An export would replace the model itself. Name another folder.")
     form = "onnx" if onnx else "encoder" if encoder else "folder"
     model = open_model(folder, cpu=True, layer=layer)
     report = shipping.export(model, out, form=form, vectors=vectors, dev=dev, overwrite=overwrite)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from gtree.compiler.executors.torch.frames import block_of
@@ -21,9 +22,9 @@ _PLAIN |= {"detach": "Identity", "maximum": "Max"}
 _COMPARISONS = {"less": "Less", "at_most": "LessOrEqual", "equal": "Equal"}
 
 # torch's functions on integers, by name. A boolean is the integer 0 or 1.
-_ON_IDS = {"add": "Add", "sub": "Sub", "mul": "Mul", "neg": "Neg", "abs": "Abs"}
-_ON_IDS |= {"remainder": "Mod", "mod": "Mod", "long": "Identity", "int": "Identity"}
+_ON_IDS = {"add": "Add", "sub": "Sub", "mul": "Mul", "neg": "Neg", "abs": "Abs", "remainder": "Mod"}
 _ON_IDS |= {"minimum": "Min", "clamp_max": "Min", "maximum": "Max", "clamp_min": "Max"}
+_ON_IDS |= {"bitwise_and": "BitwiseAnd", "bitwise_or": "BitwiseOr", "clone": "Identity"}
 _ID_COMPARISONS = {"eq": "Equal", "lt": "Less", "le": "LessOrEqual"}
 _ID_COMPARISONS |= {"gt": "Greater", "ge": "GreaterOrEqual"}
 
@@ -192,23 +193,33 @@ class _Frame:
         return values if ids.rows == rows else g("Gather", values, self.parent)
 
     def _on_ids(self, ids: Ids) -> str:
-        g, name = self.g, ids.function.__name__.strip("_").partition(".")[0]
-
-        def operand(given: Any) -> Any:
-            if isinstance(given, Ids):
-                return self._ids(given, ids.rows)
-            if given is not None and not isinstance(given, int):
-                raise Unsupported(f"computes an index by '{name}' with {given!r}")
-            return None if given is None else g.constant(int(given))
-
-        operands, named = list(map(operand, ids.args)), {k: operand(v) for k, v in ids.kwargs}
-        if name in ("clamp", "clip"):
-            bounds = dict(zip(("min", "max"), operands[1:], strict=False)) | named
-            return g("Clip", operands[0], bounds.get("min") or "", bounds.get("max") or "")
-        if name in _ON_IDS and not named:
+        g, name, given = self.g, ids.function.__name__, dict(ids.kwargs)
+        if given.get("alpha") == 1:
+            del given["alpha"]
+        if name == "_to_copy":
+            name, given = (
+                ("ne", given | {"other": 0}) if given["dtype"] is torch.bool else ("clone", given)
+            )
+        named: dict[str, Any] = {}
+        for key, value in given.items():
+            if isinstance(value, Ids):
+                named[key] = self._ids(value, ids.rows)
+            elif isinstance(value, int) and key != "alpha":
+                named[key] = g.constant(int(value))
+            elif value is not None and key != "dtype":
+                raise Unsupported(f"computes an index by '{name}' with {key} = {value!r}")
+        operands = list(named.values())
+        if name in _ON_IDS and not ids.args:
             return g(_ON_IDS[name], *operands)
-        if name in _ID_COMPARISONS and not named:
+        if name in _ID_COMPARISONS:
             return g("Cast", g(_ID_COMPARISONS[name], *operands), to=INT)
-        if name == "ne" and not named:
-            return g("Cast", g("Not", g("Equal", *operands)), to=INT)
+        match name:
+            case "clamp":
+                return g("Clip", named["self"], named.get("min", ""), named.get("max", ""))
+            case "ne":
+                return g("Cast", g("Not", g("Equal", *operands)), to=INT)
+            case "rsub":
+                return g("Sub", *reversed(operands))
+            case "floor_divide":
+                return g("Div", g("Sub", operands[0], g("Mod", *operands)), operands[1])
         raise Unsupported(f"computes an index by '{name}'")

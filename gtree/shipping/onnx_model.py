@@ -1,6 +1,7 @@
 """A whole classifier or regressor as one ONNX graph. docs/shipping.md describes its inputs."""
 
 import json
+import os
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from torch_geometric.data import Batch, Data
 from gtree import __version__
 from gtree.compiler.program.language import Unsupported
 from gtree.graph import Schedule
-from gtree.nn import Bidirectional, TreeConv
+from gtree.nn import Bidirectional, GatedSum, TreeConv
 from gtree.nn.tracing import whole_cell
 from gtree.shipping.onnx_cell import Cell
 from gtree.shipping.onnx_graph import FLOAT, INT, Graph, Port
 from gtree.shipping.onnx_levels import depths, sweep
+from gtree.shipping.private import HIDDEN
 from gtree.tasks import Classifier, Regressor, Task, TreeEncoder
 from gtree.transforms import Binarize
 
@@ -142,9 +144,21 @@ def _cell(g: Graph, layer: TreeConv, x: str, encoder: TreeEncoder, probe: Data) 
     if "word_id" in known:  # A word with only a pretrained vector has no other row.
         is_known = g("Less", "word_id", len(encoder.words.weight))
         known["word_id"] = g("Where", is_known, "word_id", 1)
+    if isinstance(layer, GatedSum) and layer.ordered:
+        known["edge_place"] = _places(g, layer, g.length(x))
     inputs = {slot: known[name] for slot, name in names.items() if name in known}
     weights = dict(zip(job.program.sources, job.start(), strict=True))
     return Cell(job.program, weights, inputs, job.numbers)
+
+
+def _places(g: Graph, layer: GatedSum, size: str) -> str:
+    """Sines and cosines of each child's place, counted from the first sibling and from the last."""
+    parent = g("Gather", "edge_index", int(layer.flow == "source_to_target"))
+    last = g("ScatterElements", g("Expand", 0, size), parent, "edge_rank", reduction="max")
+    places = "edge_rank", g("Sub", g("Gather", last, parent), "edge_rank")
+    columns = (g("Cast", g("Unsqueeze", place, [1]), to=FLOAT) for place in places)
+    angles = g("Concat", *(g("Mul", c, layer.get_buffer("frequencies")) for c in columns), axis=1)
+    return g("Concat", g("Sin", angles), g("Cos", angles), axis=1)
 
 
 def _pooled(g: Graph, encoder: TreeEncoder, h: str) -> str:
@@ -194,10 +208,10 @@ def _description(model: Task, encoder: TreeEncoder) -> dict[str, Any]:
         "version": VERSION,
         "task": model.name,
         "labels": _labels(model) if isinstance(model, Classifier) else None,
-        "pipeline": encoder.pipeline,
+        "pipeline": os.path.basename(encoder.pipeline),
         "binary": isinstance(encoder._for_layer, Binarize),
         "lowercase": words.vocabulary.lowercase,
-        "words": words.vocabulary.word_ids,
+        "words": {w: i for w, i in words.vocabulary.word_ids.items() if not w.startswith(HIDDEN)},
         "pretrained_words": pretrained,
         "tags": words.vocabulary.tag_ids,
         "relations": words.vocabulary.relation_ids,

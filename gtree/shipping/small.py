@@ -1,6 +1,8 @@
 """A model with fewer pretrained vectors, and its large tables in half precision."""
 
 import copy
+import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,11 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gtree.io.text.parsers import is_model_folder, load_parser
 from gtree.io.text.vectors import WordVectors
 from gtree.nn import WordEmbedding
+from gtree.shipping.private import hide_paths, hide_words
+from gtree.storage import rare_words
 from gtree.storage.folder import OWN_PARSER
-from gtree.storage.saving import save
+from gtree.storage.saving import replace_model
 from gtree.tasks import Task
 from gtree.transforms.vocabulary import UNKNOWN
 
@@ -21,39 +24,47 @@ _LARGEST_HALF = torch.finfo(torch.half).max
 _OF_THE_RUN = "history", "seconds", "sources", "data"
 
 
-def with_common_vectors(model: Task, count: int) -> Task:
-    """A copy that answers as the export will: its large weights are rounded to half precision."""
+def made_small(model: Task, count: int, is_rare: Callable[[str], bool]) -> Task:
+    """Return a copy that answers as the export will.
+
+    Args:
+        model: The model.
+        count: How many pretrained vectors are kept.
+        is_rare: Which words to leave out, unless the pretrained table has them.
+    """
     words: Any = getattr(model.encoder, "words", None)
-    swapped = {}
-    if words is not None and words.vectors is not None:
-        swapped[id(words.vectors)] = _commonest(words, words.vectors, count)
+    vectors, swapped = getattr(words, "vectors", None), {}
+    if vectors is not None:
+        swapped[id(vectors)] = _commonest(words, vectors, count)
     small = copy.deepcopy(model, swapped).cpu().eval()
     for weight in _large_weights(small):
         weight.data = weight.data.half().float()
     if small.encoder.pretrained is not None:  # It names the cached features of the old weights.
         vars(small.encoder.pretrained).pop("fingerprint", None)
     small.record = {key: value for key, value in model.record.items() if key not in _OF_THE_RUN}
-    if is_model_folder(model.encoder.pipeline):  # Its path is of no use to others.
-        small.record["settings"] = small.record.get("settings", {}) | {"pipeline": OWN_PARSER}
+    small.record[rare_words.KEY] = ""  # None is left.
+    hide_words(small, lambda w: is_rare(w) and (vectors is None or vectors.find(w) is None))
+    hide_paths(small)
     return small
 
 
-def save_small(small: Task, folder: Path, count: int, *, overwrite: bool = False) -> None:
-    """Write a model from :func:`with_common_vectors`. A parser that it uses is made small too."""
-    weights, encoder = _large_weights(small), small.encoder
-    pipeline = encoder.pipeline
+def save_small(small: Task, folder: Path, parser: Task | None) -> None:
+    """Write a result of :func:`made_small` to a claimed folder. It cannot be used afterwards.
+
+    ``parser`` is the same for the parser that the model reads text with, if gtree trained that.
+    """
+    encoder = small.encoder
+    pipeline, copied = encoder.pipeline, dict[str, Path]()
     with TemporaryDirectory() as scratch:
-        if is_model_folder(pipeline):
-            save_small(with_common_vectors(load_parser(pipeline), count), Path(scratch), count)
+        if parser is not None:
+            save_small(parser, Path(scratch), None)
             encoder.pipeline = scratch
-        for weight in weights:
+        elif os.path.isabs(pipeline) and os.path.isdir(pipeline):  # Others lack this pipeline.
+            copied["parser"] = Path(pipeline)
+            encoder.config = replace(encoder.config, pipeline=OWN_PARSER)
+        for weight in _large_weights(small):
             weight.data = weight.data.half()
-        save(small, folder, overwrite=overwrite)
-    for weight in weights:
-        weight.data = weight.data.float()
-    if is_model_folder(pipeline):
-        encoder.pipeline = str(folder / "parser")
-        encoder.config = replace(encoder.config, pipeline=encoder.pipeline)
+        replace_model(small, folder, add=copied)
 
 
 def _large_weights(model: Task) -> list[Tensor]:

@@ -10,14 +10,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from gtree.encoders.node_features import AUTOMATIC
+from gtree.storage import migrations
 from gtree.storage.folder import CHECKPOINT, LOG, load
 from gtree.storage.saving import WAITING_LOG, replace_model
 from gtree.support.files import PathLike, write_whole
 from gtree.support.folders import current
-from gtree.support.options import declared
-from gtree.tasks import Task
-from gtree.training.settings import Settings
+from gtree.tasks import TASKS, Task
 
 FORMAT = "gtree-checkpoint"
 VERSION = 1
@@ -45,18 +43,21 @@ class Journal:
         self._spares_model = folder is not None and Path(folder, "model.json").exists()
         self._board: Any = None if tensorboard is None else _summary_writer(tensorboard)
 
-    def recall(self, record: dict[str, Any], *, overwrite: bool, **parts: Any) -> Checkpoint | None:
+    def recall(
+        self, record: dict[str, Any], defaults: dict[str, Any], *, overwrite: bool, **parts: Any
+    ) -> Checkpoint | None:
         """Return the checkpoint to resume from, or ``None``. For a finished run, its final weights.
 
         Args:
             record: The new run's record. The earlier run must have had the same data and settings.
+            defaults: Each setting's default, for a run that is older than the setting.
             overwrite: Return ``None`` instead of raising, if the runs differ.
             **parts: The user's ``layer`` and ``transform``, as for ``gtree.load``.
         """
         if self.folder is None:
             return None
         try:
-            start = _recall(self.folder, record, parts)
+            start = _recall(self.folder, record, defaults, parts)
         except ValueError:
             if overwrite:
                 return None
@@ -151,7 +152,9 @@ def _jsonl(lines: list[dict[str, Any]]) -> bytes:
     return "".join(f"{json.dumps(line)}\n" for line in lines).encode()
 
 
-def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Checkpoint | None:
+def _recall(
+    folder: Path, record: dict[str, Any], defaults: dict[str, Any], parts: dict[str, Any]
+) -> Checkpoint | None:
     if (folder / CHECKPOINT).exists():
         checkpoint = _read(folder / CHECKPOINT)
     elif (folder / "model.json").exists():
@@ -164,18 +167,9 @@ def _recall(folder: Path, record: dict[str, Any], parts: dict[str, Any]) -> Chec
     may_differ = {"processes", "backend", "checkpoint_every", "tensorboard"}
     if stopped:
         may_differ |= {"epochs", "patience"}
-    # What a run did if it is older than a setting, and so has no value for it.
-    defaults = {field.name: field.default for field in declared(Settings)}
-    defaults["ignore"] = list(AUTOMATIC)
-    if record["task"] == "solve":
-        defaults["extra_constants"] = ""
-    if "ignore" not in old.get("settings", {}) and not record["settings"].get("ignore"):
-        may_differ.add("ignore")  # Its task has no such setting.
+    settings = migrations.settings_of_run(old, TASKS[record["task"]], defaults)
     for name, value in record["settings"].items():
-        if (
-            name not in may_differ
-            and (before := old.get("settings", {}).get(name, defaults.get(name, value))) != value
-        ):
+        if name not in may_differ and (before := settings.get(name, value)) != value:
             raise ValueError(
                 f"The {'stopped' if stopped else 'finished'} run in {folder} had {name} = "
                 f"{before!r}, not {value!r}. Give its settings, or {_AFRESH}."
@@ -200,7 +194,7 @@ def _read(file: Path) -> Checkpoint:
                 f"{VERSION}. Upgrade gtree."
             )
         if notes["sha256"] == _checksum(tensors, notes["values"]):
-            return Checkpoint(tensors, json.loads(notes["values"]))
+            return Checkpoint(tensors, migrations.upgrade_checkpoint(json.loads(notes["values"])))
     except (OSError, SafetensorError, KeyError, TypeError):
         pass
     raise ValueError(f"{file} is damaged, so the run cannot go on: {_AFRESH}.")

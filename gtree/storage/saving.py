@@ -1,6 +1,7 @@
 """Puts a model into a folder, without destroying anything unasked."""
 
 import os
+import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def replace_model(
     model: Task,
     folder: PathLike,
     *,
-    add: Mapping[str, bytes] | None = None,
+    add: Mapping[str, bytes | Path] | None = None,
     keep: Collection[str] = (),
 ) -> None:
     """Replace the model in a folder that the caller has claimed, and the files of its run.
@@ -63,7 +64,7 @@ def replace_model(
     Args:
         model: The new model.
         folder: The folder.
-        add: Further files by name, which arrive together with the model.
+        add: Further files, or folders to copy, by name, which arrive together with the model.
         keep: The names of the run's files that stay.
     """
     try:
@@ -72,7 +73,10 @@ def replace_model(
         ) as new:
             write_model(model, new)
             for name, content in (add or {}).items():
-                (new / name).write_bytes(content)
+                if isinstance(content, Path):
+                    shutil.copytree(content, new / name, copy_function=shutil.copyfile)
+                else:
+                    (new / name).write_bytes(content)
     except (OSError, SafetensorError) as error:
         cause = getattr(error, "strerror", None) or error
         raise OSError(f"The model cannot be saved in {os.fspath(folder)}: {cause}.") from None

@@ -28,6 +28,19 @@ def cache_folder() -> Path:
     return Path(pooch.os_cache("gtree"))
 
 
+def private_folder(name: str = "") -> Path:
+    """Make the cache folder, or the folder of this name in it, for files that hold users' text.
+
+    Only its owner may enter it. The exception is an existing ``GTREE_CACHE``, which is the user's.
+    """
+    cache = cache_folder()
+    cache.mkdir(0o700, parents=True, exist_ok=True)
+    if name or not os.environ.get("GTREE_CACHE"):
+        (cache / name).mkdir(0o700, exist_ok=True)
+        (cache / name).chmod(0o700)
+    return cache / name
+
+
 def cached_parses(
     texts: Sequence[T], parser: str, parse: Callable[[list[T]], Iterator[Any]]
 ) -> list[Any]:
@@ -77,7 +90,10 @@ class _Store:
     def run(self, statement: str, arguments: Sequence[Sequence[Any]]) -> list[Any]:
         if self.usable:
             try:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
+                private_folder()
+                if not self.path.exists():
+                    self.path.touch(0o600)
+                self.path.chmod(0o600)  # SQLite gives its journal the same mode.
                 with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
                     columns = f"key BLOB PRIMARY KEY, {self.kind}"
                     db.execute(f"CREATE TABLE IF NOT EXISTS {self.kind}s ({columns})")

@@ -13,15 +13,16 @@ from accelerate.utils import set_seed
 from torch_geometric.data import Data
 
 from gtree.encoders.layers import name_of
-from gtree.encoders.node_features import AUTOMATIC
+from gtree.encoders.planning import Transformed
 from gtree.graph.packed import GraphStore, stored
 from gtree.io.shards import Shards, write_shards
+from gtree.storage import migrations, rare_words
 from gtree.storage.journal import Checkpoint, Journal, recorded
 from gtree.storage.saving import check_target
-from gtree.support.cache import cache_folder
+from gtree.support.cache import private_folder
 from gtree.support.files import PathLike
 from gtree.support.folders import claimed
-from gtree.support.options import layered
+from gtree.support.options import declared, layered
 from gtree.support.progress import announce, is_first_process, note, quietly, track
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.types import Setting, Transforms
@@ -32,6 +33,7 @@ from gtree.training.notes import against_one_label, note_unused
 from gtree.training.processes import Processes
 from gtree.training.settings import Settings, choose_settings
 from gtree.training.splitting import hold_out
+from gtree.transforms.saving import as_list
 
 
 def train(
@@ -104,10 +106,12 @@ def train(
         if "dev" in splits and "dev_share" in settings:
             note("the setting 'dev_share' has no effect on this run, which has dev data.")
         examples = _Examples(splits, scratch)
-        stratified = earlier is None or earlier.get("stratified", False)
+        stratified = earlier is None or migrations.is_stratified(earlier)
         with nullcontext() if progress else quietly(keep_notes=True):  # These may train a parser.
             chosen = replace(chosen, **kind.settle(splits, chosen))
             head = examples.prepare(kind, chosen, stratified=stratified)
+        read = Transformed(splits["train"], as_list(transform)) if transform else splits["train"]
+        rare = rare_words.rare_words(read)
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
         encoder = build_encoder(kind, splits["train"], chosen, **parts)
@@ -122,10 +126,12 @@ def train(
             "stratified": stratified,
             "data": _digest(model, splits) if is_saved else None,
         }
+        model.record[rare_words.KEY] = rare
         model.record["sources"] = _sources({"train": data, "dev": dev})
         start = None
         if resume:
-            recalled = journal.recall(model.record, overwrite=overwrite, **parts)
+            defaults = {field.name: field.default for field in declared(type(chosen))}
+            recalled = journal.recall(model.record, defaults, overwrite=overwrite, **parts)
             start = processes.share(recalled)
         if start is not None and start.values["record"].get("finished"):
             return _as_finished(model, start, progress=progress)
@@ -152,20 +158,13 @@ def _choose(
     ``earlier`` is the record of the run that is being resumed, if any.
     """
     given = layered(NAMED_DEFAULTS.get(data if isinstance(data, str) else None, {}), given)
-    if earlier is not None and not earlier.get("stratified") and "optimizer" in given:
-        # Such a run's default rate was that of its task, whatever the optimiser.
-        given.setdefault("lr", kind.defaults.get("lr", earlier["settings"]["lr"]))
-    if earlier and "extra_constants" in set(kind.settings) - set(earlier["settings"]):
-        given.setdefault("extra_constants", "")  # Such a run had none.
+    if earlier is not None:
+        given = migrations.settings_to_resume(earlier, kind, given) | given
     parts = {"layer": own_factory(given.get("layer")), "transform": transform}
     parts = {name: part for name, part in parts.items() if part is not None}
     if "layer" in parts:
         given["layer"] = name_of(parts["layer"])
-    if issubclass(kind.encoder_type, TreeEncoder):
-        # A run without this setting never read x, and must go on without it.
-        if earlier and list(earlier["settings"].get("ignore", AUTOMATIC) or ()) == list(AUTOMATIC):
-            given.setdefault("ignore", AUTOMATIC)
-    elif transform is not None:
+    if transform is not None and not issubclass(kind.encoder_type, TreeEncoder):
         raise ValueError(f"The task {kind.name} makes its own graphs, and takes no transform.")
     return choose_settings(kind, given, own_layer="layer" in parts), parts
 
@@ -205,8 +204,7 @@ class _Examples:
         """Shards go to the cache folder, since the system's temporary one often lies in memory."""
         if split not in self.on_disk:
             return in_memory(graphs)
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        folder = TemporaryDirectory(prefix="encoded-", dir=cache_folder())
+        folder = TemporaryDirectory(prefix="encoded-", dir=private_folder())
         return write_shards(graphs, self.scratch.enter_context(folder))
 
 
@@ -257,7 +255,7 @@ def _sources(given: dict[str, Any]) -> dict[str, str | None]:
 
 def _digest(model: Task, splits: dict[str, Any]) -> str:
     """Tells whether a resumed run has the data that it began with."""
-    parts = [{key: value for key, value in model.head.items() if key != "untrained"}]
+    parts = [migrations.head_to_digest(model)]
     if isinstance(model.encoder, WordEncoder | TreeEncoder):
         parts.append(model.encoder.words.vocabulary.to_dict())
     parts.append({split: graphs.digest() for split, graphs in splits.items()})

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree.support.progress import printable
 from gtree.tasks import Task
 from gtree.viz.canvas import escape
 from gtree.viz.page import page
@@ -94,7 +95,10 @@ def _matrix(labels: list[str], counts: list[list[int]]) -> str:
             axes.text(
                 x + 0.5, y + 0.5, str(count or ""), ha="center", va="center", color=colour, size=9
             )
-    ticks, names = [i + 0.5 for i in range(len(labels))], [label[:24] for label in labels]
+    ticks, names = (
+        [i + 0.5 for i in range(len(labels))],
+        [printable(label[:24]) for label in labels],
+    )
     axes.set_xticks(ticks, names, rotation=45, ha="right", parse_math=False)
     axes.set_yticks(ticks, names, parse_math=False)
     axes.set(xlabel="Predicted", ylabel="Label")

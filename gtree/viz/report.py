@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gtree.support.progress import printable
 from gtree.viz.canvas import escape
 from gtree.viz.page import page
 from gtree.viz.plots import as_svg
@@ -94,7 +95,7 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
         parts += (f"<figure>{s}<figcaption>{escape(c)}</figcaption></figure>" for c, s in examples)
     settings = ", ".join(f"{key} = {value}" for key, value in results["settings"].items())
     parts.append(
-        f"<p><small>Settings (hidden is the Tree-LSTM's): {escape(settings)}</small></p>\n"
+        f"<p><small>Settings (hidden is the default layer's): {escape(settings)}</small></p>\n"
     )
     return page(title, "\n".join(parts))
 
@@ -127,7 +128,7 @@ def _gains(results: Results) -> str:
             rows = [row for row, _ in of_kind]
             axes.hlines(rows, *zip(*(m["interval"] for _, m in of_kind), strict=True), color=colour)
             axes.plot([m["gain"] for _, m in of_kind], rows, "o", color=colour, label=kind)
-    axes.set_yticks(range(len(models)), list(models))
+    axes.set_yticks(range(len(models)), list(map(printable, models)))
     axes.invert_yaxis()
     axes.set_xlabel(f"Gain in test {results['metric']} over {results['baseline']}, 95% interval")
     figure.legend(loc="outside right upper", frameon=False)

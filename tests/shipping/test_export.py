@@ -1,40 +1,17 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-import spacy
-import torch
-from torch_geometric.data import Batch
 
 import gtree
-import gtree.shipping.component
-from gtree.nn import TreeConv
+from gtree.graph import from_heads
 from gtree.training.splitting import hold_out
-from tests.training.own import MaxGRU, critical_paths
-
-TEXTS = ["The soup was wonderful.", "It rained. We left the dull zebra.", "No"]
-SMALL = {"epochs": 1, "hidden": 8, "progress": False}
-
-
-@pytest.fixture(scope="module")
-def folder(nlp, samples, tmp_path_factory):
-    out = tmp_path_factory.mktemp("whole") / "model"
-    vectors = out.with_name("vectors.txt")
-    rows = np.random.default_rng(0).normal(size=(3000, 20)).round(3)
-    words = ["the", "zebra", *(f"word{n}" for n in range(2997)), "yak"]
-    vectors.write_text(
-        "".join(f"{w} {' '.join(map(str, r))}\n" for w, r in zip(words, rows, strict=True))
-    )
-    gtree.train(
-        "classify", samples / "reviews.csv", vectors=vectors, lowercase=True, out=out, **SMALL
-    )
-    return out
-
-
-def shares(model, texts):
-    return np.array([list(answer["probabilities"].values()) for answer in model.predict(texts)])
+from tests.shipping.conftest import SMALL, TEXTS, shares
 
 
 def test_a_small_folder_keeps_the_commonest_vectors_and_reports_its_cost(folder, samples, tmp_path):
@@ -80,129 +57,6 @@ def test_training_data_that_cannot_be_read_again_does_not_stop_an_export(
     assert "dev data is not at hand" in capsys.readouterr().err
 
 
-class Prepared(TreeConv):
-    def __init__(self, in_channels, out_channels):
-        super().__init__(in_channels, out_channels, aggr="mean")
-        self.W = torch.nn.Linear(in_channels, out_channels)
-
-    def prepare(self, x, schedule, **kwargs):
-        return {"own": self.W(x)}
-
-    def message(self, h_j, own_j):
-        return h_j * own_j.sigmoid()
-
-    def update(self, inputs, own):
-        return (inputs + own).tanh()
-
-
-class Doubling(MaxGRU):
-    def forward(self, *args, **kwargs):
-        return 2 * super().forward(*args, **kwargs)
-
-
-def in_onnxruntime(file, model, graphs):
-    onnxruntime = pytest.importorskip("onnxruntime")
-    session = onnxruntime.InferenceSession(file)
-    batch = Batch.from_data_list([model.encoder.encode(g, targets=False) for g in graphs])
-    return session.run(
-        None, {port.name: batch[port.name].numpy() for port in session.get_inputs()}
-    )[0]
-
-
-@pytest.mark.parametrize(
-    "settings",
-    [
-        *({"layer": name} for name in ("child-sum-typed", "attentive", "gru", "gated", "dag")),
-        *({"layer": name} for name in ("trnn", "rntn", MaxGRU, Prepared)),
-        {"layer": "n-ary", "bidirectional": True, "layers": 2, "readout": "max"},
-        {"features": "tag,relation", "readout": "mean"},
-    ],
-    ids=str,
-)
-def test_onnx_answers_as_gtree_does(nlp, samples, tmp_path, settings):
-    pytest.importorskip("onnx")
-    model = gtree.train("classify", samples / "reviews.csv", word_size=8, **SMALL | settings)
-    gtree.export(model, tmp_path / "model.onnx", form="onnx")
-    for texts in (TEXTS, TEXTS[-1:]):
-        found = in_onnxruntime(tmp_path / "model.onnx", model, gtree.from_text(texts))
-        np.testing.assert_allclose(found, shares(model, texts), atol=1e-3)
-
-
-def test_onnx_scores_dags_of_numbers(tmp_path):
-    pytest.importorskip("onnx")
-    model, graphs = gtree.train("regress", critical_paths(30), **SMALL), critical_paths(9, seed=1)
-    gtree.export(model, tmp_path / "model.onnx", form="onnx")
-    found = in_onnxruntime(tmp_path / "model.onnx", model, model.parse(graphs))
-    np.testing.assert_allclose(found, [own["score"] for own in model.predict(graphs)], rtol=1e-4)
-
-
-@pytest.mark.parametrize("layer", ["child-sum", "n-ary"])
-def test_the_example_reads_raw_text_in_a_process_without_torch(
-    folder, layer, samples, repository, tmp_path
-):
-    pytest.importorskip("onnx")
-    settings = {"layer": layer, "vectors": folder.with_name("vectors.txt")}
-    model = gtree.train("classify", samples / "reviews.csv", **SMALL | settings)
-    gtree.export(model, file := tmp_path / "model.onnx", form="onnx")
-    script = repository / "examples" / "onnx_from_text.py"
-    code = f"import runpy, sys; sys.modules['torch'] = None; runpy.run_path({str(script)!r})"
-    done = subprocess.run(
-        [sys.executable, "-c", code, file, *TEXTS], capture_output=True, text=True
-    )
-    found = [float(line.split("\t")[1]) for line in done.stdout.splitlines()]
-    np.testing.assert_allclose(found, shares(model, TEXTS).max(1), atol=2e-3, err_msg=done.stderr)
-
-
-@pytest.mark.parametrize(
-    ("task", "settings", "message"),
-    [
-        ("classify", {"layer": "bilstm"}, "the layer bilstm"),
-        (
-            "classify",
-            {"layer": "mvrnn"},
-            "mvrnn cannot be written as ONNX: its cell does not run as",
-        ),
-        ("classify", {"readout": "predinet"}, "the readout predinet"),
-        (
-            "classify",
-            {"layer": Doubling},
-            "Doubling cannot be written as ONNX: it computes something",
-        ),
-        ("tag", {}, "not for tag"),
-    ],
-)
-def test_other_models_are_refused_by_name(nlp, samples, tmp_path, task, settings, message):
-    pytest.importorskip("onnx")
-    model = gtree.train(task, samples / "sentences.conllu", **SMALL | settings)
-    with pytest.raises(ValueError, match=message):
-        gtree.export(model, tmp_path / "model.onnx", form="onnx")
-    assert not (tmp_path / "model.onnx").exists()
-
-
-@pytest.mark.parametrize("base", ["blank", "en_core_web_sm"])
-def test_a_classifier_fills_the_cats_of_a_doc_in_batches(folder, base, monkeypatch):
-    nlp = spacy.blank("en") if base == "blank" else spacy.load(base)
-    model, sizes = nlp.add_pipe("gtree", config={"model": str(folder)}).model, []
-    expected, predict = shares(model, TEXTS), model.predict
-    monkeypatch.setattr(model, "predict", lambda texts: sizes.append(len(texts)) or predict(texts))
-    docs = list(nlp.pipe(TEXTS, batch_size=2))
-    np.testing.assert_allclose([list(doc.cats.values()) for doc in docs], expected, atol=1e-5)
-    assert sizes == [2, 1]
-    assert docs[0]._.gtree["label"] == max(docs[0].cats, key=docs[0].cats.get)
-
-
-def test_a_spans_component_passes_over_a_doc_with_other_numbers_of_spans(nlp, samples, tmp_path):
-    gtree.train("spans", samples / "relations.txt", out=tmp_path, bilstm=4, **SMALL)
-    pipeline = spacy.blank("en")
-    patterns = [{"label": "THING", "pattern": word} for word in ("storm", "flood")]
-    pipeline.add_pipe("entity_ruler").add_patterns(patterns)
-    pipeline.add_pipe("gtree", config={"model": str(tmp_path)})
-    texts = ["", "A storm came.", "The storm caused a flood.", "storm, flood and storm"]
-    spans = [doc._.gtree and doc._.gtree["spans"] for doc in pipeline.pipe(texts)]
-    assert spans == [None, None, ["storm", "flood"], None]
-    assert pipeline("It rained.")._.gtree is None
-
-
 def test_predict_answers_each_line_of_a_pipe_as_it_comes(folder):
     command = [sys.executable, "-m", "gtree", "predict", folder, "--json"]
     with subprocess.Popen(
@@ -212,3 +66,87 @@ def test_predict_answers_each_line_of_a_pipe_as_it_comes(folder):
             print(text, file=server.stdin, flush=True)
             assert json.loads(server.stdout.readline())["text"] == text
     assert server.returncode == 0
+
+
+def contents(path):
+    files = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
+    return b"".join(file.read_bytes() for file in files)
+
+
+@pytest.fixture
+def letters():
+    """Each has an address and a name of its own. Two share a word, and one is there twice."""
+    graphs = []
+    for n in [*range(20), 3]:
+        words = [
+            "good" if n % 2 else "bad",
+            f"user{n}@mail.test",
+            f"Name{'q' * n}z",
+            "zebra" * (n == 5) or "it",
+        ]
+        data = from_heads([-1, 0, 0, 0], words)
+        graphs.append(data.update({"label": words[0], "sender": [f"sender{n}x"] * 4}))
+    return graphs
+
+
+@pytest.mark.parametrize("form", ["folder", "onnx"])
+def test_an_export_has_no_path_and_no_word_of_a_single_text(folder, letters, tmp_path, form):
+    pytest.importorskip("onnx")
+    settings = {"vectors": folder.with_name("vectors.txt"), "features": ["sender"], **SMALL}
+    gtree.train("classify", letters, dev=letters[:2], out=tmp_path / "model", **settings)
+    gtree.export(tmp_path / "model", tmp_path / "export", form=form)
+    for private in (b"@mail.test", b"Nameqq", b"sender3x", os.fsencode(folder.parent)):
+        assert private in contents(tmp_path / "model")
+        assert private not in contents(tmp_path / "export")
+    assert all(word in contents(tmp_path / "export") for word in (b'"good"', b'"zebra"'))
+
+
+def test_a_parsers_export_has_no_rare_word_in_its_grammar(nlp, write, tmp_path):
+    trees = (f"(S (NP (NNP Secret{'q' * n}name)) (VP (VBZ sleeps)))\n" for n in range(12))
+    model = gtree.train("parse", write("trees.txt", "".join(trees)), word_size=4, **SMALL)
+    gtree.export(model, tmp_path / "small")
+    assert b"ecretq" not in contents(tmp_path / "small")
+    lexicons = (each.grammar.lexicon for each in (model, gtree.load(tmp_path / "small")))
+    np.testing.assert_allclose(*(lexicon.log_probs("Surname") for lexicon in lexicons))
+
+
+@pytest.mark.parametrize("has_data", [True, False])
+def test_a_model_without_a_record_of_rare_words_loses_them_too(nlp, write, tmp_path, has_data):
+    rows = (f"Mail user{n}@mail.test or Name{'q' * n}z,{n % 2}\n" for n in range(20))
+    file = write("mails.csv", "text,label\n" + "".join(rows))
+    model = gtree.train("classify", file, **SMALL)
+    del model.record["rare_words"]
+    if not has_data:
+        file.unlink()
+    gtree.export(model, tmp_path / "small")
+    words = (tmp_path / "small" / "vocabulary.json").read_text()
+    assert ('"mail"' in words, "@" in words, "nameq" in words) == (True, False, not has_data)
+
+
+def test_a_spacy_pipeline_in_a_folder_goes_with_the_export(nlp, samples, tmp_path):
+    nlp.to_disk(tmp_path / "mine")
+    file, pipeline = samples / "sentences.conllu", str(tmp_path / "mine")
+    model = gtree.train("tag", file, pipeline=pipeline, **SMALL)
+    gtree.export(model, tmp_path / "small")
+    shutil.rmtree(pipeline)
+    assert os.fsencode(tmp_path) not in contents(tmp_path / "small")
+    assert len(gtree.load(tmp_path / "small").predict(TEXTS)) == 3
+
+
+def test_an_export_replaces_neither_its_source_nor_a_running_trainers_folder(letters, tmp_path):
+    def export_during_training(_):
+        with pytest.raises(ValueError, match="Another run is writing"):
+            gtree.export(model, tmp_path / "other", overwrite=True)
+
+    model = gtree.train("classify", letters, out=tmp_path / "model", **SMALL)
+    before = contents(tmp_path / "model")
+    (tmp_path / "link").symlink_to(tmp_path / "model")
+    places = {"model": "folder", "link": "folder", "model/model.safetensors": "onnx"}
+    for source in (model, gtree.load(tmp_path / "model"), tmp_path / "link"):
+        for place, form in places.items():
+            with pytest.raises(ValueError, match="replace the model itself"):
+                gtree.export(source, tmp_path / place, form=form, overwrite=True)
+    assert contents(tmp_path / "model") == before
+    gtree.train(
+        "classify", letters, out=tmp_path / "other", on_epoch=export_during_training, **SMALL
+    )

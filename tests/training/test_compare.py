@@ -1,6 +1,8 @@
 import copy
 import json
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -132,3 +134,18 @@ def test_no_tagger_without_trees_reads_the_tree(examples, features):
     scores = {name: model["test"] for name, model in results["models"].items()}
     assert scores["child-sum"] > 0.95 > 0.65 > max(scores["bag"], scores["lstm"])
     assert "Always giving the label 'below'" in verdict(results)
+
+
+def test_a_stored_comparison_is_not_trained_again(tmp_path, monkeypatch):
+    out = shutil.copytree(Path(__file__).with_name("stored") / "v1-comparison", tmp_path / "out")
+    stored = json.loads((out / "report.json").read_text())
+    graphs = [
+        from_heads([1, -1, 1], [f"w{n % 7}", "good" if n % 2 else "bad", f"v{n}"]).update(
+            {"label": str(n % 2)}
+        )
+        for n in range(30)
+    ]
+    monkeypatch.setattr(run, "train", lambda *_, **__: pytest.fail("It trains."))
+    sizes = {"seeds": 1, "epochs": 1, "hidden": 2, "word_size": 2, "progress": False}
+    results = gtree.compare(graphs, out=out, models=["bag", "child-sum"], **sizes)
+    assert results["models"] == stored["models"]

@@ -154,3 +154,23 @@ def test_tensorboard_gets_each_epoch(train, tmp_path):
     assert {x.step: x.value for x in losses} == pytest.approx(
         {h["epoch"]: h["loss"] for h in history}
     )
+
+
+def test_a_finished_model_stays_until_the_run_that_replaces_it_has_finished(train, steps, tmp_path):
+    train(tmp_path, hidden=4)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    for flag, more_steps in (("overwrite", 5), ("resume", 3)):
+        steps["stop"] = steps["count"] + more_steps
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path, **{flag: True})
+        assert {file: file.read_bytes() for file in before} == before
+    train(tmp_path, resume=True)
+    assert set(tmp_path.iterdir()) == set(before)
+    assert_close(gtree.load(tmp_path).state_dict(), train(None).state_dict())
+
+
+def test_a_run_that_stops_twice_saves_its_best_epoch_each_time(train, steps, stopped):
+    steps["stop"] = steps["count"] + 4
+    with pytest.raises(KeyboardInterrupt):
+        train(stopped, resume=True)
+    assert len(gtree.load(stopped).record["history"]) == 2

@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import gtree
 from gtree.support.folders import current
+from gtree.support.services import service
 
 
 def is_model_folder(pipeline: Any) -> bool:
@@ -26,7 +26,7 @@ def load_parser(folder: str | Path) -> Any:
 
 @lru_cache(maxsize=2)
 def _load(folder: str, _: str) -> Any:
-    model = gtree.load(folder)
+    model = service("load")(folder)
     if not getattr(model, "is_pipeline", False):
         raise ValueError(
             f"{folder} holds a model of the task {model.name}, which is no parser. A pipeline is "

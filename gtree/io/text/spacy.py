@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,10 +50,7 @@ def load_pipeline(name: str) -> Language:
 
     if is_model_folder(name):
         nlp = spacy.blank(load_parser(name).head.get("language", "xx"))
-        import_module(
-            "gtree.shipping.component"
-        )  # Registers the factory, even if gtree is not installed.
-        nlp.add_pipe("gtree", config={"model": name})
+        nlp.add_pipe("gtree", config={"model": name})  # spaCy finds it by its entry point.
         return nlp
     try:
         return spacy.load(name, exclude=["ner", "lemmatizer"])

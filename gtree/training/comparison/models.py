@@ -16,11 +16,11 @@ from gtree.encoders.node_features import comes_from_tree
 from gtree.encoders.readouts import SET_READOUTS
 from gtree.tasks import LAYERS, EncoderConfig, Task
 from gtree.training.build import own_factory
+from gtree.transforms import Chain
 from gtree.transforms.control_tree import SHAPES
 
 NO_TREE = tuple(name for name, choice in BUILT_IN.items() if not choice.reads_tree)
 
-_SEQUENTIAL = "lstm", "bilstm", "transformer"
 _WIDEST, _MOST_HEADS = 4096, 32
 
 
@@ -52,7 +52,8 @@ def choose_models(
     for name, choice in LAYERS.items():
         if readout != "root" and not choice.reads_tree and choice.transform is None:
             known[name]["readout"] = "root"
-    known |= {f"{name}-no-brackets": {"layer": name, "brackets": False} for name in _SEQUENTIAL}
+        if isinstance(choice.transform, Chain):
+            known[f"{name}-no-brackets"] = {"layer": name, "brackets": False}
     known |= {name: {"layer": layer, "control": name} for name in SHAPES}
     known |= {name: {"layer": layer, "readout": name} for name in SET_READOUTS}
     chosen: dict[str, dict[str, Any]] = {}

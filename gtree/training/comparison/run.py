@@ -10,21 +10,22 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from statistics import median, mode
-from typing import Any, cast
+from typing import Any
 
 from torch_geometric.data import Data
 
 from gtree.encoders.layers import default_layer
 from gtree.graph import PackedGraphs
+from gtree.storage import migrations
 from gtree.support.files import PathLike, write_whole
 from gtree.support.folders import claimed, current, replacing_files
 from gtree.support.options import layered
 from gtree.support.progress import announce, quietly
-from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
+from gtree.tasks import Task, TreeEncoder, task_named
 from gtree.tasks.base import Measure, join_outputs, tokens
 from gtree.tasks.judging import by_class, one_label_scores
 from gtree.tasks.types import Layer, Setting, Transforms
-from gtree.training.build import plan_head, word_encoder
+from gtree.training.build import build_encoder, plan_head
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
@@ -84,9 +85,9 @@ def compare(
         progress: Report each run on standard error.
         layer: A model, or a list of them, to add to ``models`` or to the usual ones.
         transform: As for :func:`gtree.train`. It applies to all models.
-        **settings: As for :func:`gtree.train`. ``hidden`` is the size of the Tree-LSTM, to which
-            the other models are matched. ``seed`` decides the split, and ``select`` is the metric
-            that is compared.
+        **settings: As for :func:`gtree.train`. ``hidden`` is the size of the default layer, to
+            which the other models are matched. ``seed`` decides the split, and ``select`` is the
+            metric that is compared.
 
     Returns:
         The contents of ``report.json``. ``models`` has each model's scores, and its ``gain`` over
@@ -120,7 +121,7 @@ def compare(
     sign = -1 if metric in kind.lower_is_better else 1
     parts = {} if transform is None else {"transform": transform}
     earlier = None if out is None or overwrite else _read(current(out) / "report.json")
-    stratified = earlier is None or earlier.get("stratified", False)
+    stratified = earlier is None or migrations.is_stratified(earlier)
     splits = fixed_splits(kind, data, dev, test, chosen, stratified=stratified)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
     reported = {key: value for key, value in shared.items() if value != getattr(type(chosen), key)}
@@ -133,7 +134,7 @@ def compare(
     prepared = {
         s: list(kind.prepare(g, head, chosen.pipeline, chosen.processes)) for s, g in splits.items()
     }
-    encoder = word_encoder(kind.encoder_type, prepared["train"], chosen, **parts)
+    encoder: Any = build_encoder(kind, prepared["train"], chosen, **parts)
     given = settings.keys() - _OF_SOME_MODELS
     note_unused(kind(encoder, **head), prepared["train"][0], chosen, given, [data, dev, test])
     config = encoder.config
@@ -145,7 +146,7 @@ def compare(
     sizer = Sizer(kind, head, encoder)
     typed = getattr(chosen, "trees", None) != "gold"
     typed = typed and any(any(data.relations) for data in prepared["train"])
-    rivals = cast(TreeEncoder, encoder).rivals
+    rivals = encoder.rivals
     entries = choose_models(
         models,
         config.layer,
@@ -242,7 +243,7 @@ def _train(
     return run
 
 
-def _sources(encoder: WordEncoder) -> str | None:
+def _sources(encoder: TreeEncoder) -> str | None:
     """Hash the pretrained weights, to tell apart two sets of them that have the same name."""
     if (vectors := encoder.words.vectors) is not None:
         return hashlib.sha256(vectors.table.contiguous().numpy().data).hexdigest()
