@@ -38,7 +38,7 @@ def depths(g: Graph, child: str, parent: str, size: str) -> str:
     carried = [Port(name, INT, [None]) for name in (zero, roots, none, none)]
     first_rows = Port(_with_depth(g, roots, zero), INT, [None, 2])
     found = g.repeat(descend, g.constant(True), carried, first_rows)
-    found = g("Reshape", found, g("Concat", size, [2], axis=0))  # A cycle's nodes are missing.
+    found = g("Gather", found, g.arange(size))  # It fails if a cycle's nodes are missing.
     nodes, depth = (g("Gather", found, column, axis=1) for column in (0, 1))
     return g("ScatterElements", depth, nodes, depth)
 

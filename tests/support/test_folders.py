@@ -133,7 +133,7 @@ def test_a_full_disk_at_any_write_leaves_a_whole_folder(name, before_each_write,
         sizes.append(read(out))
         if not has_failed:
             break
-    assert (sizes[0], sizes[-1]) == (2, 3)
+    assert (set(sizes), sizes[-1]) == ({2, 3}, 3)
 
 
 def test_only_outdated_entries_are_deleted(tmp_path):
