@@ -10,7 +10,7 @@ from torch_geometric.data import Batch
 
 import gtree
 from gtree.graph import from_heads, make_graph
-from gtree.nn import TreeConv
+from gtree.nn import GatedSum, TreeConv
 from tests.shipping.conftest import SMALL, TEXTS, shares
 from tests.training.own import MaxGRU, critical_paths
 
@@ -69,19 +69,8 @@ def reviews(nlp):
 @pytest.mark.parametrize(
     "settings",
     [
-        *(
-            {"layer": name}
-            for name in (
-                "child-sum-typed",
-                "attentive",
-                "gru",
-                "gated",
-                "dag",
-                "ordered",
-                "unordered",
-            )
-        ),
-        *({"layer": name} for name in ("trnn", "rntn", MaxGRU, Prepared, ByRank)),
+        *({"layer": name} for name in ("child-sum-typed", "attentive", "gru", "gated", "dag")),
+        *({"layer": name} for name in ("trnn", "rntn", MaxGRU, Prepared, ByRank, GatedSum)),
         {"layer": "n-ary", "bidirectional": True, "layers": 2, "readout": "max"},
         {"features": "tag,relation", "readout": "mean"},
     ],
@@ -147,7 +136,7 @@ def test_other_models_are_refused_by_name(nlp, samples, tmp_path, task, settings
     assert not (tmp_path / "model.onnx").exists()
 
 
-@pytest.mark.parametrize("layer", ["child-sum", "ordered"])
+@pytest.mark.parametrize("layer", ["child-sum", GatedSum])
 def test_onnx_takes_deep_trees_wide_trees_and_dags_with_long_edges(reviews, tmp_path, layer):
     onnx = pytest.importorskip("onnx")
     settings = {"layer": layer, "bidirectional": True, "readout": "mean", "word_size": 8}
@@ -167,7 +156,7 @@ def test_onnx_takes_deep_trees_wide_trees_and_dags_with_long_edges(reviews, tmp_
     assert "ScatterND" not in str(onnx.load(file).graph.node)  # Its threads race.
 
     graphs[0].edge_index[1, -1] = 0
-    with pytest.raises(Exception, match="Reshape"):
+    with pytest.raises(Exception, match="Gather node"):
         in_onnxruntime(file, model, graphs[:1])
 
 
