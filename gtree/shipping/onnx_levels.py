@@ -38,9 +38,9 @@ def depths(g: Graph, child: str, parent: str, size: str) -> str:
     carried = [Port(name, INT, [None]) for name in (zero, roots, none, none)]
     first_rows = Port(_with_depth(g, roots, zero), INT, [None, 2])
     found = g.repeat(descend, g.constant(True), carried, first_rows)
-    found = g("Gather", found, g.arange(size))  # It fails if a cycle's nodes are missing.
     nodes, depth = (g("Gather", found, column, axis=1) for column in (0, 1))
-    return g("ScatterElements", depth, nodes, depth)
+    last = g("Gather", depth, g("Sub", size, 1))  # Out of bounds if a cycle's nodes are missing.
+    return g("ScatterElements", g("Expand", last, size), nodes, depth)
 
 
 def sweep(g: Graph, cell: Cell, child: str, parent: str, depth: str, *, upward: bool) -> str:

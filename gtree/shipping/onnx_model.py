@@ -215,6 +215,8 @@ def _description(model: Task, encoder: TreeEncoder) -> dict[str, Any]:
         "pretrained_words": pretrained,
         "tags": words.vocabulary.tag_ids,
         "relations": words.vocabulary.relation_ids,
+        "schema": encoder.config.graph_schema,
+        "collapse_unaries": encoder.config.collapse_unaries,
         "features": list(encoder.config.node_features),
     }
 

@@ -56,8 +56,9 @@ def hide_paths(model: Task) -> None:
     model.record["settings"] = settings | names
     model.head |= {key: names[key] for key in model.head.keys() & names.keys()}
     encoder = model.encoder
+    in_config = (vars(encoder.config).keys() & names.keys()) - {"pipeline"}
+    encoder.config = replace(encoder.config, **{key: names[key] for key in in_config})
     if encoder.pretrained is not None and "encoder" in names:
-        encoder.config = replace(encoder.config, encoder=names["encoder"])
         encoder.pretrained.tokenizer.name_or_path = names["encoder"]
         encoder.pretrained.model.config.name_or_path = names["encoder"]
     if reason := getattr(encoder.config, "no_text", None):

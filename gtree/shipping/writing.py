@@ -20,7 +20,7 @@ from gtree.support.progress import note, quietly
 from gtree.tasks import Task
 from gtree.training.data import Source, has_split, is_named, load_examples, read_as
 from gtree.training.settings import READING, Settings
-from gtree.training.splitting import hold_out
+from gtree.training.splitting import hold_out, key_of_run
 
 DEFAULT_VECTORS = 40_000
 
@@ -196,6 +196,7 @@ def _read_again(model: Task, split: str) -> Any:
         training, held_out = hold_out(
             *(examples, settings["dev_share"], settings["seed"]),
             stratified=migrations.is_stratified(model.record),
+            key=key_of_run(settings),
             prepared=model.prepare(examples, model.head, model.encoder.pipeline),
         )
         return training if split == "train" else held_out

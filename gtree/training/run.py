@@ -12,7 +12,7 @@ from typing import Any
 from accelerate.utils import set_seed
 from torch_geometric.data import Data
 
-from gtree.encoders.layers import name_of
+from gtree.encoders.layers import name_of, own_factory
 from gtree.encoders.planning import Transformed
 from gtree.graph.packed import GraphStore, stored
 from gtree.io.shards import Shards, write_shards
@@ -26,13 +26,13 @@ from gtree.support.options import declared, layered
 from gtree.support.progress import announce, is_first_process, note, quietly, track
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.types import Setting, Transforms
-from gtree.training.build import build_encoder, guard_text, own_factory, plan_head, set_backend
+from gtree.training.build import build_encoder, guard_text, plan_head, set_backend
 from gtree.training.data import NAMED_DEFAULTS, Source, is_named, load_splits
 from gtree.training.loop import fit
-from gtree.training.notes import against_one_label, note_unused
+from gtree.training.notes import against_one_label, announce_schema, note_repeats, note_unused
 from gtree.training.processes import Processes
 from gtree.training.settings import Settings, choose_settings
-from gtree.training.splitting import hold_out
+from gtree.training.splitting import hold_out, key_of_run
 from gtree.transforms.saving import as_list
 
 
@@ -101,6 +101,7 @@ def train(
         journal = Journal(out, chosen.tensorboard if is_first_process() else None)
 
         splits = load_splits(kind, data, dev, test, chosen)
+        note_repeats(splits)
         if isinstance(splits["train"], Shards) and "pipeline" not in settings:
             chosen = replace(chosen, pipeline=splits["train"].info.get("pipeline", chosen.pipeline))
         if "dev" in splits and "dev_share" in settings:
@@ -118,6 +119,8 @@ def train(
         model = kind(encoder, **head).to(processes.device)
         set_backend(model, chosen.backend)
         guard_text(model, splits["train"], made=not isinstance(data, str | os.PathLike))
+        if progress:
+            announce_schema(model)
         note_unused(model, next(iter(splits["train"])), chosen, settings, [data, dev, test])
         examples.encode(model, progress=progress)
 
@@ -187,7 +190,11 @@ class _Examples:
                 splits[split] = self._keep(split, prepared, list)
         if "dev" not in splits:
             held = hold_out(
-                splits["train"], settings.dev_share, settings.seed, stratified=stratified
+                splits["train"],
+                settings.dev_share,
+                settings.seed,
+                stratified=stratified,
+                key=key_of_run(asdict(settings)),
             )
             splits["train"], splits["dev"] = held
         return head | kind.estimate(splits["train"])

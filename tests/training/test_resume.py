@@ -123,7 +123,7 @@ def test_a_stored_checkpoint_still_resumes(train, steps, tmp_path, monkeypatch):
     options = {"n": 11, "batch_size": 3, "hidden": 2, "word_size": 2, "average": 0.9, "cpu": True}
     resumed = train(tmp_path / "model", resume=True, **options)
     assert steps["count"] == 4
-    monkeypatch.setattr(run, "hold_out", lambda *given, stratified: hold_out(*given))  # Its split.
+    monkeypatch.setattr(run, "hold_out", lambda *given, **_: hold_out(*given))  # Its split.
     assert_close(resumed.state_dict(), train(None, **options).state_dict(), atol=1e-4, rtol=0)
 
 

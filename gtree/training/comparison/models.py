@@ -11,11 +11,10 @@ from typing import Any
 
 import torch
 
-from gtree.encoders.layers import BUILT_IN, name_of, own_layer, usual_rivals
+from gtree.encoders.layers import BUILT_IN, name_of, own_factory, own_layer, usual_rivals
 from gtree.encoders.node_features import comes_from_tree
 from gtree.encoders.readouts import SET_READOUTS
 from gtree.tasks import LAYERS, EncoderConfig, Task
-from gtree.training.build import own_factory
 from gtree.transforms import Chain
 from gtree.transforms.control_tree import SHAPES
 

@@ -30,7 +30,7 @@ from gtree.training.comparison.models import Sizer, blinded, choose_models, fing
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
 from gtree.training.data import Source
-from gtree.training.notes import note_unused
+from gtree.training.notes import announce_schema, note_unused
 from gtree.training.options import COMPARE_DEFAULTS, PER_MODEL
 from gtree.training.run import train
 from gtree.training.settings import READING, Settings, choose_settings
@@ -136,6 +136,8 @@ def compare(
     }
     encoder: Any = build_encoder(kind, prepared["train"], chosen, **parts)
     given = settings.keys() - _OF_SOME_MODELS
+    if progress:
+        announce_schema(kind(encoder, **head))
     note_unused(kind(encoder, **head), prepared["train"][0], chosen, given, [data, dev, test])
     config = encoder.config
     if config.node_features or config.transforms:
