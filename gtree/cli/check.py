@@ -40,16 +40,19 @@ def check(
     The exit status is 1 if there is a fault.
     """
     from gtree.io import check
-    from gtree.io.folders import files_of
+    from gtree.io.folders import files_of, holds_split
     from gtree.io.formats import reading_name
     from gtree.io.tables.examples import named_columns
     from gtree.support.files import File, InputError
-    from gtree.support.progress import printable
+    from gtree.support.progress import printable, quietly
     from gtree.support.registry import TASKS
 
     source = File(file, encoding, named_columns(text_column, pair_column, label_column))
     name = None if task is None else reading_name(TASKS.named(task))
-    summary = check.check(files_of(source), pipeline, name)
+    files = files_of(source)
+    with quietly():
+        training = files_of(source, "train") if holds_split(source, "train") else files
+    summary = check.check(files, pipeline, name, training)
     if as_json:
         print(json.dumps(summary))
     else:
@@ -67,5 +70,7 @@ def check(
         if labels := summary["labels"]:
             print(f"\nLabels: {len(labels):,}")
             print_table([[key, f"{n:,}"] for key, n in islice(labels.items(), _LABELS_SHOWN)])
+        if summary["schema"]:
+            print("", *map(printable, summary["schema"]), sep="\n")
     if summary["faults"]:
         raise typer.Exit(1)

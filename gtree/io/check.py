@@ -1,7 +1,8 @@
 """Lists the faults of data files, and describes the trees that they hold."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from statistics import mean, median
 from typing import Any
 
@@ -11,14 +12,19 @@ from gtree.graph import Schedule
 from gtree.graph.pairs import split_pair
 from gtree.graph.spans import is_projective
 from gtree.io.formats import Reading, format_for, guess_task, located, read_examples
+from gtree.io.graphs.inference import describe, infer_schema
 from gtree.io.text.spacy import DEFAULT_PIPELINE
 from gtree.support.files import InputError, PathLike
+from gtree.support.progress import quietly
 
 _COUNTED = ("trees", "words", "traces", "non_projective", "forests")
 
 
 def check(
-    files: Iterable[PathLike], pipeline: str = DEFAULT_PIPELINE, task: str | None = None
+    files: Sequence[PathLike],
+    pipeline: str = DEFAULT_PIPELINE,
+    task: str | None = None,
+    training: Sequence[PathLike] = (),
 ) -> dict[str, Any]:
     """Read files to the end, collecting every fault, and describe their valid trees.
 
@@ -26,6 +32,7 @@ def check(
         files: Data files of any format, or folders with a subfolder of Python files for each class.
         pipeline: The parser for raw text, as in :func:`gtree.from_text`.
         task: Read the files as training does for this task. By default it is guessed.
+        training: The files that a schema of graphs is inferred from. By default, all of them.
 
     Returns:
         A dictionary of JSON values. ``faults`` lists each fault's file, line and cause. ``trees``,
@@ -33,13 +40,19 @@ def check(
         arcs) and ``forests`` are counts, and so is ``images`` if there is an ``.npz`` file.
         ``labels`` counts the examples of each label. ``sizes`` has the least, median, mean and
         most of ``length`` (words), ``depth`` (levels) and ``fan_out`` (most children of a node).
+        ``schema`` has the lines that say how a model would read graphs, and none for sentences.
     """
     faults: list[InputError] = []
     counts = dict.fromkeys(_COUNTED, 0)
     sizes: dict[str, list[int]] = {"length": [], "depth": [], "fan_out": []}
     labels = Counter[str]()
     examples = (data for file in files for data in _sound(file, pipeline, task, faults))
-    for tree in _trees(examples, labels):
+    first = list(islice(examples, 1))
+    again = (data for file in training or files for data in _sound(file, pipeline, task, []))
+    with quietly():  # Only files of graphs are read a second time.
+        schema = infer_schema(chain(first, islice(again, 1, None)))
+    for given in _trees(chain(first, examples), labels):
+        tree = given if schema is None else schema.read(given, lambda *_: None)
         if "image" in tree:
             counts["images"] = counts.get("images", 0) + 1
         if not tree.get("words"):
@@ -56,6 +69,7 @@ def check(
         "faults": [{"file": f.path, "line": f.line, "cause": f.cause} for f in faults],
         **counts,
         "labels": dict(labels.most_common()),
+        "schema": [] if schema is None else describe(schema),
         "sizes": {
             key: {
                 "least": min(values),

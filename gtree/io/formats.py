@@ -264,8 +264,3 @@ def _with_faults(entries: Iterator[Input], faults: list[InputError]) -> Iterator
         yield from due(entry.line)
         yield entry
     yield from due(None)
-
-
-def file_format(path: PathLike, otherwise: str = "table") -> str:
-    entry = recognized(path)
-    return next((name for name in FORMATS if FORMATS[name] is entry), otherwise)

@@ -8,9 +8,9 @@ from hypothesis import given
 import gtree
 from gtree.graph import NO_LABEL, from_heads
 from gtree.io.check import check
-from gtree.io.tables.examples import labelled, scored
 from gtree.io.treebanks.conllu import column
 from tests.graphs import assert_same_graph, sentences
+from tests.reading import labelled, scored
 
 TREE = from_heads([1, -1], ["#", "barks"], ["N", "V"], ["nsubj", "root"])
 

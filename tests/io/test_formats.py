@@ -95,3 +95,12 @@ def test_no_row_gets_the_id_of_another(write):
     ):
         entries = read_inputs(write(name, content), "classify", "", TEXT).entries
         assert [entry.id for entry in entries] == ids
+
+
+def test_check_describes_graphs_as_a_model_reads_them(write, samples):
+    assert "  Symbol: op" in check([samples / "circuits.jsonl"])["schema"]
+    assert check([samples / "sentences.conllu"])["schema"] == []
+    nodes = [{"id": number, "op": "a"} for number in range(4)]
+    edges = [{"source": 0, "target": number} for number in (1, 2, 3)]
+    summary = check([write("down.jsonl", json.dumps({"nodes": nodes, "edges": edges}))])
+    assert (summary["forests"], summary["sizes"]["fan_out"]["most"]) == (0, 3)

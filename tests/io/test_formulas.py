@@ -12,10 +12,10 @@ from gtree.io.check import check
 from gtree.io.code.formulas import read_formula
 from gtree.io.code.notations import guess_notation
 from gtree.io.code.python import holds_classes
-from gtree.io.tables.examples import labelled, labelled_pairs
 from gtree.io.text.spacy import DEFAULT_PIPELINE
 from gtree.support.files import InputError
 from gtree.transforms import Linearize, Vocabulary
+from tests.reading import labelled, labelled_pairs
 
 SYMBOLS = st.sampled_from(["a", "not", "[MAX", "+", "7", '"a (b"'])
 BRACKETED = st.recursive(

@@ -9,9 +9,10 @@ import gtree
 from gtree.io.folders import data_files
 from gtree.io.formats import recognized
 from gtree.io.tables.columns import read_table
-from gtree.io.tables.examples import LABEL, TEXT, labelled
+from gtree.io.tables.examples import LABEL, TEXT
 from gtree.support.files import read_lines
 from tests.graphs import assert_identical
+from tests.reading import labelled
 
 COLUMNS = {**TEXT, **LABEL}
 SAVED = {

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from gtree.io.tables.columns import read_table
-from gtree.io.tables.examples import LABEL, TEXT, labelled, scored_pairs
+from gtree.io.tables.examples import LABEL, TEXT, scored_pairs
+from tests.reading import labelled
 
 ROWS = [{"text": 'Good, "very"', "label": "yes"}, {"text": "Bad", "label": "no"}]
 

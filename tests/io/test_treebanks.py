@@ -2,9 +2,9 @@ import pytest
 
 import gtree
 from gtree.io.check import check
-from gtree.io.tables.examples import labelled, phrase_treebank, scored
 from gtree.io.treebanks.conllu import column
 from gtree.transforms import SimplifyTreebank
+from tests.reading import labelled, phrase_treebank, scored
 
 PENN = "( (S-TPC-1 (NP-SBJ=2 (-NONE- *)) (VP (VB Go) (-LRB- -LRB-) (SBAR (S (-NONE- *T*-1))))))\n"
 

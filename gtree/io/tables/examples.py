@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 from gtree.graph import join_pair
 from gtree.graph.notation import BRACKETS
 from gtree.io.code.notations import NOTATIONS, guess_notation
-from gtree.io.formats import Reading, located, read_examples
+from gtree.io.formats import Reading, located
 from gtree.io.tables.columns import Columns, Faults, has_columns, read_table
 from gtree.io.tables.scores import Scores
 from gtree.io.targets import with_targets
@@ -50,26 +50,6 @@ def named_columns(
     given |= {"label": label_column, "score": label_column, "equation": label_column}
     usual = {**TEXT, **PAIR, **PAIR_LABEL, **SCORE, **EQUATION}
     return {key: (name, *(usual[key] if or_usual else ())) for key, name in given.items() if name}
-
-
-def labelled(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    return read_examples(path, Reading("classify", pipeline, processes))
-
-
-def scored(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    return read_examples(path, Reading("regress", pipeline, processes))
-
-
-def treebank(path: PathLike, *, brackets: bool = False, headless: bool = False) -> Iterator[Data]:
-    return read_examples(path, Reading("tag" if brackets and headless else "depend", ""))
-
-
-def phrase_treebank(path: PathLike) -> Iterator[Data]:
-    return read_examples(path, Reading("parse", ""))
-
-
-def labelled_pairs(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
-    return read_examples(path, Reading("entail", pipeline, processes))
 
 
 def scored_pairs(

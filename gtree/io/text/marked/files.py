@@ -8,7 +8,7 @@ from itertools import islice
 
 from torch_geometric.data import Data
 
-from gtree.io.formats import Format, Numbered, Reading, read_examples, read_inputs
+from gtree.io.formats import Format, Numbered, Reading, read_examples
 from gtree.io.tables.columns import Columns, Faults, has_columns, read_table
 from gtree.io.tables.examples import TEXT
 from gtree.io.tables.records import holds_json, json_objects
@@ -56,10 +56,6 @@ class MarkedFiles(Format):
 def marked_examples(path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
     """Yield a file's labelled examples, as graphs with ``span_mask``, ``label`` and ``source``."""
     return read_examples(path, Reading("spans", pipeline, processes))
-
-
-def marked_inputs(path: PathLike, *, table: bool = False) -> Iterator[Marked]:
-    return read_inputs(path, "spans", "", TEXT, table=table)
 
 
 def marked_graphs(path: PathLike, pending: Pending, reading: Reading) -> Numbered:
