@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import join_pair
 from gtree.graph.notation import BRACKETS
-from gtree.io.code.notations import NOTATIONS, guess_notation
+from gtree.io.code.notations import NOTATIONS, are_formulas, guess_notation
 from gtree.io.formats import Reading, located
 from gtree.io.tables.columns import Columns, Faults, has_columns, read_table
 from gtree.io.tables.scores import Scores
@@ -121,11 +121,15 @@ def table_pipeline(path: PathLike, texts: Columns, pipeline: str) -> str:
 
     A pipeline that the user chose is returned in any case.
     """
-    if pipeline != DEFAULT_PIPELINE or not os.path.isfile(path) or not has_columns(path, texts):
+    if pipeline in NOTATIONS or not os.path.isfile(path) or not has_columns(path, texts):
         return pipeline
     with quietly():
         rows = [row for _, row in islice(read_table(path, texts, []), 200)]
     cells = [cell for row in rows for cell in row.values()]
+    if pipeline != DEFAULT_PIPELINE:
+        if are_formulas(cells):
+            note(f"{path} looks like formulas. To read them as such, leave out --pipeline.")
+        return pipeline
     if len(texts) == 2 and set(map(len, cells)) == {1} and "".join(cells).isascii():
         return BRACKETS  # Formulas of logic that are single variables.
     try:
