@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from gtree.encoders.layers import register_layer
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
     from gtree.io.code.python import from_ast
+    from gtree.io.formats import register_format
     from gtree.io.graphs.files import read_graphs
     from gtree.io.graphs.networkx import from_networkx, to_networkx
     from gtree.io.images import read_images
@@ -75,6 +76,7 @@ _HOMES = {
     "read_images": "io.images",
     "read_vectors": "io.text.vectors",
     "register_dataset": "datasets.named",
+    "register_format": "io.formats",
     "register_layer": "encoders.layers",
     "register_task": "support.registry",
     "to_networkx": "io.graphs.networkx",
@@ -113,6 +115,7 @@ __all__ = [
     "read_images",
     "read_vectors",
     "register_dataset",
+    "register_format",
     "register_layer",
     "register_task",
     "tasks",

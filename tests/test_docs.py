@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gtree.cli import main
+from gtree.io import FORMATS
 from gtree.tasks import LAYERS, TASKS
 from gtree.training import RECIPES
 from gtree.training.data import NAMED
@@ -37,7 +38,7 @@ def _in_a_copy_of_the_samples(tmp_path, samples, monkeypatch):
     shutil.copytree(samples, tmp_path / "datasets" / "samples")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    for registry in (TASKS, LAYERS, NAMED):  # A page may register things.
+    for registry in (TASKS, LAYERS, NAMED, FORMATS):  # A page may register things.
         monkeypatch.setattr(registry, "_entries", dict(registry))
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
