@@ -23,6 +23,8 @@ def given(described):
 
 @pytest.mark.parametrize("name", sorted(RELEASED.keys() - STOPPED.keys()))
 def test_a_folder_of_version_2_answers_as_it_did_and_survives_saving(name, nlp, tmp_path):
+    if name == "v2-encoder":
+        pytest.importorskip("transformers")
     old = gtree.load(STORED / name)
     save(old, tmp_path / "new")
     for model in (old, gtree.load(tmp_path / "new")):
