@@ -4,8 +4,8 @@ Model folders (``gtree-model``):
 
 1. The first. ``encoder`` lacks the entries that came later, and few files have checksums.
 2. Adds features, transforms and users' layers, and later a checksum of every file.
-3. Stores every setting of the encoder. A tree encoder's first parts move into its ``input``.
-   It has a schema, by which it reads graphs.
+3. Stores more settings of the encoder, and the schema by which it reads graphs. A tree encoder's
+   first parts move into its ``input``.
 
 A checkpoint (``gtree-checkpoint`` 1) lists weights and optimiser states in the order of
 ``model.parameters()``, without names. Renaming a weight leaves it valid, but reordering does not.
@@ -22,7 +22,7 @@ from torch_geometric.data import Data
 from gtree.encoders.node_features import AUTOMATIC
 from gtree.io.graphs.inference import VERSION_2_RULES
 from gtree.io.graphs.schema import RELATION, Schema, with_features
-from gtree.tasks import Task, TreeEncoder
+from gtree.tasks import Bracketer, Parser, Task, TreeEncoder
 
 MODEL_VERSION = 3
 
@@ -92,7 +92,8 @@ def upgrade_checkpoint(values: dict[str, Any]) -> dict[str, Any]:
 
 def head_to_digest(model: Task) -> dict[str, Any]:
     """Return the head as checkpoints have always hashed it, to recognise their run's data."""
-    last = ("kappa", "max_words") if model.name in ("parse", "bracket") else ()
+    is_parser = isinstance(model, Parser | Bracketer)
+    last = [key for key in ("kappa", "max_words") if is_parser and key in model.head]
     head = {key: value for key, value in model.head.items() if key not in ("untrained", *last)}
     return head | {key: model.head[key] for key in last}
 

@@ -27,7 +27,7 @@ def own_parts(path: Path, description: dict[str, Any], layer: Any, transform: An
             )
         if name_of(parts["layer"]) != name:
             note(f"{path} was trained with the layer {name}, not {name_of(layer)}.")
-    elif description.get("registered_layer") and name not in LAYERS:
+    elif description["registered_layer"] and name not in LAYERS:
         if layer is None or isinstance(layer, str):
             raise MissingCodeError(
                 f"{path} was trained with the layer {name!r}, which is not registered. Register it "

@@ -14,7 +14,6 @@ from gtree.graph import TreeLoader
 from gtree.graph.notation import as_written, is_forest
 from gtree.graph.packed import stored
 from gtree.graph.plain import completed
-from gtree.graph.plain import where as where
 from gtree.io import formats
 from gtree.io.tables.columns import Columns
 from gtree.io.tables.examples import TEXT

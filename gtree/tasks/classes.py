@@ -62,7 +62,7 @@ class ClassTask(Task):
 
     def example_scores(self, outputs: Outputs) -> Tensor:
         decisions = self.decisions(outputs)
-        rows = decisions.example[decisions.gold == decisions.found], decisions.example
+        rows = decisions.example[decisions.gold == decisions.predicted], decisions.example
         return torch.stack(
             [torch.bincount(r, minlength=decisions.examples) for r in rows], 1
         ).double()

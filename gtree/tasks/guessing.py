@@ -1,11 +1,7 @@
-"""Guesses the task from the data, for when the user names none."""
+"""Guesses the task from a graph, for when the user names none."""
 
 import torch
 from torch_geometric.data import Data
-
-from gtree.io.formats import guess_task as task_of_file
-
-__all__ = ["task_of_file", "task_of_graph"]
 
 
 def task_of_graph(data: Data) -> str:

@@ -41,7 +41,7 @@ class Decisions(NamedTuple):
     Attributes:
         gold: The gold label, as an index into the model's ``labels``. The index ``len(labels)``
             stands for a label that training did not have.
-        found: The predicted label, as such an index.
+        predicted: The predicted label, as such an index.
         confidence: The model's probability of the predicted label.
         example: The index of the example to which the row belongs.
         examples: The number of examples.
@@ -49,7 +49,7 @@ class Decisions(NamedTuple):
     """
 
     gold: Tensor
-    found: Tensor
+    predicted: Tensor
     confidence: Tensor
     example: Tensor
     examples: int
@@ -64,7 +64,8 @@ class Decisions(NamedTuple):
         """
         size, rows = classes + 1, self.examples if by_example else 1
         first = self.example * size if by_example else 0
-        cells = (first + self.gold)[self.gold == self.found], first + self.gold, first + self.found
+        gold, predicted = first + self.gold, first + self.predicted
+        cells = gold[gold == predicted], gold, predicted
         each = [torch.bincount(ids, minlength=rows * size).view(rows, size) for ids in cells]
         return torch.cat(each, dim=1).double()
 

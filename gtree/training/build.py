@@ -6,11 +6,10 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.encoders.layers import own_factory as own_factory
 from gtree.encoders.planning import why_no_text
 from gtree.nn import TreeConv
 from gtree.support.services import provide
-from gtree.tasks import Encoder, Task, TreeEncoder, WordEncoder
+from gtree.tasks import Encoder, Task, TreeEncoder
 from gtree.training.settings import READING, Settings
 
 provide(choose_settings="gtree.training.settings:choose_settings")
@@ -30,13 +29,6 @@ def build_encoder(
 ) -> Encoder:
     """Build the task's untrained encoder. ``parts`` are the user's ``layer`` and ``transform``."""
     return kind.encoder_type.for_training(graphs, settings, **parts)
-
-
-def word_encoder(
-    kind: type[WordEncoder], graphs: Iterable[Data], settings: Settings, **parts: Any
-) -> WordEncoder:
-    """Build an untrained encoder of this class, with the vocabulary of these graphs."""
-    return kind.for_training(graphs, settings, **parts)
 
 
 def set_backend(model: Task, backend: str) -> None:

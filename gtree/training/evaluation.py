@@ -12,9 +12,9 @@ from gtree.support.progress import announce
 from gtree.support.spreadsheets import as_cell
 from gtree.tasks import Task
 from gtree.tasks.base import join_outputs
-from gtree.tasks.judging import judge
 from gtree.tasks.scored import ScoredTask
 from gtree.training.data import Source, load_examples
+from gtree.training.judging import judge
 from gtree.viz.evaluation import evaluation_page
 
 

@@ -12,8 +12,9 @@ from gtree.io.shards import holds_shards
 from gtree.support.progress import announce, note
 from gtree.tasks import Task, TreeEncoder
 from gtree.tasks.base import join_outputs
-from gtree.tasks.judging import by_class, one_label_scores
+from gtree.tasks.metrics import by_class
 from gtree.training.data import is_named
+from gtree.training.judging import one_label_scores
 from gtree.training.settings import READING, Settings
 from gtree.training.splitting import count_repeats
 
@@ -73,7 +74,10 @@ def against_one_label(model: Any, dev: Sequence[Data]) -> dict[str, Any]:
     missed = [
         label for label, scores in classes.items() if scores["examples"] and not scores["recall"]
     ]
-    if int((decisions.gold == decisions.found).sum()) / len(decisions.gold) <= always["accuracy"]:
+    if (
+        int((decisions.gold == decisions.predicted).sum()) / len(decisions.gold)
+        <= always["accuracy"]
+    ):
         note(f"on dev data the model is no more accurate than always {always['label']!r}.")
     elif missed and len(missed) <= 10 and decisions.node is None:
         note(f"the model gets no dev example of {str(missed)[1:-1]} right.")

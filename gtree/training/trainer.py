@@ -119,7 +119,7 @@ class Trainer:
         if (scaler := self.processes.accelerator.scaler) and values["scaler"]:
             scaler.load_state_dict(values["scaler"])
         self.epochs, self.steps = values["epochs"], values["steps"]
-        self._all_steps = values.get("all_steps", 0)  # Only warm-up reads it.
+        self._all_steps = values["all_steps"]
         self.average.steps, self.average.clock = values["average"]
 
     def _set_rates(self) -> None:

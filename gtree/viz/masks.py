@@ -26,7 +26,7 @@ def draw_masks(reading: Reading, canvas: Canvas, tree: Callable[[Scene, Canvas],
 
     ``tree`` is the function that draws a tree, for an input that is not an image.
     """
-    subject, masks = reading.subject, reading.found.masks
+    subject, masks = reading.subject, reading.propositions.masks
     x, y = float(MARGIN), canvas.height + MARGIN
     for head in range(masks.size(1) if len(masks) else 0):
         panels = [_panel(subject, mask, tree) for mask in masks[:, head].T]
@@ -42,7 +42,7 @@ def draw_masks(reading: Reading, canvas: Canvas, tree: Callable[[Scene, Canvas],
 
 def mask_lines(reading: Reading) -> Iterator[str]:
     """Yield a line of text for each head: the word or cell that each of its masks weighs most."""
-    subject, masks = reading.subject, reading.found.masks
+    subject, masks = reading.subject, reading.propositions.masks
     for head in range(masks.size(1) if len(masks) else 0):
         weights, nodes = masks[:, head].max(0)
         names = (

@@ -8,8 +8,9 @@ import torch
 from torch_geometric.data import Data
 
 from gtree.graph import from_heads
+from gtree.graph.plain import where
 from gtree.support.limits import MAX_DEPENDENCY_WORDS
-from gtree.tasks.base import tokens, where
+from gtree.tasks.base import tokens
 from gtree.tasks.depend.sentence import Sentence
 
 

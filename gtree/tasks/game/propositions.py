@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     """One image or sentence, and the layer's propositions about it alone."""
 
     subject: Data
-    found: nn.Propositions
+    propositions: nn.Propositions
 
 
 def find_objects(masks: Tensor, radius: float = RADIUS) -> tuple[Tensor, Tensor]:

@@ -49,16 +49,16 @@ def fill(rules: Any, words: Any, chart: Any, reach: Any) -> None:
                 if width == 1 and symbol < tags:
                     best = load(words, symbol, start)
                 for rule in range(first[symbol], first[symbol + 1]):
-                    a, b, own = left[rule], right[rule], zeros(chart) - np.inf
+                    a, b, by_rule = left[rule], right[rule], zeros(chart) - np.inf
                     if b < 0:
-                        own = load(chart, a, here + start)
+                        by_rule = load(chart, a, here + start)
                     else:
                         low, high = _left_widths(reach, a, b, width)
                         for split in range(low, high):
                             before = load(chart, a, _cell(n, start, split))
                             after = load(chart, b, _cell(n, start + split, width - split))
-                            own = maximum(own, before + after)
-                    best = maximum(best, own + weight[rule])
+                            by_rule = maximum(by_rule, before + after)
+                    best = maximum(best, by_rule + weight[rule])
                 store(chart, symbol, here + start, best)  # What spills over is written again.
             for start in range(spans):
                 if chart[symbol, here + start] > -np.inf:
@@ -128,8 +128,8 @@ def best_derivations(
                     _add_edge(rules, chart, reach, n, edges, scores, edge, np.int64(-1))
             if step >= turn and edges[edge, 5] == _UNKNOWN:
                 edges[count, 0], edges[count, 1], edges[count, 2] = symbol, start, width
-                found = _add_edge(rules, chart, reach, n, edges, scores, count, edge)
-                edges[edge, 5], count = (count, count + 1) if found else (_NONE, count)
+                is_added = _add_edge(rules, chart, reach, n, edges, scores, count, edge)
+                edges[edge, 5], count = (count, count + 1) if is_added else (_NONE, count)
             if step >= turn and edges[edge, 5] >= 0:
                 offers[row, step] = totals[row] - scores[edge] + scores[edges[edge, 5]]
 
@@ -173,5 +173,5 @@ def k_best(rules: Any, words: Any, k: int) -> tuple[Any, Any]:
         np.zeros(k, np.int64),
         np.empty((n + 1, 3), np.int64),
     )
-    found = best_derivations(rules, chart, reach, n, steps, totals, scratch)
-    return steps[:found], totals[:found]
+    count = best_derivations(rules, chart, reach, n, steps, totals, scratch)
+    return steps[:count], totals[:count]

@@ -65,15 +65,15 @@ def count_nodes(children: Any, sizes: Any) -> None:
 
 
 @kernel
-def list_nodes(children: Any, roots: Any, found: Any) -> None:
-    """``found`` gets the nodes of each root's tree in turn, parents before children."""
+def list_nodes(children: Any, roots: Any, listed: Any) -> None:
+    """``listed`` gets the nodes of each root's tree in turn, parents before children."""
     done = end = 0
     for i in range(len(roots)):
-        found[end] = roots[i]
+        listed[end] = roots[i]
         end += 1
         while done < end:
             for side in range(2):
-                if children[found[done], side] >= 0:
-                    found[end] = children[found[done], side]
+                if children[listed[done], side] >= 0:
+                    listed[end] = children[listed[done], side]
                     end += 1
             done += 1

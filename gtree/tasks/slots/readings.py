@@ -10,7 +10,8 @@ from torch_geometric.data import Batch, Data
 
 from gtree.encoders.features import PIECES
 from gtree.encoders.words import WordEncoder
-from gtree.tasks.base import Task, as_text, where
+from gtree.graph.plain import where
+from gtree.tasks.base import Task, as_text
 from gtree.tasks.slots.hints import hint_ids
 
 MAX_HEAPS = 100

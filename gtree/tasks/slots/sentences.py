@@ -7,10 +7,10 @@ from torch_geometric.data import Data
 
 from gtree.graph import Schedule, from_heads
 from gtree.graph.convention import heads_of
+from gtree.graph.plain import where
 from gtree.io.text.spacy import check_text, from_text
 from gtree.support.chunks import chunks
 from gtree.support.progress import note
-from gtree.tasks.base import where
 from gtree.tasks.clauses import find_clauses
 from gtree.tasks.slots.folds import can_fold, parses_by_folds, was_trained_on
 from gtree.tasks.slots.gold import gold_heaps, is_passive

@@ -76,7 +76,7 @@ class SpanClassifier(Classifier):
     def metrics(self, outputs: Outputs) -> dict[str, float]:
         decisions = self.decisions(outputs)
         scores = {
-            "accuracy": share(decisions.gold == decisions.found),
+            "accuracy": share(decisions.gold == decisions.predicted),
             "macro_f1": self.macro_f1(outputs),
         }
         if self.encoder.config.spans == 2 and has_no_relation(self.labels):

@@ -23,13 +23,14 @@ from gtree.support.options import layered
 from gtree.support.progress import announce, quietly
 from gtree.tasks import Task, TreeEncoder, task_named
 from gtree.tasks.base import Measure, join_outputs, tokens
-from gtree.tasks.judging import by_class, one_label_scores
+from gtree.tasks.metrics import by_class
 from gtree.tasks.types import Layer, Setting, Transforms
 from gtree.training.build import build_encoder, plan_head
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
 from gtree.training.data import Source
+from gtree.training.judging import one_label_scores
 from gtree.training.notes import announce_schema, note_unused
 from gtree.training.options import COMPARE_DEFAULTS, PER_MODEL
 from gtree.training.run import train
@@ -240,8 +241,8 @@ def _train(
             label: of_class["f1"] for label, of_class in scores.items() if of_class["examples"]
         }
         if decisions.node is None:
-            run["answers"] = [labels[i] for i in decisions.found.tolist()]
-            run["right"] = (decisions.found == decisions.gold).tolist()
+            run["answers"] = [labels[i] for i in decisions.predicted.tolist()]
+            run["right"] = (decisions.predicted == decisions.gold).tolist()
     return run
 
 

@@ -9,9 +9,10 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.datasets.named import SPLITS
+from gtree.io import formats
 from gtree.io.shards import Shards
 from gtree.tasks import Task
-from gtree.tasks.guessing import task_of_file, task_of_graph
+from gtree.tasks.guessing import task_of_graph
 from gtree.training.data import NAMED, Source, files_of, is_named, load_splits, read_as
 from gtree.training.settings import Settings
 from gtree.training.splitting import content_key, count_repeats, hold_out
@@ -28,7 +29,7 @@ def guess_task(data: Any, settings: Settings) -> str:
     file = read_as(data, settings)
     if not hasattr(file, "columns"):
         return task_of_graph(data[0] if hasattr(data, "__getitem__") and len(data) else Data())
-    return task_of_file(files_of(file, "train")[0])
+    return formats.guess_task(files_of(file, "train")[0])
 
 
 def fixed_splits(

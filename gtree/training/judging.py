@@ -28,7 +28,7 @@ def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, A
         note(f"{unseen:,} labels did not occur in training, and count as wrong.")
     classes = by_class(model.labels, decisions)
     shown, size = [labels.index(label) for label in classes], len(labels)
-    matrix = torch.bincount(decisions.gold * size + decisions.found, minlength=size**2).view(
+    matrix = torch.bincount(decisions.gold * size + decisions.predicted, minlength=size**2).view(
         size, size
     )
     return {
@@ -43,7 +43,7 @@ def one_label_scores(model: Any, decisions: Decisions) -> dict[str, Any]:
     """The ``accuracy`` and ``macro_f1`` of always giving the commonest gold ``label``."""
     labels = model.labels
     commonest = int(decisions.gold.bincount(minlength=len(labels))[: len(labels)].argmax())
-    always = decisions._replace(found=torch.full_like(decisions.found, commonest))
+    always = decisions._replace(predicted=torch.full_like(decisions.predicted, commonest))
     counts = model.f1_counts(always) if hasattr(model, "f1_counts") else always.counts(len(labels))
     return {
         "label": labels[commonest],
@@ -57,13 +57,16 @@ def _wrong(
 ) -> list[dict[str, Any]]:
     order = decisions.confidence.argsort(descending=True, stable=True)
     errors = []
-    for row in order[(decisions.gold != decisions.found)[order]].tolist():
+    for row in order[(decisions.gold != decisions.predicted)[order]].tolist():
         number = int(decisions.example[row])
         error = _about(examples[number], number)
         if decisions.node is not None:
             node = int(decisions.node[row])
             error |= {"node": node, "word": examples[number].words[node]}
-        error |= {"label": labels[decisions.gold[row]], "predicted": labels[decisions.found[row]]}
+        error |= {
+            "label": labels[decisions.gold[row]],
+            "predicted": labels[decisions.predicted[row]],
+        }
         errors.append(error | {"confidence": float(decisions.confidence[row])})
     return errors
 
