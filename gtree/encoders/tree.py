@@ -210,10 +210,14 @@ class TreeEncoder(Encoder):
         return encoded
 
     def forward(self, batch: Data) -> Tensor:
+        return self.inputs_and_states(batch)[1]
+
+    def inputs_and_states(self, batch: Data) -> tuple[Tensor, Tensor]:
+        """Return what the first tree layer reads at each node, and the last one's states."""
         word_id, h = self.input.embed(batch)
         if added := self.added_inputs(batch):
             h = torch.cat([h, *added], dim=1)
-        h = self.input.add_context(h, batch)
+        h = x = self.input.add_context(h, batch)
 
         arguments = {key: batch[key] for key in self.arguments}
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
@@ -224,7 +228,7 @@ class TreeEncoder(Encoder):
         for layer in (self.layer, *self.above):
             h = layer(h, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
             h = dropout(h, self.config.dropout, self.training)
-        return h
+        return x, h
 
     def pool(self, h: Tensor, batch: Data, *, sides: bool = False) -> Tensor:
         """Pool node states into one vector a graph, or with ``sides`` one for each side of a pair.
