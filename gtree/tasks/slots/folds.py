@@ -15,7 +15,7 @@ from torch_geometric.data import Data
 from gtree.graph import from_heads
 from gtree.graph.convention import heads_of
 from gtree.io.text.parsers import describe_parser, is_model_folder, load_parser
-from gtree.support.cache import cache_folder, cached_parses
+from gtree.support.cache import cached_parses, private_folder
 from gtree.support.progress import announce
 from gtree.support.services import service
 from gtree.tasks.depend.trees import fingerprint
@@ -82,7 +82,7 @@ def _parse_by_new_parser(
 
 def _place(key: Any) -> Path:
     name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:24]
-    return cache_folder() / "parsers" / name
+    return private_folder("parsers") / name
 
 
 def _digest(trees: Sequence[Data]) -> str:

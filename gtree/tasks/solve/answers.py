@@ -27,18 +27,22 @@ def answer_for(problem: Data, prefix: list[str]) -> dict[str, Any]:
     }
 
 
-def best_equations(trees: Iterable[tuple[list[str], float]], most: int) -> list[dict[str, Any]]:
+def best_equations(
+    trees: Iterable[tuple[list[str], float]], most: int, first: Sequence[str] = ()
+) -> list[dict[str, Any]]:
     """List the likeliest equations, given each one's prefix tokens and log probability.
 
-    Equations with the same tokens are merged, and their probabilities added.
+    Equations with the same tokens are merged, and their probabilities added. The equation ``first``
+    leads the list, if it is among them.
     """
     mass: dict[tuple[str, ...], float] = defaultdict(float)
     for prefix, log_prob in trees:
         mass[tuple(prefix)] += math.exp(log_prob)
+    ranked = sorted(mass, key=lambda tokens: (tokens != tuple(first), -mass[tokens]))
     return [
         {"equation": infix(tokens), "exact": format_value(value_of(list(tokens)))}
         | {"probability": min(mass[tokens], 1.0), "work": _work(tokens)}
-        for tokens in sorted(mass, key=mass.__getitem__, reverse=True)[:most]
+        for tokens in ranked[:most]
     ]
 
 

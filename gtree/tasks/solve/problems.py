@@ -8,11 +8,10 @@ from pathlib import Path
 
 from torch_geometric.data import Data
 
-from gtree.expressions import OPERATORS, Number, find_numbers, format_value
+from gtree.expressions import OPERATORS, Number, chinese, english, find_numbers, format_value
 from gtree.expressions.arithmetic import fold
 from gtree.expressions.notation import read
 from gtree.expressions.numbers import literal_value, narrow
-from gtree.expressions.spelled import SCALES
 from gtree.io.tables.problems import check_problem
 from gtree.io.text.spacy import from_text
 
@@ -21,7 +20,10 @@ MARK = "88"
 
 KINDS = ("integer", "decimal", "percentage", "fraction")
 
-_UNIT = re.compile(rf"(?:[-\s]*(?:{'|'.join(SCALES)}|折|分之一))*", re.IGNORECASE)
+_UNIT = re.compile(rf"(?:[-\s]*(?:{'|'.join(chinese.SCALES)}|折|分之一|dozen))*", re.IGNORECASE)
+_ASKED_SCALE = re.compile(
+    rf"\b(?:how many(?: more| fewer)?|in) ({'|'.join(english.SCALES)})s?\b", re.IGNORECASE
+)
 
 _Part = tuple[list[int | str], str]
 """A subtree's template, and how its last factor is written if that is a number."""
@@ -31,18 +33,19 @@ def quantities(text: str) -> list[Number]:
     """The numbers that an equation may use.
 
     "One" is seldom a quantity, and the constant 1 serves. Chinese numerals are mostly parts of
-    phrases, so they count only in a text with fewer than two numbers in digits. A word
-    beside digits, as in "3 million", 8折 or 零下5, is taken for a unit, as the data sets' equations
-    take it.
+    phrases, so they count only in a text with fewer than two numbers in digits. A Chinese word beside
+    digits, as in 3万, 8折 or 零下5, and "dozen" are taken for units, as the data sets' equations
+    take them. "3 million" is 3000000, unless the text asks "how many million".
     """
     in_digits = {number.start: number for number in find_numbers(text, words=False)}
-    usable = []
+    usable, asked = [], {scale.lower() for scale in _ASKED_SCALE.findall(text)}
     for number in find_numbers(text):
         written = text[number.start : number.end]
         digits = in_digits.get(number.end - len(written.removeprefix("零下")))
         has_digits = any(number.start <= start < number.end for start in in_digits)
         counts = number.value != 1 and (len(in_digits) < 2 or re.search("[A-Za-z]", written))
-        if digits and _UNIT.fullmatch(text, digits.end, number.end):
+        beside = text[digits.end : number.end] if digits else ""
+        if digits and (_UNIT.fullmatch(beside) or beside.strip("- ").lower() in asked):
             usable.append(digits)
         elif has_digits or counts:
             usable.append(number)

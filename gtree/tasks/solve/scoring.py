@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -37,23 +37,45 @@ def kind_of_number(value: Fraction | float | str) -> str:
     return "whole" if denominator == 1 else "other" if 1000 % denominator else "decimal"
 
 
-def choose(
+def with_prior(
     trees: list[Decoded],
-    values: list[Value],
-    *,
-    negative: bool,
-    kinds: Mapping[str, int] | None = None,
-) -> Decoded:
+    beam: list[Decoded],
+    value: Callable[[Decoded], Value],
+    kinds: Mapping[str, int] | None,
+) -> list[Decoded]:
+    """Weigh each tree's probability by how often training has its kind of value, plus one.
+
+    Args:
+        trees: The trees to weigh.
+        beam: The trees from which the answer is chosen. All others count as being of the commonest
+            kind, so that the probabilities add up to 1 at most, however many trees are listed.
+        value: Gives a tree's value.
+        kinds: The training answers' counts by :func:`kind_of_number`; ``None`` for no prior.
+    """
+    if not kinds:
+        return trees
+    counts, most = kinds, 1 + max(kinds.values())
+
+    def weight(tree: Decoded) -> float:
+        found = value(tree)
+        return (1 if found is None else 1 + counts.get(kind_of_number(found), 0)) / most
+
+    masses = [(math.exp(tree.log_prob), weight(tree)) for tree in beam]
+    outside = max(1 - sum(mass for mass, _ in masses), 0)
+    total = outside + sum(mass * factor for mass, factor in masses)
+    weighed = (t._replace(log_prob=t.log_prob + math.log(weight(t) / total)) for t in trees)
+    return sorted(weighed, key=lambda tree: -tree.log_prob)
+
+
+def choose(trees: list[Decoded], values: list[Value], *, negative: bool) -> Decoded:
     """Choose the tree whose value has the most probability, summed over all trees.
 
     A tree without a value is chosen only as a last resort. So is one with a negative value, unless
-    ``negative`` allows it. ``kinds`` counts the training answers by :func:`kind_of_number`. If it
-    is given, each value's probability is multiplied by the count of its kind, plus one.
+    ``negative`` allows it.
     """
     mass: dict[Value, float] = defaultdict(float)
     for tree, value in zip(trees, values, strict=True):
-        weight = 1 if kinds is None or value is None else 1 + kinds.get(kind_of_number(value), 0)
-        mass[value] += weight * math.exp(tree.log_prob - trees[0].log_prob)
+        mass[value] += math.exp(tree.log_prob - trees[0].log_prob)
 
     def merit(value: Value) -> tuple[bool, bool, float]:
         return value is not None, (value or 0) >= 0 or negative, mass[value]

@@ -37,6 +37,7 @@ from gtree.tasks.solve.scoring import (
     kind_of_number,
     summarise,
     value_of,
+    with_prior,
 )
 from gtree.tasks.solve.trace import stack_trace
 from gtree.tasks.types import Answer
@@ -271,7 +272,9 @@ class Solver(Task):
                 trees = (
                     (self._tokens(tree.symbols, data.literals), tree.log_prob) for tree in beam
                 )
-                answer["equations"] = best_equations(trees, best)
+                answer["equations"] = best_equations(
+                    trees, best, prefix if "kinds" in self.head else ()
+                )
             if trace:
                 answer["steps"] = stack_trace(prefix, postfix=self.head["decoder"] == "stack")
             answers.append(answer)
@@ -303,11 +306,10 @@ class Solver(Task):
     def _search(self, context: nn.Context, batch: Batch) -> Outputs:
         beams = self.decoder.search(context, self.head["beam"], self.head["size"])
         rows, confidences = [], []
-        for trees, literals in zip(beams, batch.literals, strict=True):
+        for beam, literals in zip(beams, batch.literals, strict=True):
+            trees = self._with_prior(beam, beam, literals)
             values = [value_of(self._tokens(tree.symbols, literals)) for tree in trees]
-            best = choose(
-                trees, values, negative=self.head["negative"], kinds=self.head.get("kinds")
-            )
+            best = choose(trees, values, negative=self.head["negative"])
             rows.append(best.symbols + [-1] * (MAX_NODES - len(best.symbols)))
             confidences.append(confidence_in(best, trees, values))
         return {"symbols": batch.ptr.new_tensor(rows), "confidence": torch.tensor(confidences)}
@@ -322,9 +324,22 @@ class Solver(Task):
                 if best:  # A value that occurs twice in a text gives the same equation twice.
                     width = max(2 * best, self.head["beam"])
                     beams = self.decoder.search(context, width, self.head["size"])
+                if best and "kinds" in self.head:
+                    narrow = self.decoder.search(context, self.head["beam"], self.head["size"])
+                    beams = list(map(self._with_prior, beams, narrow, batch.literals))
             yield from zip(
                 chosen["symbols"].tolist(), chosen["confidence"].tolist(), beams, strict=True
             )
+
+    def _with_prior(
+        self, trees: list[nn.Decoded], beam: list[nn.Decoded], literals: list[str]
+    ) -> list[nn.Decoded]:
+        def value(tree: nn.Decoded) -> Any:
+            return value_of(self._tokens(tree.symbols, literals))
+
+        in_beam = {tuple(tree.symbols) for tree in beam}  # A wider search may have lost some.
+        trees = beam + [tree for tree in trees if tuple(tree.symbols) not in in_beam]
+        return with_prior(trees, beam, value, self.head.get("kinds"))
 
     def _tokens(self, symbols: list[int], literals: list[str]) -> list[str]:
         names = self.fixed + literals

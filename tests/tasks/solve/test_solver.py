@@ -18,7 +18,7 @@ from gtree.tasks.solve.problems import (
     type_of,
     with_twos,
 )
-from gtree.tasks.solve.scoring import choose, is_tree
+from gtree.tasks.solve.scoring import choose, confidence_in, is_tree, with_prior
 from gtree.tasks.solve.task import DECODERS
 from gtree.tasks.solve.trace import stack_trace
 
@@ -69,7 +69,7 @@ def test_answers_traces_and_pictures(model, tmp_path):
 
 def test_an_answer_shows_the_numbers_that_were_read(model):
     (answer,) = model.predict(["Add hundred and ten, minus 3, $1.5k, 3万5千, 3 million and 1,5."])
-    assert answer["numbers"] == ["110", "3", "1500", "35000", "3", "1", "5"]
+    assert answer["numbers"] == ["110", "3", "1500", "35000", "3000000", "1", "5"]
     unused = answer | {"equation": "110 + 3", "prefix": "+ 110 3", "exact": "113"}
     assert model.describe(unused) == ["110 + 3 = 113", "numbers: 110, 3, 1500, 35000, 3, 1, 5"]
 
@@ -128,7 +128,9 @@ def test_chinese_numerals_count_only_where_digits_are_few():
 
 
 def test_a_word_beside_digits_is_a_unit_unless_it_goes_on_with_the_number():
-    assert [n.value for n in quantities("3 million, 3万, 8折, 零下5度")] == [3, 3, 8, 5]
+    assert [n.value for n in quantities("3 million, 3万, 8折, 零下5度")] == [3_000_000, 3, 8, 5]
+    asked = quantities("She has 2 million eggs and 3 thousand hens. How many million are left?")
+    assert [n.value for n in asked] == [2, 3000]
     assert [n.value for n in quantities("It is minus 3 for 2 and a quarter days")] == [-3, 2.25]
 
 
@@ -165,8 +167,17 @@ def test_trees_of_one_value_pool_their_probability_and_odd_values_come_last():
 def test_a_prior_weighs_values_by_their_kind():
     trees = [Decoded([i], math.log(p)) for i, p in enumerate((0.6, 0.3, 0.1))]
     values = [Fraction(1, 3), Fraction(5, 2), Fraction(4)]
-    for kinds, best in [({}, 0), ({"whole": 4}, 0), ({"whole": 6}, 2), ({"decimal": 2}, 1)]:
-        assert choose(trees, values, negative=False, kinds=kinds) == trees[best]
+    for kinds, best, confidence in [
+        ({}, 0, 0.6),
+        ({"whole": 4}, 0, 0.6 / 1.4),
+        ({"whole": 6}, 2, 0.7 / 1.6),
+        ({"decimal": 2}, 1, 0.9 / 1.6),
+    ]:
+        weighed = with_prior(trees, trees, lambda tree: values[tree.symbols[0]], kinds)
+        ordered = [values[tree.symbols[0]] for tree in weighed]
+        chosen = choose(weighed, ordered, negative=False)
+        assert chosen.symbols == [best]
+        assert confidence_in(chosen, weighed, ordered) == pytest.approx(confidence)
 
 
 def test_a_saved_solver_with_a_prior_prefers_answers_like_those_of_training(nlp, tmp_path):
@@ -177,6 +188,8 @@ def test_a_saved_solver_with_a_prior_prefers_answers_like_those_of_training(nlp,
     texts = [f"Add {n}.25 and {n}.75." for n in range(3, 9)]
     whole = [sum(a["answer"] % 1 == 0 for a in m.predict(texts)) for m in (plain, biased)]
     assert whole[0] < whole[1]
+    for answer in biased.predict(texts, best=3):
+        assert answer["equations"][0]["equation"] == answer["equation"]
 
 
 def test_the_best_equations_have_probabilities_and_each_steps_value(model):
