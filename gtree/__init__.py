@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gtree.support.services import provide
+from gtree.support.version import VERSION
 
-__version__ = "0.2.0"
+__version__ = VERSION
 
 provide(
     train="gtree.training.run:train",

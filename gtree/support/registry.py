@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator, MutableMapping
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
-
-if TYPE_CHECKING:
-    from gtree.tasks import Task
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
-TaskClass = TypeVar("TaskClass", bound="type[Task]")
+TaskClass = TypeVar("TaskClass", bound=type)
 
 
 class Registry(MutableMapping[str, T], Generic[T]):
@@ -129,7 +126,7 @@ def _checked_task(name: str, task: Any) -> Any:
     return task
 
 
-TASKS: "Registry[type[Task]]" = Registry(
+TASKS: Registry[Any] = Registry(
     "tasks",
     _checked_task,
     {
