@@ -32,6 +32,7 @@ from gtree.support.files import InputError, PathLike, as_file, first_lines
 from gtree.support.progress import note, quietly
 
 _ID: Columns = {"id": ("id", "idx", "uid", "guid", "pair_id", "sentence_id", "sent_id")}
+_SAVE_AS_XLSX = ".xls", ".ods", ".numbers"
 _COLUMNS = {
     "classify": (TEXT, LABEL),
     "regress": (TEXT, SCORE),
@@ -45,8 +46,7 @@ class Tables(Format):
     """Rows with named columns, whichever kind of file holds them."""
 
     holds = "a table"
-    suffixes = (".csv", ".tsv", *JSON_SUFFIXES, ".xlsx", ".xlsm", ".parquet")
-    suffixes += (".xls", ".ods", ".numbers")  # These get advice on how to save them.
+    suffixes = (".csv", ".tsv", *JSON_SUFFIXES, ".xlsx", ".xlsm", ".parquet", *_SAVE_AS_XLSX)
     tasks = (*_COLUMNS, "spans", "solve")
     assumed = True
 
@@ -121,7 +121,7 @@ class Tables(Format):
                 not reading.task
                 and (notation := table_pipeline(path, columns, reading.pipeline)) in NOTATIONS
             ):
-                values = ((line, NOTATIONS[notation](text)) for line, text in values)
+                values = ((line, NOTATIONS[notation](str(text))) for line, text in values)
         return _with_ids(path, values, reading) if reading.task else iter(values)
 
 
