@@ -85,9 +85,9 @@ class Tables(Format):
             (line, join_pair(*sides) if texts is PAIR else sides[0], row[key])
             for line, row, sides in parsed
         )
-        return with_targets(
-            path, _decided(path, rows) if key == "label" and texts is PAIR else rows, reading
-        )
+        if reading.task == "entail":
+            return with_targets(path, _decided(path, rows), reading)
+        return with_targets(path, rows, reading)
 
     def check(self, path: PathLike, reading: Reading) -> Numbered:
         if reading.task == "solve":
@@ -95,7 +95,8 @@ class Tables(Format):
             trees = from_text([data.text for _, data in problems], reading.pipeline, cache=True)
             return zip((line for line, _ in problems), trees, strict=True)
         texts, target = _COLUMNS.get(reading.task, ({}, {}))
-        if not texts or "label" in as_file(path).columns or _has(path, {**texts, **target}):
+        is_expected = not texts or "label" in as_file(path).columns or not os.path.isfile(path)
+        if is_expected or has_columns(path, {**texts, **target}):
             return self.examples(path, reading)
         note(f"{path} has no column of labels or scores. Name it with --label-column.")
         rows = parsed_rows(path, texts, {}, reading.pipeline, skipped=reading.faults)
@@ -111,18 +112,17 @@ class Tables(Format):
             values = (
                 (line, row["text"]) for line, row in problem_rows(path, {}, faults, blank=True)
             )
-        else:
-            rows = read_table(path, columns, faults, blank=bool(reading.task))
-            values = (
-                (n, tuple(row.values()) if len(row) > 1 else "".join(row.values()))
-                for n, row in rows
-            )
-            if (
-                not reading.task
-                and (notation := table_pipeline(path, columns, reading.pipeline)) in NOTATIONS
-            ):
-                values = ((line, NOTATIONS[notation](str(text))) for line, text in values)
+        elif reading.task:
+            rows = read_table(path, columns, faults, blank=True)
+            values = ((line, _as_input(*row.values())) for line, row in rows)
+        else:  # No model knows the notation.
+            read = NOTATIONS.get(table_pipeline(path, TEXT, reading.pipeline), str)
+            values = ((line, read(row["text"])) for line, row in read_table(path, TEXT, faults))
         return _with_ids(path, values, reading) if reading.task else iter(values)
+
+
+def _as_input(*texts: str) -> str | tuple[str, ...]:
+    return texts[0] if len(texts) == 1 else texts
 
 
 def _has(path: PathLike, columns: Columns) -> bool:
