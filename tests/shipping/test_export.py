@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,9 @@ import pytest
 
 import gtree
 from gtree.graph import from_heads
+from gtree.shipping.component import Component
 from gtree.training.splitting import hold_out
+from tests.nn.test_pretrained import tiny  # noqa: F401
 from tests.shipping.conftest import SMALL, TEXTS, shares
 
 
@@ -150,3 +153,25 @@ def test_an_export_replaces_neither_its_source_nor_a_running_trainers_folder(let
     gtree.train(
         "classify", letters, out=tmp_path / "other", on_epoch=export_during_training, **SMALL
     )
+
+
+def test_a_model_with_an_encoder_travels_without_its_path(tiny, letters, tmp_path):  # noqa: F811
+    model = gtree.train("classify", letters, dev=letters, encoder=tiny, fine_tune=True, **SMALL)
+    for form in ("folder", "encoder", "encoder"):
+        gtree.export(model, tmp_path / form, form=form, overwrite=True)
+        assert os.fsencode(tiny) not in contents(tmp_path / form)
+    with pytest.raises(ValueError, match="replace the model itself"):
+        gtree.export(model, tiny, form="encoder", overwrite=True)
+    component = Component(str(tmp_path / "folder"))
+    expected = component.model.predict(letters[:2])
+    assert pickle.loads(pickle.dumps(component)).model.predict(letters[:2]) == expected
+
+
+def test_a_parser_in_an_export_is_made_small_too(nlp, samples, tmp_path):
+    file, parser = samples / "sentences.conllu", tmp_path / "mine"
+    gtree.train("depend", file, dev=file, out=parser, bilstm=4, word_size=4, **SMALL)
+    model = gtree.train("tag", file, dev=file, pipeline=parser, word_size=4, **SMALL)
+    assert "after" in gtree.export(model, tmp_path / "small")
+    assert os.fsencode(tmp_path) not in contents(tmp_path / "small")
+    assert b"\\u0000" in (tmp_path / "small" / "parser" / "vocabulary.json").read_bytes()
+    assert len(gtree.load(tmp_path / "small").predict(TEXTS)) == 3
