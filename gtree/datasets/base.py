@@ -9,7 +9,7 @@ from torch_geometric.data import Data, Dataset
 
 from gtree.datasets.cache import VERSION, load_graphs, save_graphs
 from gtree.datasets.sources import RawFile, fetch
-from gtree.support.cache import cache_folder
+from gtree.support.cache import cache_folder, private_folder
 from gtree.support.files import PathLike
 from gtree.support.progress import note
 
@@ -68,6 +68,7 @@ class GraphDataset(Dataset):
             graphs = [data for path in paths for data in self.read(path)]
             try:
                 if self.is_cached:
+                    private_folder("graphs")
                     save_graphs(graphs, cache)
             except OSError as error:
                 note(f"{name} could not be cached: {error}")

@@ -63,23 +63,34 @@ class Transformed:
         return (apply(self.transforms, data) for data in graphs) if self.transforms else graphs
 
 
+def _schema_for(graphs: Iterable[Data], settings: Any) -> Schema | None:
+    if settings.schema != VERSION_2_RULES:
+        return infer_schema(Transformed(graphs), settings.schema)
+    schema = infer_schema(Transformed(graphs), keep_strays=True)
+    return schema and replace(schema, direction=UP, trees=False, rank_field="rank_as_added")
+
+
+def automatic_layer(graphs: Iterable[Data], settings: Any, transforms: Sequence[Transform]) -> str:
+    """Return the layer that ``layer="auto"`` stands for with these training graphs."""
+    schema = _schema_for(graphs, settings)
+    if schema is not None and not transforms:  # Only the edges matter.
+        schema = replace(schema, nodes=(), edges=())
+    return _layer_for(Transformed(graphs, transforms, schema), schema, settings)
+
+
+def _layer_for(graphs: Transformed, schema: Schema | None, settings: Any) -> str:
+    name = default_layer(graphs, ordered=None if schema is None else schema.ordered)
+    return "child-sum" if settings.schema == VERSION_2_RULES and name != "n-ary" else name
+
+
 def plan_encoder(
     graphs: Iterable[Data], settings: Any, layer: Any, transforms: Sequence[Transform]
 ) -> tuple[Transformed, dict[str, Any]]:
     """Return the graphs as the model will see them, and what they decide of its configuration."""
-    given, is_resumed = Transformed(graphs), settings.schema == VERSION_2_RULES
-    if is_resumed:
-        schema = infer_schema(given, keep_strays=True)
-        schema = schema and replace(schema, direction=UP, trees=False, rank_field="rank_as_added")
-    else:
-        schema = infer_schema(given, settings.schema)
-    first = next(iter(given))
-    has_fields = Fields.of(first) is not None
-    if (
-        schema
-        and has_fields
-        and not (schema.symbols or schema.features or transforms or "x" in first)
-    ):
+    schema = _schema_for(graphs, settings)
+    first = next(iter(graphs))
+    has_fields, has_input = Fields.of(first) is not None, bool(transforms) or "x" in first
+    if schema and has_fields and not (has_input or schema.symbols or schema.features):
         schema = replace(schema, symbols=["word"])  # With blank words a layer reads the bare shape.
     shaped = Transformed(graphs, transforms, schema)
     if has_fields and isinstance(graphs, list):  # Each pass would read the fields again.
@@ -89,13 +100,13 @@ def plan_encoder(
     if schema is not None and not has_fields:
         schema = with_features(schema, planned["node_features"], words=planned["reads_words"])
     planned["graph_schema"] = schema and schema.to_dict()
-    planned["collapse_unaries"] = not is_resumed and _have_no_unary_phrases(shaped)
+    planned["collapse_unaries"] = settings.schema != VERSION_2_RULES and _have_no_unary_phrases(
+        shaped
+    )
     if layer is not None:
         return shaped, planned | {"layer": name_of(layer), "own_layer": True}
-    if settings.layer != "auto":
-        return shaped, planned | {"layer": settings.layer}
-    name = default_layer(shaped, ordered=schema and schema.ordered)
-    return shaped, planned | {"layer": "child-sum" if is_resumed and name != "n-ary" else name}
+    name = _layer_for(shaped, schema, settings) if settings.layer == "auto" else settings.layer
+    return shaped, planned | {"layer": name}
 
 
 def _have_no_unary_phrases(graphs: Iterable[Data]) -> bool:

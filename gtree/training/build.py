@@ -1,16 +1,18 @@
 """From settings and examples to an untrained model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.encoders.planning import why_no_text
+from gtree.encoders.layers import LAYERS
+from gtree.encoders.planning import automatic_layer, why_no_text
 from gtree.nn import TreeConv
 from gtree.support.services import provide
 from gtree.tasks import Encoder, Task, TreeEncoder
-from gtree.training.settings import READING, Settings
+from gtree.training.settings import READING, Settings, choose_settings
+from gtree.transforms.saving import as_list
 
 provide(choose_settings="gtree.training.settings:choose_settings")
 
@@ -22,6 +24,29 @@ def plan_head(kind: type[Task], splits: list[Any], settings: Settings) -> dict[s
         name: value for name, value in of_task.items() if value is not None or name in READING
     }
     return kind.plan_head(splits, **of_task) | of_task
+
+
+def with_layer_defaults(
+    kind: type[Task],
+    graphs: Iterable[Data],
+    settings: Settings,
+    given: Mapping[str, Any],
+    transform: Any,
+) -> Settings:
+    """For ``layer="auto"``, apply the defaults of the layer that the training graphs call for.
+
+    The settings in ``given`` and the task's own defaults stay as they are.
+    """
+    if not issubclass(kind.encoder_type, TreeEncoder) or settings.layer != "auto":
+        return settings
+    layer = automatic_layer(graphs, settings, as_list(transform))
+    changed = {*LAYERS[layer].defaults}
+    if "lr" in given:  # It was chosen for the task's optimiser.
+        changed.discard("optimizer")
+    if not changed:
+        return settings
+    suited = choose_settings(kind, {**given, "layer": layer})
+    return replace(settings, **{name: getattr(suited, name) for name in (*changed, "lr")})
 
 
 def build_encoder(

@@ -16,6 +16,7 @@ from gtree.io.graphs.files import (
     target_name,
     target_names,
 )
+from gtree.io.graphs.inference import infer_schema
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.tables.records import JSON_SUFFIXES, json_objects
 from gtree.io.targets import with_targets
@@ -55,7 +56,10 @@ class GraphFiles(Format):
     def inputs(self, path: PathLike, reading: Reading) -> Iterator[tuple[Any, ...]]:
         if len(reading.columns) > 1:
             raise InputError(path, None, "holds single graphs, and this model takes pairs.")
-        for line, data, attributes in numbered_graphs(path, reading.faults):
+        first_pass = (data for _, data, _ in numbered_graphs(path, []))
+        schema = None if reading.task else infer_schema(first_pass)  # For a picture with no model.
+        for line, raw, attributes in numbered_graphs(path, reading.faults):
+            data = raw if schema is None else schema.read(raw, lambda *_: None, keep_fields=True)
             if (name := attributes.get("id", attributes.get("name"))) not in (None, ""):
                 data.id = str(name)
             yield line, data.update({"source": f"{os.fspath(path)}:{line}"})

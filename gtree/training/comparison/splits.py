@@ -6,13 +6,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch_geometric.data import Data
 
 from gtree.datasets.named import SPLITS
 from gtree.io import formats
 from gtree.io.shards import Shards
 from gtree.tasks import Task
-from gtree.tasks.guessing import task_of_graph
 from gtree.training.data import NAMED, Source, files_of, is_named, load_splits, read_as
 from gtree.training.settings import Settings
 from gtree.training.splitting import content_key, count_repeats, hold_out
@@ -28,8 +28,20 @@ def guess_task(data: Any, settings: Settings) -> str:
         raise ValueError(f"The data set {data} names no task. Name one with --task.")
     file = read_as(data, settings)
     if not hasattr(file, "columns"):
-        return task_of_graph(data[0] if hasattr(data, "__getitem__") and len(data) else Data())
+        return _task_of_graph(data[0] if hasattr(data, "__getitem__") and len(data) else Data())
     return formats.guess_task(files_of(file, "train")[0])
+
+
+def _task_of_graph(data: Data) -> str:
+    if isinstance(data, Data) and "span_mask" in data:
+        return "spans"
+    if not isinstance(data, Data) or "label" in data:
+        return "classify"
+    if "y" not in data:
+        return "tag" if "node_y" in data else "classify"
+    if torch.as_tensor(data.y).is_floating_point():
+        return "relate" if "side" in data else "regress"
+    return "classify"
 
 
 def fixed_splits(
