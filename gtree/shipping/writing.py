@@ -106,7 +106,8 @@ def _check_is_no_source(model: Task, out: Path) -> None:
     """Refuse to write over the model's own folder, its pipeline's, or its pretrained encoder's."""
     target = out.resolve()
     pretrained = getattr(model.encoder.config, "encoder", None)
-    for source in filter(None, (FOLDERS.get(model), model.encoder.pipeline, pretrained)):
+    sources: list[Any] = [FOLDERS.get(model), model.encoder.pipeline, pretrained]
+    for source in filter(None, sources):
         if not os.path.isdir(source):
             continue
         folder = Path(source).resolve()
