@@ -26,11 +26,12 @@ def test_it_counts_equal_children():
 
 
 @pytest.mark.parametrize(("depth", "width"), [(1500, 4), (50, 30)])
-def test_states_and_gradients_stay_finite_on_a_dense_dag(depth, width):
+@pytest.mark.parametrize("ordered", [True, False])
+def test_states_and_gradients_stay_finite_on_a_dense_dag(depth, width, ordered):
     within = torch.cartesian_prod(torch.arange(width), width + torch.arange(width))
     edges = (within + width * torch.arange(depth - 1).view(-1, 1, 1)).flatten(0, 1).T
     x = torch.randn(depth * width, 3, requires_grad=True)
-    h = GatedSum(3, 32, ordered=False)(x, edges)
+    h = GatedSum(3, 32, ordered=ordered)(x, edges, edges[0] % width)
     h[-1].square().sum().backward()
     assert h.abs().max() < 10
     assert x.grad.norm() < 1000

@@ -79,6 +79,11 @@ class GatedSum(TypedEdges, Projecting):
         # With a constant part in every state, a gradient shrinks on its way down a dense DAG.
         # Without one it grows by a few percent a level, and overflows after a thousand.
         torch.nn.init.uniform_(self.norm.bias, -1, 1)
+        if self.P is not None:
+            # Siblings' gates differ from the start, and the sum passes on almost whole. Otherwise
+            # an order that lies a few levels below the root is too faint to be learned.
+            torch.nn.init.uniform_(self.P.weight, -1.25, 1.25)
+            torch.nn.init.constant_(self.W_s.bias, 3.0)
         if self.e is not None:
             torch.nn.init.zeros_(self.e)
 
