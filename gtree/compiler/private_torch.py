@@ -15,6 +15,9 @@ __all__ = ["TorchDispatchMode", "tree_map_only"]
 LIBRARY = torch._C.__file__
 """The shared library through which torch's OpenMP runtime is found."""
 
+assert_on_device = torch._assert_async
+"""Raises if a tensor of one element is zero. A GPU does so later, so the host need not wait."""
+
 any_autocast = torch._C._is_any_autocast_enabled
 
 

@@ -3,62 +3,95 @@
 An *obstacle* is the reason why a backend cannot run, as a noun phrase for a message, or ``None``.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
-from torch.nn.utils.parametrize import type_before_parametrizations
 
 from gtree.compiler import private_torch
-from gtree.compiler.handwritten.compiled import COMPILED, compiled_obstacle, leaves_cores_idle
-from gtree.graph import Schedule
-from gtree.nn.readouts.paths import Path
+from gtree.compiler.executors import run, trial
+from gtree.compiler.executors.job import Job
+from gtree.nn.readouts.paths import Path, is_asked, report
 
 Layer = TypeVar("Layer", bound=type)
 
 _CELL_METHODS = ("prepare", "propagate", "message", "aggregate", "update")
-_WIDEST = {"numba": 512}
-"""For larger states the products are nearly all the work, and the vendors' libraries win."""
-_OPT_IN = ("triton",)
-"""``auto`` takes a backend only once it has passed its tests, and won, on real hardware."""
 _HOOKS = tuple(
     f"_{step}_forward_{kind}"
     for step in ("propagate", "message", "aggregate")
     for kind in ("pre_hooks", "hooks")
 )
+_KERNELS = {"cpu": "numba", "cuda": "triton"}
+"""The backend that ``auto`` tries first on each kind of device."""
+_WIDEST, _LARGEST_WEIGHT = 512, 1 << 21
+"""Past these sizes, products are nearly all the work, and torch's BLAS beats the numba kernel."""
+
+
+class Types(NamedTuple):
+    """The floating-point types of a fused call."""
+
+    states: torch.dtype
+    products: torch.dtype | None = None
+    """Under autocast, its type. Only the Triton kernel uses it: the others gain little by it."""
+
+
+def types_of(layer: Any, x: Tensor) -> Types:
+    """Under autocast, x may have the low type, and states take that of the weights."""
+    if not private_torch.any_autocast() or x.is_meta or x.dtype == torch.float64:
+        return Types(x.dtype)
+    if not torch.is_autocast_enabled(x.device.type):
+        return Types(x.dtype)
+    weights = (weight.dtype for weight in layer.parameters() if weight.is_floating_point())
+    return Types(next(weights, torch.float32), torch.get_autocast_dtype(x.device.type))
+
+
+def widened(offered: list[tuple[str, Any, Any]], types: Types) -> list[tuple[str, Any, Any]]:
+    """A cell's arguments in the states' type, where autocast has made them in its low one."""
+    low = {id(t): t for _, _, t in offered if isinstance(t, Tensor) and t.is_floating_point()}
+    wide = {key: t.to(types.states) for key, t in low.items() if t.dtype != torch.float64}
+    return [(name, rows, wide.get(id(value), value)) for name, rows, value in offered]
 
 
 def choose(layer: Any, x: Tensor) -> Path:
     """The fastest backend that the layer and x allow. The compiler may still refuse the cell."""
-    if layer.backend == "propagate" or layer.backends == ("propagate",):
-        if layer.backend == "auto":
-            return Path("propagate", "the layer has no other backend")
+    backend = layer.backend
+    if backend == "propagate":
         return Path("propagate", "this backend was asked for")
-    named, uses_own_sweep, obstacle = layer.backend != "auto", has_own_sweep(layer), None
-    for backend in (layer.backend,) if named else layer.backends[:-1]:
-        ruled_out_by = None if uses_own_sweep else _tracing_obstacle(layer, backend, x)
-        kernel = layer._kernel if uses_own_sweep else "interpreter"
-        ruled_out_by = ruled_out_by or backend_obstacle(
-            backend, x, layer.out_channels, named=named, kernel=kernel
-        )
-        if ruled_out_by is None:
-            return Path(backend, obstacle and f"'numba' is not used with {obstacle}")
-        obstacle = ruled_out_by if named or backend not in _OPT_IN else None
-    if named:
-        raise ValueError(f"The '{layer.backend}' backend does not support {obstacle}; use 'auto'.")
-    return Path("propagate", f"no fused backend supports {obstacle}")
+    if len(layer.backends) == 1:
+        return Path("propagate", "the layer has no other backend")
+    dtype, device, obstacle = types_of(layer, x).states, x.device, _call_obstacle(layer, x)
+    if backend != "auto":
+        if obstacle := obstacle or run.obstacle(backend, dtype, device):
+            raise ValueError(f"The '{backend}' backend does not support {obstacle}; use 'auto'.")
+        return Path(backend)
+    if obstacle := obstacle or run.obstacle("torch", dtype, device):
+        return Path("propagate", f"no fused backend supports {obstacle}")
+    if (kernel := _KERNELS.get(device.type, "")) not in layer.backends:
+        return Path("torch" if "torch" in layer.backends else "propagate")
+    if kernel == "numba" and layer.out_channels > _WIDEST:
+        obstacle = "states so wide that torch's products are faster"
+    obstacle = obstacle or run.obstacle(kernel, dtype, device)
+    if not obstacle and kernel == "numba" and run.engines(kernel).leaves_cores_idle():
+        obstacle = "several threads on this platform"
+    return Path("torch", f"'{kernel}' is not used with {obstacle}") if obstacle else Path(kernel)
 
 
-def has_own_sweep(layer: Any) -> bool:
-    """Whether the layer's class defines its own ``sweep``, which is valid for this layer."""
-    inherits = _is_inherited(layer, "sweep") or _is_inherited(layer, "backends")
-    return not inherits and not layer._fusion_obstacle()
+def run_job(layer: Any, job: Job, backend: str, types: Types) -> tuple[Tensor, ...]:
+    """Run a compiled cell. ``auto`` may still change the backend, now that it knows the program."""
+    sources, reason = job.start(), None
+    if layer.backend == "auto" and backend == "triton":
+        backend, reason = trial.verdict(job, sources, types.products)
+    elif layer.backend == "auto" and backend == "numba" and job.program.largest > _LARGEST_WEIGHT:
+        backend, reason = "torch", "a weight is so large that torch's products are faster"
+    if is_asked(layer):
+        report(layer, Path(backend, reason))
+    return run.run(job, sources, backend, types.products)
 
 
 def built_in(kind: Layer) -> Layer:
     """A decorator for the classes of gtree's own cells. It notes their methods."""
-    kind._built_in_methods = [getattr(kind, name) for name in _CELL_METHODS]  # type: ignore[attr-defined]
+    methods = [getattr(kind, name) for name in _CELL_METHODS]
+    kind._built_in_methods = methods  # type: ignore[attr-defined]
     return kind
 
 
@@ -68,87 +101,20 @@ def is_built_in(layer: Any) -> bool:
     return methods == getattr(layer, "_built_in_methods", None)
 
 
-def layer_obstacle(layer: Any) -> str | None:
-    """Why the ``sweep`` that the layer's class defines cannot run, or ``None``."""
-    owner = _owner(layer, "sweep")
-    for name in _CELL_METHODS:
-        if getattr(getattr(layer, name), "__func__", None) is not getattr(owner, name):
-            return f"a layer with its own '{name}'"
-    return _call_obstacle(layer)
-
-
-def backend_obstacle(
-    backend: str, x: Tensor, size: int, *, named: bool, kernel: str = "interpreter"
-) -> str | None:
-    """Why this backend cannot run, or ``None``.
-
-    ``size`` is the width of a state. ``named`` is true if the user asked for this backend.
-    """
-    if not named and backend in _OPT_IN:
-        return "a call that does not name it"
-    if not named and size > _WIDEST.get(backend, size):
-        return "states so wide that torch's products are faster"
-    if backend != "triton" and _is_autocast(x):
-        return "autocast"
-    obstacle = compiled_obstacle(backend, x, kernel) if backend in COMPILED else None
-    if (obstacle, backend, named, kernel) == (None, "numba", False, "interpreter"):
-        return "several threads on this platform" if leaves_cores_idle() else None
-    return obstacle
-
-
-def _is_autocast(x: Tensor) -> bool:
-    return not x.is_meta and torch.is_autocast_enabled(x.device.type)
-
-
-def _owner(layer: Any, name: str) -> type:
-    return next(cls for cls in type(layer).__mro__ if name in vars(cls))
-
-
-def _is_inherited(layer: Any, name: str) -> bool:
-    """Whether the layer has this from ``TreeConv``, the first class to define it."""
-    return sum(name in vars(cls) for cls in type(layer).__mro__) == 1
-
-
-def _call_obstacle(layer: Any) -> str | None:
+def _call_obstacle(layer: Any, x: Tensor) -> str | None:
+    """What rules out every fused backend."""
+    own = vars(layer)
+    definitions = sum("propagate_levels" in vars(cls) for cls in type(layer).__mro__)
+    if "propagate_levels" in own or definitions > 1:
+        return "a layer with its own 'propagate_levels'"
+    if type(x) not in (Tensor, torch.nn.Parameter):
+        return f"x of the class {type(x).__name__}"
+    if private_torch.has_global_hooks():
+        return "hooks on all modules"
     if layer.explain:
         return "an explainer"
-    if any(getattr(layer, hooks) for hooks in _HOOKS):
+    if any(map(own.get, _HOOKS)):
         return "message-passing hooks"
     if private_torch.transforms_are_active():
         return "torch.func or forward-mode derivatives"
     return None
-
-
-def _tracing_obstacle(layer: Any, backend: str, x: Tensor) -> str | None:
-    if backend not in ("numba", "torch"):
-        return layer._fusion_obstacle() or "a cell for which it has no kernel"
-    if "propagate_levels" in vars(layer) or not _is_inherited(layer, "propagate_levels"):
-        return "a layer with its own 'propagate_levels'"
-    if private_torch.has_global_hooks():
-        return "hooks on all modules"
-    if x.dtype not in (torch.float32, torch.float64):
-        return str(x.dtype)
-    return _call_obstacle(layer)
-
-
-def autocast(x: Tensor, weights: Any) -> tuple[Tensor, Any]:
-    """x and a named tuple of weights, in autocast's type if it is on."""
-    if not _is_autocast(x):
-        return x, weights
-    dtype = torch.get_autocast_dtype(x.device.type)
-    return x.to(dtype), type(weights)(*(w if w is None else w.to(dtype) for w in weights))
-
-
-def replay(layer: Any, schedule: Schedule, **kwargs: Any) -> Callable[..., tuple[Tensor, ...]]:
-    """Return a function of ``(x, weights)`` that computes the layer's states by ``propagate``.
-
-    A fused sweep calls it to get second derivatives.
-    """
-
-    def run(x: Tensor, weights: Any, **attributes: Any) -> tuple[Tensor, ...]:
-        # A shallow copy that reads these weights, even where its own are parametrised.
-        twin: Any = object.__new__(type_before_parametrizations(layer))
-        twin.__dict__.update(layer.__dict__ | weights._asdict() | attributes)
-        return twin.propagate_levels(x, schedule, **kwargs)
-
-    return run

@@ -9,7 +9,7 @@ from torch.nn.parameter import is_lazy
 
 from gtree.compiler import private_torch
 from gtree.compiler.executors.job import Job
-from gtree.compiler.executors.run import run
+from gtree.compiler.executors.sweep import without_autocast
 from gtree.compiler.program.language import Unsupported
 from gtree.compiler.trace.calls import Given
 from gtree.compiler.trace.capture import capture
@@ -21,9 +21,6 @@ from gtree.nn.retracing import remembered
 
 Project = Callable[[dict[str, Any], Any], dict[str, Any]]
 """Takes a step's arguments and its level, and returns the arguments with more added."""
-
-_LARGEST_WEIGHT = 1 << 21
-"""With a weight of more elements, products are nearly all the work, and a BLAS wins."""
 
 
 def traced_sweep(
@@ -46,14 +43,15 @@ def traced_sweep(
     if torch.is_grad_enabled() and not project:
         offered = _copied(offered, (x, *kwargs.values()))
 
-    job = _job(layer, Given(x.dtype, x.device), offered, schedule, project)
-    if isinstance(job, Job):
-        path = Path(backend)
-        if (backend, layer.backend) == ("numba", "auto") and job.program.largest > _LARGEST_WEIGHT:
-            path = Path("torch", "a weight is so large that torch's products are faster")
-        report(layer, path)
-        shaped = zip(run(job, path.backend), layer.state_shapes(), strict=True)
-        return tuple(s if len(shape) == 1 else s.view(len(s), *shape) for s, shape in shaped)
+    types = fusion.types_of(layer, x)
+    with without_autocast(x):
+        offered = fusion.widened(offered, types) if types.products else offered
+        job = _job(layer, Given(types.states, x.device), offered, schedule, project)
+        if isinstance(job, Job):
+            shaped = zip(
+                fusion.run_job(layer, job, backend, types), layer.state_shapes(), strict=True
+            )
+            return tuple(s if len(shape) == 1 else s.view(len(s), *shape) for s, shape in shaped)
 
     path = Path("propagate", f"the cell {job.reason}", *job[1:])
     has_lazy_weights = any(map(is_lazy, layer.parameters()))

@@ -63,8 +63,8 @@ class TreeConv(MessagePassing):
         arity: The most children that a node may have. If it is given, messages are not combined:
             ``update`` gets ``[nodes, arity, ...]``, with each child's message at the index of its
             ``edge_rank``, and zeros where there is no child.
-        backend: ``"numba"`` or ``"torch"`` for the fused sweep, ``"propagate"``, or ``"auto"`` for
-            the fastest that is valid for the call. Some built-in cells also have ``"triton"``.
+        backend: ``"numba"`` (a CPU), ``"triton"`` (a GPU) or ``"torch"`` for the fused sweep,
+            ``"propagate"``, or ``"auto"`` for the fastest that is valid for the call.
         flow: ``"source_to_target"`` runs from the leaves up, ``"target_to_source"`` from the
             roots down.
 
@@ -92,10 +92,9 @@ class TreeConv(MessagePassing):
     state_names: ClassVar[tuple[str, ...]] = ("h",)
     """The names of the states that a node passes to its parent. The first is the layer's output."""
 
-    backends: ClassVar[tuple[str, ...]] = ("numba", "torch", "propagate")
+    backends: ClassVar[tuple[str, ...]] = ("numba", "triton", "torch", "propagate")
     """The backends of this cell, the fastest first and ``"propagate"`` last."""
 
-    _kernel: ClassVar[str] = "interpreter"
     _slots: int | None = None
 
     def __init__(
@@ -219,10 +218,8 @@ class TreeConv(MessagePassing):
         kwargs["edge_rank"] = edge_rank
         if not path.fused:
             states = self.propagate_levels(x, schedule, **kwargs)
-        elif fusion.has_own_sweep(self):
-            states = self.sweep(x, schedule, backend=path.backend, **kwargs)
         else:
-            states = TreeConv.sweep(self, x, schedule, backend=path.backend, **kwargs)
+            states = self.sweep(x, schedule, backend=path.backend, **kwargs)
         paths.report(self, path)
         return states if return_state else states[0]
 
@@ -314,9 +311,6 @@ class TreeConv(MessagePassing):
                 f"{type(self).__name__} has the backends {', '.join(('auto', *self.backends))}; "
                 f"got {self.backend!r}."
             )
-
-    def _fusion_obstacle(self) -> str | None:
-        return fusion.layer_obstacle(self)
 
     def _collect(
         self, args: Collection[str], edge_index: Tensor, size: Any, kwargs: dict[str, Any]

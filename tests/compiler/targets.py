@@ -18,6 +18,7 @@ _interpreted = pytest.mark.skipif(
     torch.cuda.is_available() or not find_spec("triton"), reason="needs Triton and no GPU"
 )
 NUMBA = pytest.param("numba", "cpu")
+TORCH = pytest.param("torch", "cpu")
 INTERPRETER = pytest.param("triton", "cpu", marks=_interpreted)
 CARD = pytest.param("triton", "cuda", marks=pytest.mark.gpu)
 
@@ -27,8 +28,6 @@ def on(*targets):
 
 
 def build(case, backend, in_channels=5, out_channels=19, **options):
-    if backend not in case.kind.backends:
-        pytest.skip(f"{case.kind.__name__} has no {backend} sweep")
     torch.manual_seed(0)
     options = case.options | options
     if out_channels % options.get("heads", 1):

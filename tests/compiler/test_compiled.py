@@ -7,11 +7,12 @@ import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
-from gtree.nn import TRNN, ChildSumTreeLSTM, NaryTreeLSTM
+from gtree.nn import TRNN, ChildSumTreeLSTM
 from tests.compiler.targets import (
     CARD,
     INTERPRETER,
     NUMBA,
+    TORCH,
     assert_near,
     build,
     definition,
@@ -49,28 +50,31 @@ def against_the_recursion(case, backend, device, dtype, **options):
     assert_near(got, expected, TOLERANCE[dtype])
 
 
-@everywhere
+@natively
 @every_compiled_cell
 @pytest.mark.parametrize("flow", ["source_to_target", "target_to_source"])
 def test_float32_equals_the_recursion(case, backend, device, flow):
     against_the_recursion(case, backend, device, torch.float32, flow=flow)
 
 
-@on(INTERPRETER, CARD)
-@pytest.mark.parametrize("name", ["child-sum", "2-ary-leaves", "trnn"])
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@on(TORCH, INTERPRETER, CARD)
+@pytest.mark.parametrize(("name", "dtype"), [("gru", torch.bfloat16), ("gated", torch.float16)])
 def test_half_types_stay_near_the_recursion(name, backend, device, dtype):
     against_the_recursion(CELLS[name], backend, device, dtype)
 
 
-@on(INTERPRETER, CARD)
-def test_autocast_keeps_the_fused_sweep(backend, device):
-    case = CELLS["child-sum"]
-    data, layer, x = random_dag(case, 24), build(case, backend).to(device), torch.randn(24, 5)
+@on(NUMBA, TORCH, INTERPRETER, CARD)
+def test_autocast_keeps_the_fused_sweep_and_its_states_in_float32(backend, device):
+    case, x = CELLS["child-sum"], torch.randn(24, 5).bfloat16()
+    data, layer = random_dag(case, 24), build(case, backend).to(device)
     with torch.autocast(device, torch.bfloat16):
         got = results(layer, x.to(device), data)
-    assert (got[0].dtype, got[-1].dtype) == (torch.bfloat16, torch.float32)
-    assert_near(got, results(definition(layer), x.double(), data), 2e-2)
+        assert layer.which_path(x.to(device), data.edge_index.to(device)).backend == backend
+    assert [got[i].dtype for i in (0, 2, -1)] == [torch.float32, torch.bfloat16, torch.float32]
+    exact = results(definition(layer), x.double(), data)
+    assert_near(got, exact, 2e-2)
+    is_rounded = (got[0].cpu() - exact[0]).abs().max() > 1e-5
+    assert is_rounded == (backend == "triton")
 
 
 @natively
@@ -93,13 +97,6 @@ def test_the_untied_sweep_across_several_vectors(d):
     assert_near(results(layer, x, data, tag_id=tag_id), expected, 1e-5)
 
 
-@on(INTERPRETER)
-def test_several_tiles_of_units_in_the_interpreter(backend, device):
-    case = CELLS["2-ary-leaves"]
-    data, x, layer = full_binary(5), torch.randn(63, 5), build(case, backend, 5, 70)
-    assert_near(results(layer, x, data), results(definition(layer), x.double(), data), 1e-5)
-
-
 @natively
 @pytest.mark.parametrize("data", [chain(5001), star(10_000)], ids=["chain", "star"])
 def test_a_deep_chain_and_a_wide_star_among_small_trees(backend, device, data):
@@ -120,8 +117,7 @@ def test_graphs_without_edges(name, backend, device, size):
     assert_close(got, results(layer, x.to(device), data))
 
 
-@everywhere
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # From NumPy, in the interpreter.
+@natively
 @pytest.mark.parametrize("name", ["child-sum", "2-ary-leaves", "trnn"])
 @pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf, 1e30, -200.0])
 def test_extreme_inputs_spread_as_in_torch(name, backend, device, value):
@@ -157,7 +153,7 @@ def test_dropout_draws_the_mask_of_the_definition(backend, device):
 
 
 @everywhere
-@pytest.mark.parametrize("name", ["child-sum", "2-ary-leaves", "trnn"])
+@pytest.mark.parametrize("name", ["child-sum", "trnn"])
 def test_inference_gives_what_training_gives(name, backend, device):
     case, size = CELLS[name], 30 if (backend, device) == ("triton", "cpu") else 700
     data, layer = random_dag(case, size).to(device), build(case, backend).to(device)
@@ -168,7 +164,7 @@ def test_inference_gives_what_training_gives(name, backend, device):
 
 
 @everywhere
-@pytest.mark.parametrize("kind", [ChildSumTreeLSTM, NaryTreeLSTM, TRNN])
+@pytest.mark.parametrize("kind", [ChildSumTreeLSTM, TRNN])
 def test_strided_inputs_frozen_weights_and_outputs_changed_in_place(kind, backend, device):
     data, layer = full_binary(2).to(device), kind(19, 19).to(device)
     first, *others = layer.parameters()

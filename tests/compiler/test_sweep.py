@@ -1,45 +1,15 @@
 """The cost of the torch sweeps, in operations and elements. Their values are in tests/nn."""
 
-from contextlib import nullcontext
-
 import pytest
 import torch
 from torch_geometric.data import Batch
 
-from gtree import Schedule
-from gtree.compiler.handwritten import child_sum_sweep, nary_sweep
 from gtree.nn import ChildSumTreeLSTM, NaryTreeLSTM
 from tests.graphs import bare, chain, full_binary, star
 from tests.work import work
 
-
-def sweep_and_backward(kind, data, device):
-    """Prepares all that comes from the host, and returns the rest as a function."""
-    schedule = Schedule(data.edge_index, data.num_nodes).to(device)
-    slots = schedule.slots(data.edge_rank, 2)
-    weights = kind(3, 4).to(device)._weights()
-    x = torch.randn(data.num_nodes, 3, device=device, requires_grad=True)
-
-    def run():
-        if kind is NaryTreeLSTM:
-            h, _ = nary_sweep(schedule, slots, x, weights)
-        else:
-            h, _ = child_sum_sweep(schedule, x, weights)
-        return torch.autograd.grad(h.sum(), [x, *weights])
-
-    return run
-
-
 both_layers = pytest.mark.parametrize("kind", [ChildSumTreeLSTM, NaryTreeLSTM])
 both_backends = pytest.mark.parametrize("backend", ["torch", "propagate"])
-
-
-@both_layers
-def test_the_sweep_never_reads_a_value_from_the_device(kind, monkeypatch):
-    # Meta tensors hold no values, so any read of one raises. They know no autocast.
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
-    gradients = sweep_and_backward(kind, full_binary(3), "meta")()
-    assert gradients[0].shape == (15, 3)
 
 
 def caterpillar(size):

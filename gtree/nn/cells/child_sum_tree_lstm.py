@@ -7,9 +7,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 from torch_geometric.utils import degree
 
-from gtree.compiler.handwritten import child_sum_sweep, lstm_sweep
 from gtree.graph import Schedule
-from gtree.nn import fusion
 from gtree.nn.cells.relations import TypedEdges, look_up, relation_table
 from gtree.nn.cells.tree_lstm import TreeLSTMBase
 from gtree.nn.fusion import built_in
@@ -112,7 +110,9 @@ class ChildSumTreeLSTM(TypedEdges, TreeLSTMBase):
 
     def _inputs(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         if self.mean:
-            kwargs["share"] = _shares(schedule, x).index_select(0, schedule.position)
+            children = degree(schedule.parent, schedule.num_nodes, torch.long).clamp(min=1)
+            share = children.to(x.dtype).reciprocal().unsqueeze(1)
+            kwargs["share"] = share.index_select(0, schedule.position)
         return {"x": x, **kwargs}
 
     def _project(self, inputs: dict[str, Any], level: Any) -> dict[str, Any]:
@@ -141,24 +141,3 @@ class ChildSumTreeLSTM(TypedEdges, TreeLSTMBase):
         hs, kept_c = inputs.tensor_split(2, dim=1)
         hs = hs if share is None else hs * share
         return self._finish(x_iou + linear(hs, self.U_iou), kept_c, keep)
-
-    def sweep(
-        self, x: Tensor, schedule: Schedule, *, backend: str, keep: Tensor | None, **kwargs: Any
-    ) -> tuple[Tensor, ...]:
-        if backend == "numba":
-            return self._compiled_sweep(x, schedule, backend=backend, keep=keep, **kwargs)
-        x, weights = fusion.autocast(x, self._weights())
-        options: dict[str, Any] = {"keep": keep, "replay": fusion.replay(self, schedule, keep=keep)}
-        if backend != "torch":
-            return lstm_sweep(backend, schedule.links(), x, weights, mean=self.mean, **options)
-        share = _shares(schedule, x) if self.mean else None
-        return child_sum_sweep(schedule, x, weights, share=share, **options)
-
-    def _fusion_obstacle(self) -> str | None:
-        return "typed edges" if self.num_relations else super()._fusion_obstacle()
-
-
-def _shares(schedule: Schedule, like: Tensor) -> Tensor:
-    """``[N, 1]``: one over the number of children, in the schedule's order."""
-    children = degree(schedule.parent, schedule.num_nodes, torch.long)
-    return children.clamp(min=1).to(like.dtype).reciprocal().unsqueeze(1)

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from gtree.compiler.handwritten import lstm_sweep, nary_sweep
 from gtree.graph import Schedule
-from gtree.nn import fusion
 from gtree.nn.cells.slots import into_slots
 from gtree.nn.cells.tree_lstm import TreeLSTMBase
 from gtree.nn.fusion import built_in
@@ -88,34 +86,11 @@ class NaryTreeLSTM(TreeLSTMBase):
         return into_slots(inputs, index, edge_rank, dim_size, self.arity)
 
     def update(
-        self, inputs: Tensor, x_iou: Tensor, x_f: Tensor, keep: Tensor | None
+        self, inputs: Tensor, x_iou: Tensor, x_f: Tensor, keep: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         h_k, c_k = inputs[:, :, 0].flatten(1), inputs[:, :, 1]
         f = torch.sigmoid(x_f.unsqueeze(1) + linear(h_k, self.U_f).view_as(c_k))
         return self._finish(x_iou + linear(h_k, self.U_iou), (f * c_k).sum(1), keep)
-
-    def sweep(
-        self,
-        x: Tensor,
-        schedule: Schedule,
-        *,
-        backend: str,
-        edge_rank: Tensor | None,
-        keep: Tensor | None,
-        **_: Any,
-    ) -> tuple[Tensor, ...]:
-        if backend == "numba":
-            return self._compiled_sweep(
-                x, schedule, backend=backend, edge_rank=edge_rank, keep=keep
-            )
-        cast, weights = fusion.autocast(x, self._weights())
-        replay = fusion.replay(self, schedule, edge_rank=edge_rank, keep=keep)
-        if backend == "torch":
-            if (slots := schedule.slots(edge_rank, self.arity)) is not None:
-                return nary_sweep(schedule, slots, x, weights, keep=keep, replay=replay)
-        elif (links := schedule.ordered_links(edge_rank, self.arity)) is not None:
-            return lstm_sweep(backend, links, cast, weights, keep=keep, replay=replay)
-        return self.propagate_levels(x, schedule, edge_rank=edge_rank, keep=keep)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, arity={self.arity})"

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import Linear
 
-from gtree.compiler.executors.sweep import Replay
 from gtree.graph import Schedule
-from gtree.nn import fusion
 from gtree.nn.cells.slots import into_slots
 from gtree.nn.tree_conv import TreeConv
 
@@ -49,20 +47,6 @@ class RecursiveBase(TreeConv):
 
     def aggregate(self, inputs: Tensor, index: Tensor, edge_rank: Tensor, dim_size: int) -> Tensor:
         return into_slots(inputs, index, edge_rank, dim_size, self.arity)
-
-    def replay_from_leaves(self, schedule: Schedule, **kwargs: Any) -> Replay:
-        """Return a function of ``(the leaves' h, weights)`` that computes h by ``propagate``.
-
-        A fused sweep calls it to get second derivatives.
-        """
-        propagate = fusion.replay(self, schedule, **kwargs)
-
-        def replay(leaves: Tensor, weights: Any) -> tuple[Tensor, ...]:
-            placed = leaves.new_zeros(schedule.num_nodes, self.out_channels)
-            placed = placed.index_copy(0, schedule.order[: schedule.num_leaves], leaves)
-            return propagate(placed, weights, leaf=torch.nn.Identity())
-
-        return replay
 
 
 @torch.no_grad()

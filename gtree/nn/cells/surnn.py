@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, linear, pad
+from torch.nn.functional import linear, pad
 from torch_geometric.data import Data
 
-from gtree.compiler.handwritten import SURNNWeights, surnn_sweep
 from gtree.graph import Schedule
 from gtree.nn.cells.ordered import RecursiveBase, near_mean_
+from gtree.nn.cells.projecting import Projecting
 from gtree.nn.fusion import built_in
 from gtree.nn.tree_conv import CellArgument
 
@@ -19,7 +19,7 @@ MISSING = -1
 
 
 @built_in
-class SURNN(RecursiveBase):
+class SURNN(Projecting, RecursiveBase):
     """The syntactically untied recursive net of Socher, Bauer, Manning and Ng (2013).
 
     The categories of a node's two children, such as their ``tag_id``, choose its weights. For
@@ -50,9 +50,6 @@ class SURNN(RecursiveBase):
         h = layer(torch.randn(3, 8), tree.edge_index, tree.edge_rank, tree.tag_id)
         print(h.shape)  # torch.Size([3, 16])
     """
-
-    backends = ("numba", "propagate")
-    _kernel = "surnn"
 
     def __init__(
         self,
@@ -89,12 +86,15 @@ class SURNN(RecursiveBase):
                 raise ValueError("find_pairs reads 'tag_id'. Apply gtree.transforms.Vocabulary.")
             schedule = Schedule(data.edge_index, data.num_nodes)
             schedule.check_ranks(data.edge_rank, 2)
-            pairs |= set(map(tuple, _categories(schedule, data.edge_rank, data.tag_id).tolist()))
+            categories = _categories(schedule, data.edge_rank, data.tag_id)[schedule.level > 0]
+            pairs |= set(map(tuple, categories.tolist()))
         return sorted(pairs)
 
     def rows(self, categories: Tensor) -> Tensor:
         """Return the row of ``D`` for each pair in ``categories [n, 2]``; 0 for an unknown pair."""
-        known, asked = (((t[:, 0] + 1) << 32) + t[:, 1] + 1 for t in (self.pairs, categories))
+        known, asked = (
+            t[:, 1].add(t[:, 0], alpha=1 << 32) for t in (self.pairs, categories.long())
+        )
         place = torch.searchsorted(known, asked).clamp(max=len(known) - 1)
         return torch.where(known[place] == asked, place + 1, 0)
 
@@ -124,45 +124,29 @@ class SURNN(RecursiveBase):
             **kwargs,
         )
 
-    def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
-        inputs = super().prepare(x, schedule, **kwargs)
-        rows = self.rows(_categories(schedule, kwargs["edge_rank"], kwargs["tag_id"]))
-        # One lookup for all levels: each lookup costs a gradient the size of the whole table.
-        D = embedding(rows, self.D.flatten(1), padding_idx=0).unflatten(1, self.D.shape[1:])
-        return inputs | {"D": D.split([0, *schedule.level_nodes[1:]])}
+    def _inputs(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+        schedule.check_ranks(kwargs["edge_rank"], self.arity)
+        row = self.rows(_categories(schedule, kwargs["edge_rank"], kwargs["tag_id"]))
+        return {"x": x, "row": row, **kwargs}
 
-    def update(self, inputs: Tensor, x: Tensor, D: tuple[Tensor, ...], level: int) -> Tensor:
+    def _project(self, inputs: dict[str, Any], level: Any) -> dict[str, Any]:
+        # One lookup for all levels: each lookup costs a gradient the size of the whole table.
+        return inputs | {"D": self.D.index_select(0, inputs["row"])}
+
+    def update(self, inputs: Tensor, x: Tensor, row: Tensor, D: Tensor, level: int) -> Tensor:
         if not level:
             return self.leaf(x)
         z = inputs.flatten(1)
-        untied = D[level] @ pad(z, (0, 1), value=1).unsqueeze(2)
-        return torch.tanh(linear(z, self.W, self.b) + untied.squeeze(2))
-
-    def sweep(
-        self, x: Tensor, schedule: Schedule, *, edge_rank: Tensor, tag_id: Tensor, **_: Any
-    ) -> tuple[Tensor, ...]:
-        arguments = {"edge_rank": edge_rank, "tag_id": tag_id}
-        slots = schedule.slots(edge_rank, 2)
-        if slots is None:
-            return self.propagate_levels(x, schedule, **arguments)
-        propagate = self.replay_from_leaves(schedule, **arguments)
-
-        def replay(leaves: Tensor, weights: SURNNWeights) -> tuple[Tensor, ...]:
-            return (propagate(leaves, weights)[0].index_select(0, schedule.order),)
-
-        rows = self.rows(pad(tag_id[schedule.order].long(), (0, 1), value=MISSING)[slots])
-        leaves = self.leaf(x.index_select(0, schedule.order[: schedule.num_leaves]))
-        (h,) = surnn_sweep(slots, rows, leaves, SURNNWeights(self.W, self.b, self.D), replay=replay)
-        return (h.index_select(0, schedule.position),)
+        untied = (D @ pad(z, (0, 1), value=1).unsqueeze(2)).squeeze(2)
+        return torch.tanh(linear(z, self.W, self.b) + (row != 0).unsqueeze(1) * untied)
 
 
 def _categories(schedule: Schedule, edge_rank: Tensor, tag_id: Tensor) -> Tensor:
-    """The categories of each inner node's children: ``[N - leaves, 2]``, in the schedule's order.
+    """``[N, 2]``: the categories of each node's children.
 
     From the top down, a node of a DAG may have two parents in one slot. The higher id then wins.
     """
-    slot = 2 * (schedule.parent - schedule.num_leaves) + edge_rank[schedule.edge_order]
-    table = slot.new_full((2 * (schedule.num_nodes - schedule.num_leaves),), MISSING)
-    return table.scatter_reduce(
-        0, slot, tag_id[schedule.order[schedule.child]].long(), "amax"
-    ).view(-1, 2)
+    child, parent = schedule.order[schedule.child], schedule.order[schedule.parent]
+    slot = edge_rank[schedule.edge_order].add(parent, alpha=2)
+    table = slot.new_full((2 * schedule.num_nodes,), MISSING)
+    return table.scatter_reduce_(0, slot, tag_id[child].long(), "amax").view(-1, 2)

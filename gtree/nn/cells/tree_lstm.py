@@ -8,10 +8,9 @@ from torch.nn import Parameter, UninitializedParameter
 from torch.nn.functional import linear
 from torch.nn.parameter import is_lazy
 
-from gtree.compiler.handwritten import LSTMWeights
-from gtree.compiler.handwritten.weights import check_weights
 from gtree.graph import Schedule
 from gtree.nn.cells.projecting import Projecting
+from gtree.nn.fusion import types_of
 from gtree.nn.tree_conv import CellArgument
 
 
@@ -23,7 +22,6 @@ class TreeLSTMBase(Projecting):
     """
 
     state_names = ("h", "c")
-    backends = ("triton", "numba", "torch", "propagate")
 
     def __init__(
         self,
@@ -74,7 +72,7 @@ class TreeLSTMBase(Projecting):
         keep = None
         if self.training and self.dropout > 0:
             draws = torch.rand(len(x), self.out_channels, device=x.device)
-            keep = (draws >= self.dropout).to(x.dtype) / (1 - self.dropout)
+            keep = draws.ge_(self.dropout).to(x.dtype).div_(1 - self.dropout)
         return super().forward(
             x,
             edge_index,
@@ -86,6 +84,7 @@ class TreeLSTMBase(Projecting):
         )
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
+        self._check_weights(x)
         if self.W_f is None:
             x = torch.where(schedule.level.unsqueeze(1) == 0, x, 0)
         return super().prepare(x, schedule, **kwargs)
@@ -97,10 +96,6 @@ class TreeLSTMBase(Projecting):
             return inputs | {"x_iou": self.b_iou.expand(x.size(0), -1), "x_f": x_f}
         return inputs | {"x_iou": linear(x, self.W_iou, self.b_iou), "x_f": x_f}
 
-    def _compiled_sweep(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> tuple[Tensor, ...]:
-        check_weights(self._weights(), x, getattr(self, "arity", 1))
-        return super().sweep(x, schedule, **kwargs)
-
     @staticmethod
     def _finish(iou: Tensor, kept_c: Tensor, keep: Tensor | None) -> tuple[Tensor, Tensor]:
         i, o, u = iou.tensor_split(3, dim=1)
@@ -108,8 +103,19 @@ class TreeLSTMBase(Projecting):
         c = i.sigmoid() * u + kept_c
         return o.sigmoid() * c.tanh(), c
 
-    def _weights(self) -> LSTMWeights:
-        return LSTMWeights(*(getattr(self, name) for name in LSTMWeights._fields))
+    def _check_weights(self, x: Tensor) -> None:
+        """torch's own errors would name neither the weight nor the cure."""
+        d, below = self.out_channels, getattr(self, "arity", 1) * self.out_channels
+        shapes = {"W_iou": [3 * d, x.size(1)], "U_iou": [3 * d, below], "U_f": [below, below]}
+        dtype = types_of(self, x).states
+        for name, shape in shapes.items():
+            w = getattr(self, name)
+            if (w.dtype, list(w.shape), w.device) != (dtype, shape, x.device):
+                raise ValueError(
+                    f"For this x, {name} must be {dtype} of shape {shape} on {x.device}; it is "
+                    f"{w.dtype} of shape {list(w.shape)} on {w.device}. "
+                    "Convert the layer or x with .to()."
+                )
 
     def _draw(self, parameter: Tensor) -> None:
         bound = self.out_channels**-0.5

@@ -5,10 +5,6 @@ from typing import Any
 from torch import Tensor
 from torch.nn.functional import linear
 
-from gtree.compiler.handwritten import TRNNWeights, trnn_sweep
-from gtree.compiler.handwritten.weights import check_weights
-from gtree.graph import Schedule
-from gtree.nn import fusion
 from gtree.nn.cells.ordered import RecursiveBase
 from gtree.nn.fusion import built_in
 
@@ -42,27 +38,9 @@ class TRNN(RecursiveBase):
         print(gtree.nn.TRNN(8, 16)(x, tree.edge_index, tree.edge_rank).shape)  # torch.Size([5, 16])
     """
 
-    backends = ("triton", "numba", "torch", "propagate")
-
     def __init__(self, in_channels: int, out_channels: int, arity: int = 2, **options: Any) -> None:
         super().__init__(in_channels, out_channels, arity, **options)
         self.reset_parameters()
 
     def update(self, inputs: Tensor, x: Tensor, level: int) -> Tensor:
         return linear(inputs.flatten(1), self.W, self.b).tanh() if level else self.leaf(x)
-
-    def sweep(
-        self, x: Tensor, schedule: Schedule, *, backend: str, edge_rank: Tensor | None, **_: Any
-    ) -> tuple[Tensor, ...]:
-        if backend != "triton":
-            check_weights(
-                TRNNWeights(self.W, self.b), x.new_empty(0, self.out_channels), self.arity
-            )
-            return super().sweep(x, schedule, backend=backend, edge_rank=edge_rank)
-        links = schedule.ordered_links(edge_rank, self.arity)
-        if links is None:
-            return self.propagate_levels(x, schedule, edge_rank=edge_rank)
-        replay = self.replay_from_leaves(schedule, edge_rank=edge_rank)
-        leaves = self.leaf(x.index_select(0, schedule.order[: schedule.num_leaves]))
-        leaves, weights = fusion.autocast(leaves, TRNNWeights(self.W, self.b))
-        return trnn_sweep(backend, links, leaves, weights, replay=replay)

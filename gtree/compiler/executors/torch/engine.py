@@ -1,6 +1,7 @@
 """Runs a program in torch operations, on any device, with no wait for the host."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -14,6 +15,10 @@ from gtree.compiler.program.language import Rows, Source, Value
 from gtree.compiler.program.passes import CARRIED, cut, operands
 from gtree.compiler.program.program import Backward
 from gtree.graph.routes import Inboxes
+
+
+def torch_engine(job: Job) -> "TorchEngine":
+    return TorchEngine(job) if job.like.itemsize > 2 else _InFloat32(job)
 
 
 class TorchEngine:
@@ -146,6 +151,33 @@ class TorchEngine:
             frame = Frame(inner.call, 1, slice(*nodes[i]), slice(*edges[i]), parents[i])
             frame.values = {value: own[i] for value, own in pieces.items()}
             yield frame
+
+
+class _InFloat32(TorchEngine):
+    """For the types of 16 bits. torch's own softmax and norms also compute in float32 for them."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(copy(job))
+
+    def forward(self, like: Tensor, sources: Any, training: bool) -> tuple[Tensors, Tensors]:
+        states, saved = super().forward(*self._widen(like, sources), training)
+        return tuple(state.to(like.dtype) for state in states), saved
+
+    def backward(
+        self, like: Tensor, sources: Any, saved: Tensors, upstream: Tensors, needed: Any
+    ) -> Tensors:
+        upstream = tuple(grad if grad is None else grad.float() for grad in upstream)
+        return super().backward(*self._widen(like, sources), saved, upstream, needed)
+
+    def replay(self, like: Tensor, sources: Any) -> tuple[Tensor, ...]:
+        return tuple(state.to(like.dtype) for state in super().replay(*self._widen(like, sources)))
+
+    def _widen(self, like: Tensor, sources: Any) -> tuple[Tensor, list[Tensor]]:
+        job = self.job
+        job.like, job.masks = like.float(), [[mask.float() for mask in own] for own in job.masks]
+        named = zip(self.program.sources, sources, strict=True)
+        # 16 bits do not hold every id.
+        return job.like, [(job.rows(s) if s.access == "ids" else t).float() for s, t in named]
 
 
 def _to_save(backward: Backward) -> list[Value]:
