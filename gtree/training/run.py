@@ -26,7 +26,13 @@ from gtree.support.options import declared, layered
 from gtree.support.progress import announce, is_first_process, note, quietly, track
 from gtree.tasks import Task, TreeEncoder, WordEncoder, task_named
 from gtree.tasks.types import Setting, Transforms
-from gtree.training.build import build_encoder, guard_text, plan_head, set_backend
+from gtree.training.build import (
+    build_encoder,
+    guard_text,
+    plan_head,
+    set_backend,
+    with_layer_defaults,
+)
 from gtree.training.data import NAMED_DEFAULTS, Source, is_named, load_splits
 from gtree.training.loop import fit
 from gtree.training.notes import against_one_label, announce_schema, note_repeats, note_unused
@@ -92,7 +98,8 @@ def train(
     if resume and out is None:
         raise ValueError("A run resumes from its folder: give out=.")
     earlier = recorded(out) if resume and out is not None else None
-    chosen, parts = _choose(kind, data, settings, transform, earlier)
+    given, parts = _given(kind, data, settings, transform, earlier)
+    chosen = choose_settings(kind, given, own_layer="layer" in parts)
     is_saved, out = out is not None, out if is_first_process() else None
     with ExitStack() as scratch:
         if out is not None:
@@ -111,6 +118,7 @@ def train(
         with nullcontext() if progress else quietly(keep_notes=True):  # These may train a parser.
             chosen = replace(chosen, **kind.settle(splits, chosen))
             head = examples.prepare(kind, chosen, stratified=stratified)
+        chosen = with_layer_defaults(kind, splits["train"], chosen, given, transform)
         read = Transformed(splits["train"], as_list(transform)) if transform else splits["train"]
         rare = rare_words.rare_words(read)
         set_seed(chosen.seed)
@@ -153,10 +161,10 @@ def train(
     return model
 
 
-def _choose(
+def _given(
     kind: type[Task], data: Source, given: dict[str, Any], transform: Any, earlier: Any
-) -> tuple[Settings, dict[str, Any]]:
-    """Return the settings, and the user's layer and transform.
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the settings that replace the defaults, and the user's layer and transform.
 
     ``earlier`` is the record of the run that is being resumed, if any.
     """
@@ -169,7 +177,7 @@ def _choose(
         given["layer"] = name_of(parts["layer"])
     if transform is not None and not issubclass(kind.encoder_type, TreeEncoder):
         raise ValueError(f"The task {kind.name} makes its own graphs, and takes no transform.")
-    return choose_settings(kind, given, own_layer="layer" in parts), parts
+    return given, parts
 
 
 class _Examples:
