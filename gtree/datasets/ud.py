@@ -51,6 +51,13 @@ TREEBANKS = {
         dev="574a2c826fc4207530be65b9cd9d8d9611a9749716ab1e3349ec681b93c7a42f",
         test="c5fe2733ca4a118725fc06d6a7dbce9952254a4a174f3bd75e13ab4d504e9970",
     ),
+    "Hebrew-HTB": _treebank(
+        "UD_Hebrew-HTB",
+        "a6d496c877d0d07d97bcfdb2de11d245ef94256a",
+        "he_htb",
+        dev="4c7fcc2df3eeec7e0e06841cd2027d2c6f0fe7519758f56a8775ba0a5c6c6640",
+        test="026fcebd2e953776fe9e954ae5506a2c9d1a7449266ce0cbe76b3297ed793ce7",
+    ),
 }
 
 
@@ -59,8 +66,8 @@ class UD(GraphDataset):
 
     Args:
         split: ``"train"``, ``"dev"`` or ``"test"``. Not every treebank has all three.
-        treebank: ``"English-EWT"``, ``"English-PUD"``, ``"Chinese-GSDSimp"`` or
-            ``"Chinese-GSD-r1.4"``.
+        treebank: ``"English-EWT"``, ``"English-PUD"``, ``"Chinese-GSDSimp"``,
+            ``"Chinese-GSD-r1.4"`` or ``"Hebrew-HTB"``.
         enhanced: Give the DAGs of enhanced dependencies, in which a word may have several heads.
             Only the English treebanks have them.
         **options: See :class:`GraphDataset`.
