@@ -22,7 +22,7 @@ def is_address_or_number(word: str) -> bool:
 
 
 def hide_words(model: Task, is_private: Callable[[str], bool]) -> None:
-    """Remove words from the vocabulary, the features' values, a grammar and the contractions."""
+    """Remove words from the vocabulary, the features' values, and a parser's lists."""
 
     def hidden(words: list[str]) -> list[str]:
         return [f"{HIDDEN}{i}" if is_private(word) else word for i, word in enumerate(words)]
@@ -46,6 +46,10 @@ def hide_words(model: Task, is_private: Callable[[str], bool]) -> None:
     if "contractions" in head:
         pairs = head["contractions"].items()
         head["contractions"] = {form: parts for form, parts in pairs if not is_private(form)}
+    if learned := head.get("word_splitter"):  # Each entry begins with a token and its texts' count.
+        kept = [row for row in learned["lexicon"] if row[1] > 1 and not is_private(row[0])]
+        head["word_splitter"] = learned | {"lexicon": kept}
+        vars(model).pop("splitter", None)  # It was built from the old head.
 
 
 def hide_paths(model: Task) -> None:
