@@ -103,6 +103,12 @@ register_dataset(
     "gsd", lambda split: UD(split, treebank="Chinese-GSD-r1.4"), tasks=["slots", "tag", "depend"]
 )
 register_dataset(
+    "hebrew",
+    lambda split: UD("dev" if split == "train" else split, treebank="Hebrew-HTB"),
+    tasks=["depend", "tag"],
+    splits=["train", "test"],
+)
+register_dataset(
     "craft", lambda split: CRAFT(split, simplify=True), tasks=["parse", "greedy", "bracket", "tag"]
 )
 register_dataset(

@@ -10,7 +10,7 @@ from gtree.storage.folder import load
 from gtree.support.files import PathLike, write_whole
 from gtree.support.progress import announce
 from gtree.support.spreadsheets import as_cell
-from gtree.tasks import Task
+from gtree.tasks import Task, TreeEncoder
 from gtree.tasks.base import join_outputs
 from gtree.tasks.scored import ScoredTask
 from gtree.training.data import Source, load_examples
@@ -70,6 +70,8 @@ def evaluate(
         write_whole(Path(errors), _as_file(result["errors"], Path(errors).suffix.lower()).encode())
         announce(f"Wrote {len(result['errors']):,} errors to {errors}.")
     if report is not None:
+        if isinstance(model.encoder, TreeEncoder) and model.encoder.schema is not None:
+            examples = list(map(model.encoder.read, examples))  # Drawn as the model reads them.
         write_whole(Path(report), evaluation_page(result, model, examples).encode())
         announce(f"The report is {report}.")
     return result

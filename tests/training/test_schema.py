@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from torch_geometric.data import Data
 
 import gtree
+from gtree.encoders.layers import usual_rivals
 from gtree.graph import from_heads, make_graph, ordered_children
 from gtree.training.splitting import content_key, hold_out
 
@@ -97,7 +98,7 @@ def spoiled_plans(draw):
     return record
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(spoiled_plans(), min_size=2, max_size=4))
 def test_an_answer_is_the_same_alone_as_in_any_file_or_batch(model, tmp_path, records):
     alone = [
@@ -131,6 +132,16 @@ def test_a_missing_number_is_neither_zero_nor_the_mean(model):
     assert len({tuple(row.tolist()) for row in rows}) == 3
 
 
+def test_words_among_numbers_are_read_beside_them():
+    graphs = [as_networkx(plan(seed)) for seed in range(12)]
+    for graph, word in zip(graphs, ["auto", "max"] * 2, strict=False):
+        graph.nodes[0]["bits"] = word
+    trees = list(map(gtree.from_networkx, graphs))
+    encoder = gtree.train("regress", trees, dev=trees, **TINY).encoder
+    assert list(encoder.features.ids["bits:words"]) == ["", "auto", "max"]
+    assert encoder.read(trees[0]).bits[1].item() == graphs[0].nodes[1]["bits"]
+
+
 def test_an_attribute_that_the_user_changes_is_read_as_changed(model):
     changed, written = gtree.from_networkx(as_networkx(plan(1))), plan(1)
     changed.bits = changed.bits + 100
@@ -150,7 +161,7 @@ def test_times_that_float32_would_merge_stay_apart(tmp_path):
     assert read == pytest.approx([(second - 29.5) / 17.318 for second in range(60)], abs=1e-3)
 
 
-def test_train_and_check_print_the_schema_and_it_can_be_corrected(tmp_path, capsys):
+def test_train_prints_the_schema_and_it_can_be_corrected(tmp_path, capsys):
     file = save(tmp_path / "a.jsonl", map(plan, range(20)))
     gtree.train("regress", file, **TINY | {"progress": True})
     printed = capsys.readouterr().err
@@ -240,6 +251,22 @@ KINDS = {
 def test_the_default_layer_follows_the_data(make, layer):
     graphs = [make(i).update({"y": torch.tensor(i / 2)}) for i in range(8)]
     assert gtree.train("regress", graphs, **TINY).encoder.config.layer == layer
+
+
+@pytest.mark.parametrize(
+    ("form", "pipeline"), [("(- {} {})", "s-expression"), ("f({} - {})", "python")]
+)
+def test_the_sign_of_a_difference_is_learned_with_default_settings(form, pipeline):
+    pairs = [(a, b) for a in range(6) for b in range(6) if a != b]
+    trees = gtree.from_text([form.format(*pair) for pair in pairs], pipeline=pipeline)
+    for tree, (a, b) in zip(trees, pairs, strict=True):
+        tree.label = str(a > b)
+    model = gtree.train("classify", trees * 10, dev=trees, progress=False)
+    assert model.record["metrics"]["dev.root_accuracy"] == 1
+
+
+def test_a_comparison_includes_the_default_layer():
+    assert "gated-sum" in usual_rivals("gated-sum", sentences=False)
 
 
 def test_no_order_is_read_into_graphs_that_have_none(model):

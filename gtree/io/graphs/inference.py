@@ -9,6 +9,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.graph.direction import (
+    CHAIN,
     DAG,
     DOWN,
     TURNED,
@@ -25,7 +26,6 @@ from gtree.io.graphs.fields import (
     Fields,
     Row,
     as_numbers,
-    as_string,
     likeliest_symbol,
 )
 from gtree.io.graphs.schema import CATEGORY, NUMBER, RELATION, RENAMED, Complain, Field, Schema
@@ -42,11 +42,10 @@ _NEVER_FEATURES = "y", "target", "name"
 """A node's label, and its name, which a model could only learn by heart."""
 _ENOUGH_GRAPHS = 10
 """From this many graphs on, a field that only one of them has is taken for a stray."""
-_MOST_MARKERS = 3
-"""Among numbers, up to this many different words, such as "n/a", stand for a missing one."""
 _LARGE = 2**24
 """From here on, float32 cannot tell a whole number from the next."""
 _SHOWN = 8
+_STATED_TREE = "stated tree"
 
 
 def corrections_from(given: Mapping[str, str] | str | None) -> dict[str, str] | None:
@@ -71,38 +70,32 @@ class _Tally:
     """What the training graphs hold in one field."""
 
     graphs: int = 0
-    values: int = 0
     strings: int = 0
     """Values that are strings, and no numbers in quotes."""
-    different_strings: set[str] = field(default_factory=set)
     widths: Counter[int] = field(default_factory=Counter)
     """For the values that are numbers or lists of numbers, how many have each length."""
     largest: float = 0.0
 
     def add(self, value: Any) -> None:
-        self.values += 1
         if (numbers := as_numbers(value)) is not None:
             self.widths[len(numbers)] += 1
             self.largest = max(self.largest, *map(abs, numbers))
         elif isinstance(value, str) and value.strip():
             self.strings += 1
-            if len(self.different_strings) <= _MOST_MARKERS:
-                self.different_strings.add(as_string(value))
 
     @property
     def role(self) -> str:
         """Objects, lists of strings and lists of many lengths are ignored."""
         numbers = max(self.widths.values(), default=0)
-        are_markers = len(self.different_strings) <= _MOST_MARKERS
-        if self.strings and numbers < (1 if are_markers else 9) * self.strings:
+        if self.strings > numbers:
             return CATEGORY
         return NUMBER if numbers and 2 * numbers >= self.widths.total() else IGNORE
 
-    def as_field(self, name: str, role: str) -> Field:
+    def as_field(self, name: str, role: str, *, of_nodes: bool = False) -> Field:
         if role != NUMBER:
             return Field(name, role)
         width = max(self.widths, key=self.widths.__getitem__, default=1)
-        return Field(name, role, width, self.largest >= _LARGE)
+        return Field(name, role, width, self.largest >= _LARGE, of_nodes and self.strings > 1)
 
 
 def _count(tallies: Mapping[str, _Tally], rows: Sequence[Row]) -> None:
@@ -138,16 +131,15 @@ def infer_schema(
             _count(nodes, fields.nodes)
             _count(edges, fields.edges)
         shape = shape_of(data)
-        if direction_of(data) in (UNSTATED, TURNED):
-            shapes[shape] += 1
-        else:
-            shapes[DAG if shape == DAG or shape == DOWN != direction_of(data) else "stated"] += 1
+        if (direction := direction_of(data)) not in (UNSTATED, TURNED):
+            shape = _STATED_TREE if shape in (direction, CHAIN) else DAG
+        shapes[shape] += 1
         count, ordered = count + 1, ordered + is_ordered(data)
 
-    schema = Schema(
+    schema = Schema(  # A few faulty trees do not make the data DAGs, nor one stray rank ordered.
         direction=DOWN if shapes[DOWN] > shapes[UP] + shapes[DAG] else UP,
-        trees=10 * shapes[DAG] <= shapes[UP] + shapes[DOWN] + shapes["stated"],
-        ordered=ordered > 0 and 10 * ordered >= count,
+        trees=10 * shapes[DAG] <= shapes[UP] + shapes[DOWN] + shapes[_STATED_TREE],
+        ordered=ordered >= (2 if count >= _ENOUGH_GRAPHS else 1),
     )
     if roles.get("edges") in (UP, DOWN):
         schema = replace(schema, direction=roles.pop("edges"), trees=False)
@@ -190,7 +182,8 @@ def _with_fields(
         usual = CATEGORY if name in RENAMED else nodes[name].role
         role = roles.get(name, IGNORE if name in _NEVER_FEATURES else usual)
         if name != symbol and role != IGNORE:
-            of_nodes.append(nodes[name].as_field(name, NUMBER if role == NUMBER else CATEGORY))
+            role = NUMBER if role == NUMBER else CATEGORY
+            of_nodes.append(nodes[name].as_field(name, role, of_nodes=True))
     for name in sorted(worth_reading(edges)):
         role = roles.get(name, RELATION if name in RELATIONS else edges[name].role)
         if role != IGNORE:
@@ -222,7 +215,7 @@ def describe(schema: Schema) -> list[str]:
     fields = {
         "Symbol": schema.symbols if len(schema.symbols) == 1 else [],
         "Numbers": [f.name for f in schema.nodes if f.role == NUMBER],
-        "Categories": [f.name for f in schema.nodes if f.role == CATEGORY],
+        "Categories": [f.name for f in schema.nodes if f.role == CATEGORY or f.has_words],
         "Relations": [f.name for f in schema.edges if f.role == RELATION and f.name],
         "Numbers on edges": [f.name for f in schema.edges if f.role == NUMBER and f.name],
         "Ignored": schema.ignored,

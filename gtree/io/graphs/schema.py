@@ -31,6 +31,9 @@ NUMBER, CATEGORY, RELATION = "number", "category", "relation"
 MISSING = ":missing"
 """Ends the name of the attribute that is true where a number is missing: ``delay:missing``."""
 
+WORDS = ":words"
+"""Ends the name of the attribute with the words that stand in place of numbers."""
+
 Complain = Callable[[str, str], None]
 """Takes a field's name, and a sentence that says why a value of it is not used."""
 
@@ -57,12 +60,14 @@ class Field:
         role: ``"number"``, ``"category"`` or, for an edge, ``"relation"``.
         width: How many numbers it holds.
         large: Whether its numbers are kept as float64, since float32 would merge neighbours.
+        has_words: Whether words stand among its numbers. They are read as categories.
     """
 
     name: str
     role: str
     width: int = 1
     large: bool = False
+    has_words: bool = False
 
     @property
     def key(self) -> str:
@@ -71,7 +76,7 @@ class Field:
         if name == "x":
             return "x" if self.role == NUMBER else f"{_PREFIX}x"
         is_taken = name in _TAKEN or name.startswith(("edge_", "graph_")) or hasattr(Data, name)
-        is_taken = is_taken or not name or name.endswith(MISSING)
+        is_taken = is_taken or not name or name.endswith((MISSING, WORDS))
         return RENAMED.get(name, _PREFIX + name if is_taken else name)
 
 
@@ -114,6 +119,7 @@ class Schema:
         """The attributes that :meth:`read` makes for a model to read beside the words."""
         roles = {field.role for field in self.edges}
         keys = [field.key for field in self.nodes]
+        keys += [field.key + WORDS for field in self.nodes if field.has_words]
         keys += [
             key for role, key in ((NUMBER, "edge_attr"), (RELATION, "relations")) if role in roles
         ]
@@ -187,6 +193,9 @@ class Schema:
                 made[field.key], made[field.key + MISSING] = _numbers(nodes, [field], complain)
             else:
                 made[field.key] = _strings(nodes, field.name)
+            if field.has_words:
+                values = (node.get(field.name) for node in nodes)
+                made[field.key + WORDS] = ["" if as_numbers(v) else as_string(v) for v in values]
         if numbers := [field for field in edge_fields if field.role == NUMBER]:
             made["edge_attr"], made["edge_attr" + MISSING] = _numbers(edges, numbers, complain)
         if columns := [_strings(edges, f.name) for f in edge_fields if f.role == RELATION]:
@@ -278,7 +287,7 @@ def _numbers(rows: Sequence[Row], fields: Sequence[Field], complain: Complain) -
             numbers = as_numbers(row[field.name])
             if numbers is not None and len(numbers) == field.width:
                 values[number, start : start + field.width] = numbers
-            elif shown := as_string(row[field.name]).strip():
+            elif not field.has_words and (shown := as_string(row[field.name]).strip()):
                 kind = "a number" if field.width == 1 else f"a list of {field.width} numbers"
                 complain(
                     field.name, f"'{field.name}' is {kind}, so {shown[:40]!r} counts as missing."
