@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
 from accelerate.utils import set_seed
 from torch_geometric.data import Data
 
@@ -39,7 +40,6 @@ from gtree.training.notes import against_one_label, announce_schema, note_repeat
 from gtree.training.processes import Processes
 from gtree.training.settings import Settings, choose_settings
 from gtree.training.splitting import hold_out, key_of_run
-from gtree.transforms.saving import as_list
 
 
 def train(
@@ -119,8 +119,6 @@ def train(
             chosen = replace(chosen, **kind.settle(splits, chosen))
             head = examples.prepare(kind, chosen, stratified=stratified)
         chosen = with_layer_defaults(kind, splits["train"], chosen, given, transform)
-        read = Transformed(splits["train"], as_list(transform)) if transform else splits["train"]
-        rare = rare_words.rare_words(read)
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
         encoder = build_encoder(kind, splits["train"], chosen, **parts)
@@ -130,14 +128,16 @@ def train(
         if progress:
             announce_schema(model)
         note_unused(model, next(iter(splits["train"])), chosen, settings, [data, dev, test])
+        unencoded = splits["train"]
         examples.encode(model, progress=progress)
+        model.record[rare_words.KEY] = _rare_words(model, unencoded)
+        del unencoded  # It may be large.
 
         model.record |= {"settings": asdict(chosen), "task": task, "world_size": processes.size}
         model.record |= {
             "stratified": stratified,
             "data": _digest(model, splits) if is_saved else None,
         }
-        model.record[rare_words.KEY] = rare
         model.record["sources"] = _sources({"train": data, "dev": dev})
         start = None
         if resume:
@@ -255,6 +255,15 @@ def _saving(model: Task, journal: Journal, *, progress: bool) -> Iterator[None]:
                     f"{journal.folder} keeps its earlier model until this run has finished. "
                     "Go on with --resume."
                 )
+
+
+def _rare_words(model: Task, graphs: Iterable[Data]) -> str:
+    """Those of the graphs as the model reads them, by its schema and after its transforms."""
+    encoder = model.encoder
+    if isinstance(encoder, TreeEncoder):
+        graphs = Transformed(graphs, encoder.transforms, encoder.schema)
+    with torch.random.fork_rng(devices=[]):  # A transform may draw numbers.
+        return rare_words.rare_words(graphs)
 
 
 def _sources(given: dict[str, Any]) -> dict[str, str | None]:

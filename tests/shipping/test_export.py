@@ -104,6 +104,20 @@ def test_an_export_has_no_path_and_no_word_of_a_single_text(folder, letters, tmp
     assert all(word in contents(tmp_path / "export") for word in (b'"good"', b'"zebra"'))
 
 
+def test_an_export_has_no_field_of_a_single_graph(write, tmp_path):
+    def graph(n):
+        nodes = [{"id": 0, "type": "mail", "to": f"user{n}@mail.test" if n < 3 else "everyone"}]
+        nodes.append({"id": 1, "type": f"part{n % 20}", "to": "everyone"})
+        return json.dumps({"nodes": nodes, "edges": [{"source": 1, "target": 0}], "label": n % 2})
+
+    file = write("graphs.jsonl", "\n".join(map(graph, range(40))))
+    gtree.train("classify", file, dev=file, out=tmp_path / "model", **SMALL)
+    gtree.export(tmp_path / "model", tmp_path / "small")
+    assert b"@mail.test" in contents(tmp_path / "model")
+    assert b"@mail.test" not in contents(tmp_path / "small")
+    assert b"everyone" in contents(tmp_path / "small")
+
+
 def test_a_parsers_export_has_no_rare_word_in_its_grammar(nlp, write, tmp_path):
     trees = (f"(S (NP (NNP Secret{'q' * n}name)) (VP (VBZ sleeps)))\n" for n in range(12))
     model = gtree.train("parse", write("trees.txt", "".join(trees)), word_size=4, **SMALL)

@@ -149,7 +149,8 @@ def compare(
     folder = None if out is None else Path(out)
     sizer = Sizer(kind, head, encoder)
     typed = getattr(chosen, "trees", None) != "gold"
-    typed = typed and any(any(data.relations) for data in prepared["train"])
+    has_relations = any(any(data.get("relations", ())) for data in prepared["train"])
+    typed = typed and (has_relations or encoder.words.vocabulary.num_relations > 2)
     rivals = encoder.rivals
     entries = choose_models(
         models,
