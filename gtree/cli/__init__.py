@@ -41,7 +41,7 @@ def _options(
     ] = False,
     plugin: Annotated[
         list[str] | None,
-        typer.Option(help="A Python file or module that registers tasks, layers or data sets."),
+        typer.Option(help="A Python file or module that adds tasks, layers, formats or data sets."),
     ] = None,
     debug: Annotated[bool, typer.Option("--debug", help="Show an error's traceback.")] = False,
 ) -> None:

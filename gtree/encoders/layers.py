@@ -217,6 +217,9 @@ def _sized(kind: Factory, **options: Any) -> Callable[[EncoderConfig, Vocabulary
 
 _DROPS = ("recurrent_dropout",)
 _SMALL = {"hidden": 25, "optimizer": "adam"}
+_SYMBOLIC = {"optimizer": "adam", "clip": 1.0, "average": 0.99, "hidden": 100}
+_SYMBOLIC |= {"weight_decay": 0.0, "input_dropout": 0.0}
+"""For formulas and graphs. Under Adam even a slight L2 penalty wipes out a deep leaf's signal."""
 _LSTM = LayerChoice(_child_sum, settings=_DROPS)
 
 BUILT_IN = {
@@ -227,8 +230,8 @@ BUILT_IN = {
         settings=_DROPS,
     ),
     "n-ary": LayerChoice(_nary, Binarize(), settings=_DROPS),
-    "gated-sum": LayerChoice(_sized(nn.GatedSum)),
-    "gated-sum-unordered": LayerChoice(_sized(nn.GatedSum, ordered=False)),
+    "gated-sum": LayerChoice(_sized(nn.GatedSum), defaults=_SYMBOLIC),
+    "gated-sum-unordered": LayerChoice(_sized(nn.GatedSum, ordered=False), defaults=_SYMBOLIC),
     "attentive": LayerChoice(_sized(nn.AttentiveTreeLSTM)),
     "gru": LayerChoice(_sized(nn.TreeGRU)),
     "gated": LayerChoice(

@@ -13,7 +13,6 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, load_model, save_file, save_model
 
-from gtree import __version__
 from gtree.encoders.layers import own_factory
 from gtree.io.text.parsers import is_model_folder
 from gtree.io.text.vectors import WordVectors
@@ -23,6 +22,7 @@ from gtree.storage.migrations import MODEL_VERSION, reading_version, upgrade_des
 from gtree.storage.own_code import MissingCodeError, origins, own_parts
 from gtree.support.files import PathLike
 from gtree.support.folders import current
+from gtree.support.version import VERSION
 from gtree.tasks import TASKS, Encoder, Task, TreeEncoder, WordEncoder
 from gtree.tasks.types import Layer, Transforms
 from gtree.transforms import Vocabulary
@@ -112,7 +112,7 @@ def write_model(model: Task, path: Path) -> None:
     description: dict[str, Any] = {
         "format": FORMAT,
         "version": MODEL_VERSION,
-        "gtree": __version__,
+        "gtree": VERSION,
         "task": model.name,
         **origins(model),
         "encoder": asdict(model.encoder.config),
@@ -158,7 +158,7 @@ def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -
         )
     kind, head = TASKS[description["task"]], description["head"]
     parts = own_parts(path, description, layer, transform)
-    for name in kind.head_files:
+    for name in [name for name in kind.head_files if name not in head]:  # Or a migration gave it.
         if description[f"{name}_sha256"] != _checksum(path / f"{name}.json"):
             raise ValueError(f"{name}.json has changed")
         head[name] = _read_json(path / f"{name}.json")

@@ -33,7 +33,7 @@ def quantities(text: str) -> list[Number]:
     """The numbers that an equation may use.
 
     "One" is seldom a quantity, and the constant 1 serves. Chinese numerals are mostly parts of
-    phrases, so they count only in a text with fewer than two numbers in digits. A Chinese word beside
+    phrases, so they count only in a text with fewer than two numbers in digits. A Chinese word by
     digits, as in 3万, 8折 or 零下5, and "dozen" are taken for units, as the data sets' equations
     take them. "3 million" is 3000000, unless the text asks "how many million".
     """
