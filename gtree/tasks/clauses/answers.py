@@ -8,8 +8,9 @@ from torch_geometric.data import Data
 
 from gtree.io.text.offsets import word_offsets
 from gtree.tasks.base import as_text
-from gtree.tasks.clauses.phrases import Phrases
-from gtree.tasks.clauses.rule import ROLES, Clause, find_clauses
+from gtree.tasks.clauses.phrases import Phrases, Span
+from gtree.tasks.clauses.rule import ROLES, Clause, Rule
+from gtree.tasks.clauses.tree import Tree
 from gtree.tasks.metrics import precision_recall_f1
 from gtree.tasks.types import Answer, Text
 
@@ -30,32 +31,45 @@ def clauses_by_rule(given: Text, parse: Data) -> Answer:
         answer = gtree.tasks.clauses.clauses_by_rule(text, gtree.from_text(text)[0])
         print(answer["clauses"][0]["object"]["text"])  # the door
     """
-    return as_answer(given, parse, find_clauses(parse))
+    return as_answer(given, parse)
 
 
-def as_answer(given: Text, parse: Data, clauses: Iterable[Clause]) -> Answer:
-    """Expand the clauses' head words to phrases of the input ``given``, using its ``parse``."""
-    text, phrases, answers = as_text(given), Phrases(parse), []
+def as_answer(given: Text, parse: Data, clauses: Iterable[Clause] | None = None) -> Answer:
+    """Expand the head words of ``clauses``, by default the rule's, to phrases of ``given``."""
+    text, tree = as_text(given), Tree(parse)
+    rule, phrases = Rule(tree), Phrases(tree)
     is_placed = isinstance(given, str) and "offsets" in parse
     offsets = parse.offsets.tolist() if is_placed else word_offsets(text, parse.words)
-    for clause in clauses:
-        answer: dict[str, Any] = dict.fromkeys(ROLES)
-        for role, head, span in zip(ROLES, clause, phrases.of(clause), strict=True):
-            if span is not None:
-                start, end = offsets[span[0]][0], offsets[span[1] - 1][1]
-                answer[role] = {"text": text[start:end], "start": start, "end": end}
-                answer[role] |= {"word": parse.words[head], "token": head}
+
+    def phrase(head: int, span: Span) -> dict[str, Any]:
+        start, end = offsets[span[0]][0], offsets[span[1] - 1][1]
+        place = {"text": text[start:end], "start": start, "end": end}
+        return place | {"word": parse.words[head], "token": head}
+
+    answers = []
+    for clause in rule.clauses() if clauses is None else clauses:
+        roles = zip(ROLES, clause, phrases.of(clause), strict=True)
+        answer: dict[str, Any] = {role: span and phrase(head, span) for role, head, span in roles}
+        answer["predicate"]["modifiers"] = [
+            phrase(head, phrases.argument(head, clause.predicate))
+            | {"preposition": " ".join(parse.words[node] for node in preposition) or None}
+            for preposition, head in rule.modifiers(clause)
+        ]
         answers.append(answer)
     return {"text": text, "clauses": answers}
 
 
 def clause_lines(answer: Mapping[str, Any]) -> list[list[str]]:
     """Return the lines to print for an answer, as lists of columns: the text, then each clause."""
-    parts = (
-        [f"{role}: {phrase['text']}" for role, phrase in clause.items() if phrase]
-        for clause in answer["clauses"]
-    )
-    return [[answer["text"]], *(["", *cells] for cells in parts)]
+    lines = [[answer["text"]]]
+    for clause in answer["clauses"]:
+        cells = [f"{role}: {phrase['text']}" for role, phrase in clause.items() if phrase]
+        for phrase in clause["predicate"]["modifiers"]:
+            cells.append(
+                " ".join(filter(None, ["modifier:", phrase["preposition"], phrase["text"]]))
+            )
+        lines.append(["", *cells])
+    return lines
 
 
 def clause_scores(

@@ -1,8 +1,8 @@
 """From the head words of a clause to whole phrases."""
 
-from torch_geometric.data import Data
-
-from gtree.tasks.clauses.rule import EMPTY, Clause, Tree
+from gtree.tasks.clauses.negation import negating_words
+from gtree.tasks.clauses.rule import Clause
+from gtree.tasks.clauses.tree import EMPTY, VERBS, Tree
 
 Span = tuple[int, int]
 """The first word, and the one past the last."""
@@ -17,13 +17,10 @@ _LEADING = {"case", "mark", "cc", "punct"}
 class Phrases:
     """Finds the words that go with a head in one tree or forest."""
 
-    def __init__(self, graph: Data) -> None:
-        self.tree = tree = Tree(graph)
-        order = [node for node, head in enumerate(tree.heads) if head == EMPTY]
-        for node in order:
-            order += self._children(node)
-        self._reach = [(node, node + 1) for node in range(graph.num_nodes)]
-        for node in reversed(order):
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._reach = [(node, node + 1) for node in range(len(tree.heads))]
+        for node in reversed(tree.top_down):
             if (head := tree.heads[node]) != EMPTY:
                 spans = self._reach[head], self._reach[node]
                 self._reach[head] = min(span[0] for span in spans), max(span[1] for span in spans)
@@ -31,27 +28,31 @@ class Phrases:
     def of(self, clause: Clause) -> list[Span | None]:
         """A span for each of the clause's roles."""
         arguments = (
-            None if n == EMPTY else self._argument(n, clause.predicate) for n in clause[1:4]
+            None if n == EMPTY else self.argument(n, clause.predicate) for n in clause[1:4]
         )
-        negation = None if clause.negation == EMPTY else (clause.negation, clause.negation + 1)
+        negation = None
+        if clause.negation != EMPTY:
+            words = negating_words(self.tree, clause.negation)
+            negation = words.start, words.stop
         return [self._predicate(clause), *arguments, negation]
-
-    def _children(self, node: int) -> list[int]:
-        return sorted(child for children in self.tree.below[node].values() for child in children)
 
     def _predicate(self, clause: Clause) -> Span:
         """A verb with its particles, or a noun or adjective with its modifiers."""
         tree, node = self.tree, clause.predicate
-        roles = _OF_A_NOUN if "cop" in tree.below[node] else _OF_ANY_PREDICATE
-        return self._around(node, {c for c in self._children(node) if tree.roles[c] in roles})
+        shares_copula = tree.roles[node] == "conj" and tree.tags[node] not in VERBS
+        roles = _OF_A_NOUN if shares_copula or "cop" in tree.below[node] else _OF_ANY_PREDICATE
+        return self._around(node, {c for c in self.tree.children(node) if tree.roles[c] in roles})
 
-    def _argument(self, node: int, predicate: int) -> Span:
+    def argument(self, node: int, predicate: int) -> Span:
         """The word's subtree, less the predicate's clause and a leading preposition or such."""
-        tree, children = self.tree, self._children(node)
+        tree, children = self.tree, self.tree.children(node)
         kept = {c for c in children if not self._reach[c][0] <= predicate < self._reach[c][1]}
         if len(kept) < len(children):  # The noun before a relative clause.
             kept = {c for c in kept if tree.roles[c] not in _OF_A_CLAUSE}
+        kept = {c for c in kept if (c < predicate) == (node < predicate)}
         for child in children:
+            if child not in kept:
+                continue
             if child > node or tree.roles[child] not in _LEADING or tree.tags[child] == "PART":
                 break
             kept.discard(child)
@@ -62,7 +63,7 @@ class Phrases:
 
     def _around(self, node: int, kept: set[int]) -> Span:
         """The span of a word and its ``kept`` dependents, up to the first that is not kept."""
-        start, end, children = node, node + 1, self._children(node)
+        start, end, children = node, node + 1, self.tree.children(node)
         for child in (c for c in reversed(children) if c < node):
             if child not in kept:
                 break

@@ -1,13 +1,12 @@
 """From a tree of Universal Dependencies to gold heaps. docs/treeheap.md gives the rule."""
 
-import copy
 from collections import defaultdict
 
 from torch_geometric.data import Data
 
-from gtree.graph import to_arcs
+from gtree.graph import Arc, to_arcs
 from gtree.nn.heap import count_slots
-from gtree.transforms import AddSharedArguments
+from gtree.transforms.shared_arguments import shared_arcs
 
 EMPTY = -1
 
@@ -47,26 +46,22 @@ def gold_heaps(tree: Data, depth: int = 1) -> list[list[int]]:
         A heap for each main predicate, as a list with the node in each slot, or -1 for an empty
             slot. :func:`slot_name` names the slots.
     """
-    basic = _dependents(tree)
-    predicates = _predicates(tree, basic)
-    if len(predicates) == 1 and not any("xcomp" in roles for roles in basic.values()):
-        return [_fill(predicates[0], basic, tree, depth)]  # There is nothing to share.
-    verbal, chosen = copy.copy(tree), set(predicates)
-    verbal.tags = ["VERB" if node in chosen else tag for node, tag in enumerate(tree.tags)]
-    verbal.relations = [relation.lower() for relation in tree.relations]
-    del verbal.edge_type
-    shared = _dependents(AddSharedArguments()(verbal))
+    arcs = [arc._replace(relation=arc.relation.lower()) for arc in to_arcs(tree)]
+    predicates = _predicates(tree, _dependents(arcs))
+    chosen = set(predicates)
+    is_verb = [node in chosen or tag in ("VERB", "AUX") for node, tag in enumerate(tree.tags)]
+    shared = _dependents(arcs + shared_arcs(arcs, tree.words, is_verb))
     return [_fill(predicate, shared, tree, depth) for predicate in predicates]
 
 
 def is_passive(tree: Data) -> bool:
     """Whether the first root is passive."""
-    return bool(_PASSIVE & _dependents(tree)[int(tree.root_mask.int().argmax())].keys())
+    return bool(_PASSIVE & _dependents(to_arcs(tree))[int(tree.root_mask.int().argmax())].keys())
 
 
-def _dependents(graph: Data) -> Dependents:
+def _dependents(arcs: list[Arc]) -> Dependents:
     below: Dependents = defaultdict(dict)
-    for dependent, head, relation in sorted(to_arcs(graph)):
+    for dependent, head, relation in sorted(arcs):
         kind = relation.lower().partition(":")[0]
         role = _ROLES.get(relation.lower()) or _ROLES.get(kind, kind)
         below[head].setdefault(role, []).append(dependent)
