@@ -103,6 +103,17 @@ def is_stratified(record: dict[str, Any]) -> bool:
     return record.get("stratified", False)
 
 
+def with_todays_digest(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Return the record of a run that is resumed, so that its data can be compared with ``new``'s.
+
+    The digest of a slots run covers its targets, and runs from before ``rare_words`` was recorded
+    made those by an earlier rule. They are recognised by where their data came from.
+    """
+    has_old_targets = old.get("task") == "slots" and "rare_words" not in old
+    has_same_sources = old.get("sources", new["sources"]) == new["sources"]
+    return old | {"data": new["data"]} if has_old_targets and has_same_sources else old
+
+
 def settings_to_resume(
     record: dict[str, Any], kind: type[Task], given: dict[str, Any]
 ) -> dict[str, Any]:

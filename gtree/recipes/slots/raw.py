@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import torch
-
 from gtree.io.text.parsers import load_parser
 from gtree.recipes.common import in_folder
 from gtree.recipes.depend import RECIPES as PARSERS
@@ -11,7 +9,6 @@ from gtree.support.progress import announce
 from gtree.tasks import Slots
 from gtree.tasks.clauses import clause_scores, clauses_by_rule
 from gtree.tasks.clauses.answers import as_answer
-from gtree.tasks.slots import gold_heaps
 from gtree.tasks.slots.folds import trained_parser
 from gtree.tasks.slots.prediction import learned_clauses
 from gtree.training.data import load_examples
@@ -38,8 +35,6 @@ def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
 
     by_rule = clause_scores(gold, list(map(clauses_by_rule, words, parses)))
     metrics |= {f"rule.test.clauses.{name}": value for name, value in by_rule.items()}
-    pairs = [(gold_heaps(a, 3), gold_heaps(b, 3)) for a, b in zip(test, parses, strict=True)]
-    right = torch.tensor([[a[0][:3] == b[0][:3], a == b] for a, b in pairs]).double().mean(0)
-    return metrics | dict(
-        zip(("rule.test.exact", "rule.test.all_slots"), right.tolist(), strict=True)
-    )
+    return metrics | {
+        f"rule.test.{name}": metrics[f"test.rule_{name}"] for name in ("exact", "all_slots")
+    }

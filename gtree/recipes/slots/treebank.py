@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from gtree.io.text.spacy import DEFAULT_PIPELINE, load_pipeline
+from gtree.io.text.spacy import DEFAULT_PIPELINE, describe_pipeline
 from gtree.recipes.common import in_folder
 from gtree.support.progress import announce
 from gtree.tasks import Slots, Task
@@ -26,7 +26,7 @@ def run(data: str, *, out: Any = None, **options: Any) -> dict[str, float]:
 
     The names of the scores on raw words begin with ``raw``.
     """
-    load_pipeline(options.get("pipeline", DEFAULT_PIPELINE))  # Fails now if it is missing.
+    describe_pipeline(options.get("pipeline", DEFAULT_PIPELINE))  # Fails now if it is missing.
     metrics: dict[str, float] = {}
     for prefix, (kernel, trees) in _MODELS.items():
         if options.get("progress", True):

@@ -7,7 +7,7 @@ from torch_geometric.data import Data
 from gtree.graph import to_arcs
 from gtree.tasks.slots.gold import EMPTY
 
-_COPULAS = {"be", "am", "is", "are", "was", "were", "been", "being", "'m", "'s", "'re", "m", "s"}
+COPULAS = {"be", "am", "is", "are", "was", "were", "been", "being", "'m", "'s", "'re", "m", "s"}
 
 
 def slots_by_rule(parse: Data, *, last_clause: bool = False) -> list[int]:
@@ -35,7 +35,7 @@ def slots_by_rule(parse: Data, *, last_clause: bool = False) -> list[int]:
     while last_clause and root in last_conjunct:
         root = last_conjunct[root]
         subject = below[root].get("nsubj", subject)
-    if parse.words[root].lower().replace("\u2019", "'") in _COPULAS:
+    if parse.words[root].lower().replace("\u2019", "'") in COPULAS:
         if "expl" in below[root]:
             return [root, first(root, "attr", "nsubj"), EMPTY]
         complement = first(root, "acomp", "attr")

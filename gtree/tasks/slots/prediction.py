@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 from torch_geometric.data import Data
 
 from gtree.io.text.parsers import is_model_folder, load_parser
 from gtree.tasks.base import Task
 from gtree.tasks.clauses import Clause
+from gtree.tasks.slots.by_rule import heaps_by_rule
 from gtree.tasks.slots.gold import EMPTY
 from gtree.tasks.slots.readings import readings
 from gtree.tasks.slots.sentences import split_forest, unlabelled
@@ -54,7 +56,29 @@ def sentences_of(model: Task, inputs: list[Text]) -> list[InputSentence]:
     return [s._replace(tree=tree) for s, tree in zip(sentences, trees, strict=True)]
 
 
-def fill_heaps(model: Task, encoded: Sequence[Data]) -> list[FilledHeap]:
+def learned_heaps(model: Task, trees: list[Data]) -> list[list[FilledHeap]]:
+    """Fill each sentence's main heap, and then one for each further predicate that it found."""
+    main = _fill_heaps(model, [readings(model, tree, [None]) for tree in trees])
+    pairs = zip(trees, main, strict=True)
+    again = [readings(model, tree, heap.further) for tree, heap in pairs if heap.further]
+    others = iter(_fill_heaps(model, again))
+    return [[heap, *(next(others) for _ in heap.further)] for heap in main]
+
+
+def rule_heaps(model: Task, trees: list[Data]) -> list[list[FilledHeap]]:
+    """Fill each sentence's heaps by the rule, with the model's probability of each choice."""
+    chosen = [heaps_by_rule(tree, model.head["depth"]) for tree in trees]
+    encoded = [
+        readings(model, tree, [None, *(heap[0] for heap in heaps[1:])]).update(
+            {"chosen": torch.tensor(heaps)}
+        )
+        for tree, heaps in zip(trees, chosen, strict=True)
+    ]
+    rated = iter(_fill_heaps(model, encoded))
+    return [[next(rated) for _ in heaps] for heaps in chosen]
+
+
+def _fill_heaps(model: Task, encoded: Sequence[Data]) -> list[FilledHeap]:
     """Run the model on graphs from :func:`readings`, and return the heap of each reading."""
     heaps: list[FilledHeap] = []
     for batch, outputs in model.run(encoded):

@@ -23,6 +23,7 @@ from gtree.tasks.clauses import clauses_by_rule
 from gtree.tasks.clauses.answers import as_answer
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.slots.answers import decode, heap_tree, named
+from gtree.tasks.slots.by_rule import heaps_by_rule
 from gtree.tasks.slots.clause_heap import ClauseHeap
 from gtree.tasks.slots.folds import trained_parser
 from gtree.tasks.slots.gold import EMPTY
@@ -30,9 +31,10 @@ from gtree.tasks.slots.hints import HINTS
 from gtree.tasks.slots.options import DEFAULTS, KERNELS, SlotsOptions
 from gtree.tasks.slots.prediction import (
     InputSentence,
-    fill_heaps,
     labelled_forests,
     learned_clauses,
+    learned_heaps,
+    rule_heaps,
     sentences_of,
 )
 from gtree.tasks.slots.readings import (
@@ -172,6 +174,9 @@ class Slots(Task):
             encoded.update(self.clause_heap.targets(data, encoded))
         encoded.is_further = torch.zeros(encoded.num_nodes, dtype=torch.bool)
         encoded.is_further[further] = True
+        if self.head["trees"] == "parsed":
+            heaps, right = heaps_by_rule(data, self.head["depth"]), data.gold.tolist()
+            encoded.rule_is_right = torch.tensor([[heaps[0][:3] == right[0][:3], heaps == right]])
         gold = pad(data.gold, (0, 0, 0, len(clauses)), value=EMPTY)
         return encoded.update({"gold": gold, "groups": torch.tensor([groups])})
 
@@ -201,6 +206,9 @@ class Slots(Task):
         marked = (ids[2] == PREDICATE).nonzero().flatten()
         nodes[reading[marked], 0] = marked
         probability[reading[marked], 0] = heap.tokens[marked, 0].detach()
+        if "chosen" in batch:  # The rule has filled the heaps, and the model only rates them.
+            nodes = torch.where(batch.chosen < 0, batch.chosen, batch.chosen + start)
+            probability = heap.log_prob(nodes).detach().exp()
         is_root = torch.arange(len(x), device=x.device) == nodes[reading, 0]
         outputs = {
             "nodes": torch.where(nodes < 0, nodes, nodes - start),
@@ -217,7 +225,10 @@ class Slots(Task):
         )
         log_prob = heap.log_prob(torch.where(batch.gold < 0, batch.gold, batch.gold + start))
         is_clause = ids[2][start] >= IN_CLAUSE
-        return {key: value for key, value in outputs.items() if key.startswith("clause_")} | {
+        scored = {key: value for key, value in outputs.items() if key.startswith("clause_")}
+        if "rule_is_right" in batch:
+            scored["rule_is_right"] = batch.rule_is_right
+        return scored | {
             "loss": scatter(losses * in_first, reading, 0, size) - (log_prob * ~is_clause).sum(1),
             "right": (outputs["nodes"] == batch.gold) | is_clause,
             "complete": scatter(missed, reading, 0, size) == 0,
@@ -234,31 +245,36 @@ class Slots(Task):
         faults = scatter(wrong.long(), first.cumsum(0) - 1)
         scores = exact_match(outputs["right"][first, :3], outputs["groups"])
         scores["all_slots"] = share(faults == 0)
+        if "rule_is_right" in outputs:
+            scores["rule_exact"], scores["rule_all_slots"] = map(
+                share, outputs["rule_is_right"].t()
+            )
         if self.clause_heap is not None:
             scores |= self.clause_heap.metrics(outputs, with_rule=self.head["trees"] == "parsed")
         return scores
 
-    def predict(self, inputs: Texts) -> list[Answer]:
+    def predict(self, inputs: Texts, *, by: str = "auto") -> list[Answer]:
         """Fill heaps from texts, lists of words, or dependency graphs.
 
         Each answer has ``text`` and ``heaps``, one for each main predicate. A heap is a dictionary
         of slots: ``root``, ``subject``, ``object``, and any lower slot that is filled, such as
-        ``object.subject``. A slot has its ``word``, the word's index ``token``, and a
-        ``probability``. ``word`` and ``token`` are ``None`` for an empty slot.
+        ``object.subject``. A slot has its ``word``, the word's index ``token``, and the model's
+        ``probability`` of that choice. ``word`` and ``token`` are ``None`` for an empty slot.
+
+        Args:
+            inputs: Texts, lists of words, or dependency graphs.
+            by: Who chooses the words: ``"model"``, or ``"rule"`` for a fixed rule on the parser's
+                trees. ``"auto"`` takes the rule if it had more dev sentences wholly right.
         """
+        if by == "rule" and self.head["trees"] != "parsed":
+            raise ValueError("This model reads trees without relations, so only by='model' works.")
+        by_rule = self._takes_rule(by, model="all_slots", rule="rule_all_slots")
         inputs = listed(inputs)
         sentences = self._sentences(inputs)
-        main = fill_heaps(self, [readings(self, s.tree, [None]) for s in sentences])
-        again = [
-            readings(self, sentence.tree, heap.further)
-            for sentence, heap in zip(sentences, main, strict=True)
-            if heap.further
-        ]
-        others = iter(fill_heaps(self, again))
-
+        heaps = (rule_heaps if by_rule else learned_heaps)(self, [s.tree for s in sentences])
         answers: list[Answer] = [{"text": as_text(text), "heaps": []} for text in inputs]
-        for (number, tokens, tree), heap in zip(sentences, main, strict=True):
-            for nodes, probabilities, _ in (heap, *(next(others) for _ in heap.further)):
+        for (number, tokens, tree), of_sentence in zip(sentences, heaps, strict=True):
+            for nodes, probabilities, _ in of_sentence:
                 answers[number]["heaps"].append(named(nodes, probabilities, tree.words, tokens))
         return answers
 
@@ -275,7 +291,8 @@ class Slots(Task):
             For each text, ``text`` and ``clauses``. A clause maps ``predicate``, ``subject``,
                 ``object``, ``recipient`` and ``negation`` to a phrase or ``None``. A phrase has its
                 ``text``, the character offsets ``start`` and ``end``, and its head's ``word`` and
-                index ``token``.
+                index ``token``. The predicate also has ``modifiers``: the clause's other phrases,
+                such as place and time, each with its ``preposition`` or ``None``.
 
         Example::
 
@@ -283,14 +300,12 @@ class Slots(Task):
             (answer,) = model.clauses("The guard did not fire.")
             print(answer["clauses"][0]["subject"]["text"])  # The guard
         """
-        if by not in ("auto", "model", "rule"):
-            raise ValueError(f"by must be auto, model or rule, got {by!r}.")
+        by_rule = self._takes_rule(by, model="clauses.f1", rule="clauses.rule_f1")
         if by == "model" and self.clause_heap is None:
             raise ValueError("This model has not learned clauses. Train one with --clauses.")
         texts = listed(texts)
-        forests, dev = labelled_forests(self, texts), self.record.get("metrics", {})
-        rule_wins = dev.get("dev.clauses.rule_f1", 0) > dev.get("dev.clauses.f1", 0)
-        if by == "rule" or self.clause_heap is None or (by == "auto" and rule_wins):
+        forests = labelled_forests(self, texts)
+        if by_rule or self.clause_heap is None:
             return list(map(clauses_by_rule, texts, forests))
         return list(map(as_answer, texts, forests, learned_clauses(self, forests)))
 
@@ -314,6 +329,14 @@ class Slots(Task):
                 Explanation(heap_tree(of_sentence), style="tree"),
             ]
         return replace(parts[0], below=parts[1:]) if parts else Explanation(heap_tree([]))
+
+    def _takes_rule(self, by: str, *, model: str, rule: str) -> bool:
+        """Whether the rule answers. ``model`` and ``rule`` name the dev scores that decide."""
+        if by not in ("auto", "model", "rule"):
+            raise ValueError(f"by must be auto, model or rule, got {by!r}.")
+        scores = self.record.get("metrics", {})
+        rule_wins = scores.get(f"dev.{rule}", 0) > scores.get(f"dev.{model}", 0)
+        return by == "rule" or (by == "auto" and rule_wins)
 
     def _sentences(self, inputs: list[Text]) -> list[InputSentence]:
         has_text = not all(isinstance(text, Data) for text in inputs)

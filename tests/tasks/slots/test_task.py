@@ -52,7 +52,8 @@ def test_raw_text_with_new_words(on_text):
             "Alice opened the door and closed the window.",
             "Alice opened the door. Bob closed it.",
             " ",
-        ]
+        ],
+        by="model",
     )
     opened = {"root": "opened", "subject": "Alice", "object": "door"}
     assert words(passive) == [opened]
@@ -64,6 +65,48 @@ def test_raw_text_with_new_words(on_text):
     assert on_text.describe(blank) == ["-", " "]
     assert on_text.describe(short)[0].startswith("root = opened (")
     assert all(0.5 < slot["probability"] <= 1 for slot in passive["heaps"][0].values())
+
+
+def test_the_rule_answers_where_it_is_better_on_dev_data(nlp, corpus, on_gold, monkeypatch):
+    dev = corpus[1::10]
+    model = gtree.train("slots", corpus[::40], dev=dev, epochs=1, **QUICK)
+    scores, texts = model.record["metrics"], [tree.words for tree in dev]
+    by_rule, by_model = (model.predict(texts, by=by) for by in ("rule", "model"))
+    assert scores["dev.rule_all_slots"] > scores["dev.all_slots"]
+    assert model.predict(texts) == by_rule != by_model
+
+    found = [[[slot["token"] for slot in h.values()] for h in a["heaps"]] for a in by_rule]
+    gold = [gold_heaps(tree, 1)[0] for tree in dev]
+    exact = [
+        heaps[0][:3] == [n if n >= 0 else None for n in top]
+        for heaps, top in zip(found, gold, strict=True)
+    ]
+    assert scores["dev.rule_exact"] == pytest.approx(sum(exact) / len(dev))
+    pairs = zip(by_rule, by_model, strict=True)
+    subjects = [[own["heaps"][0]["subject"] for own in pair] for pair in pairs]
+    agreed = [(one, other) for one, other in subjects if one["token"] == other["token"]]
+    assert agreed
+    assert all(one == pytest.approx(other, abs=1e-5) for one, other in agreed)
+
+    monkeypatch.setitem(scores, "dev.all_slots", scores["dev.rule_all_slots"])
+    assert model.predict(texts) == by_model
+    with pytest.raises(ValueError, match="only by='model' works"):
+        on_gold.predict(dev, by="rule")
+
+
+@pytest.mark.parametrize(
+    ("text", "heaps"),
+    [
+        ("The door was opened by Alice.", [["opened", "Alice", "door"]]),
+        ("The soup is hot and the tea is cold.", [["hot", "soup", None], ["cold", "tea", None]]),
+        ("She said that it is in the box.", [["said", "She", "box", "it"]]),
+        ("There is a dog.", [["is", "dog", None]]),
+        ("He was arrested and sued the city.", [["arrested", None, "He"], ["sued", "He", "city"]]),
+    ],
+)
+def test_the_rule_reads_spacys_trees_as_those_of_ud(on_text, text, heaps):
+    (answer,) = on_text.predict(text, by="rule")
+    assert [list(heap.values()) for heap in words(answer)] == heaps
 
 
 @pytest.mark.parametrize("name", ["on_gold", "on_text"])
@@ -141,7 +184,7 @@ def test_the_treebank_experiment_has_every_column(nlp, corpus, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text,label\nHi,x\n", "a.csv: this task learns from CoNLL-U"),
+        ("a.csv", "text,label\nHi,x\n", "a.csv: .* slots learns from CoNLL-U"),
         ("a.conllu", "", "holds no examples"),
         ("a.conllu", "1\tGo\t_\t_\t_\t_\t0\t_\t_\t_\n2\ton\t_\t_\t_\t_\t1\t_\t_\t_\n", ":1: gold"),
         ("a.conllu", "1\tin\t_\t_\t_\t_\t0\t_\t_\t_\n2\tit\t_\t_\t_\t_\t1\tpobj\t_\t_\n", "'pobj'"),
