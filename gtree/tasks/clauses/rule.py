@@ -96,7 +96,7 @@ class Rule:
             preposition = []
         return Modifier(preposition, self._nouns.get(head, head))
 
-    def _arguments(self, predicate: int) -> list[int]:
+    def _arguments(self, predicate: int) -> tuple[int, int, int]:
         """The subject, object and recipient, as they would be in an active clause."""
         tree, below, verb = self.tree, self._below[predicate], self.tree.words[predicate]
         subject, passive = first(below, "nsubj", "agent"), first(below, "passive")
@@ -127,7 +127,7 @@ class Rule:
         for node in (subject, thing, recipient):
             head = EMPTY if node == EMPTY else self._phrase(predicate, node).head
             heads.append(EMPTY if head in (predicate, *heads) else head)
-        return heads
+        return heads[0], heads[1], heads[2]
 
     def _recipient(self, predicate: int) -> int:
         tree = self.tree
