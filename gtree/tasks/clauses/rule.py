@@ -71,11 +71,9 @@ class Rule:
             *clause,
             *(negating_words(tree, clause.negation) if clause.negation != EMPTY else ()),
         }
-        roles = (
-            (*_MODIFIERS, "nmod")
-            if tree.tags[predicate] not in ("NOUN", "PROPN", "PRON", "NUM")
-            else _MODIFIERS
-        )
+        # UD 1 labels a verb's phrases nmod. Those of a noun are part of the predicate.
+        is_verbal = tree.tags[predicate] in (*VERBS, "ADJ") and "cop" not in tree.below[predicate]
+        roles = (*_MODIFIERS, "nmod") if is_verbal else _MODIFIERS
         found = []
         for node in sorted(n for role in roles for n in self._below[predicate].get(role, ())):
             preposition, head = self._phrase(predicate, node)
