@@ -162,7 +162,7 @@ def _recall(
         checkpoint = Checkpoint(model.state_dict(), {"record": model.record})
     else:
         return None
-    old = checkpoint.values["record"]
+    old = migrations.with_todays_digest(checkpoint.values["record"], record)
     stopped = (folder / CHECKPOINT).exists() or not old.get("finished")
     may_differ = {"processes", "backend", "checkpoint_every", "tensorboard"}
     if stopped:
