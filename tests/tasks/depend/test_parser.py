@@ -10,7 +10,7 @@ from gtree.graph import from_heads
 from gtree.io.text.spacy import load_pipeline
 from gtree.tasks.depend import attachment_scores
 from gtree.tasks.depend.biaffine import Biaffine
-from gtree.tasks.slots import folds, sentences
+from gtree.tasks.slots import sentences
 
 
 def test_spacy_splits_where_it_can_and_a_contraction_becomes_its_words(spanish, write):
@@ -172,7 +172,7 @@ def test_slots_reads_its_training_text_through_parsers_that_never_saw_it(
         seen.append((len(trees), options["bilstm"]))
         return train(task, trees, **options)
 
-    monkeypatch.setattr(folds.gtree, "train", spy, raising=False)
+    monkeypatch.setattr("gtree.training.run.train", spy)
     settings = {"pipeline": chinese, "folds": 2, "hidden": 16, "batch_size": 4, "lr": 0.01}
     model = train("slots", file, epochs=8, out=tmp_path / "model", **settings)
     assert seen == [(18, 24)] * 2
