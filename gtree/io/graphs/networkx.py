@@ -54,19 +54,19 @@ def from_networkx(
         }
     )
     whole, nodes, edges = record["graph"], record["nodes"], record["edges"]
-    direction = direction or whole.get("direction")
+    stated: str | None = direction or whole.get("direction")
     if not graph.is_directed():
         rooted = towards_root(ends, len(ids), ids.get(whole.get("root") if root is None else root))
         if rooted is None:
             raise ValueError("An undirected graph must be a tree, with root= naming a node of it.")
-        ends, direction = rooted, UP
+        ends, stated = rooted, UP
     elif root is not None:
         raise ValueError("root= is for undirected trees; a directed graph takes direction=.")
-    if direction != DOWN and not any("rank" in edge for edge in edges):
+    if stated != DOWN and not any("rank" in edge for edge in edges):
         for edge, rank in zip(edges, _ranks_as_added(graph, ends), strict=True):
             edge["rank_as_added"] = rank
 
-    raw = graph_with_fields(list(map(node_name, graph)), nodes, ends, edges, direction, "y")
+    raw = graph_with_fields(list(map(node_name, graph)), nodes, ends, edges, stated, "y")
     (data,) = through_own_schema([raw], lambda *_: None)  # A model says what it leaves unread.
     if any("y" in node for node in nodes):
         data.node_y = _numbers([node.get("y", NO_LABEL) for node in nodes])
