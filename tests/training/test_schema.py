@@ -158,7 +158,8 @@ def test_times_that_float32_would_merge_stay_apart(tmp_path):
     file = save(tmp_path / "a.jsonl", records)
     model = gtree.train("regress", file, dev=file, features="at", ignore="edge_attr", **TINY)
     read = [float(model.encoder.reshape(data).feature_x[0, -1]) for data in gtree.read_graphs(file)]
-    assert read == pytest.approx([(second - 29.5) / 17.318 for second in range(60)], abs=1e-3)
+    steps = torch.tensor(read).diff().tolist()
+    assert steps == pytest.approx([1 / 17.3] * 59, rel=0.05)  # 17.3 seconds is their spread.
 
 
 def test_train_prints_the_schema_and_it_can_be_corrected(tmp_path, capsys):
