@@ -20,6 +20,7 @@ _BILSTM = {"layer": "bilstm", "hidden": 80, "epochs": 5}
 
 _LISTOPS = SYMBOLS | {"layer": "n-ary", "lr": 0.005, "batch_size": 64}
 _LISTOPS |= {"epochs": 8, "steady_epochs": 3, "lr_decay": 0.6}
+_SHORT = {"layer": "auto", "lr": 0.004, "epochs": 4, "steady_epochs": 2, "lr_decay": 0.4}
 
 
 class _ListOps(Recipe):
@@ -52,6 +53,6 @@ RECIPES = {
     "sst-encoder-bilstm": _sst("Baseline: a BiLSTM over them", _ENCODER | _BILSTM),
     "listops": _listops("Nested operations on lists, by a binary Tree-LSTM"),
     "listops-operators": _listops(
-        "Child-Sum, with each operator above its arguments", "listops-operators", layer="child-sum"
+        "The default layer, with each operator above its arguments", "listops-operators", **_SHORT
     ),
 }

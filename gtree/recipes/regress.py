@@ -13,7 +13,8 @@ def _na(description: str, **changes: Any) -> Recipe:
 
 
 RECIPES = {
-    "na": _na("The accuracy of neural architectures, by Child-Sum", layer="child-sum"),
+    "na": _na("The accuracy of neural architectures, by the default layer", lr=0.002),
+    "na-child-sum": _na("The same by Child-Sum", layer="child-sum"),
     "na-dagnn": _na("The same by DAGNN", layer="dagnn", hidden=64),
     "na-gin": _na("Baseline: five layers of GIN", layer="gin", hidden=64, lr=0.002),
 }
