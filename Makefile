@@ -63,7 +63,9 @@ benchmark: peers
 	$(BIN)/python benchmarks/epoch.py
 	$(BIN)/python benchmarks/shards.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/circuits.py
 	$(BIN)/python benchmarks/share_subtrees.py
+	TRITON_INTERPRET=1 $(BIN)/python benchmarks/gpu_kernels.py
 
 # Runs in the Python at hand, whose torch, PyG and Triton suit its card. It needs no spaCy.
 GPU_NEEDS := accelerate conllu filelock hypothesis numba pooch pytest rich safetensors scipy webencodings
@@ -77,6 +79,7 @@ gpu:
 	$(PYTHON) benchmarks/tree_lstm.py --device cuda
 	$(PYTHON) benchmarks/tree_lstm.py --device cuda --dtype bfloat16
 	$(PYTHON) benchmarks/epoch.py --device cuda
+	$(PYTHON) benchmarks/circuits.py --device cuda
 
 # Without a pipeline the demo runs on stored parses, and the tests that parse are skipped.
 setup: $(VENV)/.installed

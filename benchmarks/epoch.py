@@ -93,7 +93,6 @@ def report(trees: Sequence[Data], batch_size: int, device: str, rounds: int) -> 
     settings = Settings(batch_size=batch_size, cpu=device == "cpu")
     config = EncoderConfig(layer="n-ary", word_size=300, hidden=150)
     encoder = TreeEncoder(config, Vocabulary.from_graphs(trees))
-    encoder.layer.backend = "auto" if device == "cpu" else "triton"
     model = Classifier(encoder, **Classifier.plan_head([trees])).to(device)
     encoded = [model.encode(tree) for tree in trees]
     trainer, peer = Trainer(model, encoded, settings), Peer(model, encoded, settings)

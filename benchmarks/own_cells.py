@@ -6,7 +6,7 @@ python benchmarks/own_cells.py
 import argparse
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import cells
@@ -14,7 +14,7 @@ import corpora
 import torch
 from timing import hardware, milliseconds, peak_megabytes
 from torch import Tensor
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 from tree_lstm import IN, OUT, sample
 
 from gtree import nn
@@ -36,10 +36,23 @@ CELLS: dict[str, Callable[[int, int], nn.TreeConv]] = {
     "`ChildSumTreeLSTM`, typed": partial(nn.ChildSumTreeLSTM, num_relations=cells.RELATIONS),
     "`DAGConv`": nn.DAGConv,
     "`TreeGRU`": nn.TreeGRU,
+    "`GatedSum`": nn.GatedSum,
     "`AttentiveTreeLSTM`": nn.AttentiveTreeLSTM,
     "`GatedRecursiveNet`": nn.GatedRecursiveNet,
     "`RNTN`, 300 -> 25": lambda inputs, _: nn.RNTN(inputs, 25, scale=2 / 25),
 }
+
+
+def batches(trees: Sequence[Data], size: int, count: int) -> tuple[list[Batch], list[Batch]]:
+    """Batches of the trees as they are, and of the binarised trees."""
+    trees = [trees[i] for i in range(0, len(trees), 5)]  # Enough to draw from.
+    plain, binary = (
+        sample(own, size, count, torch.ones(0)) for own in (trees, list(map(Binarize(), trees)))
+    )
+    for batch in plain:
+        batch.edge_type = torch.randint(cells.RELATIONS, (batch.num_edges,))
+        batch.edge_weight = torch.rand(batch.num_edges)
+    return plain, binary
 
 
 def step(layer: nn.TreeConv, batch: Batch) -> list[Tensor]:
@@ -70,24 +83,17 @@ def main() -> None:
     options = parser.parse_args()
     torch.manual_seed(0)
     corpus, trees = corpora.load("EWT")
-    trees = [trees[i] for i in range(0, len(trees), 5)]  # Enough to draw from.
-    plain, binary = (
-        sample(own, options.batch, min(50, 1 + 250 // options.batch), torch.ones(0))
-        for own in (trees, list(map(Binarize(), trees)))
-    )
-    for batch in plain:
-        batch.edge_type = torch.randint(cells.RELATIONS, (batch.num_edges,))
-        batch.edge_weight = torch.rand(batch.num_edges)
+    plain, binary = batches(trees, options.batch, min(50, 1 + 250 // options.batch))
     step(nn.TRNN(IN, OUT), binary[0])  # Loads the kernel.
 
     steps: dict[str, list[Callable[[], list[Tensor]]]] = {}
     first = {}
     for name in (name for name in CELLS if options.only in name):
         layer = CELLS[name](IN, OUT)
-        batches, twin = binary if hasattr(layer, "arity") else plain, copy.deepcopy(layer)
+        own_batches, twin = binary if hasattr(layer, "arity") else plain, copy.deepcopy(layer)
         twin.backend = "propagate"
         for key, own in ((name, layer), (f"{name}, plain", twin)):
-            steps[key] = [partial(step, own, batch) for batch in batches]
+            steps[key] = [partial(step, own, batch) for batch in own_batches]
         started = time.perf_counter()
         steps[name][0]()
         first[name] = time.perf_counter() - started

@@ -35,11 +35,11 @@ Step = Callable[[], list[Tensor]]
 def contenders(layer: Layer) -> dict[str, Contender]:
     on_cpu = layer.U_f.is_cpu
     builders: dict[str, Callable[..., Contender]] = {
-        "gtree": partial(peers.with_gtree, backend="auto" if on_cpu else "triton")
+        "gtree": partial(peers.with_gtree, backend="auto")
     }
     if not on_cpu:
         builders["gtree, scheduled by the loader"] = partial(builders["gtree"], scheduled=True)
-    for backend in ("torch", "propagate"):
+    for backend in ("torch", "propagate") if on_cpu else ("triton", "torch", "propagate"):
         builders[f"gtree, `{backend}`"] = partial(peers.with_gtree, backend=backend)
     builders["level loop"] = peers.with_level_loop
     if isinstance(layer, ChildSumTreeLSTM) and layer.U_f.dtype == torch.float32:

@@ -147,3 +147,12 @@ def test_the_experiments_on_images_run_and_carry_on_from_their_log(
     module.main()
     assert capsys.readouterr().out.count(expected) == 2
     assert len((tmp_path / "runs.jsonl").read_text().splitlines()) == 1
+
+
+def test_a_circuit_is_read_and_raced(benchmark_module, write, capsys):
+    """Gate 71 is 1 and not 70; gate 72 is 71 and 1. A difference of 139 takes two bytes."""
+    circuits = import_module("circuits")
+    data = circuits.read_aiger(write("a.aig", b"aig 72 70 0 1 2\n144\n\x01\x8b\x01\x02\x8c\x01"))
+    assert data.edge_index.tolist() == [[70, 1, 71, 1], [71, 71, 72, 72]]
+    circuits.report("a", data, "cpu", rounds=1)
+    assert capsys.readouterr().out.startswith("| `a` | 73 | 3 | ")

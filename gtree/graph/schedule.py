@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gtree.graph.levels import Ints
-from gtree.graph.links import Links, edge_links, slot_links
 from gtree.graph.plan import Plan, make_plan
 from gtree.graph.routes import Routes, arrival_of, make_routes
 from gtree.graph.transfer import to_device, to_host
@@ -162,29 +161,6 @@ class Schedule:
             )
         return rank
 
-    def slots(self, edge_rank: Tensor | None, arity: int) -> Tensor | None:
-        """Return the position of each inner node's k-th child, as ``[N - leaves, arity]``.
-
-        Rows are in the schedule's order, and a missing child has position ``N``. The result is
-        ``None`` if no such table exists. That happens only for the :attr:`reverse` of a DAG in
-        which a node has the same rank under two parents.
-        """
-        slot = self._slot_of_edges(edge_rank, arity)
-        if slot is None:
-            return None
-        table = np.full((self.num_nodes - self.num_leaves) * arity, self.num_nodes)
-        table[slot] = self._plan.child
-        return self._send(table).view(-1, arity)
-
-    def links(self) -> Links:
-        """Return the index arrays that numba and Triton kernels read, for unordered children."""
-        return edge_links(self._plan)
-
-    def ordered_links(self, edge_rank: Tensor | None, arity: int) -> Links | None:
-        """As :meth:`links`, for ordered children. Returns ``None`` whenever :meth:`slots` does."""
-        slot = self._slot_of_edges(edge_rank, arity)
-        return None if slot is None else slot_links(self._plan, slot, arity)
-
     def check(self, edge_index: Tensor, num_nodes: int) -> None:
         """Raise ``ValueError`` if this schedule was made for another graph.
 
@@ -197,11 +173,6 @@ class Schedule:
                 f"{edge_index.size(-1)} edges). "
                 "Make a new Schedule(edge_index, num_nodes) whenever edge_index changes."
             )
-
-    def _slot_of_edges(self, edge_rank: Tensor | None, arity: int) -> Ints | None:
-        rank = self.check_ranks(edge_rank, arity)[self._plan.edge_order]
-        slot = (self._plan.parent - self.num_leaves) * arity + rank
-        return None if self._top_down and _repeated(slot).any() else slot
 
     def _check_rank_shape(self, edge_rank: Tensor) -> None:
         if edge_rank.shape != (self.num_edges,) or edge_rank.is_floating_point():
