@@ -48,7 +48,7 @@ class Launches(TorchDispatchMode):
     def __torch_dispatch__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if not function.is_view:
+        if function.namespace == "aten" and not function.is_view:
             self.counts[name_of(function)] += 1
         return function(*args, **(kwargs or {}))
 
