@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gtree.graph import Schedule
 from gtree.graph.routes import Inboxes
+from gtree.nn import level_norms
 
 
 def offered(
@@ -56,22 +57,22 @@ def propagate_levels(
     """Compute all states, level by level. ``inputs`` is what ``layer.prepare`` returned."""
     routes, shapes, pieces = schedule.routes, layer.state_shapes(), _split(layer, inputs, schedule)
     inboxes = Inboxes(routes, [x.new_zeros(0, *shape) for shape in shapes])
-    for level, size in enumerate(schedule.level_nodes):
-        arguments = {name: per_level[level] for name, per_level in pieces.items()} | {
-            "level": level
-        }
-        for name, arrived in zip(layer.state_names, inboxes.take(level), strict=True):
-            arguments[f"{name}_j"] = arrived
-        edges = routes.edge_index[level]
-        edges = edges if layer.flow == "source_to_target" else edges.flip(0)
-        states = step(layer, edges, (schedule.level_edges[level], size), arguments)
-        if [state.shape for state in states] != [(size, *shape) for shape in shapes]:
-            raise ValueError(
-                f"{type(layer).__name__}.update must return {', '.join(layer.state_names)} with "
-                f"a row of shape {', '.join(str(list(shape)) for shape in shapes)} for each of "
-                f"{size} nodes; got {', '.join(str(list(state.shape)) for state in states)}."
-            )
-        inboxes.post(level, states)
+    with level_norms.refused(layer):
+        for level, size in enumerate(schedule.level_nodes):
+            arguments = {name: per_level[level] for name, per_level in pieces.items()}
+            arguments["level"] = level
+            for name, arrived in zip(layer.state_names, inboxes.take(level), strict=True):
+                arguments[f"{name}_j"] = arrived
+            edges = routes.edge_index[level]
+            edges = edges if layer.flow == "source_to_target" else edges.flip(0)
+            states = step(layer, edges, (schedule.level_edges[level], size), arguments)
+            if [state.shape for state in states] != [(size, *shape) for shape in shapes]:
+                raise ValueError(
+                    f"{type(layer).__name__}.update must return {', '.join(layer.state_names)} "
+                    f"with a row of shape {', '.join(str(list(shape)) for shape in shapes)} for "
+                    f"each of {size} nodes; got {', '.join(str(list(s.shape)) for s in states)}."
+                )
+            inboxes.post(level, states)
     return inboxes.states(schedule.position)
 
 

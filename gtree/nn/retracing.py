@@ -1,51 +1,90 @@
-"""Reuses the traced program of gtree's own Tree-LSTMs. Tracing is a third of a one-sentence step.
+"""Reuses a layer's program where it is proved that a trace would give the same one again.
 
-A user's cell may read anything, so it is traced at every call. These cells read only their
-arguments, their own weights and a few attributes. If those are as before, so is the program.
+Tracing is a third of a call on one sentence. ``gtree.compiler.trace.reads`` has the proof.
 """
 
 from collections.abc import Callable
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
+from weakref import ref
 
+import torch
 from torch import Tensor
 
 from gtree.compiler.program.program import Program
 from gtree.compiler.trace.calls import Given
+from gtree.compiler.trace.observer import Observer
+from gtree.compiler.trace.reads import PLAIN, Reads, Unprovable
 
-_last: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
-"""For each layer: what its last trace saw, the program, and where its tensors and numbers are."""
+_MOST_PROOFS = 4
+"""Enough for training and evaluation, with and without gradients."""
+
+
+class _Proof(NamedTuple):
+    layer: Any
+    call: Any
+    """What the call's arguments and torch's modes were like."""
+    reads: Reads
+    program: Program
+    tensors: list[Tensor | int]
+    """Those of the program: a weight itself, or the place of an argument."""
+    numbers: list[float]
+
+
+class Proofs:
+    """A layer's proofs. A copied or pickled layer starts without any."""
+
+    def __init__(self) -> None:
+        self.latest: list[_Proof] = []
+        self.traces = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Proofs, ()
 
 
 def remembered(
-    layer: Any, given: Given, offered: list[tuple[str, Any, Any]], capture: Callable[[], Any]
+    layer: Any,
+    given: Given,
+    offered: list[tuple[str, Any, Any]],
+    capture: Callable[[Given, Observer | None], Any],
+    setting: Any,
 ) -> Any:
-    """Return the layer's last program if it is still valid, and otherwise call ``capture``.
+    """Return the program of an earlier call if it is still valid, and otherwise call ``capture``.
 
-    Either way, ``given`` ends up with the tensors and numbers that the program reads.
+    Either way, ``given`` ends up with the tensors and numbers that the program reads. ``setting``
+    is anything else that the trace depends on.
     """
-    values = [*(value for _, _, value in offered), *layer._parameters.values()]
-    places = {id(value): place for place, value in enumerate(values)}
-    seen = (
-        (given.dtype, given.device, layer.flow, layer.aggr_module, layer.out_channels),
-        [(name, rows) for name, rows, _ in offered],
-        [(places[id(v)], _form(v, place < len(offered))) for place, v in enumerate(values)],
-        list(layer._parameters),
-    )
-    last = _last.get(layer)
-    if last is not None:
-        seen_before, program, tensor_places, numbers = last
-        if seen_before == seen:
-            given.tensors, given.numbers = [values[place] for place in tensor_places], numbers
-            return program
-    program = capture()
-    if isinstance(program, Program) and all(id(tensor) in places for tensor in given.tensors):
-        _last[layer] = seen, program, [places[id(t)] for t in given.tensors], given.numbers
+    proofs = vars(layer).get("_proofs") or vars(layer).setdefault("_proofs", Proofs())
+    places = {id(value): place for place, (_, rows, value) in enumerate(offered) if rows}
+    call = [given.dtype, given.device, torch.is_grad_enabled(), setting]
+    for name, rows, value in offered:
+        if rows:
+            form = value.shape[1:], value.dtype, value.device, value.layout, places[id(value)]
+        elif type(value) in PLAIN:
+            form = value
+        else:
+            return capture(given, None)
+        call += name, rows, type(value), form
+    for proof in proofs.latest:
+        if proof.call == call and proof.layer() is layer and proof.reads.are_unchanged():
+            given.tensors = [offered[t][2] if type(t) is int else t for t in proof.tensors]
+            given.numbers = proof.numbers
+            return proof.program
+
+    # A proof costs several traces, so a layer that keeps changing gets ever fewer tries.
+    proofs.traces += 1
+    if proofs.traces > _MOST_PROOFS and proofs.traces.bit_count() > 1 and proofs.traces % 256:
+        return capture(given, None)
+    program = capture(given, observer := Observer())
+    is_both = any(rows and given.is_shared(value) for _, rows, value in offered)
+    if not isinstance(program, Program) or not given.is_reusable or is_both:
+        return program
+    try:
+        reads = Reads(layer, observer)
+    except Unprovable:
+        return program
+    # A cell that changes what it reads, such as a global counter, does so in this trace too.
+    if capture(Given(given.dtype, given.device), None) is program and reads.are_unchanged():
+        tensors = [places.get(id(tensor), tensor) for tensor in given.tensors]
+        proof = _Proof(ref(layer), call, reads, program, tensors, given.numbers)
+        proofs.latest = [proof, *proofs.latest][:_MOST_PROOFS]
     return program
-
-
-def _form(value: Any, has_rows: bool) -> Any:
-    if not isinstance(value, Tensor):
-        return value
-    layout = value.shape[1:] if has_rows else (value.shape, value.stride())
-    return type(value), value.layout, value.dtype, value.device, layout

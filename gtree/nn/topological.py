@@ -1,5 +1,7 @@
 """A stock PyG convolution, run level by level."""
 
+import copy
+import math
 import re
 from collections.abc import Callable
 from inspect import Parameter, signature
@@ -7,13 +9,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.modules.batchnorm import _NormBase
-from torch_geometric.nn import Linear, MessagePassing, norm
+from torch.nn.functional import dropout, leaky_relu
+from torch.nn.parameter import is_lazy
+from torch_geometric.nn import GATv2Conv, Linear, MessagePassing
+from torch_geometric.utils import scatter
 
+from gtree.compiler.trace.effects import has_hooks
+from gtree.nn import level_norms
 from gtree.nn.tree_conv import TreeConv
 
 _EDGE_ARGUMENTS = "edge_attr", "edge_weight", "edge_type"
-_OVER_NODES = _NormBase, norm.GraphNorm, norm.PairNorm
 
 
 class Topological(TreeConv):
@@ -27,7 +32,7 @@ class Topological(TreeConv):
     take source and target features as a pair. Sources have ``out_channels`` features and targets
     ``in_channels``, so make it with ``in_channels=(out, in)``, or with one size for both. A
     convolution that adds self-loops, as ``GATv2Conv`` does by default, also gets x_v as a source,
-    so its two sizes must be equal.
+    so its two sizes must be equal. One that reads nothing but the children is refused.
 
     Args:
         conv: The convolution, such as ``SAGEConv``, ``GATv2Conv``, ``GINConv`` or
@@ -51,8 +56,6 @@ class Topological(TreeConv):
         print(layer(x, edge_index).shape)  # torch.Size([3, 16])
     """
 
-    backends = ("propagate",)
-
     def __init__(
         self,
         conv: MessagePassing,
@@ -69,6 +72,12 @@ class Topological(TreeConv):
                 f"{type(conv).__name__} reads {source} numbers from a child, whose state has "
                 f"{width}. Make it with in_channels=({width}, {target})."
             )
+        if _ignores_own_input(conv, width, width if target == -1 else target):
+            raise ValueError(
+                f"This {type(conv).__name__} reads only a node's children, so no x would ever "
+                "enter at the leaves, and the output would not depend on x. Make it with "
+                "add_self_loops=True, residual=True or root_weight=True, whichever it has."
+            )
         super().__init__(target, width, flow=flow)
         self.conv, self.act = conv, act
         self._edge_arguments = set(_EDGE_ARGUMENTS) & set(signature(conv.forward).parameters)
@@ -81,13 +90,14 @@ class Topological(TreeConv):
     def aggregate(
         self,
         inputs: Tensor,
+        edge_index: Tensor,
         index: Tensor,
         x: Tensor,
         edge_attr: Tensor | None = None,
         edge_weight: Tensor | None = None,
         edge_type: Tensor | None = None,
     ) -> Tensor:
-        conv, sources = self.conv, inputs
+        conv = self.conv
         has_loops = getattr(conv, "add_self_loops", False)
         if x.size(1) != self.out_channels and (has_loops or hasattr(conv, "eps")):
             advice = " Or make it with add_self_loops=False, residual=True." if has_loops else ""
@@ -95,23 +105,71 @@ class Topological(TreeConv):
                 f"{type(conv).__name__} adds a node's x to its children's states, so x needs "
                 f"{self.out_channels} columns, got {x.size(1)}. Project x first.{advice}"
             )
+        if has_loops and _has_plain_attention(conv):
+            return _attend(conv, x, inputs, index, edge_attr)
+        edges = edge_index if self.flow == "source_to_target" else edge_index.flip(0)
         if has_loops:  # PyG then links source i to target i.
-            sources = torch.cat([x, inputs])
-        rows = torch.arange(len(sources) - len(inputs), len(sources), device=index.device)
+            inputs, edges = torch.cat([x, inputs]), torch.stack([edges[0] + x.size(0), index])
         given = zip(_EDGE_ARGUMENTS, (edge_attr, edge_weight, edge_type), strict=True)
         on_edges = {name: value for name, value in given if value is not None}
-        # An explainer's mask is for the whole graph, and has been applied to the inputs.
-        explains, conv._explain = conv._explain, False
-        try:
-            return conv((sources, x), torch.stack([rows, index]), **on_edges)
-        finally:
-            conv._explain = explains
+        if conv.explain:  # The mask is for the whole graph, and has been applied to the inputs.
+            conv = copy.copy(conv)
+            conv._explain = False
+        return conv((inputs, x), edges, **on_edges)
 
     def update(self, inputs: Tensor) -> Tensor:
         return inputs if self.act is None else self.act(inputs)
 
     def __repr__(self) -> str:
         return f"Topological({self.conv})"
+
+
+def _has_plain_attention(conv: Any) -> bool:
+    """Whether ``_attend`` computes what this convolution does."""
+    is_stock = type(conv) is GATv2Conv and not has_hooks(conv)
+    return is_stock and conv.aggr in ("add", "sum") and isinstance(conv.fill_value, str)
+
+
+def _attend(conv: Any, x: Tensor, h_j: Tensor, index: Tensor, edge_attr: Tensor | None) -> Tensor:
+    """``GATv2Conv`` with self-loops. PyG adds those as edges, which a fused sweep has no rows for.
+
+    Here a node's own term joins the softmax over its children.
+    """
+    heads, size = (conv.heads, conv.out_channels), x.size(0)
+    own, sent = conv.lin_l(x).unflatten(1, heads), conv.lin_l(h_j).unflatten(1, heads)
+    query = conv.lin_r(x).unflatten(1, heads)
+    pairs = [query + own, query.index_select(0, index) + sent]
+    if edge_attr is not None:
+        edge_attr = edge_attr.unsqueeze(1) if edge_attr.dim() == 1 else edge_attr
+        on_loops = scatter(edge_attr, index, 0, size, conv.fill_value)
+        for k, attributes in enumerate((on_loops, edge_attr)):
+            pairs[k] = pairs[k] + conv.lin_edge(attributes).unflatten(1, heads)
+    scores = [(leaky_relu(p, conv.negative_slope) * conv.att).sum(2, keepdim=True) for p in pairs]
+
+    top = scores[0].detach()
+    if h_j.size(0):
+        top = top.maximum(scatter(scores[1].detach(), index, 0, size, "max"))
+    weights = (scores[0] - top).exp(), (scores[1] - top.index_select(0, index)).exp()
+    total = weights[0] + scatter(weights[1], index, 0, size)
+    kept = [dropout(weight, conv.dropout, conv.training) for weight in weights]
+    out = (kept[0] * own + scatter(kept[1] * sent, index, 0, size)) / total
+    out = out.flatten(1) if conv.concat else out.mean(1)
+    out = out if conv.res is None else out + conv.res(x)
+    return out if conv.bias is None else out + conv.bias
+
+
+@torch.no_grad()
+def _ignores_own_input(conv: Any, source: int, target: int) -> bool:
+    """Whether a leaf's state comes out as numbers, though its x is NaN."""
+    if getattr(conv, "add_self_loops", False) or not getattr(conv, "root_weight", True):
+        return not getattr(conv, "add_self_loops", False)
+    try:
+        twin = copy.deepcopy(conv).to("cpu", torch.float32).eval()
+        inputs = torch.zeros(0, source), torch.full((1, target), math.nan)
+        with torch.random.fork_rng([], enabled=any(map(is_lazy, twin.parameters()))):
+            return not twin(inputs, torch.zeros(2, 0, dtype=torch.long)).isnan().any()
+    except Exception:  # It needs more arguments, so it cannot be tried.
+        return False
 
 
 def _check(conv: Any) -> None:
@@ -128,7 +186,7 @@ def _check(conv: Any) -> None:
     if conv.flow != "source_to_target":
         raise ValueError(f"Give flow to Topological, and leave that of {name} as it is.")
     for module in conv.modules():
-        if isinstance(module, _OVER_NODES):
+        if isinstance(module, level_norms.BATCH_NORMS) or level_norms.is_over_graphs(module):
             raise ValueError(
                 f"{name} holds a {type(module).__name__}, which would normalise each level on its "
                 "own. Use torch.nn.LayerNorm, or norm=None."

@@ -11,8 +11,10 @@ from gtree.compiler import private_torch
 from gtree.compiler.executors.job import Job
 from gtree.compiler.executors.sweep import without_autocast
 from gtree.compiler.program.language import Unsupported
+from gtree.compiler.program.program import Program
 from gtree.compiler.trace.calls import Given
-from gtree.compiler.trace.capture import capture
+from gtree.compiler.trace.capture import Cell, capture
+from gtree.compiler.trace.observer import Observer
 from gtree.compiler.trace.tracer import Refusal, Trace
 from gtree.graph import Schedule
 from gtree.nn import by_level, fusion
@@ -108,6 +110,7 @@ def whole_cell(
     inputs = (layer._inputs if project else layer.prepare)(x, schedule, **kwargs)
     if not project and any(isinstance(t, Tensor) and id(t) not in passed for t in inputs.values()):
         project, inputs = prepare, {"x": x, **kwargs}
+    passed = {id(value): name for name, value in inputs.items()} | passed
     offered = list(by_level.offered(layer, inputs, schedule, also=["x", "x_j"]))
     given = Given(x.dtype, x.device)
     job = _job(layer, given, offered, schedule, project)
@@ -121,17 +124,12 @@ def _copied(offered: list[tuple[str, Any, Any]], passed: Sequence[Any]) -> list[
 
     The backward pass reads them, and ``x += layer(x, ...)`` must not change them.
     """
-    callers_memory = {
-        private_torch.memory_of(t) for t in passed if type(t) is Tensor and not t.is_sparse
-    }
-    copies = {
-        id(value): value
-        for _, rows, value in offered
-        if rows and type(value) is Tensor and value.is_floating_point() and not value.is_sparse
-    }
-    copies = {
-        k: t.clone() for k, t in copies.items() if private_torch.memory_of(t) in callers_memory
-    }
+    memory_of, copies = private_torch.memory_of, {}
+    callers_memory = {memory_of(t) for t in passed if type(t) is Tensor and not t.is_sparse}
+    for _, rows, value in offered:
+        is_dense = rows and type(value) is Tensor and not value.is_sparse
+        if is_dense and id(value) not in copies and value.is_floating_point():
+            copies[id(value)] = value.clone() if memory_of(value) in callers_memory else value
     return [(name, rows, copies.get(id(value), value)) for name, rows, value in offered]
 
 
@@ -142,13 +140,36 @@ def _job(
     schedule: Schedule,
     project: Project | None,
 ) -> Job | Refusal:
-    shapes = [tuple(shape) for shape in layer.state_shapes()]
+    shapes = layer.state_shapes()
+
+    def trace(given: Given, observer: Observer | None) -> Program | Refusal:
+        return capture(_cell(layer, offered, shapes, project), given, layer, observer)
+
+    try:
+        program = remembered(
+            layer, given, offered, trace, (getattr(project, "__func__", project), *shapes)
+        )
+        return program if isinstance(program, Refusal) else Job(program, schedule, given)
+    except Unsupported as error:
+        return Refusal(str(error))
+
+
+def _cell(
+    layer: Any, offered: list[tuple[str, Any, Any]], shapes: Sequence[Any], project: Project | None
+) -> Cell:
+    """One step of the layer, as a function of a trace."""
     plain = {name: value for name, rows, value in offered if rows is None}
     tensors = [one for one in offered if one[1] is not None]
     names = [name for name, _, _ in tensors] + [f"{name}_j" for name in layer.state_names]
 
     def cell(trace: Trace) -> Sequence[Any]:
-        edges, *symbols = trace.inputs(described_in(trace.given))
+        given = trace.given
+        described = [
+            ("edge_index", int(layer.flow == "source_to_target"), (2,), torch.long),
+            *((rows, given.slot(t), tuple(t.shape[1:]), t.dtype) for _, rows, t in tensors),
+            *(("state", k, tuple(shape), given.dtype) for k, shape in enumerate(shapes)),
+        ]
+        edges, *symbols = trace.inputs(described)
         arguments = plain | dict(zip(names, symbols, strict=True))
         arguments = project(arguments, trace.level) if project else arguments
         arguments["level"] = trace.level
@@ -158,18 +179,4 @@ def _job(
             raise Unsupported("returns states whose shape or type is not that of the children's")
         return states
 
-    def described_in(given: Given) -> list[Any]:
-        return [
-            ("edge_index", int(layer.flow == "source_to_target"), (2,), torch.long),
-            *((rows, given.slot(t), tuple(t.shape[1:]), t.dtype) for _, rows, t in tensors),
-            *(("state", k, shape, given.dtype) for k, shape in enumerate(shapes)),
-        ]
-
-    try:
-        if project and vars(type(layer)).get("_reads_only_its_weights"):  # Not a subclass.
-            program = remembered(layer, given, offered, lambda: capture(cell, given, layer))
-        else:
-            program = capture(cell, given, layer)
-        return program if isinstance(program, Refusal) else Job(program, schedule, given)
-    except Unsupported as error:
-        return Refusal(str(error))
+    return cell

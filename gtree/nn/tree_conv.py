@@ -6,14 +6,12 @@ from typing import Any, ClassVar, Literal, overload
 
 import torch
 from torch import Tensor
-from torch.nn.parameter import is_lazy
 from torch_geometric.inspector import Inspector
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 
-from gtree.compiler.trace.tracer import FAILS
 from gtree.graph import Schedule
-from gtree.nn import by_level, fusion
+from gtree.nn import aggregation, by_level, fusion
 from gtree.nn.cells.slots import into_slots
 from gtree.nn.readouts import paths
 from gtree.nn.readouts.paths import Path
@@ -210,10 +208,7 @@ class TreeConv(MessagePassing):
             schedule.check_ranks(edge_rank, self._slots)
 
         self._check_backend()
-        is_overridden = (
-            getattr(self.choose_backend, "__func__", None) is not TreeConv.choose_backend
-        )
-        path = Path(self.choose_backend(x)) if is_overridden else fusion.choose(self, x)
+        path = fusion.choose(self, x)
         paths.note(self, path)
         kwargs["edge_rank"] = edge_rank
         if not path.fused:
@@ -229,7 +224,8 @@ class TreeConv(MessagePassing):
         This is always true if a subclass of yours overrides :meth:`prepare`, which may read any.
         """
         asked = {name, f"{name}_i", f"{name}_j"} & {*self._user_args, *self._prepared_from}
-        return bool(asked) or not str(type(self).prepare.__module__).startswith("gtree.")
+        built_in = TreeConv.prepare, *getattr(self, "_built_in_methods", ())
+        return bool(asked) or type(self).prepare not in built_in
 
     def prepare(self, x: Tensor, schedule: Schedule, **kwargs: Any) -> dict[str, Any]:
         """Return, by name, the tensors that ``message`` and ``update`` can ask for.
@@ -249,15 +245,7 @@ class TreeConv(MessagePassing):
         """Combine the messages to each parent by ``aggr``; with ``arity``, stack them by rank."""
         if self._slots and edge_rank is not None:
             return into_slots(inputs, index, edge_rank, dim_size, self._slots)
-        if self.aggr in ("sum", "add", "mean", "max", "min"):
-            return super().aggregate(inputs, index, dim_size=dim_size)
-        if not len(inputs):
-            # Many aggregations fail on nothing, so one row stands in for the shape.
-            row = super().aggregate(inputs.new_zeros(1, *inputs.shape[1:]), index.new_zeros(1))
-            return row.new_zeros(dim_size, *row.shape[1:])
-        order = (index if edge_rank is None else edge_rank).argsort(stable=True)
-        order = order[index[order].argsort(stable=True)]
-        return super().aggregate(inputs[order], index[order], dim_size=dim_size)
+        return aggregation.by_parent(self.aggr_module, inputs, index, dim_size, edge_rank)
 
     def sweep(
         self, x: Tensor, schedule: Schedule, *, backend: str = "torch", **kwargs: Any
@@ -288,22 +276,6 @@ class TreeConv(MessagePassing):
         it was. The result is a :class:`Path`, which prints as a sentence.
         """
         return paths.find_path(self, args, kwargs)
-
-    def choose_backend(self, x: Tensor) -> str:
-        """Return the name of the backend that a call on ``x`` would use now.
-
-        :meth:`which_path` takes all the arguments of a call, and also gives the reason.
-        """
-        self._check_backend()
-        backend = fusion.choose(self, x).backend
-        if paths.is_asked(self) or any(map(is_lazy, self.parameters())):
-            return backend
-        edges = x.new_zeros(2, 0, dtype=torch.long)
-        try:
-            path = self.which_path(x, edges, edges[0])
-        except Exception:  # The layer needs more arguments, so its cell cannot be tried.
-            return backend
-        return backend if FAILS in (path.reason or "") else path.backend
 
     def _check_backend(self) -> None:
         if self.backend not in ("auto", *self.backends):

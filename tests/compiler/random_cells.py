@@ -25,6 +25,9 @@ ACTIVATIONS = [
     lambda x: (2 + x.tanh()) ** 1.5,
     lambda x: x.tanh().exp() / 2,
     lambda x: x.flip(1),
+    lambda x: x.tanh().cumsum(1) / 4,
+    lambda x: x.nan_to_num(0, 3, -3),
+    lambda x: x[:, [(2 * k) % x.size(1) for k in range(x.size(1))]] if x.size(1) < 9 else x,
     lambda x: x.roll(1, 1),
     lambda x: x - x.mean(1, keepdim=True),
     lambda x: x - x.amax(-1, keepdim=True),
@@ -36,7 +39,7 @@ ACTIVATIONS = [
     lambda x: x.reshape(len(x), 1, x.size(1)).expand(-1, 2, -1).sum(1),
 ]
 PAIRS = [
-    *(torch.add, torch.sub, torch.mul, torch.maximum, torch.minimum),
+    *(torch.add, torch.sub, torch.mul, torch.maximum, torch.minimum, torch.logaddexp),
     lambda a, b: a / (1 + b * b),
     lambda a, b: torch.lerp(a, b, a.sigmoid()),
     lambda a, b: a * (a * b).sum(1, keepdim=True).tanh(),
@@ -138,8 +141,9 @@ class Recipe(nn.Module):
             self.add(size, lambda v, _: cell(v[j], v[i]))
 
     def by_edge(self, i):
-        size, how = self.widths[i], self.draw.randrange(6)
-        table, heads = self.weight(TYPES, size), 2 - size % 2
+        size, how = self.widths[i], self.draw.randrange(8)
+        table = self.weight(TYPES, size, size) if how == 7 else self.weight(TYPES, size)
+        heads = 2 - size % 2
         shape = heads, size // heads
 
         def attend(v, e):
@@ -155,6 +159,8 @@ class Recipe(nn.Module):
             lambda v, e: v[i] * table[e["type"]],
             lambda v, e: v[i] + F.embedding(e["rank"], table),
             lambda v, e: v[i] * e["weight"].view(-1, 1) * (e["type"] != 1).unsqueeze(1),
+            lambda v, e: v[i] * F.one_hot(e["type"] % size, size),
+            lambda v, e: (table[e["type"]] @ v[i].tanh()[..., None])[..., 0],
         ]
         self.add(size, steps[how])
 

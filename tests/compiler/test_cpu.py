@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from gtree.nn import TRNN, ChildSumTreeLSTM
+from gtree.nn import TRNN, ChildSumTreeLSTM, TreeConv
 from tests.compiler.targets import build, every_compiled_cell, random_dag, results
 from tests.graphs import chain
 from tests.nn.cases import CELLS
@@ -18,7 +18,8 @@ STEP = """
 import torch, gtree
 layer, x = gtree.nn.ChildSumTreeLSTM(3, 4), torch.ones(2, 3)
 layer(x, torch.tensor([[0], [1]])).sum().backward()
-print(layer.choose_backend(x), gtree.nn.TRNN(3, 4).choose_backend(x))
+edges = torch.tensor([[0], [1]])
+print(*(one.which_path(x, edges, edges[0]).backend for one in (layer, gtree.nn.TRNN(3, 4))))
 """
 
 
@@ -42,11 +43,9 @@ def python(code, **environment):
 
 def test_auto_leaves_wide_states_to_the_blas():
     layers = ChildSumTreeLSTM(1, 512), ChildSumTreeLSTM(1, 513), TRNN(1, 513, backend="numba")
-    assert [layer.choose_backend(torch.ones(1, 1)) for layer in layers] == [
-        "numba",
-        "torch",
-        "numba",
-    ]
+    edges = chain(2).edge_index
+    paths = [layer.which_path(torch.ones(2, 1), edges, torch.tensor([0])) for layer in layers]
+    assert [path.backend for path in paths] == ["numba", "torch", "numba"]
 
 
 @every_compiled_cell
@@ -86,13 +85,15 @@ def test_a_forked_worker_does_not_wait_for_lost_threads(threads):
     assert worker.exitcode == 0
 
 
-def test_vanishing_gradients_leave_no_denormals_and_no_changed_flag():
-    layer, x = ChildSumTreeLSTM(4, 4), torch.randn(400, 4, requires_grad=True)
-    layer(x, chain(400).edge_index)[-1].sum().backward()
+def test_a_vanishing_gradient_ends_as_zero_and_not_as_a_denormal():
+    class Fading(TreeConv):
+        def update(self, inputs, x):
+            return x + 0.75 * inputs  # Rounding would keep the smallest denormal for ever.
+
+    x = torch.randn(400, 1, requires_grad=True)
+    Fading(1, 1)(x, chain(400).edge_index)[-1].sum().backward()
     assert not x.grad[0].any()
-    if os.uname().machine == "x86_64":
-        assert x.grad[x.grad != 0].abs().min() >= torch.finfo().tiny
-    assert (torch.tensor(1e-30) * 1e-10).item() > 0
+    assert x.grad[x.grad != 0].min() >= torch.finfo().tiny
 
 
 def test_inference_allocates_little_more_than_its_states():

@@ -6,7 +6,7 @@ import sys
 import pytest
 import torch
 
-from gtree.compiler.executors.cpu import team
+from gtree.compiler.executors.cpu.kernel import team
 from gtree.compiler.executors.cpu.pace import Pace
 from gtree.nn import TreeGRU
 from tests.graphs import chain
@@ -37,7 +37,7 @@ def test_a_broken_numba_warns_once_and_torch_serves(breakage):
 
 def test_a_compilation_is_announced_once(monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    code = "from gtree.compiler.executors.cpu.engines import load; import torch; load('surnn', torch.float32)"
+    code = "import gtree, torch; gtree.Schedule(torch.tensor([[0], [1]]), 2)"
     assert [python(code).stderr.count("is compiling") for _ in range(2)] == [1, 0]
 
 

@@ -2,14 +2,23 @@
 
 import copy
 import inspect
+import itertools
+import os
 import random
+import sys
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch_geometric import nn as pyg
 
-from gtree.nn import ChildSumTreeLSTM, TreeConv
+from gtree.compiler.trace.observer import unobserved
+from gtree.compiler.trace.tracer import Trace
+from gtree.nn import ChildSumTreeLSTM, TreeConv, TreeGRU, tracing
 from tests.graphs import full_binary
 
 TREE, D = full_binary(3), 4
@@ -59,6 +68,7 @@ REFUSED = {
     "the first rows": lambda _, h, level: torch.cat([h[:7], -h[7:]]),
     "an unknown operation": lambda _, h, level: h.sort(1).values,
     "noise": lambda _, h, level: h + torch.randn(D),
+    "needing a gradient": lambda _, h, level: h if h.requires_grad else -h,
     "numpy": lambda _, h, level: h + torch.from_numpy(h.detach().numpy()),
 }
 
@@ -106,6 +116,123 @@ def test_batch_norm_sees_whole_levels_while_it_trains():
     torch.testing.assert_close(layer.state_dict(), twin.state_dict())
 
 
+@pytest.mark.parametrize(
+    ("norm", "message"),
+    [
+        (pyg.LayerNorm(D), "PyG's LayerNorm"),
+        (pyg.GraphNorm(D), "PyG's GraphNorm"),
+        (pyg.BatchNorm(D), "BatchNorm1d on a level of one node"),
+        (nn.BatchNorm1d(D, track_running_stats=False).eval(), "without running statistics"),
+    ],
+)
+def test_a_norm_over_a_level_is_refused_by_name(norm, message):
+    layer = Cell(lambda self, h, level: self.norm(h))
+    layer.norm = norm
+    with pytest.raises(ValueError, match=message):
+        run(layer)
+    layer.norm = pyg.LayerNorm(D, mode="node")
+    assert path(layer).fused
+
+
+def hooked_weight(self, h, level):
+    weight = self.W.weight * 2
+    weight.register_hook(lambda grad: grad.clamp(-0.01, 0.01))
+    return h @ weight
+
+
+class Clipped(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: x * 1)
+    backward = staticmethod(lambda _, grad: grad.clamp(-0.01, 0.01))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        hooked_weight,
+        lambda self, h, level: h @ Clipped.apply(self.W.weight).T,
+        lambda _, h, level: h if isinstance(level, int) and level else -h,
+        lambda _, h, level: h if type(level) is int else -h,
+        lambda _, h, level: h if type(level) is int and level == 0 else -h,
+        lambda _, h, level: h if isinstance(h.size(0), int) else -h,
+    ],
+)
+def test_what_a_stand_in_could_hide_is_as_by_propagate(step):
+    assert_as_by_propagate(Cell(step))
+
+
+BIG = torch.tensor([2**24 + 1])
+MIXED = {
+    "float64": (1.7e9 + torch.arange(15.0).double(), lambda a, b: a < b),
+    "float64 to bool": (torch.full((15,), 1e-60, dtype=torch.double), lambda a, b: a.bool()),
+    "int64": (2**40 + torch.arange(15), lambda a, b: a < b),
+    "int64 and a tensor": (2**24 + torch.arange(15) % 2, lambda a, b: a < BIG),
+    "int64 and a filling": (torch.full((15,), 2**24), lambda a, b: a < b.new_full((), 2**24 + 1)),
+    "float16": (torch.full((15,), 0.1).half(), lambda a, b: a == 0.1),
+}
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_other_types_are_compared_as_in_torch(name):
+    class Timed(Cell):
+        def message(self, h_j, t_j, t_i):
+            return h_j * compare(t_j, t_i)[:, None] + h_j * compare(t_i, t_j)[:, None] * 2
+
+    (t, compare), x, layer = MIXED[name], torch.randn(15, D), Timed()
+    found = [layer(x, TREE.edge_index, t=t) for layer.backend in ("auto", "propagate")]
+    torch.testing.assert_close(*found)
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """A list that grows with each trace."""
+    seen, capture = [], tracing.capture
+    monkeypatch.setattr(tracing, "capture", lambda *args: seen.append(1) or capture(*args))
+    return seen
+
+
+def test_a_trace_leaves_alone_what_another_thread_does():
+    layer, draws = TreeGRU(D, D), []
+
+    def meanwhile():
+        draws.append(random.random())
+        layer.progress = len(draws)
+
+    def during_the_trace(*args, lower=Trace._lower):
+        pool.submit(meanwhile).result()
+        return lower(*args)
+
+    with ThreadPoolExecutor(1) as pool, pytest.MonkeyPatch.context() as patch:
+        pool.submit(meanwhile).result()
+        patch.setattr(Trace, "_lower", unobserved(during_the_trace))
+        Trace.forget()
+        assert path(layer).fused
+        assert layer.progress == len(draws) > 1
+        assert random.random() not in draws
+
+
+def test_a_cell_that_draws_is_stopped_beforehand_where_other_threads_run():
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(threading.active_count).result() > 1
+        assert_as_by_propagate(Cell(lambda _, h, level: h if random.random() < 0.5 else -h))
+
+
+@pytest.mark.parametrize("backend", ["numba", "torch"])
+def test_several_threads_may_call_one_layer(backend):
+    layer = Cell(lambda self, h, level: h @ self.W.weight.tanh(), backend=backend)
+    x, interval = torch.randn(TREE.num_nodes, D), sys.getswitchinterval()
+
+    def step(_):
+        return torch.autograd.grad(layer(x, TREE.edge_index).sum(), layer.W.weight)
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            found = list(pool.map(step, range(60)))
+    finally:
+        sys.setswitchinterval(interval)
+    torch.testing.assert_close(found, [step(0)] * 60)
+
+
 def sensitive(self, h, level):
     h = F.dropout(h * self.gain * GAIN, 0.5, self.training)
     return h.relu() if self.log else h
@@ -135,6 +262,99 @@ def test_a_change_takes_effect_at_the_next_call(change, backend, monkeypatch):
     assert not torch.allclose(run(layer)[0], before)
     assert path(layer).fused == (change != "a hook")
     assert_as_by_propagate(layer)
+
+
+SETTINGS = types.ModuleType("settings")
+OBJECT, TABLE = types.SimpleNamespace(), {"gains": [1.0]}
+
+
+def by_default(h, gain=1.0):
+    return h * gain
+
+
+class Helper:
+    gain = 1.0
+
+    def scaled(self, h):
+        return h * self.gain
+
+
+HELPER = Helper()
+SCALED = HELPER.scaled
+
+
+def closed_over():
+    gain = 1.0
+
+    def change(layer, new):
+        nonlocal gain
+        gain = new
+
+    return lambda _, h, level: h * gain, change, True
+
+
+def put(owner, name="gain"):
+    return lambda layer, gain: setattr(owner or layer, name, gain)
+
+
+HIDING_PLACES = {  # A step, how to set its gain, and whether its trace can be skipped.
+    "an attribute": (lambda self, h, _: h * self.gain, put(None), True),
+    "a class": (lambda self, h, _: h * self.shared, put(Cell, "shared"), True),
+    "a module": (lambda _, h, level: h * SETTINGS.gain, put(SETTINGS), True),
+    "a list in a dict": (
+        lambda _, h, level: h * TABLE["gains"][0],
+        lambda _, gain: TABLE["gains"].__setitem__(0, gain),
+        True,
+    ),
+    "a default": (
+        lambda _, h, level: by_default(h),
+        lambda _, gain: setattr(by_default, "__defaults__", (gain,)),
+        True,
+    ),
+    "a closure": closed_over(),
+    "an object": (lambda _, h, level: h * OBJECT.gain, put(OBJECT), False),
+    "a bound method": (lambda _, h, level: SCALED(h), put(HELPER), False),
+    "getattr": (lambda self, h, _: h * getattr(self, "other", 0), put(None, "other"), False),
+    "a tensor's value": (
+        lambda self, h, _: h * float(self.W.bias[0].detach()),
+        lambda layer, gain: layer.W.bias.data.fill_(gain),
+        False,
+    ),
+    "the environment": (
+        lambda _, h, level: h * float(os.getenv("CELL_GAIN")),
+        lambda _, gain: os.environ.update(CELL_GAIN=str(gain)),
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize("place", HIDING_PLACES)
+def test_a_trace_is_skipped_only_where_no_change_can_hide(place, traces):
+    step, set_gain, is_provable = HIDING_PLACES[place]
+    set_gain(layer := Cell(step), 1.0)
+    run(layer)
+    traces.clear()
+    before = run(layer)[0]
+    assert (not traces) == is_provable
+    set_gain(layer, 3.0)
+    assert not torch.allclose(run(layer)[0], before)
+    assert_as_by_propagate(layer)
+
+
+def test_a_cell_that_counts_outside_the_layer_is_not_fused():
+    counter = itertools.count()
+    assert not path(Cell(lambda _, h, level: h * next(counter))).fused
+
+
+@pytest.mark.parametrize("kind", [ChildSumTreeLSTM, TreeGRU])
+def test_a_built_in_cell_is_not_traced_again(kind, traces):
+    layer = kind(D, D)
+    for layer.training in (True, False):
+        run(layer)
+    traces.clear()
+    for layer.training in (True, False):
+        run(layer)
+    assert not traces
 
 
 def test_a_hook_sees_real_rows_and_its_removal_brings_the_sweep_back():

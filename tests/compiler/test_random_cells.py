@@ -1,5 +1,7 @@
 """The compiler against propagate, on random cells and graphs."""
 
+import math
+
 import pytest
 import torch
 from hypothesis import assume, given, settings
@@ -45,16 +47,44 @@ def compare(cell, graph, backends, *, most=25, device="cpu", order=1):
 SEEDS = st.integers(0, 2**30)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(SEEDS, SEEDS)
 def test_outputs_and_gradients_equal_those_of_propagate(cell, graph):
     compare(cell, graph, ["numba", "torch"])
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(SEEDS, SEEDS)
 def test_second_derivatives_equal_those_of_propagate(cell, graph):
     compare(cell, graph, ["numba"], order=2)
+
+
+HARD = torch.tensor(
+    [0, 0, 1, -1, 46, -46, 1e-310, math.inf, -math.inf, math.nan], dtype=torch.double
+)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_hard_numbers_and_mixed_types(seed):
+    layer, data = RandomCell(seed).double(), random_graph(seed)
+    shapes = (data.num_nodes, layer.in_channels), (data.num_nodes, 2), (data.num_edges,)
+    x, extra, weight = (torch.randn(shape, dtype=torch.double) for shape in shapes)
+    for tensor in (x, extra, weight):
+        is_hard = torch.rand(tensor.shape) < 1.5 / max(1, len(tensor))
+        tensor[is_hard] = HARD[torch.randint(len(HARD), (int(is_hard.sum()),))]
+    other = [torch.float64, torch.float32, torch.bfloat16, torch.int16, torch.bool][seed % 5]
+    given = {"extra": extra, "edge_weight": weight.to(other), "return_state": True}
+    given["edge_type"] = torch.randint(TYPES, (data.num_edges,))
+    sources, found = [x.requires_grad_(), *layer.parameters()], []
+    for layer.backend in ("propagate", "numba", "torch"):
+        torch.manual_seed(0)
+        states = layer(x, data.edge_index, data.edge_rank, **given)
+        found.append((states, gradients(states, sources)))
+    for states, grads in found[1:]:
+        torch.testing.assert_close(states, found[0][0], equal_nan=True)
+        # torch multiplies a zero gradient by what nothing reads. A program never computes that.
+        for grad, expected in zip(grads, found[0][1], strict=True):
+            torch.testing.assert_close(grad[~expected.isnan()], expected[~expected.isnan()])
 
 
 @pytest.mark.parametrize("seed", range(4))

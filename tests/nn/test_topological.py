@@ -80,6 +80,10 @@ def test_equals_a_run_node_by_node(name, flow, graphs):
         (lambda: pyg.SAGEConv(3, 4), r"in_channels=\(4, 3\)"),
         (lambda: pyg.SAGEConv(4, 4, flow="target_to_source"), "Give flow to Topological"),
         (lambda: pyg.GINConv(pyg.MLP([4, 4, 4])), "GINConv holds a BatchNorm"),
+        (lambda: pyg.GINConv(pyg.MLP([4, 4, 4], norm="layer_norm")), "holds a LayerNorm"),
+        (lambda: pyg.GATv2Conv(6, 6, add_self_loops=False), "not depend on x.*residual=True"),
+        (lambda: pyg.SAGEConv(4, 4, root_weight=False), "not depend on x"),
+        (lambda: pyg.EdgeConv(torch.nn.Linear(8, 4)), "not depend on x"),
         (lambda: torch.nn.Linear(4, 4), "got Linear"),
     ],
 )

@@ -124,4 +124,4 @@ def test_auto_takes_the_fused_sweep_unless_a_hook_needs_propagate():
     with pytest.raises(ValueError, match="hooks"):
         layer(x, data.edge_index)
     handle.remove()
-    assert layer.choose_backend(x) == "torch"
+    assert layer.which_path(x, data.edge_index).backend == "torch"

@@ -25,6 +25,7 @@ class Job:
     Attributes:
         like: An empty tensor of the call's type, on its device.
         needs: For each source, whether it needs a gradient.
+        known_ids: Those that :meth:`ids` has worked out. After :meth:`start`, all that are read.
         masks: For each stage, its dropout masks, with rows in the schedule's order.
     """
 
@@ -34,7 +35,7 @@ class Job:
         self.needs: tuple[bool, ...] = ()
         self.masks: list[list[Tensor]] = []
         self._tensors = given.tensors
-        self._ids: dict[Ids, Tensor] = {}
+        self.known_ids: dict[Ids, Tensor] = {}
         if self.like.is_cpu:  # Elsewhere a check would wait, and torch's own indexing has one.
             self._check_ids()
 
@@ -56,9 +57,9 @@ class Job:
 
     def ids(self, ids: Ids, rows: Rows) -> Tensor:
         """``[nodes]`` or ``[edges]``, in the schedule's order."""
-        if ids not in self._ids:
-            self._ids[ids] = self._evaluate(ids)
-        found = self._ids[ids]
+        if ids not in self.known_ids:
+            self.known_ids[ids] = self._evaluate(ids)
+        found = self.known_ids[ids]
         return found if ids.rows == rows else found.index_select(0, self.schedule.parent)
 
     def rows(self, source: Source) -> Tensor:

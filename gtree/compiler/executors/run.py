@@ -68,7 +68,7 @@ def _has_triton() -> bool:
 @cache
 def _loads(dtype: torch.dtype) -> bool:
     try:
-        engines("numba").load("interpreter", dtype)
+        engines("numba").load(dtype)
     except Exception as error:  # LLVM, the cache folder or numba's own version may be the cause.
         give_up(error)
     return has_numba()

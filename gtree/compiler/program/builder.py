@@ -1,28 +1,37 @@
 """Builds the values of one step, and simplifies them on the way.
 
 Operands and results are arrays of column numbers, of any shape. So a slice, a join or a transpose
-is done to such an array, and costs nothing when the cell runs. No value is built twice, nothing
-is multiplied by zero, and an operation has edge rows only if one of its operands has.
+is done to such an array, and costs nothing when the cell runs. No value is built twice, no weight
+is multiplied by zeros, and an operation has edge rows only if one of its operands has.
 """
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
 
-from gtree.compiler.program.language import MAX_VALUES, Block, Ref, Rows, Slots, Unsupported, Value
-from gtree.compiler.trace.patterns import distinct, pieces, sorted_tuples
+from gtree.compiler.program.language import (
+    MAX_VALUES,
+    Block,
+    Ref,
+    Rows,
+    Rule,
+    Slots,
+    Unsupported,
+    Value,
+)
+from gtree.compiler.program.patterns import distinct, pieces, sorted_tuples
 from gtree.graph.levels import Ints
 
 ZERO, ONE = 0, 1
 """The columns of these two constants."""
 
-_FOLDED: dict[str, Any] = {"at_most": torch.le, "sqrt": torch.sqrt} | {
+_FOLDED: dict[str, Any] = {"at_most": torch.le, "equal": torch.eq} | {
     name: getattr(torch, name)
-    for name in ("add", "sub", "mul", "div", "less", "equal", "sigmoid", "tanh", "relu", "exp")
+    for name in ("add", "sub", "mul", "div", "maximum", "less", "sigmoid", "tanh", "relu", "sqrt")
 }
+"""The operations that are worked out at once if all their operands are constants."""
 _MOST_TERMS = 6
 """A product is a sum over the runs of its left side. More runs than this are joined first."""
 
@@ -34,7 +43,16 @@ def columns_of(ref: Ref) -> Ints:
 
 
 class Builder:
-    def __init__(self) -> None:
+    """The values of one stage.
+
+    Attributes:
+        dtype: The layer's type. Constants are rounded to it, or to float32 if it is narrower.
+        is_deriving: Whether the backward pass is being built. There ``ZERO`` means that no gradient
+            arrives, so a product with it is dropped. In the forward pass, zero times NaN is NaN.
+    """
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        self.dtype, self.is_deriving = dtype, False
         self.values: list[Value] = []
         self._known: dict[Any, Value] = {}
         self._firsts = np.zeros(0, np.int64)
@@ -58,7 +76,9 @@ class Builder:
         return self.value(op, rows, size, *rest).first + np.arange(size)
 
     def constant(self, number: float) -> Ints:
-        return np.array(self.value("constant", Rows.SHARED, 1, (), float(number) + 0.0).first)
+        with np.errstate(over="ignore"):
+            rounded = float(number if self.dtype == torch.float64 else np.float32(number))
+        return np.array(self.value("constant", Rows.SHARED, 1, (), rounded).first)
 
     def owner(self, column: Any) -> Value:
         return self.values[int(self._owners(column))]
@@ -70,12 +90,31 @@ class Builder:
 
     def map(self, op: str, *operands: Ints) -> Ints:
         """An elementwise operation, with broadcasting."""
+        return self._elementwise(op, operands, lambda refs: self._map(op, refs))
+
+    def with_rule(self, slopes: Any, result: Ints, *operands: Ints) -> Ints:
+        """The result of an elementwise formula again, with these slopes for its gradient."""
+        return self._elementwise(
+            "join", (result, *operands), lambda refs: self._ruled(slopes, *refs)
+        )
+
+    def with_rule_along(self, slope: Any, result: Ints, operand: Ints) -> Ints:
+        """The same for a formula that works along the last axis of its one operand."""
+        both = np.concatenate([result, operand], axis=-1)
+        lists, place = distinct(both.reshape(-1, both.shape[-1]))
+        parts = np.split(lists, [result.shape[-1]], axis=1)
+        found = self._ruled((slope,), *(self._as_ref(p) or self._joined(p) for p in parts))
+        return found.reshape(len(lists), -1)[place].reshape(result.shape)
+
+    def _elementwise(
+        self, op: str, operands: Any, build: Callable[[tuple[Ref, ...]], Ints]
+    ) -> Ints:
         operands = np.broadcast_arrays(*operands)
         columns = np.stack(operands).reshape(len(operands), -1)
-        out = _shortcut(op, columns)
+        out = _shortcut(op, columns, drops_zeros=self.is_deriving)
         if len(rest := np.flatnonzero(out < 0)):
             kept, place = sorted_tuples(columns[:, rest], self._owners(columns[:, rest]))
-            parts = [self._map(op, refs) for _, refs in self._pieces(columns[:, rest[kept]], True)]
+            parts = [build(refs) for _, refs in self._pieces(columns[:, rest[kept]], True)]
             out[rest] = np.concatenate(parts)[place]
         return out.reshape(operands[0].shape)
 
@@ -127,13 +166,16 @@ class Builder:
 
     def product(self, left: Ints, block: Block, out: Ints) -> Ints:
         """``out + left @ block``, for ``[depth]`` and ``[width]`` columns."""
+        op = "chosen_product" if block.source.matrix else "product"
         for start, run in sorted(self.runs(left), key=lambda term: _rows(term[1])):
-            addend = self._as_ref(out[None])
-            is_added = addend is not None and addend.value.rows <= _rows(run)
+            if run.value.op == "mul" and any(r.value.first == ZERO for r in run.value.args):
+                # Each element is 0 or NaN, so any column of the product is their sum.
+                out = self.map("add", out, self.reduce("sum", columns_of(run)))
+                continue
+            rows, addend = max(_rows(run), block.source.rows), self._as_ref(out[None])
+            is_added = addend is not None and addend.value.rows <= rows
             args = (run, addend) if is_added else (run,)
-            term = self.columns(
-                "product", _rows(run), block.width, args, block.part(start, run.width)
-            )
+            term = self.columns(op, rows, block.width, args, block.part(start, run.width))
             out = term if is_added else self.map("add", out, term)
         return out
 
@@ -183,12 +225,18 @@ class Builder:
 
     def _map(self, op: str, refs: tuple[Ref, ...]) -> Ints:
         if all(ref.value.op == "constant" for ref in refs) and op in _FOLDED:
-            numbers = (torch.tensor(ref.value.detail, dtype=torch.float64) for ref in refs)
-            if math.isfinite(result := float(_FOLDED[op](*numbers))):
-                return self.constant(result)[None]
+            dtype = torch.promote_types(self.dtype, torch.float32)
+            numbers = (torch.tensor(ref.value.detail, dtype=dtype, device="cpu") for ref in refs)
+            return self.constant(float(_FOLDED[op](*numbers)))[None]
         if op == "detach" and refs[0].value.op in ("constant", "number", "detach"):
             return columns_of(refs[0]).ravel()
         return self.columns(op, _rows(*refs), refs[0].size, refs)
+
+    def _ruled(self, slopes: Any, result: Ref, *operands: Ref) -> Ints:
+        if all(ref.value.op == "constant" for ref in operands):
+            return columns_of(result).ravel()
+        rows, rule = _rows(result, *operands), Rule(slopes, operands)
+        return self.columns("join", rows, result.size, (result,), rule)
 
 
 def _rows(*refs: Ref) -> Rows:
@@ -196,7 +244,7 @@ def _rows(*refs: Ref) -> Rows:
     return max(Rows.NODE, *(ref.value.rows for ref in refs))
 
 
-def _shortcut(op: str, columns: Ints) -> Ints:
+def _shortcut(op: str, columns: Ints, *, drops_zeros: bool) -> Ints:
     """The result where it needs no operation, and elsewhere -1."""
     a, b, out = columns[0], columns[min(1, len(columns) - 1)], np.full(columns.shape[1], -1)
     cases: list[tuple[Any, Any]] = []
@@ -205,7 +253,7 @@ def _shortcut(op: str, columns: Ints) -> Ints:
     elif op == "sub":
         cases = [(b == ZERO, a)]
     elif op == "mul":
-        cases = [(a == ONE, b), (b == ONE, a), ((a == ZERO) | (b == ZERO), ZERO)]
+        cases = [(a == ONE, b), (b == ONE, a), (((a == ZERO) | (b == ZERO)) & drops_zeros, ZERO)]
     elif op == "div":
         cases = [(b == ONE, a)]
     elif op == "where":

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gtree.compiler.program.builder import ZERO, Builder, columns_of
-from gtree.compiler.program.language import Outer, Ref, Rows, Source, Store, Value, needed
-from gtree.compiler.trace.formulas import Term
+from gtree.compiler.program.language import PRODUCTS, Outer, Ref, Rows, Source, Store, Value, needed
+from gtree.compiler.program.terms import Term
 from gtree.graph.levels import Ints
 
 _SLOPES: dict[str, tuple[Callable[..., Term] | None, ...]] = {
@@ -16,10 +16,14 @@ _SLOPES: dict[str, tuple[Callable[..., Term] | None, ...]] = {
     "add": (lambda g, *_: g, lambda g, *_: g),
     "sub": (lambda g, *_: g, lambda g, *_: -g),
     "mul": (lambda g, y, a, b: g * b, lambda g, y, a, b: g * a),
-    "div": (lambda g, y, a, b: g / b, lambda g, y, a, b: -(g / b * y)),
+    "div": (lambda g, y, a, b: g / b, lambda g, y, a, b: -g * (y / b)),
+    "maximum": (
+        lambda g, y, a, b: (a < b).where(0, a.equals(b).where(g * 0.5, g)),
+        lambda g, y, a, b: (b < a).where(0, a.equals(b).where(g * 0.5, g)),
+    ),
     "pow": (
-        lambda g, y, a, b: b.equals(0).where(0, g * b * a.call("pow", a, b - 1)),
-        lambda g, y, a, b: (a.equals(0) * (b >= 0)).where(0, g * y * a.apply("log")),
+        lambda g, y, a, b: b.equals(0).where(0, g * (b * a.call("pow", a, b - 1))),
+        lambda g, y, a, b: (a.equals(0) * (b >= 0)).where(0, g * (y * a.apply("log"))),
     ),
     "where": (None, lambda g, y, c, *_: c.where(g, 0), lambda g, y, c, *_: c.where(0, g)),
     "sigmoid": (lambda g, y, x: g.call("sigmoid_slope", g, y),),
@@ -51,7 +55,9 @@ def stores(builder: Builder, target: int | Source, columns: Ints) -> list[Store]
 
 def derive(builder: Builder, states: list[Ints], wanted: Collection[Source]) -> Gradients:
     """The gradients of a step whose new states have these columns."""
-    values = needed([ref for state in states for _, ref in builder.refs(state)])
+    builder.is_deriving = True
+    results = [ref for state in states for _, ref in builder.refs(state)]
+    values = needed(results, operands=_differentiated)
     tally = _Tally(builder, values, wanted)
     for k, state in enumerate(states):
         seed = builder.columns("seed", Rows.NODE, len(state), (), k)
@@ -67,11 +73,16 @@ def derive(builder: Builder, states: list[Ints], wanted: Collection[Source]) -> 
             found.states.extend(stores(builder, value.detail, grad))
         elif value.op == "source":
             found.sources.extend(stores(builder, value.detail, grad))
-        elif value.op == "product":
+        elif value.op in PRODUCTS:
             found.weights.extend(tally.through_product(value, grad))
         else:
             tally.through(value, grad)
     return found
+
+
+def _differentiated(value: Value) -> tuple[Ref, ...]:
+    """The operands to which a value passes its gradient."""
+    return value.detail.operands if value.op == "join" and value.detail else value.args
 
 
 class _Tally:
@@ -81,8 +92,10 @@ class _Tally:
         self.builder, self.wanted = builder, wanted
         self.grads: dict[Value, Ints] = {}
         for value in values:
-            source = value.detail.source if value.op == "product" else value.detail
-            passes_on = value.op not in _FLAT and any(ref.value in self.grads for ref in value.args)
+            source = value.detail.source if value.op in PRODUCTS else value.detail
+            passes_on = value.op not in _FLAT and any(
+                ref.value in self.grads for ref in _differentiated(value)
+            )
             if passes_on or value.op == "state" or source in wanted:
                 self.grads[value] = np.full(value.size, ZERO)
 
@@ -120,7 +133,7 @@ class _Tally:
 
     def through(self, value: Value, grad: Ints) -> None:
         builder, first = self.builder, value.args[0]
-        if value.op == "join":
+        if value.op == "join" and value.detail is None:
             parts = np.split(grad, np.cumsum([ref.size for ref in value.args])[:-1])
             for ref, part in zip(value.args, parts, strict=True):
                 self.add(ref, part, value.rows)
@@ -131,10 +144,12 @@ class _Tally:
             rows = Rows.EDGE if value.op == "gather" else value.rows
             self.add(first, self._through_reduction(value, grad), rows)
         else:
-            terms = [Term(builder, columns_of(ref).ravel()) for ref in (value.whole, *value.args)]
-            for ref, slope in zip(value.args, _SLOPES[value.op], strict=True):
+            slopes, operands = value.detail or (_SLOPES[value.op], value.args)
+            shaped = (own.reshape(first.groups, -1) for own in (grad, columns_of(value.whole)))
+            terms = [Term(builder, own) for own in (*shaped, *map(columns_of, operands))]
+            for ref, slope in zip(operands, slopes, strict=False):
                 if slope and ref.value in self.grads:
-                    self.add(ref, slope(Term(builder, grad), *terms).columns, value.rows)
+                    self.add(ref, slope(*terms).columns, value.rows)
 
     def _through_reduction(self, value: Value, grad: Ints) -> Ints:
         builder, x = self.builder, columns_of(value.args[0])

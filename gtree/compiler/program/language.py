@@ -3,36 +3,40 @@
 A :class:`Value` is a matrix with a row for each node, a row for each edge, or a single row that
 all share. An operation on edges may read a value of the nodes: each edge sees its parent's row.
 
-=============  ==========================================  =====================================
-``op``         Result                                      ``detail``
-=============  ==========================================  =====================================
-constant       A number                                    The number
-number         A number that may change between calls      Its place in the call's numbers
-source         Rows of a tensor of the call                A :class:`Source`
-parent         The row of an edge's parent in its level    ``(factor, ids)``: times, and plus
-state          A child's state                             Which state
-seed           The gradient of a node's own state          Which state
-product        ``args[0] @ weight``, plus ``args[1]``      A :class:`Block`
-across         The sum or maximum within each group        ``"sum"`` or ``"max"``
-fold           The sum or maximum of the groups            ``"sum"`` or ``"max"``
-gather         The sum or maximum over a node's edges      ``"sum"`` or ``"max"``
-slots          Each edge's row, in its slot of the parent  :class:`Slots`
-pick           An edge's slot of its parent's row          :class:`Slots`
-join           Copies of ``args``, side by side
-any other      One of ``ELEMENTWISE``
-=============  ==========================================  =====================================
+==============  ==========================================  ====================================
+``op``          Result                                      ``detail``
+==============  ==========================================  ====================================
+constant        A number                                    The number
+number          A number that may change between calls      Its place in the call's numbers
+source          Rows of a tensor of the call                A :class:`Source`
+parent          The row of an edge's parent in its level    ``(factor, ids)``: times, and plus
+state           A child's state                             Which state
+seed            The gradient of a node's own state          Which state
+product         ``args[0] @ weight``, plus ``args[1]``      A :class:`Block`
+chosen_product  The same, by the matrix of each row's id    A :class:`Block`
+across          The sum or maximum within each group        ``"sum"`` or ``"max"``
+fold            The sum or maximum of the groups            ``"sum"`` or ``"max"``
+gather          The sum or maximum over a node's edges      ``"sum"`` or ``"max"``
+slots           Each edge's row, in its slot of the parent  :class:`Slots`
+pick            An edge's slot of its parent's row          :class:`Slots`
+join            Copies of ``args``, side by side            A :class:`Rule`, or ``None``
+any other       One of ``ELEMENTWISE``
+==============  ==========================================  ====================================
 """
 
 from dataclasses import dataclass
 from enum import IntEnum
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 ELEMENTWISE = (
-    *("detach", "add", "sub", "mul", "div", "pow", "less", "at_most", "equal", "where"),
+    *("detach", "add", "sub", "mul", "div", "pow", "maximum", "less", "at_most", "equal", "where"),
     *("sigmoid", "tanh", "gelu", "exp", "expm1", "log", "log1p", "sqrt", "erf", "sin", "cos"),
     *("relu", "sigmoid_slope", "tanh_slope", "gelu_slope", "relu_slope"),
 )
 """A slope takes a gradient, and the output of its function. ``gelu_slope`` takes its input."""
+
+PRODUCTS = "product", "chosen_product"
 
 MAX_VALUES = 4000
 """A longer cell is left to ``propagate``. An LSTM has about 60 values, with its backward pass."""
@@ -53,8 +57,9 @@ class Source(NamedTuple):
 
     ``access`` is ``"node"``, ``"edge"`` or ``"child"`` for a row of the node, of the edge or of
     the edge's child, ``"shared"`` for all of it as one row, ``"table"`` for the row that ``ids``
-    names, ``"weight"`` for the right side of products, ``"ids"`` for the integers ``ids``
-    themselves, and ``"mask"`` for a dropout mask, which is drawn for the call.
+    names, ``"weight"`` for the right side of products, ``"matrices"`` for a table whose rows are
+    such right sides, ``"ids"`` for the integers ``ids`` themselves, and ``"mask"`` for a dropout
+    mask, which is drawn for the call.
     """
 
     access: str
@@ -63,6 +68,8 @@ class Source(NamedTuple):
     ids: "Ids | None" = None
     view: tuple[int, int, int, int] | None = None
     """A table or a weight as a matrix in its tensor's memory: rows, columns, pitch and offset."""
+    matrix: tuple[int, int] | None = None
+    """For ``"matrices"``, the height and the width of the matrix in each row of the table."""
 
     @property
     def rows(self) -> Rows:
@@ -149,6 +156,17 @@ class Value:
         return f"{self.op}@{self.first}"
 
 
+class Rule(NamedTuple):
+    """The gradient of a formula as torch computes it, where the chain rule would give another.
+
+    A ``join`` that copies the formula's result carries it. Only ``derive`` reads it.
+    """
+
+    slopes: tuple[Any, ...]
+    """For each operand, ``slope(gradient, result, *operands)``, or ``None`` if it gets none."""
+    operands: tuple[Ref, ...]
+
+
 class Store(NamedTuple):
     """A result: ``ref`` goes to the columns of ``target`` that begin at ``start``."""
 
@@ -159,7 +177,10 @@ class Store(NamedTuple):
 
 
 class Outer(NamedTuple):
-    """A part of a weight's gradient: ``left.T @ right`` is added to ``block``."""
+    """A part of a weight's gradient: ``left.T @ right`` is added to ``block``.
+
+    In a table of matrices, each row's term is added to the matrix of that row's id.
+    """
 
     block: Block
     rows: Rows
@@ -167,7 +188,7 @@ class Outer(NamedTuple):
     right: Ref
 
 
-def needed(refs: list[Ref], known: Any = ()) -> list[Value]:
+def needed(refs: list[Ref], known: Any = (), operands: Any = attrgetter("args")) -> list[Value]:
     """The values that these depend on, operands first. Those in ``known`` are not looked into."""
     found: set[Value] = set()
     waiting = [ref.value for ref in refs]
@@ -175,5 +196,5 @@ def needed(refs: list[Ref], known: Any = ()) -> list[Value]:
         value = waiting.pop()
         if value not in found and value not in known:
             found.add(value)
-            waiting += [ref.value for ref in value.args]
+            waiting += [ref.value for ref in operands(value)]
     return sorted(found, key=lambda value: value.first)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gtree.compiler.program.builder import Builder
 from gtree.compiler.program.derive import derive, stores
-from gtree.compiler.program.language import Outer, Rows, Source, Store, Value, needed
+from gtree.compiler.program.language import PRODUCTS, Outer, Rows, Source, Store, Value, needed
 from gtree.graph.levels import Ints
 
 _LOCK = threading.Lock()  # Deriving adds values to a builder.
@@ -20,7 +20,8 @@ class Stage:
     Attributes:
         results: The new states.
         values: All that they need, operands first.
-        masks: See :class:`Lowering`.
+        masks: The rows, the size and the chance of a one, for each dropout mask in turn.
+        sources: How they read the tensors of a call.
         tables: The ids by which each table is read, and its number of rows.
     """
 
@@ -30,8 +31,10 @@ class Stage:
         self.builder, self.states, self.masks = builder, states, masks
         self.results = [s for k, state in enumerate(states) for s in stores(builder, k, state)]
         self.values = needed([store.ref for store in self.results])
-        sources = (value.detail for value in self.values if value.op == "source")
-        self.tables = [(source.ids, source.view[0]) for source in sources if source.view]
+        read = (v for v in self.values if v.op == "source" or v.op in PRODUCTS)
+        found = (v.detail if v.op == "source" else v.detail.source for v in read)
+        self.sources = list({source: None for source in found if source.access != "mask"})
+        self.tables = [(s.ids, s.view[0]) for s in self.sources if s.ids is not None and s.view]
 
 
 class Backward(NamedTuple):
@@ -48,11 +51,13 @@ class Backward(NamedTuple):
 
 @dataclass(eq=False)
 class Program:
-    """Attributes:
-    sources: How the tensors of a call are read, masks aside.
-    sizes: The number of columns of each state.
-    largest: The most elements in a weight.
-    plans: What has been made of it: backward passes, and tapes.
+    """A cell in the language.
+
+    Attributes:
+        sources: How the tensors of a call are read, masks aside.
+        sizes: The number of columns of each state.
+        largest: The most elements in a weight.
+        plans: What executors have made of it, such as backward passes and tapes.
     """
 
     leaf: Stage
@@ -60,13 +65,7 @@ class Program:
     plans: dict[Any, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        found: dict[Source, None] = {}
-        for value in (*self.leaf.values, *self.inner.values):
-            if value.op == "product":
-                found[value.detail.source] = None
-            elif value.op == "source" and value.detail.access != "mask":
-                found[value.detail] = None
-        self.sources = list(found)
+        self.sources = list(dict.fromkeys([*self.leaf.sources, *self.inner.sources]))
         self.sizes = [len(state) for state in self.inner.states]
         self.slots = list(
             {value.detail: None for value in self.inner.values if value.op == "slots"}

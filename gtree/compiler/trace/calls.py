@@ -6,14 +6,27 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd.function import BackwardCFunction
 
 from gtree.compiler.program.language import Rows, Unsupported
+from gtree.compiler.trace.dtypes import LARGEST_INTEGER, TOO_LARGE
 from gtree.compiler.trace.symbols import NODES, Count, Symbol
+
+OWN_GRADIENT = "uses no_grad, autocast or an autograd.Function of its own"
 
 _PLAIN = {str, type(None), type(...), torch.dtype, torch.layout, torch.memory_format}
 
 
+_PICKING = {Tensor.__getitem__, Tensor.__setitem__, Tensor.index_select, torch.index_select}
+
+
+class _Places(NamedTuple):
+    key: Any
+
+
 class Function(NamedTuple):
+    """What a torch function's name says about it."""
+
     name: str
     is_arithmetic: bool
     is_random: bool
@@ -44,6 +57,12 @@ def has_rows(args: Any) -> bool:
     return False
 
 
+def check_gradient(tensor: Tensor) -> None:
+    """Refuse a tensor whose backward pass is the user's own. It would run once for all levels."""
+    if isinstance(tensor.grad_fn, BackwardCFunction):
+        raise Unsupported(OWN_GRADIENT)
+
+
 def slices_rows(symbol: Symbol, index: Any) -> bool:
     """Whether ``symbol[index]`` sets a bound on the rows, which a small sample might not reach."""
     parts = [part for part in (index if type(index) is tuple else (index,)) if part is not None]
@@ -59,7 +78,12 @@ def slices_rows(symbol: Symbol, index: Any) -> bool:
 
 
 class Given:
-    """What one call of a layer hands to its program: tensors with values, and Python floats."""
+    """What one call of a layer hands to its program: tensors with values, and Python floats.
+
+    Attributes:
+        is_reusable: False once the trace has read a tensor's values, or computed a tensor. The
+            next call must then do that again.
+    """
 
     def __init__(self, dtype: torch.dtype, device: torch.device) -> None:
         self.dtype, self.device = dtype, device
@@ -68,6 +92,7 @@ class Given:
     def clear(self) -> None:
         self.tensors: list[Tensor] = []
         self.numbers: list[float] = []
+        self.is_reusable = True
         self._slots: dict[int, int] = {}
         self._codes: dict[int, tuple[Tensor, Any]] = {}
 
@@ -82,8 +107,17 @@ class Given:
             self.tensors.append(tensor)
         return slot
 
+    def is_shared(self, tensor: Tensor) -> bool:
+        """Whether the cell has read this tensor as a whole, and not by rows."""
+        return id(tensor) in self._codes
+
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """A float in arithmetic becomes an input, so that one that changes compiles nothing."""
+        if function in _PICKING and type(args[0]) is Symbol:
+            cut = 2 if function is Tensor.__setitem__ else None
+            picked = map(self._places, args[:cut])
+            args = (*picked, *args[2:]) if cut else tuple(picked)
+            kwargs = {key: self._places(value) for key, value in kwargs.items()}
         codes = [arg.key if type(arg) is Symbol else self._encode(arg) for arg in args]
         if float in map(type, args) and about(function).is_arithmetic:
             is_real = any(type(arg) is Symbol and arg.kind == self.dtype for arg in args)
@@ -94,9 +128,18 @@ class Given:
         named = tuple((key, self._encode(value)) for key, value in kwargs.items()) if kwargs else ()
         return function, (tuple, *codes), named
 
+    def _places(self, arg: Any) -> Any:
+        """A tensor that picks columns is described by its values, which shape the program."""
+        if type(arg) is tuple:
+            return tuple(map(self._places, arg))
+        if type(arg) is Symbol or not isinstance(arg, Tensor):
+            return arg
+        self.is_reusable = False
+        return _Places(("places", tuple(arg.flatten().tolist()), tuple(arg.shape), arg.dtype))
+
     def _encode(self, arg: Any) -> Any:
         kind = type(arg)
-        if kind is Symbol or kind is Count:
+        if kind is Symbol or kind is Count or kind is _Places:
             return arg.key
         if kind is int:
             return Count(Rows.NODE).key if arg == NODES else arg
@@ -120,6 +163,11 @@ class Given:
         if id(tensor) not in self._codes:
             transposed = tensor.dim() == 2 and tensor.stride(0) == 1 < tensor.stride(1)
             stored = tensor.t() if transposed else tensor
+            check_gradient(tensor)
+            is_wide_integer = tensor.dtype in (torch.int64, torch.int32) and tensor.numel() > 0
+            if is_wide_integer and tensor.double().abs().max() > LARGEST_INTEGER:
+                raise Unsupported(TOO_LARGE)
+            self.is_reusable &= not (transposed or is_wide_integer)
             code = "shared", self.slot(stored), tuple(stored.shape), tensor.dtype, transposed
             self._codes[id(tensor)] = tensor, code
         return self._codes[id(tensor)][1]

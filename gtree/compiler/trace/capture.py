@@ -1,7 +1,8 @@
-"""From a cell to its program, at every call."""
+"""From a cell to its program."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,8 +12,9 @@ from gtree.compiler.program.language import Unsupported
 from gtree.compiler.program.program import Program, Stage
 from gtree.compiler.trace.calls import Given
 from gtree.compiler.trace.effects import Watch, take_back
+from gtree.compiler.trace.observer import DRAWS, Observer
 from gtree.compiler.trace.steps import Samples
-from gtree.compiler.trace.symbols import length
+from gtree.compiler.trace.symbols import Symbol, length
 from gtree.compiler.trace.tracer import Refusal, Trace
 
 Cell = Callable[[Trace], Sequence[Any]]
@@ -30,49 +32,77 @@ _len_callers: dict[type, list[dict[str, Any]]] = {}
 """For a class of layer, the globals of each module in which its cell takes ``len`` of rows."""
 
 
-def capture(cell: Cell, given: Given, layer: torch.nn.Module | None = None) -> Program | Refusal:
+def capture(
+    cell: Cell,
+    given: Given,
+    layer: torch.nn.Module | None = None,
+    observer: Observer | None = None,
+) -> Program | Refusal:
     """Trace a cell, which fills ``given``. ``layer`` is watched for what the cell changes."""
     with _LOCK:
         last = None if layer is None else _last.get(layer)
         if isinstance(last, Refusal):
             return last
         Trace.forget(beyond=MAX_STEPS)
-        with Watch(layer) as watch:
-            traces = _traces(cell, given, type(layer))
-            found = next((t.refusal for t in traces if t.refusal), None) or _program(traces)
-        kept = [symbol for trace in traces for symbol in trace.kept_symbols()]
+        observer = observer or (Observer() if last is None else None)
+        traces, kept, effect = _watched(cell, given, layer, observer)
+        found = next((t.refusal for t in traces if t.refusal), None) or _program(traces)
         if kept:
             Trace.forget()
             take_back(kept)
-            if not isinstance(found, Refusal) or watch.change:
-                found = Refusal(
-                    watch.change or "keeps a tensor of a level after that level is done"
-                )
+            if not isinstance(found, Refusal) or effect:
+                found = Refusal(effect or "keeps a tensor of a level after that level is done")
             last = found
-        elif watch.change:
-            return found if isinstance(found, Refusal) else Refusal(watch.change)
-        elif layer is not None and isinstance(found, Program) and found is not last:
+        elif effect or isinstance(found, Refusal):
+            found, last = found if isinstance(found, Refusal) else Refusal(str(effect)), None
+        elif layer is not None and found is not last:
             found = last = found if _repeats(cell, given, traces, type(layer)) else Refusal(_VARIES)
         if layer is not None:
             _last[layer] = last
         return found
 
 
-def _traces(cell: Cell, given: Given, kind: type) -> list[Trace]:
+def _watched(
+    cell: Cell, given: Given, layer: torch.nn.Module | None, observer: Observer | None
+) -> tuple[list[Trace], list[Symbol], str | None]:
+    """Return the traces, the symbols that the cell kept, and its side effect, which is undone."""
+    with Watch(layer) as watch, observer or nullcontext():
+        traces = _traces(cell, given, type(layer))
+    kept = [symbol for trace in traces for symbol in trace.kept]
+    drew, change = watch.drew, watch.change
+    if (drew or change) and not (watch.is_alone or kept):
+        # That may be the work of another thread, which must stay. An observer sees only this one.
+        if observer is None:
+            given.clear()
+            with Watch(layer), (observer := Observer()):
+                traces = _traces(cell, given, type(layer))
+            kept = [symbol for trace in traces for symbol in trace.kept]
+        drew, change = drew and not observer.has_seen, change if observer.may_write() else None
+    if change or (drew and watch.is_alone):
+        watch.undo()
+    return traces, kept, DRAWS if drew else change
+
+
+@contextmanager
+def _len_of_symbols(kind: type) -> Iterator[None]:
     """As under ``torch.fx``, a module that needs it has another ``len`` while it is traced."""
     callers = _len_callers.get(kind, [])
     patched = [names for names in callers if names.setdefault("len", length) is length]
     try:
-        traces = [inner := Trace(given, leaves=False)]
-        inner.run(cell)
-        if not inner.refusal and (inner.tells_leaves or not inner.step.suits_leaves(given.dtype)):
-            traces.append(Trace(given, leaves=True))
-            traces[1].run(cell)
+        yield
     finally:
         for names in patched:
             names.pop("len", None)
-    caller = traces[-1].calls_len
-    if caller is None or any(caller is names for names in callers):
+
+
+def _traces(cell: Cell, given: Given, kind: type) -> list[Trace]:
+    """That of the inner nodes, and that of the leaves if they differ."""
+    with _len_of_symbols(kind):
+        traces = [inner := Trace(given, leaves=False).run(cell)]
+        if not inner.refusal and (inner.tells_leaves or not inner.step.suits_leaves(given.dtype)):
+            traces.append(Trace(given, leaves=True).run(cell))
+    caller, callers = traces[-1].calls_len, _len_callers.get(kind, [])
+    if caller is None or inner.kept or any(caller is names for names in callers):
         return traces
     _len_callers[kind] = [*callers, caller]
     given.clear()
@@ -80,13 +110,22 @@ def _traces(cell: Cell, given: Given, kind: type) -> list[Trace]:
 
 
 def _repeats(cell: Cell, given: Given, traces: list[Trace], kind: type) -> bool:
-    """A counter or a generator outside the layer would give each level another number."""
-    again = Given(given.dtype, given.device)
-    ends = [
-        [(trace.step, trace.states) for trace in run]
-        for run in (traces, _traces(cell, again, kind))
-    ]
-    return ends[0] == ends[1] and repr(again.numbers) == repr(given.numbers)
+    """Whether the cell does the same again, and with a real integer as its level.
+
+    A counter or a generator outside the layer would give each level another number.
+    """
+    for level in (1,) if len(traces) == 2 else (1, 0):
+        again = Given(given.dtype, given.device)
+        for trace in traces:
+            repeated = Trace(again, leaves=trace.leaves)
+            repeated.level = 0 if trace.leaves else level
+            with _len_of_symbols(kind):
+                repeated.run(cell)
+            if (repeated.step, repeated.states) != (trace.step, trace.states):
+                return False
+        if repr(again.numbers) != repr(given.numbers):
+            return False
+    return True
 
 
 def _program(traces: list[Trace]) -> Program | Refusal:

@@ -7,9 +7,11 @@ every level, which only ``propagate`` has.
 import gc
 import operator
 import random
+import threading
 from typing import Any
 
 import torch
+from torch_geometric.nn import MessagePassing
 
 from gtree.compiler import private_torch
 from gtree.compiler.program.language import Unsupported
@@ -22,49 +24,79 @@ class Watch:
     """Entered around the traces of one call.
 
     Attributes:
-        change: What the cell changed, if anything. It has been put back.
+        is_alone: Whether the process has no other thread, so that any change is the cell's.
+        drew: Whether Python's ``random`` has moved on.
+        change: How the layer has changed, if it has.
     """
 
     def __init__(self, layer: torch.nn.Module | None) -> None:
+        self.is_alone, self.drew = threading.active_count() == 1, False
         self.change: str | None = None
-        self._modules, self._guards = [] if layer is None else [layer], []
-        self._kept: list[tuple[Any, Any]] = []
-        for module in self._modules:
+        self._hooked: list[torch.nn.Module] = []
+        self._copies: list[tuple[Any, Any]] = []
+        modules = [] if layer is None else [layer]
+        for module in modules:
             attributes, buffers, children = private_torch.registries(module)
-            self._modules += [
-                m for m in children.values() if m is not None and m not in self._modules
-            ]
-            self._kept += [(attributes, attributes.copy()), (buffers, buffers.copy())]
-            self._kept += [
+            modules += [m for m in children.values() if m is not None and m not in modules]
+            before = attributes.copy()
+            self._copies += [(attributes, before), (buffers, buffers.copy())]
+            self._copies += [
                 (value, value.copy())
-                for name, value in attributes.items()
+                for name, value in before.items()
                 if type(value) in (list, dict) and name not in _OWN
             ]
-            if module is not layer and private_torch.has_hooks(module):
-                self._guards.append(module.register_forward_pre_hook(_refuse_hooks, prepend=True))
+            if module is not layer and has_hooks(module):
+                self._hooked.append(module)
 
     def __enter__(self) -> "Watch":
         self._random = random.getstate()
+        self._guards = [
+            module.register_forward_pre_hook(_refuse_hooks, prepend=True) for module in self._hooked
+        ]
         return self
 
     def __exit__(self, *_: object) -> None:
         for guard in self._guards:
             guard.remove()
-        if random.getstate() != self._random:
-            random.setstate(self._random)
-            self.change = "draws numbers from Python's 'random'"
-        for now, before in self._kept:
+        self.drew = random.getstate() != self._random
+        for now, before in self._changed():
             if type(now) is list:
-                if len(now) != len(before) or not all(map(operator.is_, now, before)):
-                    now[:], self.change = before, "changes a list of its own as it runs"
-            elif len(now) != len(before) or not all(
-                map(operator.is_, now.values(), before.values())
-            ):
-                name = next((k for k in now if now[k] is not before.get(k, self)), "an attribute")
-                self.change = f"sets {name!r} as it runs"
+                self.change = "changes a list of its own as it runs"
+            else:
+                names = (k for k, value in now.copy().items() if value is not before.get(k, self))
+                self.change = f"sets {next(names, 'an attribute')!r} as it runs"
+
+    def undo(self) -> None:
+        """Put the layer back as it was. ``random`` is rewound only if no other thread draws."""
+        if self.drew and self.is_alone:
+            random.setstate(self._random)
+        for now, before in self._changed():
+            if type(now) is list:
+                now[:] = before
+            else:
                 now.update(before)
                 for added in now.keys() - before.keys():
                     del now[added]
+
+    def _changed(self) -> list[tuple[Any, Any]]:
+        return [
+            (now, before)
+            for now, before in self._copies
+            if len(now) != len(before)
+            or not all(
+                map(operator.is_, now, before)
+                if type(now) is list
+                else map(operator.is_, now.values(), before.values())
+            )
+        ]
+
+
+def has_hooks(module: torch.nn.Module) -> bool:
+    """Whether a module has one of torch's hooks, or a convolution one of PyG's."""
+    if isinstance(module, MessagePassing):
+        hooks = (value for name, value in vars(module).items() if name.endswith("_hooks"))
+        return any(hooks)
+    return private_torch.has_hooks(module)
 
 
 def take_back(symbols: list[Symbol]) -> None:

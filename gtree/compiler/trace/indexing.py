@@ -8,8 +8,8 @@ from torch import Tensor
 
 from gtree.compiler.program.builder import ZERO, Builder
 from gtree.compiler.program.language import Ids, Rows, Slots, Source, Unsupported, Value
-from gtree.compiler.trace.formulas import Term
-from gtree.compiler.trace.patterns import distinct
+from gtree.compiler.program.patterns import distinct
+from gtree.compiler.program.terms import Term
 from gtree.compiler.trace.shadow import Shadow, columns_in, common_rows, marks, rows_in
 from gtree.graph.levels import Ints
 
@@ -26,6 +26,11 @@ def unusable(builder: Builder) -> Ints:
     return parent(builder, 0)
 
 
+def own_row(builder: Builder) -> Ints:
+    """The column of an edge's other end. A level has a child's row for each edge, in order."""
+    return parent(builder, -1)
+
+
 def ids_column(builder: Builder, ids: Ids) -> Ints:
     return builder.columns("source", ids.rows, 1, (), Source("ids", 0, ids))[0, ...]
 
@@ -35,7 +40,8 @@ def lower(shadow: Shadow, op: Any, name: str, given: dict[str, Any], out: Tensor
     first = next(iter(given.values()))
     if not out.is_floating_point() and (torch.Tag.pointwise in op.tags or name == "floor_divide"):
         return _on_ids(shadow, op, name, given)
-    if name == "_to_copy" and not (out.is_floating_point() or first.is_floating_point()):
+    keeps_values = out.dtype in (shadow.builder.dtype, torch.float64)
+    if name == "_to_copy" and not (keeps_values or first.is_floating_point()):
         return _on_ids(shadow, op, name, {"self": first, "dtype": out.dtype})
     if name == "embedding":
         return _embedding(shadow, given)
@@ -53,7 +59,8 @@ def lower(shadow: Shadow, op: Any, name: str, given: dict[str, Any], out: Tensor
     return None
 
 
-def _ids_of(value: Value) -> Ids | None:
+def ids_of(value: Value) -> Ids | None:
+    """The integers of the call that this value holds, if it is such a one."""
     return value.detail.ids if value.op == "source" and value.detail.access == "ids" else None
 
 
@@ -65,7 +72,7 @@ def _on_ids(shadow: Shadow, op: Any, name: str, given: dict[str, Any]) -> Ints |
     found = []
     for columns in tuples:
         values = [builder.owner(column) for column in columns]
-        ids = [_ids_of(value) for value in values]
+        ids = [ids_of(value) for value in values]
         if any(value.op == "parent" for value in values):
             found.append(_on_parent(builder, name, given, values))
         elif all(ids) and name != "where":
@@ -83,10 +90,11 @@ def _on_parent(builder: Builder, name: str, given: dict[str, Any], values: list[
     factor, plus = index.detail
     if name == "_to_copy" and given["dtype"] in (torch.int64, torch.int32):
         return parent(builder, factor, plus)
-    if name == "mul" and not rest and plus is None and isinstance(given["other"], int):
+    is_plain = factor > 0 and plus is None
+    if name == "mul" and is_plain and type(given["other"]) is int and given["other"] > 0:
         return parent(builder, factor * given["other"])
-    if name == "add" and rest and plus is None and given["alpha"] == 1 and _ids_of(rest[0]):
-        return parent(builder, factor, _ids_of(rest[0]))
+    if name == "add" and is_plain and rest and given["alpha"] == 1 and ids_of(rest[0]):
+        return parent(builder, factor, ids_of(rest[0]))
     raise Unsupported("uses 'index' as a number, but it counts the rows of one level")
 
 
@@ -110,9 +118,10 @@ def _select(
     if found is not None:
         return found
     value = _index(shadow, index, dim if each else 0)
-    columns = shadow.one_row(np.moveaxis(shadow.read(sample), dim, 0), Rows.NODE)
+    rows = Rows.EDGE if value.first == own_row(shadow.builder) else Rows.NODE
+    columns = shadow.one_row(np.moveaxis(shadow.read(sample), dim, 0), rows)
     fits = index.movedim(dim, 0).shape[1:] == columns.shape if each else index.dim() == 1
-    if (value.op, value.detail) != ("parent", (1, None)) or not fits:
+    if (rows == Rows.NODE and value.first != parent(shadow.builder)) or not fits:
         raise Unsupported(_BY_PARENT)
     return np.moveaxis(marks(columns, shadow.rows(Rows.EDGE, sample.dim())), 0, dim)
 
@@ -136,7 +145,7 @@ def _table(shadow: Shadow, table: Tensor, index: Tensor, *, wraps: bool = False)
         return None
     (source, transposed), builder, marked = found, shadow.builder, shadow.read(index)
     once, place = np.unique(columns_in(marked), return_inverse=True)
-    ids = [_ids_of(builder.owner(column)) for column in once]
+    ids = [ids_of(builder.owner(column)) for column in once]
     if transposed or not all(ids):
         raise Unsupported(_BY_PARENT)
     size = table[0].numel()
@@ -200,7 +209,7 @@ def _put(shadow: Shadow, into: Tensor, indices: list[Any], src: Tensor) -> Ints:
     if len(indices) == 1 or not src.numel():
         return _scatter(shadow, into, 0, indices[0], src, "sum", True)
     index, rank = (_index(shadow, index, 0) for index in indices)
-    if index.detail != (1, None) or (ids := _ids_of(rank)) is None:
+    if index.detail != (1, None) or (ids := ids_of(rank)) is None:
         raise Unsupported(_BY_PARENT)
     own, sent = (
         shadow.one_row(shadow.read(into), Rows.NODE),

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 from gtree.compiler.private_torch import TorchDispatchMode, arguments_of, name_of, tree_map_only
-from gtree.compiler.program.builder import ZERO
-from gtree.compiler.program.language import Block, Source, Unsupported
-from gtree.compiler.trace import formulas, indexing
-from gtree.compiler.trace.formulas import Term
-from gtree.compiler.trace.patterns import distinct
+from gtree.compiler.program.language import Source, Unsupported
+from gtree.compiler.program.terms import Term
+from gtree.compiler.trace import dtypes, formulas, indexing, products, reductions
 from gtree.compiler.trace.shadow import (
+    MIXES_ROWS,
     Shadow,
     columns_in,
     common_rows,
@@ -25,24 +24,12 @@ from gtree.graph.levels import Ints
 _MOVES = {"cat", "stack", "flip", "roll", "repeat", "clone", "diag_embed", "tril", "triu"}
 _FILLS = {"zero": 0, "zeros": 0, "empty": 0, "empty_strided": 0, "ones": 1}
 _FILLS_WITH = {"full": "fill_value", "scalar_tensor": "s", "fill": "value"}
-_ELEMENTWISE = formulas.ARITHMETIC | formulas.LOGIC | formulas.CHOICES
-_ALONG: dict[str, Any] = {
-    "sum": lambda x, _: x.reduce("sum"),
-    "mean": lambda x, _: formulas.mean(x),
-    "amax": lambda x, _: x.reduce("max"),
-    "amin": lambda x, _: -(-x).reduce("max"),
-    "max": lambda x, _: formulas.first_maximum(x),
-    "min": lambda x, _: -formulas.first_maximum(-x),
-    "var": lambda x, given: formulas.variance(x, _correction(given)),
-    "std": lambda x, given: formulas.root(formulas.variance(x, _correction(given))),
-    "linalg_vector_norm": lambda x, given: formulas.norm(x, given["ord"]),
-    "logsumexp": lambda x, _: formulas.log_sum_exp(x),
-    "_softmax": lambda x, _: formulas.softmax(x),
-    "_log_softmax": lambda x, _: x - formulas.log_sum_exp(x),
-}
-_PRODUCTS = {"mm", "addmm", "mv", "addmv", "bmm"}
-_MOST_MULTIPLIED = 1 << 20
-"""The most elements in a product that is not with a weight, over all rows of the sample."""
+_ELEMENTWISE = formulas.ARITHMETIC | formulas.LOGIC
+_ALONG = {*reductions.REDUCING, *reductions.SAME_LENGTH}
+_NORMS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
+_ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
+_COMPUTED = {*_ELEMENTWISE, *_ALONG, *_NORMS, *products.NAMES, _ATTENTION, "constant_pad_nd", "glu"}
+_BY_PLACE = {"index", "index_select", "index_put"}
 
 
 class Lowering(TorchDispatchMode):
@@ -52,9 +39,9 @@ class Lowering(TorchDispatchMode):
         masks: The rows, the size and the chance of a one, for each dropout mask in turn.
     """
 
-    def __init__(self, shadow: Shadow, dtype: torch.dtype) -> None:
+    def __init__(self, shadow: Shadow) -> None:
         super().__init__()
-        self.shadow, self.builder, self.dtype = shadow, shadow.builder, dtype
+        self.shadow, self.builder = shadow, shadow.builder
         self.masks: list[tuple[Any, int, float]] = []
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -63,7 +50,7 @@ class Lowering(TorchDispatchMode):
         if name == "bernoulli" and full_name != name and not isinstance(given["p"], Tensor):
             self.shadow.write(args[0], self._mask(self.shadow.read(args[0]), given["p"]))
             return args[0]
-        if torch.Tag.nondeterministic_seeded in op.tags:
+        if torch.Tag.nondeterministic_seeded in op.tags and name != _ATTENTION:
             raise Unsupported("draws random numbers other than those of dropout")
         if torch.Tag.data_dependent_output in op.tags:
             raise Unsupported("reads the values in a tensor, as a branch on them does")
@@ -88,35 +75,58 @@ class Lowering(TorchDispatchMode):
         if bare in _FILLS or bare in _FILLS_WITH:
             fill = given[_FILLS_WITH[bare]] if bare in _FILLS_WITH else _FILLS[bare]
             if isinstance(fill, Tensor):
-                return read(fill)
-            number = self.builder.constant(torch.tensor(fill, dtype=out.dtype).item())
+                return self._convert(fill, out)
+            number = self.builder.constant(dtypes.filler(fill, out.dtype))
             return marks(number, rows_in(read(operands[0])) if name.endswith("_like") else 0)
         if name in _MOVES or (name == "constant_pad_nd" and not given["value"]):
-            shadows = tree_map_only(Tensor, lambda t: torch.from_numpy(read(t).copy()), given)
-            return op(*(value for key, value in shadows.items() if key != "memory_format")).numpy()
+            return self._move(op, given)
+        if name in _BY_PLACE and self._has_fixed_places(given):
+            return self._move(op, given)
         if (found := indexing.lower(self.shadow, op, name, given, out)) is not None:
             return found
-        if name == "glu":
-            halves = np.split(read(operands[0]), 2, given["dim"])
-            return self._map(lambda a, b: a * b.apply("sigmoid"), *halves)
         if name in ("_to_copy", "copy"):
             return self._convert(operands[name == "copy"], out)
-
-        is_exact = out.dtype == self.dtype or (out.dtype == torch.bool and name in formulas.LOGIC)
-        if name not in {*_ELEMENTWISE, *_ALONG, *_PRODUCTS, "native_layer_norm", "constant_pad_nd"}:
+        if name not in _COMPUTED:
             raise Unsupported(f"calls '{name}', which has no fused form")
-        if not is_exact:
-            raise Unsupported(f"computes in {out.dtype}, though x is {self.dtype}")
+        dtypes.check(self.shadow, name, operands, out)
+        return self._compute(op, name, given, out)
+
+    def _compute(self, op: Any, name: str, given: dict[str, Any], out: Tensor) -> Ints:
+        read, operands = self.shadow.read, list(given.values())
+        if name == "glu":
+            return self._map(formulas.glu, *np.split(read(operands[0]), 2, given["dim"]))
         if name == "constant_pad_nd":
             filler = int(self.builder.constant(given["value"]))
             return op(torch.from_numpy(read(operands[0]).copy()), given["pad"], filler).numpy()
-        if name in _PRODUCTS:
-            return self._products(name, given)
-        if name == "native_layer_norm":
-            return self._layer_norm(*operands)
-        if name in _ALONG and "other" not in given:
+        if name in products.NAMES:
+            return products.lower(self.shadow, name, given)
+        if name == _ATTENTION:
+            with self:
+                attended = products.attention(**given)
+            return read(attended).copy()
+        if name in _NORMS:
+            return self._normalise(name, given)
+        if name in _ALONG:
             return self._along(name, given, out)
         return self._map(_ELEMENTWISE[name], *operands)
+
+    def _move(self, op: Any, given: dict[str, Any]) -> Ints:
+        """An operation that only moves elements does the same to their marks."""
+
+        def marks_of(sample: Tensor) -> Tensor:
+            return torch.from_numpy(self.shadow.read(sample).copy())
+
+        moved = (
+            value if key in ("index", "indices") else tree_map_only(Tensor, marks_of, value)
+            for key, value in given.items()
+            if key != "memory_format"
+        )
+        return op(*moved).numpy()
+
+    def _has_fixed_places(self, given: dict[str, Any]) -> bool:
+        """Whether the indices are written in the cell, as in ``h[:, [2, 0]]``."""
+        indices = [one for one in given.get("indices") or [given["index"]] if one is not None]
+        return not (given.get("accumulate") or any(map(self.shadow.knows, indices)))
 
     def _map(self, formula: Any, *operands: Any) -> Ints:
         """Operands are samples, marks, or plain Python values."""
@@ -130,13 +140,10 @@ class Lowering(TorchDispatchMode):
         return Term(self.builder, columns_in(marked))
 
     def _convert(self, sample: Tensor, out: Tensor) -> Ints:
-        is_wider = (
-            out.dtype in (sample.dtype, self.dtype, torch.float64) or sample.dtype == torch.bool
-        )
         if out.dtype == torch.bool and sample.dtype != torch.bool:
+            dtypes.check(self.shadow, "ne", [sample, 0], out)
             return self._map(lambda x: 1 - x.equals(0), sample)
-        if not (is_wider or (out.dtype == torch.float32 and not sample.is_floating_point())):
-            raise Unsupported(f"converts {sample.dtype} to {out.dtype}")
+        dtypes.check_conversion(self.shadow, sample, out.dtype)
         return self.shadow.read(sample).copy()
 
     def _along(self, name: str, given: dict[str, Any], out: Tensor) -> Ints:
@@ -144,57 +151,35 @@ class Lowering(TorchDispatchMode):
         dims = [dims] if isinstance(dims, int) else dims or range(marked.ndim)
         moved = np.moveaxis(marked, dims, range(-len(dims), 0))
         lists = moved.reshape(*moved.shape[: marked.ndim - len(dims)], -1)
-        rows = common_rows(lists, -1)[..., None]
-        found = marks(_ALONG[name](self._term(lists), given).columns, rows)
-        return np.moveaxis(found, -1, dims[0]) if "softmax" in name else found.reshape(out.shape)
+        rows, term = common_rows(lists, -1)[..., None], self._term(lists)
+        if name in reductions.SAME_LENGTH:
+            return np.moveaxis(marks(reductions.SAME_LENGTH[name](term).columns, rows), -1, dims[0])
+        return marks(reductions.REDUCING[name](term, given).columns, rows).reshape(out.shape)
 
-    def _layer_norm(self, x: Tensor, shape: list[int], gain: Any, bias: Any, eps: float) -> Ints:
-        lists = self.shadow.read(x).reshape(-1, math.prod(shape))
-        normal = formulas.normalised(self._term(lists), eps).columns
-        marked = marks(normal, common_rows(lists, -1)[:, None]).reshape(x.shape)
-        gain, bias = 1 if gain is None else gain, 0 if bias is None else bias
-        return self._map(lambda x, gain, bias: x * gain + bias, marked, gain, bias)
+    def _normalise(self, name: str, given: dict[str, Any]) -> Ints:
+        x, eps = given["input"], given["eps"]
 
-    def _products(self, name: str, given: dict[str, Any]) -> Ints:
-        operands = [value for value in given.values() if isinstance(value, Tensor)]
-        left, right = operands[-2:]
-        if name == "bmm":
-            return self._batched(left, right)
-        right = right[:, None] if name.endswith("mv") else right
-        shape = len(left), right.size(1)
-        addend = np.full(shape, ZERO)
-        if len(operands) == 3:
-            if (given["alpha"], given["beta"]) != (1, 1):
-                raise Unsupported(f"calls '{name}' with 'alpha' or 'beta'")
-            addend = self.shadow.read(operands[0])
-            addend = np.broadcast_to(addend[..., None] if name == "addmv" else addend, shape)
-        found = self._with_weight(left, right, addend)
-        if found is None:
-            found = self._map(lambda a, b: a + b, addend, self._batched(left[None], right[None])[0])
-        return found[:, 0] if name.endswith("mv") else found
+        def spread(key: str, default: float) -> Any:
+            """Only ``LayerNorm`` has its weights on the last axes, and not on the second."""
+            if given[key] is None:
+                return default
+            marked = self.shadow.read(given[key])
+            return marked if "layer" in name else marked.reshape(-1, *[1] * (x.dim() - 2))
 
-    def _with_weight(self, left: Tensor, right: Tensor, addend: Ints) -> Ints | None:
-        """``addend + left @ right``, if one of the two is a weight."""
-        if weight := self.shadow.matrix(right, "weight"):
-            both = np.concatenate([self.shadow.read(left), addend], axis=1)
-            rows, (lists, place) = common_rows(both, 1), distinct(columns_in(both))
-            block, depth = Block(*weight, 0, 0, *right.shape), len(right)
-            found = [self.builder.product(own[:depth], block, own[depth:]) for own in lists]
-            return marks(np.stack(found)[place], rows[:, None])
-        if self.shadow.matrix(left, "weight"):
-            transposed = self._with_weight(right.t(), left.t(), addend.T)
-            return None if transposed is None else transposed.T
-        return None
-
-    def _batched(self, left: Tensor, right: Tensor) -> Ints:
-        zeros = np.full((left.size(1), right.size(2)), ZERO)
-        found = [self._with_weight(a, b, zeros) for a, b in zip(left, right, strict=True)]
-        if found[0] is not None:
-            return np.stack(found)  # type: ignore[arg-type]
-        if left.numel() * right.size(2) > _MOST_MULTIPLIED:
-            raise Unsupported("multiplies large matrices that differ from row to row")
-        terms = self._map(lambda a, b: a * b, left[:, :, None], right.mT[:, None])
-        return marks(self.builder.reduce("sum", columns_in(terms)), common_rows(terms, -1))
+        if name != "native_batch_norm":
+            shape = given.get("normalized_shape") or [given["C"] // given["group"], given["HxW"]]
+            lists = self.shadow.read(x).reshape(-1, math.prod(shape))
+            rows = common_rows(lists, -1)[:, None]
+            normal = marks(reductions.normaliser(eps)(self._term(lists)).columns, rows)
+        elif given["training"]:
+            raise Unsupported(MIXES_ROWS)
+        else:
+            normal = self._map(
+                lambda x, mean, variance: (x - mean) * (1 / (variance + eps).apply("sqrt")),
+                *(x, spread("running_mean", 0), spread("running_var", 1)),
+            )
+        affine = normal.reshape(x.shape), spread("weight", 1), spread("bias", 0)
+        return self._map(lambda x, gain, bias: x * gain + bias, *affine)
 
     def _mask(self, marked: Ints, chance: float) -> Ints:
         if not marked.size:
@@ -213,8 +198,3 @@ class Lowering(TorchDispatchMode):
         """Parts larger than the sample would look as if the rows had stayed together."""
         for dim in dims:
             common_rows(self.shadow.read(sample), dim)
-
-
-def _correction(given: dict[str, Any]) -> float:
-    correction = given.get("correction", given.get("unbiased"))
-    return 1 if correction is None else correction

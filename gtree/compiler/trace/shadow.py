@@ -84,6 +84,10 @@ class Shadow:
     def add_shared(self, sample: Tensor, slot: int) -> None:
         self._memories[memory_of(sample)] = _Memory(sample, None, slot, True)
 
+    def knows(self, sample: Tensor) -> bool:
+        """False for a tensor that holds real values, such as a list of columns to pick."""
+        return memory_of(sample) in self._memories
+
     def fix(self, sample: Tensor) -> None:
         """Refuse any later write to this memory."""
         self._memories[memory_of(sample)].is_fixed = True

@@ -18,6 +18,7 @@ from gtree.compiler.program.builder import Builder
 from gtree.compiler.program.language import Ids, Rows, Source, Unsupported
 from gtree.compiler.trace import indexing
 from gtree.compiler.trace.lower import Lowering
+from gtree.compiler.trace.observer import unobserved
 from gtree.compiler.trace.shadow import MIXES_ROWS, Shadow, columns_in, marks, rows_in
 from gtree.compiler.trace.symbols import AS_A_NUMBER, Count, Symbol
 from gtree.graph.levels import Ints
@@ -39,6 +40,7 @@ class Step:
     programs: dict[Any, Any] = field(default_factory=dict)
     _suits_leaves: bool | None = None
 
+    @unobserved
     def suits_leaves(self, dtype: torch.dtype) -> bool:
         """Whether these calls give the same without edges. ``contiguous`` then makes no copy."""
         if self._suits_leaves is None:
@@ -60,8 +62,8 @@ class Samples:
     """Runs and lowers calls on both samples, which must give the same values."""
 
     def __init__(self, dtype: torch.dtype, *, leaves: bool, path: list[Step]) -> None:
-        self.builder = Builder()
-        self.runs = [_Run(Shadow(self.builder, n, 0 if leaves else e), dtype) for n, e in _COUNTS]
+        self.builder = Builder(dtype)
+        self.runs = [_Run(Shadow(self.builder, n, 0 if leaves else e)) for n, e in _COUNTS]
         for step in path:
             self.call(step.call)
 
@@ -114,9 +116,11 @@ class Samples:
 
 
 class _Run:
-    def __init__(self, shadow: Shadow, dtype: torch.dtype) -> None:
-        self.shadow, self.builder, self.dtype = shadow, shadow.builder, dtype
-        self.lowering = Lowering(shadow, dtype)
+    """The calls so far on one sample, and the tensors that they gave."""
+
+    def __init__(self, shadow: Shadow) -> None:
+        self.shadow, self.builder, self.dtype = shadow, shadow.builder, shadow.builder.dtype
+        self.lowering = Lowering(shadow)
         self.tensors: list[Tensor] = []
         self._shared: dict[int, Tensor] = {}
 
@@ -138,7 +142,7 @@ class _Run:
                 raise Unsupported(MIXES_ROWS)  # It would be later, but without its line.
         if isinstance(result, tuple | list):
             return type(result), *map(self._number, result)
-        return None if result is None else self._number(result)
+        return self._number(result)
 
     def inputs(self, described: Any) -> list[Tensor]:
         return [self._input(*one) for one in described]
@@ -151,7 +155,7 @@ class _Run:
         builder, size = self.builder, int(np.prod(shape))
         rows = Rows.NODE if access == "node" else Rows.EDGE
         if access == "edge_index":
-            columns = np.array([indexing.unusable(builder)] * 2)
+            columns = np.array([indexing.own_row(builder)] * 2)
             columns[slot] = indexing.parent(builder)
         elif access == "state":
             columns = builder.columns("state", rows, size, (), slot)
@@ -175,7 +179,9 @@ class _Run:
             self.shadow.fix(alias)
         return copy
 
-    def _number(self, result: Any) -> int:
+    def _number(self, result: Any) -> int | None:
+        if result is None:
+            return None
         if not isinstance(result, Tensor):
             raise Unsupported("reads the values in a tensor, as a branch on them does")
         for number, tensor in enumerate(self.tensors):
@@ -198,6 +204,8 @@ class _Run:
             return self.shadow.counts[rest[0]] * rest[1]
         if kind == "shared":
             return self._shared_sample(*rest)
+        if kind == "places":
+            return torch.tensor(rest[0], dtype=rest[2], device="cpu").view(rest[1])
         if kind == "number":
             sample = torch.ones((), dtype=self.dtype, device="cpu")
             self.shadow.write(

@@ -2,10 +2,14 @@
 
 import sys
 import threading
+from inspect import unwrap
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch_geometric.nn.aggr import Aggregation
+from torch_geometric.utils import scatter
+from torch_geometric.utils.num_nodes import maybe_num_nodes
 
 from gtree.compiler.program.language import Rows, Unsupported
 
@@ -13,6 +17,9 @@ AS_A_NUMBER = "uses the number of a level's rows as a number"
 
 NODES = 1_048_583
 """The number of nodes that PyG finds by ``int(index.max()) + 1``, which must be a real integer."""
+
+_COUNTERS = {unwrap(f).__code__ for f in (maybe_num_nodes, scatter, Aggregation.__call__)}
+"""The functions of PyG that count nodes in that way."""
 
 
 class _Current(threading.local):
@@ -33,6 +40,7 @@ class _Opaque:
     """An integer of which only one thing may be asked: whether it is zero."""
 
     reason = ""
+    __class__: Any = property(lambda _: int)  # For ``isinstance(level, int)``.
 
     def is_zero(self) -> bool:
         raise NotImplementedError
@@ -131,8 +139,14 @@ class Symbol(Tensor):
     device = property(lambda _: current.trace.device)
     is_cpu = property(lambda self: self.device.type == "cpu")
     is_cuda = property(lambda self: self.device.type == "cuda")
-    requires_grad = property(lambda _: torch.is_grad_enabled())
     data = property(lambda self: self.detach())
+
+    @property
+    def requires_grad(self) -> bool:  # type: ignore[override]
+        """That differs from level to level. PyG's ``scatter`` only asks to choose a kernel."""
+        if sys._getframe(1).f_code not in _COUNTERS:
+            refuse("asks whether a tensor needs a gradient")
+        return False
 
     def size(self, dim: int | None = None) -> Any:
         return self.sizes if dim is None else self.sizes[dim]
@@ -151,8 +165,7 @@ class Symbol(Tensor):
 
     def max(self, *args: Any, **kwargs: Any) -> Any:
         """PyG counts parents by ``index.max()``. Above the leaves, every node is one."""
-        asker = sys._getframe(1).f_globals.get("__name__", "")
-        if args or kwargs or not asker.startswith("torch_geometric."):
+        if args or kwargs or sys._getframe(1).f_code not in _COUNTERS:
             return torch.max(self, *args, **kwargs)
         current.trace.require_index(self)
         return NODES - 1

@@ -1,7 +1,7 @@
-"""Runs a cell's Python on symbols, at every call, and notes the torch functions that it calls.
+"""Runs a cell's Python on symbols, and notes the torch functions that it calls.
 
-Whatever the cell reads from Python, such as an attribute, a global or ``training``, is therefore
-read afresh. What has no rows, such as ``self.W.t()``, simply runs, under autograd.
+Whatever the cell reads from Python, such as an attribute, a global or ``training``, is read afresh
+by each trace. What has no rows, such as ``self.W.t()``, simply runs, under autograd.
 """
 
 import gc
@@ -14,17 +14,30 @@ from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import torch
 import torch_geometric
+from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from gtree.compiler import private_torch
 from gtree.compiler.program.language import Rows, Unsupported
-from gtree.compiler.trace.calls import Given, about, has_rows, slices_rows
+from gtree.compiler.trace.calls import (
+    OWN_GRADIENT,
+    Given,
+    about,
+    check_gradient,
+    has_rows,
+    slices_rows,
+)
+from gtree.compiler.trace.observer import unobserved
+from gtree.compiler.trace.rewrites import REWRITES
 from gtree.compiler.trace.shadow import MIXES_ROWS
 from gtree.compiler.trace.steps import Samples, Step
 from gtree.compiler.trace.symbols import Count, Level, Symbol, current
 
-FAILS = "fails on stand-ins for its rows"
-
+_HOOKING = {Tensor.register_hook, Tensor.retain_grad}
+_METADATA = {Tensor.size, Tensor.dim, Tensor.numel, Tensor.__len__} | {
+    getattr(Tensor, name).__get__
+    for name in ("shape", "ndim", "dtype", "device", "layout", "is_cpu")
+}
 _LIBRARIES = tuple(
     os.path.dirname(str(file)) + os.sep
     for file in (torch.__file__, torch_geometric.__file__, __file__)
@@ -48,6 +61,7 @@ class Trace(TorchFunctionMode):
         states: The numbers of the symbols that the cell returned.
         refusal: Why the cell cannot be lowered, if so.
         tells_leaves: Whether the cell asked anything to which leaves have another answer.
+        kept: The symbols that the cell has stored somewhere.
         calls_len: The globals of code that was refused for calling Python's ``len`` on rows.
     """
 
@@ -56,13 +70,14 @@ class Trace(TorchFunctionMode):
 
     def __init__(self, given: Given, *, leaves: bool) -> None:
         self.given, self.device, self.leaves = given, given.device, leaves
-        self.level = 0 if leaves else Level()
+        self.level: Any = 0 if leaves else Level()
         self.nodes, self.edges = Count(Rows.NODE), 0 if leaves else Count(Rows.EDGE)
         self.step = self._roots.setdefault((given.dtype, leaves), Step(None, None))
         self.states: tuple[int, ...] = ()
         self.refusal: Refusal | None = None
         self.tells_leaves = False
         self.calls_len: dict[str, Any] | None = None
+        self.kept: list[Symbol] = []
         self._symbols: list[Symbol] = []
         self._samples: Samples | None = None
         self._modes = torch.is_grad_enabled(), private_torch.any_autocast()
@@ -73,25 +88,24 @@ class Trace(TorchFunctionMode):
         if Trace._remembered > beyond:
             Trace._roots, Trace._remembered = {}, 0
 
-    def run(self, cell: Callable[["Trace"], Sequence[Any]]) -> None:
+    def run(self, cell: Callable[["Trace"], Sequence[Any]]) -> "Trace":
         """``cell`` makes its inputs with :meth:`inputs`, and returns the new states."""
         outer, current.trace = current.trace, self
         try:
             with self:
-                states = cell(self)
-            self.states = tuple(state.key[1] for state in states)
+                self.states = tuple(state.key[1] for state in cell(self))
         except Exception as error:  # If the cell has a mistake, propagate will raise it again.
-            frames = traceback.extract_tb(error.__traceback__)
-            last = [frames[0], *(f for f in frames if not f.filename.startswith(_LIBRARIES))][-1]
-            self.refusal = self.refusal or Refusal(_reason(error), None, last.filename, last.lineno)
+            self.refusal = self.refusal or _failure(error)
         finally:
             current.trace, self._samples = outer, None
+        # Traces share their symbols, so each lets go of them before the next one counts.
+        self.kept, self._symbols = self._kept_symbols(), []
+        return self
 
-    def kept_symbols(self) -> list[Symbol]:
-        """Those that the cell has stored somewhere. Its step and this trace hold each once."""
-        control = [[object()]] * 2
-        control[1] = control[0].copy()
-        usual = max(map(sys.getrefcount, control[0]))
+    def _kept_symbols(self) -> list[Symbol]:
+        """A symbol that the cell has not stored has two owners: its step, and this trace."""
+        two_owners = [(first := [object()]), first.copy()]
+        usual = max(map(sys.getrefcount, two_owners[0]))
         if max(map(sys.getrefcount, self._symbols), default=0) <= usual:
             return []
         gc.collect(1)  # A closure or a caught exception may have left a cycle.
@@ -116,9 +130,16 @@ class Trace(TorchFunctionMode):
         name, kwargs = func.__name__, kwargs or {}
         if not (has_rows(args) or has_rows(kwargs.values())):
             return self._run_now(func, args, kwargs)
+        if func in REWRITES:
+            with self:
+                rewritten = REWRITES[func](*args, **kwargs)
+            if rewritten is not None:
+                return rewritten
         try:
+            if func in _HOOKING:
+                raise Unsupported("has a hook on a gradient")
             if self._modes != (torch.is_grad_enabled(), private_torch.any_autocast()):
-                raise Unsupported("uses no_grad, autocast or an autograd.Function of its own")
+                raise Unsupported(OWN_GRADIENT)
             if name.endswith("etitem__") and type(args[0]) is Symbol and slices_rows(*args[:2]):
                 raise Unsupported(MIXES_ROWS)
             call = self.given.call(func, args, kwargs)
@@ -128,7 +149,19 @@ class Trace(TorchFunctionMode):
 
     def _run_now(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """What has no rows runs once a call, so it must give the same at every level."""
+        if func in _METADATA:
+            return func(*args, **kwargs)
         name, _, is_random, writes = about(func)
+        self.given.is_reusable = False
+        try:
+            if func in _HOOKING:
+                raise Unsupported("has a hook on a gradient")
+            for arg in (*args, *kwargs.values()):
+                for one in arg if type(arg) in (list, tuple) else (arg,):
+                    if isinstance(one, Tensor):
+                        check_gradient(one)
+        except Unsupported as error:
+            self.refuse(error, name)
         if is_random and kwargs.get("training", True):
             self.refuse(Unsupported("draws random numbers that a level's rows share"), name)
         if writes or kwargs.get("inplace") or kwargs.get("out") is not None:
@@ -143,9 +176,10 @@ class Trace(TorchFunctionMode):
         self.step, symbols = step, self._symbols
         symbols += step.made
         if type(result) is tuple:
-            return result[0]([symbols[number] for number in result[1:]])
+            return result[0]([None if n is None else symbols[n] for n in result[1:]])
         return None if result is None else symbols[result]
 
+    @unobserved
     def _lower(self, call: Any) -> Step:
         step = Step(self.step, call)
         if self.refusal:
@@ -172,7 +206,14 @@ def _caller() -> FrameType:
     return frame
 
 
+def _failure(error: Exception) -> Refusal:
+    """With the innermost line that is the cell's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    last = [frames[0], *(f for f in frames if not f.filename.startswith(_LIBRARIES))][-1]
+    return Refusal(_reason(error), None, last.filename, last.lineno)
+
+
 def _reason(error: Exception) -> str:
     if isinstance(error, Unsupported):
         return str(error)
-    return f"{FAILS}, with {type(error).__name__}: {error}"
+    return f"fails on stand-ins for its rows, with {type(error).__name__}: {error}"

@@ -53,8 +53,6 @@ class ChildSumTreeLSTM(TypedEdges, TreeLSTMBase):
         h, c = layer(x, edge_index, return_state=True)
     """
 
-    _reads_only_its_weights = True
-
     def __init__(
         self,
         in_channels: int,

@@ -49,8 +49,6 @@ class NaryTreeLSTM(TreeLSTMBase):
         print(layer(x, edge_index, edge_rank).shape)  # torch.Size([3, 16])
     """
 
-    _reads_only_its_weights = True
-
     def __init__(
         self,
         in_channels: int,

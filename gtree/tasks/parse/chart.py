@@ -12,7 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from gtree.compiler.executors.cpu.vector import helper, kernel, lanes, load, maximum, store, zeros
+from gtree.compiler.executors.cpu.kernel.vector import (
+    helper,
+    kernel,
+    lanes,
+    load,
+    maximum,
+    store,
+    zeros,
+)
 
 END = np.iinfo(np.int32).min
 """Fills a derivation's row after its last step."""

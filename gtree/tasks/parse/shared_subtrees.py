@@ -6,7 +6,7 @@ come before their parents.
 
 from typing import Any
 
-from gtree.compiler.executors.cpu.vector import kernel
+from gtree.compiler.executors.cpu.kernel.vector import kernel
 from gtree.tasks.parse.chart import END
 
 

@@ -24,18 +24,26 @@ LINE = 16
 
 
 class Home(NamedTuple):
+    """Where a value lies."""
+
     area: tuple[Any, ...]
-    """A kind, such as ``"saved"``, and what tells it from others of its kind."""
+    """The block of memory, by kind and number: ``("state", 0)`` or ``("saved", 1, Rows.EDGE)``."""
     column: int = 0
-    rows_at: tuple[Any, ...] | None = None
-    """The area that has the row for each position or sorted edge, unless that is the row."""
+    """Where the value begins in each row."""
+    row_index: tuple[Any, ...] | None = None
+    """The integers that say which row to use, for an area that is not in the schedule's order:
+    ``("plan", "order")`` for a tensor in the caller's node order, ``("ids", ids)`` for a table.
+    """
     at_child: bool = False
+    """Whether an edge reads the row of its child."""
 
     def shifted(self, columns: int) -> "Home":
         return self._replace(column=self.column + columns)
 
 
 class Output(NamedTuple):
+    """A result that must end up at ``home``: a state, or a gradient."""
+
     home: Home
     rows: Rows
     ref: Ref
@@ -56,7 +64,7 @@ class Pass(NamedTuple):
 
 def source_home(area: tuple[Any, ...], source: Source) -> Home:
     """The rows of a source's tensor, or of its gradient."""
-    if source.access == "table":
+    if source.access in ("table", "matrices"):
         return Home(area, 0, ("ids", source.ids))
     names = {"node": "order", "child": "order", "edge": "edge_order"}
     index = ("plan", names[source.access]) if source.access in names else None
@@ -68,10 +76,12 @@ def state_home(value: Value) -> Home:
 
 
 class Homes(dict[Value, Home]):
-    """Attributes:
-    pitches: The elements in a row of each area. It is 0 where all rows are the same one.
-    constants: Each is a float, or the place of one of the call's numbers.
-    moves: For each value that moves, where to, and whether a join around it takes it along.
+    """The home of each value of one tape.
+
+    Attributes:
+        pitches: The elements in a row of each area. It is 0 where all rows are the same one.
+        constants: Each is a float, or the place of one of the call's numbers.
+        moves: For each value that moves, where to, and whether a join around it takes it along.
     """
 
     def __init__(self, program: Program, saved: Sequence[Iterable[Value]]) -> None:
@@ -87,33 +97,41 @@ class Homes(dict[Value, Home]):
                 if value.op not in GIVEN:
                     self[value] = self._append(("saved", stage, value.rows), value.size)
 
+    def area_of(self, kind: str, source: Source) -> tuple[Any, ...]:
+        """That of a source's tensor (``"source"``) or of its gradient (``"grad"``)."""
+        return kind, self.program.sources.index(source)
+
     def constant(self, entry: float | int) -> Home:
         self.constants.append(entry)
         return Home(("constants",), len(self.constants) - 1)
 
     def settle(self, passes: Sequence[Pass], read_last: Sequence[list[Ref]] = ()) -> None:
-        """In the backward pass, ``read_last`` has what each stage's last sums read."""
-        made = {value: own for own in passes for value in own.values}
+        """Give a home to every value of these passes.
+
+        In the backward pass, ``read_last`` has what each stage's last sums read. A value is
+        *lasting* if they read it, or another pass than the one that makes it.
+        """
+        made = {value: work for work in passes for value in work.values}
         lasting = {ref.value for refs in read_last for ref in refs}
-        for own in passes:
-            read = [ref.value for ref in own.refs]
-            lasting |= {value for value in read if made.get(value) is not own}
-            self._find_given(own.stage, (*own.values, *read))
+        for work in passes:
+            read = [ref.value for ref in work.refs]
+            lasting |= {value for value in read if made.get(value) is not work}
+            self._find_given(work.stage, (*work.values, *read))
         for stage, refs in enumerate(read_last):
             self._find_given(stage, (ref.value for ref in refs))
 
-        for own in passes:
-            for home, rows, ref in own.outputs:
+        for work in passes:
+            for home, rows, ref in work.outputs:
                 value = ref.value
                 fits = ref.is_whole and value.rows == rows and value.op != "seed"
                 outlives = value in lasting and home.area[0] == "edge_grad"
                 if value not in self and fits and not outlives:
                     self[value] = home
-        for i, own in enumerate(passes):
+        for i, work in enumerate(passes):
             later = [ref for other in passes[i + 1 :] for ref in other.refs]
             later += [ref for refs in read_last for ref in refs]
-            free = self._free(own.stage, later) if read_last else {}
-            self._settle_pass(own, lasting, free)
+            free = self._free(work.stage, later) if read_last else {}
+            self._settle_pass(work, lasting, free)
 
     def _free(self, stage: int, later: list[Ref]) -> dict[Rows, Any]:
         """For each column of a stage's saved areas, whether none of these reads it."""
@@ -125,6 +143,7 @@ class Homes(dict[Value, Home]):
         return free
 
     def _find_given(self, stage: int, values: Iterable[Value]) -> None:
+        """Note the homes of those among these values that no instruction computes."""
         for value in values:
             source = value.detail
             if value in self:
@@ -137,23 +156,34 @@ class Homes(dict[Value, Home]):
                 self[value] = Home(("mask", stage, value.rows, source.slot))
                 self.pitches[self[value].area] = value.size
             elif value.op == "source":
-                self[value] = source_home(("source", self.program.sources.index(source)), source)
+                self[value] = source_home(self.area_of("source", source), source)
 
-    def _settle_pass(self, own: Pass, lasting: set[Value], free: dict[Rows, Any]) -> None:
+    def _settle_pass(self, work: Pass, lasting: set[Value], free: dict[Rows, Any]) -> None:
+        inside, moved = self._settle_lasting(work, lasting, free)
+        self.moves |= {value: (home, value in inside) for value, home in moved.items()}
+        self._settle_scratch(work, inside, [*moved, *(out.ref.value for out in work.outputs)])
+
+    def _settle_lasting(
+        self, work: Pass, lasting: set[Value], free: dict[Rows, Any]
+    ) -> tuple[dict[Value, tuple[Value, int]], dict[Value, Home]]:
+        """Place the lasting values, and the parts of joins.
+
+        Return the join and the column for each value that is made within a join in scratch, and
+        the saved columns to which each lasting value moves.
+        """
         inside: dict[Value, tuple[Value, int]] = {}
-        """For a value that is made within a join in scratch: that join, and where."""
-        made = set(own.values)
+        made = set(work.values)
         moved: dict[Value, Home] = {}
-        for value in reversed(own.values):
+        for value in reversed(work.values):
             whole, column = inside.get(value, (value, 0))
             if whole in moved:
                 moved[value] = moved[whole].shifted(column)
             elif value in lasting and value not in self:
                 start = _claim(free[value.rows], value.size) if free else None
                 if start is None:
-                    self[value] = self._append(("kept", own.stage, value.rows), value.size)
+                    self[value] = self._append(("kept", work.stage, value.rows), value.size)
                 else:
-                    moved[value] = Home(("saved", own.stage, value.rows), start)
+                    moved[value] = Home(("saved", work.stage, value.rows), start)
             for ref in value.args if value.op == "join" else ():
                 part = ref.value
                 is_free = part in made and part not in self and part not in inside
@@ -163,22 +193,27 @@ class Homes(dict[Value, Home]):
                     elif part not in lasting or whole in moved:
                         inside[part] = whole, column
                 column += ref.size
+        return inside, moved
 
-        last: dict[Value, int] = {}
-        for time, value in enumerate(own.values):
-            last |= {inside.get(v, (v,))[0]: time for v in (value, *(r.value for r in value.args))}
-        for value in (*moved, *(output.ref.value for output in own.outputs)):
-            last[inside.get(value, (value,))[0]] = len(own.values)
-        self.moves |= {value: (home, value in inside) for value, home in moved.items()}
-        taken: list[tuple[int, int, Value]] = []
-        for time, value in enumerate(own.values):
+    def _settle_scratch(
+        self, work: Pass, inside: dict[Value, tuple[Value, int]], read_at_end: list[Value]
+    ) -> None:
+        """Give each other value the first columns that nothing alive has."""
+        outermost = {value: whole for value, (whole, _) in inside.items()}
+        last_use: dict[Value, int] = {}
+        for time, value in enumerate(work.values):
+            last_use |= {outermost.get(v, v): time for v in (value, *(r.value for r in value.args))}
+        last_use |= {outermost.get(value, value): len(work.values) for value in read_at_end}
+        alive: dict[Value, tuple[int, int]] = {}
+        for time, value in enumerate(work.values):
             whole, column = inside.get(value, (value, 0))
             if whole not in self:
-                taken = sorted((t for t in taken if last[t[2]] >= time), key=lambda t: t[0])
-                start = _first_gap((t[:2] for t in taken if t[2].rows == whole.rows), whole.size)
-                taken.append((start, start + _padded(whole.size), whole))
+                alive = {other: span for other, span in alive.items() if last_use[other] >= time}
+                taken = sorted(span for other, span in alive.items() if other.rows == whole.rows)
+                start = _first_gap(taken, whole.size)
+                alive[whole] = start, start + _padded(whole.size)
                 self[whole] = Home(area := ("scratch", whole.rows), start)
-                self.pitches[area] = max(self.pitches.get(area, 0), _odd(taken[-1][1]))
+                self.pitches[area] = max(self.pitches.get(area, 0), _odd(alive[whole][1]))
             if value not in self:
                 self[value] = self[whole].shifted(column)
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gtree.compiler.executors.job import Job
 from gtree.compiler.executors.sweep import Tensors
-from gtree.compiler.executors.torch.frames import GIVEN, Call, Frame, block_of
+from gtree.compiler.executors.torch.frames import GIVEN, Call, Frame, add_outer
 from gtree.compiler.program.language import Rows, Source, Value
 from gtree.compiler.program.passes import CARRIED, cut, operands
 from gtree.compiler.program.program import Backward
@@ -198,9 +198,8 @@ def _join(frame: Frame, pieces: dict[Value, list[Tensor]], *, backwards: bool = 
 
 
 def _add_gradients(frame: Frame, backward: Backward, grads: dict[Source, Tensor]) -> None:
-    for block, rows, left, right in backward.weights:
-        part = block_of(grads[block.source], block)
-        part.addmm_(frame.matrix(left, rows).t(), frame.matrix(right, rows))
+    for outer in backward.weights:
+        add_outer(frame, outer, grads[outer.block.source])
     for rows in Rows:
         stores = [store for store in backward.sources if store.target.rows == rows]  # type: ignore[union-attr]
         for source, grad in frame.results(stores, max(rows, Rows.NODE)).items():

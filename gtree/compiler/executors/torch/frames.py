@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from gtree.compiler.executors.job import Job
-from gtree.compiler.program.language import Block, Ref, Rows, Slots, Source, Store, Value
+from gtree.compiler.program.language import Block, Outer, Ref, Rows, Slots, Source, Store, Value
 
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "detach": Tensor.detach,
@@ -40,14 +41,47 @@ class Call:
 
     def block(self, block: Block) -> Tensor:
         if block not in self._blocks:
-            self._blocks[block] = block_of(self.sources[block.source], block)
+            found = block_of(self.sources[block.source], block)
+            self._blocks[block] = found.contiguous() if block.source.matrix else found
         return self._blocks[block]
 
 
 def block_of(weight: Tensor, block: Block) -> Tensor:
-    matrix = weight.view(block.source.view[:2])  # type: ignore[index]
-    matrix = matrix.t() if block.transposed else matrix
-    return matrix.narrow(0, block.top, block.depth).narrow(1, block.left, block.width)
+    """``[depth, width]``, or ``[count, depth, width]`` for a table of matrices."""
+    source: Any = block.source
+    matrix = weight.view((-1, *source.matrix) if source.matrix else source.view[:2])
+    matrix = matrix.mT if block.transposed else matrix
+    return matrix.narrow(-2, block.top, block.depth).narrow(-1, block.left, block.width)
+
+
+def add_outer(frame: "Frame", outer: Outer, grad: Tensor) -> None:
+    """Add a term over all of a frame's rows to the gradient of a weight or a table of matrices."""
+    block, rows = outer.block, outer.rows
+    part, left, right = block_of(grad, block), *(frame.matrix(r, rows) for r in outer[2:])
+    if not block.source.matrix:
+        part.addmm_(left.t(), right)
+    elif len(left):
+        # With the rows sorted by id, each row of each matrix is a weighted sum of a run of them.
+        ids, order = frame.ids(block.source, rows).sort(stable=True)
+        starts = torch.searchsorted(ids, torch.arange(len(part), device=ids.device))
+        starts = starts + len(ids) * torch.arange(block.depth, device=ids.device).unsqueeze(1)
+        sums = embedding_bag(
+            order.repeat(block.depth),
+            right.contiguous(),
+            starts.flatten(),
+            mode="sum",
+            per_sample_weights=left.index_select(0, order).t().flatten(),
+        )
+        part += sums.view(block.depth, len(part), -1).transpose(0, 1)
+
+
+def _chosen_product(left: Tensor, matrices: Tensor, ids: Tensor) -> Tensor:
+    """``left[r] @ matrices[ids[r]]``, as a weighted sum of the matrix's rows, which copies none."""
+    if not len(ids) or (torch.is_grad_enabled() and (left.requires_grad or matrices.requires_grad)):
+        return left.unsqueeze(1).bmm(matrices[ids]).squeeze(1)  # This has a second derivative.
+    depth = matrices.size(1)
+    rows = torch.arange(depth, device=ids.device).add(ids.unsqueeze(1), alpha=depth)
+    return embedding_bag(rows, matrices.flatten(0, 1), mode="sum", per_sample_weights=left)
 
 
 class Frame:
@@ -112,6 +146,10 @@ class Frame:
         """The rows of a source's tensor that these nodes or edges read."""
         return self.call.job.rows(source)[self.spans[source.rows]]
 
+    def ids(self, source: Source, rows: Rows) -> Tensor:
+        """The id by which each of these nodes or edges reads a table."""
+        return self.call.job.ids(source.ids, rows)[self.spans[rows]]  # type: ignore[arg-type]
+
     def _spread(self, tensor: Tensor, ref: Ref, rows: Rows) -> Tensor:
         count = self.counts[rows]
         if ref.groups > 1:
@@ -127,6 +165,10 @@ class Frame:
             return (
                 torch.addmm(self.read(args[1], rows), left, weight) if args[1:] else left @ weight
             )
+        if op == "chosen_product":
+            left, matrices = self.matrix(args[0], rows), self.call.block(value.detail)
+            found = _chosen_product(left, matrices, self.ids(value.detail.source, rows))
+            return found + self.read(args[1], rows) if args[1:] else found
         if op == "join":
             return self.joined(args, rows)
         if op in ("across", "fold"):

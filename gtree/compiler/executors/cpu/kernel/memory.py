@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from gtree.compiler.executors.cpu.functions import Lanes
-from gtree.compiler.executors.cpu.vector import Vector, access, splat
+from gtree.compiler.executors.cpu.kernel.functions import Lanes
+from gtree.compiler.executors.cpu.kernel.vector import Vector, access, splat
 
 INT = ir.IntType(64)
 

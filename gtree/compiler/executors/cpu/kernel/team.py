@@ -9,7 +9,6 @@ threads gives the same bits, and none waits for a thread that has no work.
 
 import ctypes
 import os
-import platform
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -20,19 +19,18 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from gtree.compiler.executors.cpu.vector import OPTIONS, helper
+from gtree.compiler.executors.cpu.kernel.vector import OPTIONS, helper
 from gtree.compiler.private_torch import LIBRARY
 from gtree.graph.jit import compiled
 
 _LITTLE_WORK = 1_000_000
 """Fewer multiplications than this cost less than moving their data between cores."""
 
-# The board has a row for each counter. A row is a cache line.
+# The threads share a *board* of counters, each in a row of its own, which is one cache line.
 _TICKETS, _DONE, _ARRIVED = range(3)
 
 _INT, _VOID = ir.IntType(32), ir.VoidType()
 _YIELD = "sched_yield" if os.name == "posix" else "SwitchToThread"
-_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 # GNU's, LLVM's and Intel's runtimes all have this entry. Without it, one thread does the work.
 _entry = getattr(ctypes.CDLL(LIBRARY), "GOMP_parallel", None)
@@ -87,11 +85,9 @@ def _launcher(worker: Any) -> Any:
             body = ir.Function(builder.module, ir.FunctionType(_VOID, [shared.type]), "body")
             body.linkage = "internal"
             inner = ir.IRBuilder(body.append_basic_block())
-            restore = _flush_denormals(inner)
             context.add_linking_libs([built.library])
             values = cgutils.unpack_tuple(inner, inner.load(body.args[0]))
             context.call_internal_no_propagate(inner, built.fndesc, built.signature, values)
-            restore()
             inner.ret_void()
 
             count = builder.trunc(arguments[1], _INT)
@@ -112,22 +108,6 @@ def _launcher(worker: Any) -> Any:
 def _external(builder: Any, name: str, *arguments: Any) -> None:
     kind = ir.FunctionType(_VOID, [argument.type for argument in arguments])
     builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
-
-
-def _flush_denormals(builder: Any) -> Callable[[], None]:
-    """Gradients vanish down a deep tree, and x86 can be a hundred times slower on denormals."""
-    if not _X86:
-        return lambda: None
-    before, during = builder.alloca(_INT), builder.alloca(_INT)
-
-    def call(name: str, place: Any) -> None:
-        # Before LLVM had untyped pointers, these took a pointer to bytes.
-        _external(builder, f"llvm.x86.sse.{name}", builder.bitcast(place, cgutils.voidptr_t))
-
-    call("stmxcsr", before)
-    builder.store(builder.or_(builder.load(before), _INT(0x8040)), during)
-    call("ldmxcsr", during)
-    return lambda: call("ldmxcsr", before)
 
 
 def _atomic(emit: Callable[[Any, Any], Any]) -> Any:

@@ -11,10 +11,10 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from gtree.compiler.executors.cpu.functions import FUNCTIONS, Lanes
-from gtree.compiler.executors.cpu.memory import INT, Memory, emitted
-from gtree.compiler.executors.cpu.tape import CHUNK, SUM
-from gtree.compiler.executors.cpu.vector import BYTES, splat
+from gtree.compiler.executors.cpu.kernel.functions import FUNCTIONS, Lanes
+from gtree.compiler.executors.cpu.kernel.memory import INT, Memory, emitted
+from gtree.compiler.executors.cpu.kernel.tape import CHUNK, SUM
+from gtree.compiler.executors.cpu.kernel.vector import BYTES, splat
 
 
 @emitted
@@ -47,18 +47,23 @@ def map_rows(memory: Memory, op: Any, places: Any, rows: Any, width: Any, *layou
 def _map_row(
     memory: Memory, function: Callable[..., Lanes], out: Any, operands: Any, width: Any
 ) -> None:
-    builder = memory.builder
+    """A row's last vector overlaps the one before, since a masked store is slow on some CPUs.
 
-    def vector(number: Any, count: Any) -> None:
-        offset = builder.mul(number, INT(BYTES))
-        loaded = (memory.load(memory.at(start, step, offset), count) for start, step in operands)
-        memory.store(builder.add(out, offset), function(*loaded), count)
+    It is computed first and stored last, because the result may take an operand's place.
+    """
+    builder, lanes = memory.builder, INT(memory.lanes)
 
-    whole, rest = builder.udiv(width, INT(memory.lanes)), builder.urem(width, INT(memory.lanes))
-    with cgutils.for_range(builder, whole) as loop:
-        vector(loop.index, None)
-    with builder.if_then(builder.icmp_signed(">", rest, INT(0))):
-        vector(whole, rest)
+    def compute(offset: Any, count: Any) -> Lanes:
+        return function(*(memory.load(memory.at(at, step, offset), count) for at, step in operands))
+
+    before_last = builder.sub(width, lanes)
+    is_short = builder.icmp_signed("<", before_last, INT(0))
+    last_offset = builder.select(is_short, INT(0), builder.mul(before_last, INT(memory.size)))
+    last = compute(last_offset, width)
+    with cgutils.for_range(builder, builder.udiv(builder.sub(width, INT(1)), lanes)) as loop:
+        offset = builder.mul(loop.index, INT(BYTES))
+        memory.store(builder.add(out, offset), compute(offset, None))
+    memory.store(builder.add(out, last_offset), last, width)
 
 
 @emitted
@@ -66,7 +71,7 @@ def reduce_rows(memory: Memory, op: Any, places: Any, rows: Any, width: Any, *of
     """The sum or the maximum of one group of each row. ``offsets`` are the result's and its own."""
     builder = memory.builder
     with builder.if_else(builder.icmp_signed("==", op, INT(SUM))) as branches:
-        for branch, name, nothing in zip(branches, ("add", "max"), (0, -math.inf), strict=True):
+        for branch, name, nothing in zip(branches, ("add", "maximum"), (0, -math.inf), strict=True):
             with branch, cgutils.for_range(builder, rows) as row:
                 out, start = (
                     builder.add(memory.integer(memory.at(places, k, 8 * CHUNK), row.index), offset)

@@ -5,19 +5,25 @@ them. It has a result and up to three operands, and each of those finds its row 
 
     areas[area] + offset + pitch * (then[via[r]] - origin) + slot_pitch * slot[r]
 
-``areas`` has the addresses of one call. ``via``, ``then`` and ``slot`` name areas that hold
-integers, and are 0 where there is none. All distances are in bytes.
+An *area* is a block of memory, and ``areas`` has their addresses in one call. ``via``, ``then`` and
+``slot`` name areas that hold integers, and are 0 where there is none. For example, edge ``r`` finds
+its child's input with ``via`` the child's position, and ``then`` the node at each position. All
+distances are in bytes.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gtree.compiler.executors.cpu.functions import FUNCTIONS
+from gtree.compiler.executors.cpu.kernel.functions import FUNCTIONS
 
-OPS = {name: op for op, name in enumerate([*FUNCTIONS, "sum", "top", "product", "outer", "pack"])}
-SUM, TOP, PRODUCT, OUTER, PACK = range(len(FUNCTIONS), len(OPS))
-"""``sum`` and ``top`` reduce each group. The other three are in :mod:`products`."""
+_OTHERS = "sum", "top", "product", "unpacked", "dots", "chosen_outer", "outer", "pack"
+OPS = {name: op for op, name in enumerate([*FUNCTIONS, *_OTHERS])}
+SUM, TOP, PRODUCT, UNPACKED, DOTS, CHOSEN_OUTER, OUTER, PACK = range(len(FUNCTIONS), len(OPS))
+"""``sum`` and ``top`` give the sum and the maximum of each group. ``product``, ``unpacked`` and
+``dots`` multiply by a weight that is packed, stored as it is used, or stored transposed. The last
+two take a matrix for each row if their fourth operand has rows. See ``products`` and ``outer``.
+"""
 
 NODES, EDGES_IN, EDGES_OUT = range(3)
 
@@ -40,7 +46,11 @@ class Instruction(NamedTuple):
     groups: int
     width: int
     depth: int = 0
+    """The number of rows of a weight's block."""
     flag: int = 0
+    """For a product, whether it has an addend. For ``outer``, whether it is the last term of its
+    sum. For ``pack``, whether the weight is stored transposed.
+    """
 
 
 class Operand(NamedTuple):
@@ -59,12 +69,12 @@ class Operand(NamedTuple):
 
 
 class Task(NamedTuple):
-    """A stretch of the tape, for a range of positions."""
+    """What one thread does at a time: some instructions of the tape, for a range of positions."""
 
-    first: int
-    last: int
-    top: int
-    end: int
+    first_instruction: int
+    end_instruction: int
+    first_node: int
+    end_node: int
     after: int
     """How many tasks must be done before this one starts."""
 

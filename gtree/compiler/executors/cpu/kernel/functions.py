@@ -17,6 +17,15 @@ from numba.extending import intrinsic
 
 _LOG_2 = 0.693359375, -2.1219444005469058e-4
 """In two parts. An integer times the first is exact."""
+_PI = (
+    3216 / 2**10,
+    1015 / 2**20,
+    -342 / 2**30,
+    math.pi - (3216 * 2**20 + 1015 * 2**10 - 342) / 2**30,
+)
+"""In four parts. Each of the first three has few enough bits that its products are exact."""
+_NEAR = 4096.0
+"""Up to here, those parts give a sine to the last bit or two."""
 _FAR = 10.0
 """Beyond this, erfc is below 1e-44."""
 
@@ -81,7 +90,7 @@ class Lanes:
     __lt__, __le__, __gt__, equals = map(_comparison, ("<", "<=", ">", "=="))
 
 
-def _split_exp(x: Lanes, less: int = 0) -> tuple[Lanes, Lanes]:
+def _split_exp(x: Lanes, less: Any = 0) -> tuple[Lanes, Lanes]:
     """With x = n log 2 + r: 2^(n - less), and exp(r) - 1, for which r is small enough a series."""
     limits = np.finfo(f"float{x.bits}")
     # Adding this number rounds to an integer, and leaves the power's exponent in the low bits.
@@ -100,9 +109,12 @@ def _largest(x: Lanes, powers: float) -> float:
 
 
 def _exp(x: Lanes) -> Lanes:
-    low = -_largest(x, -3)
-    half, rest = _split_exp(x.clamp(low, _largest(x, 0.25)), 1)
-    return ((half * rest + half) * 2).unless(x < low, 0)
+    """The power of two comes in two factors, so that the result may be denormal or infinite."""
+    digits = int(np.finfo(f"float{x.bits}").nmant)
+    x = x.clamp(-_largest(x, digits + 1), _largest(x, 0.25))
+    spare = x.like(1).unless(x < 0, -2 * digits)
+    power, rest = _split_exp(x, spare)
+    return (power * rest + power) * x.like(2).unless(x < 0, 2.0 ** (-2 * digits))
 
 
 def _bounded_expm1(x: Lanes) -> Lanes:
@@ -111,7 +123,8 @@ def _bounded_expm1(x: Lanes) -> Lanes:
 
 
 def _sigmoid(x: Lanes) -> Lanes:
-    return (1 / (_bounded_expm1(0 - x) + 2)).unless(x < -_largest(x, -2), 0)
+    half, rest = _split_exp((0 - x).clamp(-50, _largest(x, 0.25)), 1)
+    return 1 / ((half * rest + half) * 2 + 1)
 
 
 def _tanh(x: Lanes) -> Lanes:
@@ -123,8 +136,11 @@ def _log(x: Lanes) -> Lanes:
     """With x = 2^n m and m near 1, log m is twice the area tangent of (m - 1) / (m + 1)."""
     limits = np.finfo(f"float{x.bits}")
     digits, bias = int(limits.nmant), limits.maxexp - 1
-    m = x.on_bits(("and_", (1 << digits) - 1), ("or_", bias << digits))
-    n = x.on_bits(("lshr", digits), ("or_", (bias + digits) << digits)) - (2.0**digits + bias)
+    is_denormal = x < float(limits.tiny)
+    normal = x.unless(is_denormal, x * 2.0**digits)
+    m = normal.on_bits(("and_", (1 << digits) - 1), ("or_", bias << digits))
+    n = normal.on_bits(("lshr", digits), ("or_", (bias + digits) << digits)) - (2.0**digits + bias)
+    n = n.unless(is_denormal, n - digits)
     is_large = m > math.sqrt(2)
     m, n = m.unless(is_large, m * 0.5), n.unless(is_large, n + 1)
     s = (m - 1) / (m + 1)
@@ -177,6 +193,36 @@ def _from_c(name: str) -> Callable[..., Lanes]:
     return emit
 
 
+def _wave(name: str) -> Callable[[Lanes], Lanes]:
+    """With x = n pi + r, where n is whole for the sine and ends in .5 for the cosine: +-sin r."""
+    half = 0.5 if name == "cos" else 0.0
+
+    def emit(x: Lanes) -> Lanes:
+        if x.bits == 64:
+            return _from_c(name)(x)
+        builder, shift = x.builder, 1.5 * 2.0**23  # Adding this rounds to an integer.
+        shifted = (x * (1 / math.pi) + half) + shift
+        n, r = (shifted - shift) - half, x
+        for part in _PI:
+            r = n * -part + r
+        sine = r * (r * r).series([(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
+        sign = shifted.on_bits(("shl", 31), ("or_", 127 << 23))  # -1 after an odd number of turns.
+        out = cgutils.alloca_once_value(builder, (sine * sign).value)
+        is_far = builder.bitcast((x * x > _NEAR**2).value, ir.IntType(x.value.type.count))
+        with builder.if_then(builder.icmp_unsigned("!=", is_far, is_far.type(0)), likely=False):
+            exact = (sine * sign).unless(x * x > _NEAR**2, _from_c(name)(x))
+            builder.store(exact.value, out)
+        return Lanes(builder, builder.load(out))
+
+    return emit
+
+
+def _add_gradients(a: Lanes, b: Lanes) -> Lanes:
+    """A gradient that vanishes down a deep tree ends as 0: denormals can be 100 times slower."""
+    total, tiny = a + b, float(np.finfo(f"float{a.bits}").tiny)
+    return total.unless(total.unless(total < 0, 0 - total) < tiny, 0)
+
+
 def _sqrt(x: Lanes) -> Lanes:
     return Lanes(x.builder, x.call(f"llvm.sqrt.v{x.value.type.count}f{x.bits}", x.value))
 
@@ -191,7 +237,8 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Lanes]]] = {
     "sub": (2, operator.sub),
     "mul": (2, operator.mul),
     "div": (2, operator.truediv),
-    "max": (2, lambda a, b: (a + b).unless(a <= b, b).unless(a > b, a)),
+    "add_gradients": (2, _add_gradients),
+    "maximum": (2, lambda a, b: (a + b).unless(a <= b, b).unless(a > b, a)),
     "less": (2, _truth(operator.lt)),
     "at_most": (2, _truth(operator.le)),
     "equal": (2, _truth(Lanes.equals)),
@@ -210,7 +257,8 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Lanes]]] = {
     "relu_slope": (2, lambda grad, y: grad.unless(y <= 0, 0)),
     "gelu_slope": (2, _gelu_slope),
     "pow": (2, _from_c("pow")),
-    **{name: (1, _from_c(name)) for name in ("erf", "sin", "cos")},
+    "erf": (1, _from_c("erf")),
+    **{name: (1, _wave(name)) for name in ("sin", "cos")},
 }
 """The number of operands, and the operation."""
 

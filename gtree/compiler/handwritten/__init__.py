@@ -1,1 +1,0 @@
-"""The weights of the one kernel that is written by hand."""
