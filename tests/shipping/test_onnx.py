@@ -45,6 +45,19 @@ class ByRank(TreeConv):
         return (inputs + self.W(x)).tanh()
 
 
+class ByRelation(TreeConv):
+    def __init__(self, in_channels, out_channels, num_relations):
+        super().__init__(in_channels, out_channels)
+        self.W = torch.nn.Linear(in_channels, out_channels)
+        self.U = torch.nn.Parameter(torch.randn(num_relations, out_channels, out_channels))
+
+    def message(self, h_j, edge_type):
+        return torch.bmm(self.U[edge_type], h_j.unsqueeze(2)).squeeze(2)
+
+    def update(self, inputs, x):
+        return torch.maximum(inputs, self.W(x)).tanh()
+
+
 class Doubling(MaxGRU):
     def forward(self, *args, **kwargs):
         return 2 * super().forward(*args, **kwargs)
@@ -70,7 +83,10 @@ def reviews(nlp):
     "settings",
     [
         *({"layer": name} for name in ("child-sum-typed", "attentive", "gru", "gated", "dag")),
-        *({"layer": name} for name in ("trnn", "rntn", MaxGRU, Prepared, ByRank, GatedSum)),
+        *(
+            {"layer": name}
+            for name in ("trnn", "rntn", MaxGRU, Prepared, ByRank, ByRelation, GatedSum)
+        ),
         {"layer": "n-ary", "bidirectional": True, "layers": 2, "readout": "max"},
         {"features": "tag,relation", "readout": "mean"},
     ],
