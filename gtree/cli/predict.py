@@ -84,13 +84,14 @@ def _takes(task: Any, argument: str) -> bool:
 def _answerer(model: Any, wanted: dict[str, Any], *, clauses: bool, by: str | None) -> _Answerer:
     if clauses and not hasattr(model, "clauses"):
         raise ValueError("--clauses needs a model of the task slots or depend.")
-    if by is not None and not (clauses and "by" in signature(model.clauses).parameters):
-        raise ValueError("--by needs --clauses, and a model of the task slots.")
+    if by is not None and not _takes(model, "by"):
+        raise ValueError("--by needs a model of the task slots.")
+    chosen = {} if by is None else {"by": by}
     if clauses:
-        return lambda values, _: model.clauses(values, **({} if by is None else {"by": by}))
+        return lambda values, _: model.clauses(values, **chosen)
     if _takes(model, "first"):
         return lambda values, first: model.predict(values, first=first, **wanted)
-    return lambda values, _: model.predict(values, **wanted)
+    return lambda values, _: model.predict(values, **wanted, **chosen)
 
 
 def predict(
@@ -131,7 +132,7 @@ def predict(
     by: Annotated[
         str | None,
         typer.Option(
-            help="How a slots model finds the --clauses: 'model' uses its own predictions, and "
+            help="How a slots model finds its answer: 'model' uses its own predictions, and "
             "'rule' a fixed rule on the parse. By default, the one that scored better on dev data."
         ),
     ] = None,

@@ -10,7 +10,8 @@ def test_one_command_goes_from_a_treebank_to_clauses_of_raw_text(run, samples, t
     )
     text = "The dog barked."
     assert run("predict", model, text, "--clauses", "--by", "rule").out.startswith(text + "\n")
-    assert "--by needs --clauses" in run("predict", model, text, "--by", "rule", status=1).err
+    assert run("predict", model, text, "--by", "rule").out.startswith("root = ")
+    assert "--by needs" in run("predict", model / "parser", text, "--by", "rule", status=1).err
 
     (tmp_path / "texts.txt").write_text("=It rained. We left.\n\n" + "Yes\n" * 300)
     (tmp_path / "found.conllu").write_text(
