@@ -25,6 +25,7 @@ from gtree.nn.heap import (
     StructureKernel,
     TreeHeap,
 )
+from gtree.nn.learned import LearnedTree
 from gtree.nn.pretrained import PretrainedEncoder
 from gtree.nn.readouts.paths import Path
 from gtree.nn.readouts.pools import root_pool, span_pool
@@ -60,6 +61,7 @@ __all__ = [
     "Heap",
     "HeapCompose",
     "HeapReadout",
+    "LearnedTree",
     "MLPReadout",
     "NaryTreeLSTM",
     "Path",

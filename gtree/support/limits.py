@@ -32,3 +32,6 @@ MAX_PAIRS = 100_000_000
 
 MAX_IMAGES = 2_000_000
 """Images of the Relations Game in one file or generated set."""
+
+MAX_LEARNED_TOKENS = 5_000
+"""Tokens over which a tree is learned. Each step of the search looks at the whole row."""
