@@ -11,6 +11,7 @@ from gtree.viz.plots import as_svg
 Results = Mapping[str, Any]
 
 _COLOURS = {"no tree": "#59636e", "tree": "#0969da", "control": "#d97706"}
+_COLOURS |= {"learned tree": "#1a7f37"}
 _LINES = [("#0072b2", "o"), ("#d55e00", "s"), ("#009e73", "^"), ("#cc79a7", "D")]
 _LINES += [("#59636e", "v"), ("#e69f00", "P"), ("#56b4e9", "X")]
 
@@ -38,13 +39,14 @@ def verdict(results: Results) -> str:
     """Sum up in words whether trees helped, claiming only what the confidence intervals support."""
     best, baseline = results["best_tree"], results["baseline"]
     if best is None:
-        return "No model that sees the real trees was run."
+        return "No model that sees the real trees was run." + _of_learned_trees(results)
     model, metric = results["models"][best], results["metric"]
     text = f"By dev {metric}, the best model with trees is {best}, and without them {baseline}. "
     text += f"On the test data {best} {_stands(model, baseline)}."
     if control := results["control"]:
         other = f"itself on its best control, {control['name']} trees"
         text += f" On the real trees {control['layer']} {_stands(control, other)}."
+    text += _of_learned_trees(results)
     if len(results["seeds"]) == 1:
         text += (
             " With one seed the intervals leave out the luck of training, so rely on none of this."
@@ -106,6 +108,24 @@ def html_table(rows: Sequence[Sequence[str]]) -> str:
     return f"<figure><table>{_row(rows[0], 'th')}{body}</table></figure>"
 
 
+def _learning(results: Results) -> list[str]:
+    return [name for name, model in results["models"].items() if model["kind"] == "learned tree"]
+
+
+def _of_learned_trees(results: Results) -> str:
+    text = ""
+    for name in _learning(results):
+        model = results["models"][name]
+        text += f" With trees of its own, {name} {_stands(model, results['baseline'])}."
+        if f1 := model.get("tree_f1"):
+            text += (
+                f" Against the data's trees they have an unlabelled F1 of {f1['learned']:.3f}; "
+                f"left-branching ones have {f1['left']:.3f}, and right-branching ones "
+                f"{f1['right']:.3f}."
+            )
+    return text
+
+
 def _stands(difference: Results, other: str) -> str:
     low, high = difference["interval"]
     words = "beats" if low > 0 else "loses to" if high < 0 else "cannot be told from"
@@ -144,6 +164,7 @@ def by_size(results: Results) -> str:
 
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     shown = [results["best_tree"], results["baseline"], (results["control"] or {}).get("name")]
+    shown += _learning(results)
     if results.get("notation"):
         shown += [name for name, model in results["models"].items() if model["kind"] != "control"]
     names = {"length": "Symbols" if results.get("notation") else "Words", "depth": "Levels"}
@@ -151,7 +172,9 @@ def by_size(results: Results) -> str:
         sizes = [group["mean"] for group in results["groups"][key]]
         for number, label in enumerate(dict.fromkeys(filter(None, shown))):
             model = results["models"][label]
-            line = {"tree": "-", "no tree": "--", "control": ":"}[model["kind"]]
+            line = {"tree": "-", "no tree": "--", "control": ":", "learned tree": "-."}[
+                model["kind"]
+            ]
             colour, marker = _LINES[number % len(_LINES)]
             style = {"color": colour, "marker": marker, "markersize": 4, "label": label}
             axes.plot(sizes, model[f"by_{key}"], linestyle=line, **style)

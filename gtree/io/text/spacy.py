@@ -16,6 +16,7 @@ from gtree.graph import from_heads
 from gtree.graph.convention import heads_of
 from gtree.io.code.notations import NOTATIONS
 from gtree.io.text.parsers import describe_parser, is_model_folder, load_parser
+from gtree.io.text.tokens import TOKENS, split_tokens
 from gtree.support.cache import cached_parses
 from gtree.support.chunks import chunks
 from gtree.support.limits import MAX_PUNCTUATION, MAX_TEXT_CHARACTERS
@@ -65,6 +66,8 @@ def load_pipeline(name: str) -> Language:
 
 def describe_pipeline(name: str) -> str:
     """A string that changes when the pipeline is upgraded or retrained, for naming caches."""
+    if name == TOKENS:
+        return name
     if is_model_folder(name):
         return describe_parser(name)
     meta = load_pipeline(name).meta
@@ -120,6 +123,9 @@ def from_text(
             check_text(item)
         except ValueError as error:
             raise ValueError(f"Text {number}: {error}") from None
+    if pipeline == TOKENS:
+        split = (split_tokens(item) if isinstance(item, str) else item for item in items)
+        return [from_heads([*range(1, len(words)), -1][: len(words)], words) for words in split]
     if not items:
         return []
 

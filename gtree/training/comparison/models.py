@@ -18,7 +18,9 @@ from gtree.tasks import LAYERS, EncoderConfig, Task
 from gtree.transforms import Chain
 from gtree.transforms.control_tree import SHAPES
 
-NO_TREE = tuple(name for name, choice in BUILT_IN.items() if not choice.reads_tree)
+NO_TREE = tuple(
+    name for name, choice in BUILT_IN.items() if not (choice.reads_tree or choice.learns_tree)
+)
 
 _WIDEST, _MOST_HEADS = 4096, 32
 
@@ -93,11 +95,13 @@ def blinded(entry: Mapping[str, Any], task: type[Task], config: EncoderConfig) -
 
 
 def kind_of(name: str, entry: Mapping[str, Any] | None = None) -> str:
-    """Return ``"tree"``, ``"no tree"`` or ``"control"``, for an entry of :func:`choose_models`."""
+    """Return ``"tree"``, ``"learned tree"``, ``"no tree"`` or ``"control"`` for a model."""
     if name in SHAPES:
         return "control"
     layer = (entry or {}).get("layer", name)
     choice = LAYERS.get(layer) if isinstance(layer, str) else own_layer(layer)
+    if choice is not None and choice.learns_tree:
+        return "learned tree"
     return "tree" if choice is None or choice.reads_tree else "no tree"
 
 

@@ -26,6 +26,7 @@ from gtree.tasks.base import Measure, join_outputs, tokens
 from gtree.tasks.metrics import by_class
 from gtree.tasks.types import Layer, Setting, Transforms
 from gtree.training.build import build_encoder, plan_head, with_layer_defaults
+from gtree.training.comparison.agreement import tree_agreement
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
 from gtree.training.comparison.summary import Runs, summarize
@@ -43,7 +44,7 @@ FORMAT = "gtree-comparison"
 VERSION = 1
 
 _SHOWN_WORDS = 20
-_OF_SOME_MODELS = {"recurrent_dropout", "rank", "heads", "relations", "brackets"}
+_OF_SOME_MODELS = {"recurrent_dropout", "rank", "tree_beam", "heads", "relations", "brackets"}
 
 
 def compare(
@@ -236,6 +237,8 @@ def _train(
         "epoch_seconds": median(model.record["seconds"]),
         "rows": measure.rows(model, outputs).tolist(),
     }
+    if model.encoder.choice.learns_tree:
+        run["tree_f1"] = tree_agreement(model, test)
     if hasattr(model, "decisions"):
         decisions, labels = model.decisions(outputs), model.labels
         scores, run["always"] = by_class(labels, decisions), one_label_scores(model, decisions)

@@ -58,6 +58,9 @@ def summarize(
             "by_seed": tests,
             "epoch_seconds": median(run["epoch_seconds"] for run in values),
         }
+        if all(run.get("tree_f1") for run in values):
+            each = [run["tree_f1"] for run in values]
+            models[name]["tree_f1"] = {k: fmean(f1[k] for f1 in each) for k in each[0]}
         if all("f1_by_class" in run for run in values):
             each = [run["f1_by_class"] for run in values]
             models[name]["by_class"] = {k: fmean(f1.get(k, 0) for f1 in each) for k in each[0]}
