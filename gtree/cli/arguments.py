@@ -7,7 +7,15 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from gtree.io.formats import FORMATS, Input, InputStream, recognized
+from gtree.io.formats import (
+    FORMATS,
+    Input,
+    InputStream,
+    Reading,
+    as_stream,
+    format_of_pipeline,
+    recognized,
+)
 from gtree.io.text.lines import line_inputs
 from gtree.support.files import File, InputError, stream_lines
 from gtree.support.progress import note
@@ -25,7 +33,10 @@ def names_a_file(argument: str) -> bool:
         return False
     if os.path.exists(argument):
         return bool(suffix) or os.sep in argument or _is_folder_of_inputs(Path(argument))
-    suffixes = [known for entry in FORMATS.values() for known in entry.suffixes]
+    endings = [known for entry in FORMATS.values() for known in entry.word_endings]
+    suffixes = [s for entry in FORMATS.values() for s in entry.suffixes if s not in endings]
+    if suffix in endings and words == 1 and re.fullmatch(r"[\w./\\-]{2,}\.[a-z]+", argument):
+        return True
     if suffix in (*suffixes, *_OTHER_SUFFIXES):
         return words <= _MOST_WORDS or os.path.isdir(os.path.dirname(argument))
     if words != 1 or len(argument) < 3:
@@ -70,8 +81,11 @@ def from_arguments(texts: Sequence[str], width: int) -> InputStream:
     return InputStream(Input(None, value) for value in values)
 
 
-def from_standard_input(width: int, encoding: str) -> InputStream:
-    """Take each line as an input. The two texts of a pair are separated by a tab."""
+def from_standard_input(width: int, encoding: str, pipeline: str = "") -> InputStream:
+    """Take each line as an input, unless the pipeline's format has longer ones.
+
+    The two texts of a pair are separated by a tab.
+    """
     if sys.stdin.isatty():
         end = "Ctrl-Z" if os.name == "nt" else "Ctrl-D"
         print(f"Type one input on each line; {end} ends.", file=sys.stderr)
@@ -81,6 +95,9 @@ def from_standard_input(width: int, encoding: str) -> InputStream:
         with open(sys.stdin.fileno(), "rb", closefd=False) as stream:
             yield from stream_lines(stream, name, faults)
 
+    entry = format_of_pipeline(pipeline)
+    if entry and (inputs := entry.piped(name, lines(), Reading("", pipeline, faults=faults))):
+        return as_stream(name, inputs, faults)
     return InputStream(line_inputs(name, lines(), faults, width), name)
 
 

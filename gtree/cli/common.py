@@ -18,8 +18,8 @@ DEFAULT_PIPELINE = "en_core_web_sm"
 
 DATA_FILES = (
     "A table of texts, formulas or word problems; a file of CoNLL-U, bracketed trees, marked "
-    "spans, graphs (.jsonl, .graphml) or images (.npz); a folder of such files; or a folder with "
-    "a subfolder of Python files for each class"
+    "spans, graphs (.jsonl, .graphml), nested JSON, query plans, circuits (.aig) or images (.npz); "
+    "a folder of such files; or a folder with a subfolder of programs for each class"
 )
 
 Folder = Annotated[Path, typer.Argument(help="The folder of a trained model.")]
@@ -30,8 +30,8 @@ Pipeline = Annotated[
     str,
     typer.Option(
         help="The parser for raw text: a spaCy pipeline, or the folder of a parser that gtree "
-        "trained. For formulas and code: s-expression, brackets, calls, infix, listops, newick "
-        "or python."
+        "trained. For formulas and code: s-expression, brackets, calls, infix, listops, newick, "
+        "json, python, c, cpp, go, java or javascript."
     ),
 ]
 DataName = Annotated[
@@ -57,8 +57,8 @@ InputFile = Annotated[
     Path | None,
     typer.Option(
         help="Read the inputs from here: a file with one on each line, a table, or a file of "
-        "CoNLL-U, bracketed trees, marked spans, graphs or images (.npz). A model of code also "
-        "takes a Python file, or a folder of them."
+        "CoNLL-U, bracketed trees, marked spans, graphs, nested JSON, query plans, circuits or "
+        "images (.npz). A model of code also takes a program's file, or a folder of them."
     ),
 ]
 Dev = Annotated[
@@ -165,7 +165,8 @@ def read_inputs(
     if texts and texts != ["-"]:
         note_idle_flags({"encoding": encoding != "utf-8"}, "no file is read")
         return arguments.from_arguments(texts, len(wanted))
-    return arguments.from_standard_input(len(wanted), encoding)
+    pipeline = pipeline if model is None else getattr(model.encoder, "pipeline", "")
+    return arguments.from_standard_input(len(wanted), encoding, pipeline)
 
 
 def _as_stream(values: Iterable[Any]) -> "InputStream":

@@ -1,7 +1,9 @@
 """Public data sets as PyG datasets. Each is downloaded, checked and cached on first use."""
 
 from gtree.datasets.base import GraphDataset
+from gtree.datasets.circuits import EPFL
 from gtree.datasets.marked import MarkedSpans
+from gtree.datasets.plans import load_plans
 from gtree.datasets.problems import EnglishProblems, Math23K
 from gtree.datasets.recursion import ListOps, Logic, NeuralArchitectures
 from gtree.datasets.relations_game import RelationsGame, official_relations_game
@@ -15,6 +17,7 @@ from gtree.datasets.word_orders import generate_orders
 
 __all__ = [
     "CRAFT",
+    "EPFL",
     "GUM",
     "SICK",
     "SST",
@@ -28,6 +31,7 @@ __all__ = [
     "NeuralArchitectures",
     "RelationsGame",
     "generate_orders",
+    "load_plans",
     "load_reviews",
     "load_svo",
     "official_relations_game",

@@ -7,7 +7,8 @@ from typing import Any
 
 from torch_geometric.data import Data
 
-from gtree.datasets import marked
+from gtree.datasets import circuits, marked
+from gtree.datasets.plans import load_plans
 from gtree.datasets.problems import EnglishProblems, Math23K
 from gtree.datasets.recursion import LONGER_TESTS, ListOps, Logic, NeuralArchitectures
 from gtree.datasets.relations_game import GAMES, game_split
@@ -135,5 +136,7 @@ for _suffix, _operators in (("", False), ("-operators", True)):
         f"listops{_suffix}", partial(ListOps, operators=_operators), tasks=["classify"]
     )
 register_dataset("na", NeuralArchitectures, tasks=["regress"])
+register_dataset("epfl", circuits.EPFL, tasks=["regress"], splits=circuits.SPLITS)
+register_dataset("plans", load_plans, tasks=["regress"])
 for _name in GAMES:
     register_dataset(f"relations-{_name}", partial(game_split, _name), tasks=["game"])

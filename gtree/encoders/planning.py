@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from gtree.encoders.layers import default_layer, name_of
 from gtree.encoders.node_features import AUTOMATIC, plan_features
 from gtree.graph.direction import UP
-from gtree.graph.notation import PYTHON
+from gtree.graph.notation import CODE
 from gtree.graph.plain import completed
 from gtree.io.code.notations import NOTATIONS
 from gtree.io.graphs.fields import Fields
@@ -126,7 +126,7 @@ def _plan_inputs(graphs: Transformed, settings: Any) -> dict[str, Any]:
     may_lack = graphs if "direction" in first and "feature_names" not in first else [first]
     present = {name for data in may_lack for name in AUTOMATIC if name in data}
     names = [name for name in AUTOMATIC if name in present and name not in ignored]
-    usual = {PYTHON: "relations"}.get(first.get("notation"), first.get("feature_names", ""))
+    usual = "relations" if first.get("notation") in CODE else first.get("feature_names", "")
     offered = [name for name in usual.split(",") if name and name not in ignored]
     names = list(
         dict.fromkeys([*names, *(offered if settings.features is None else settings.features)])

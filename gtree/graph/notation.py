@@ -9,6 +9,12 @@ from torch_geometric.data import Data
 from gtree.graph.convention import ordered_children
 
 BRACKETS, S_EXPRESSION, PYTHON, GRAPH = "brackets", "s-expression", "python", "graph"
+JSON, PLAN = "json", "postgres-plan"
+
+MIXED_CODE = "code"
+"""The notation of programs from a corpus in several languages."""
+
+CODE = PYTHON, "c", "cpp", "go", "java", "javascript", MIXED_CODE
 
 OPEN, CLOSE = "(", ")"
 
@@ -41,7 +47,7 @@ def written_order(data: Data) -> list[tuple[int, str]]:
 
 def as_written(data: Data) -> str:
     """The text of a formula, with its brackets. For a program or other graph, its ``source``."""
-    if data.notation in (PYTHON, GRAPH) or "side" in data or not is_forest(data):
+    if data.notation in (*CODE, GRAPH, JSON, PLAN) or "side" in data or not is_forest(data):
         return str(data.get("source", ""))
     text = " ".join(bracket or data.words[node] for node, bracket in written_order(data))
     return text if data.notation == BRACKETS else text.replace("( ", "(").replace(" )", ")")

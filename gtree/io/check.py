@@ -29,7 +29,7 @@ def check(
     """Read files to the end, collecting every fault, and describe their valid trees.
 
     Args:
-        files: Data files of any format, or folders with a subfolder of Python files for each class.
+        files: Data files of any format, or folders with a subfolder of programs for each class.
         pipeline: The parser for raw text, as in :func:`gtree.from_text`.
         task: Read the files as training does for this task. By default it is guessed.
         training: The files that a schema of graphs is inferred from. By default, all of them.
@@ -88,11 +88,12 @@ def _sound(
 ) -> Iterator[Data]:
     new_faults: list[InputError] = []
     try:
-        reading = Reading(task or guess_task(path), pipeline, faults=new_faults)
+        reading = Reading(task or guess_task(path, pipeline), pipeline, faults=new_faults)
         if task:
             yield from read_examples(path, reading)
         else:
-            yield from located(path, format_for(path).check(path, reading), reading)
+            entry = format_for(path, "", pipeline)
+            yield from located(path, entry.check(path, reading), reading)
     except InputError as error:
         new_faults.append(error)
     faults += sorted(new_faults, key=lambda fault: fault.line or 0)

@@ -58,6 +58,8 @@ class Format:
     """What such a file holds, for messages."""
     suffixes: ClassVar[tuple[str, ...]] = ()
     """The endings of such files' names, in lower case and with the dot."""
+    word_endings: ClassVar[tuple[str, ...]] = ()
+    """Those of the suffixes that also end words, as in ``Node.js``, and so may end a text."""
     tasks: ClassVar[tuple[str, ...]] = ()
     """The tasks that can learn from such a file."""
     assumed: ClassVar[bool] = False
@@ -70,6 +72,10 @@ class Format:
     def recognizes(self, path: PathLike) -> bool:
         """Whether a file or folder is in this format. By default, its suffix decides."""
         return suffix_of(path) in self.suffixes
+
+    def fits(self, path: PathLike) -> bool:
+        """Whether one of ``pipelines`` reads a file in this format, whatever else it looks like."""
+        return False
 
     def guess_task(self, path: PathLike) -> str:
         """The task that the file is most likely meant for. By default, the first of ``tasks``."""
@@ -85,6 +91,12 @@ class Format:
         By default the inputs are the examples.
         """
         return self.examples(path, reading)
+
+    def piped(
+        self, name: PathLike, lines: Iterable[tuple[int, str]], reading: Reading
+    ) -> Iterable[tuple[Any, ...]] | None:
+        """As :meth:`inputs`, from standard input. With ``None``, each line is one text."""
+        return None
 
     def check(self, path: PathLike, reading: Reading) -> Numbered:
         """Yield what ``gtree check`` describes if no task is named. By default, the examples."""
@@ -110,10 +122,13 @@ FORMATS: Registry[Format] = Registry(
     _entry,
     {
         "shards": "gtree.io.graphs.format:ShardFolders",
-        "python": "gtree.io.code.python:PythonFiles",
+        "code": "gtree.io.code.format:CodeFiles",
+        "aiger": "gtree.io.circuits.aiger:AigerFiles",
         "images": "gtree.io.images:ImageFiles",
+        "plans": "gtree.io.nested.formats:PlanFiles",
         "graphs": "gtree.io.graphs.format:GraphFiles",
         "marked": "gtree.io.text.marked.files:MarkedFiles",
+        "nested": "gtree.io.nested.formats:NestedFiles",
         "table": "gtree.io.tables.format:Tables",
         "conllu": "gtree.io.treebanks.formats:ConlluFiles",
         "brackets": "gtree.io.treebanks.formats:BracketFiles",
@@ -147,21 +162,28 @@ def register_format(name: str, kind: type[Format], *, replace: bool = False) -> 
     FORMATS.add(name, kind, replace=replace)
 
 
-def recognized(path: PathLike) -> Format | None:
+def recognized(path: PathLike, pipeline: str = "") -> Format | None:
     """Return the format of a file or folder, or ``None`` if no format recognises it."""
     with quietly():  # A file's notes come when it is read.
+        if (own := format_of_pipeline(pipeline)) and own.fits(path):
+            return own
         for name in sorted(FORMATS, key=FORMATS.references.__contains__):
             if FORMATS[name].recognizes(path):
                 return FORMATS[name]
     return None
 
 
-def format_for(path: PathLike, task: str = "") -> Format:
+def format_of_pipeline(pipeline: str) -> Format | None:
+    """Return the format that a model with this pipeline expects, if there is one."""
+    return next((entry for entry in FORMATS.values() if pipeline in entry.pipelines), None)
+
+
+def format_for(path: PathLike, task: str = "", pipeline: str = "") -> Format:
     """Return the format in which a task, or any task, reads its examples from this file."""
     if not task:
-        return recognized(path) or FORMATS["table"]
+        return recognized(path, pipeline) or FORMATS["table"]
     serving = [entry for entry in FORMATS.values() if task in entry.tasks]
-    entry = recognized(path) or next((entry for entry in serving if entry.assumed), None)
+    entry = recognized(path, pipeline) or next((entry for entry in serving if entry.assumed), None)
     if entry is not None and entry in serving:
         return entry
     if not serving:
@@ -173,10 +195,10 @@ def format_for(path: PathLike, task: str = "") -> Format:
     raise InputError(path, None, f"holds {entry.holds}{suited}. {wanted}")
 
 
-def guess_task(path: PathLike) -> str:
+def guess_task(path: PathLike, pipeline: str = "") -> str:
     """Return the task that a file is most likely meant for."""
     with quietly():
-        return format_for(path).guess_task(path)
+        return format_for(path, "", pipeline).guess_task(path)
 
 
 def has_data_suffix(path: PathLike) -> bool:
@@ -193,7 +215,8 @@ def reading_name(task: Any) -> str:
 
 def read_examples(path: PathLike, reading: Reading) -> Iterator[Data]:
     """Yield a file's examples for ``reading.task``, one by one."""
-    return located(path, format_for(path, reading.task).examples(path, reading), reading)
+    entry = format_for(path, reading.task, reading.pipeline)
+    return located(path, entry.examples(path, reading), reading)
 
 
 def located(path: PathLike, numbered: Numbered, reading: Reading) -> Iterator[Data]:
@@ -236,14 +259,21 @@ def read_inputs(
 
     A file that no format recognises has one input on each line, unless ``table`` is set.
     """
-    entry = recognized(path)
+    entry = recognized(path, pipeline)
     if entry is None and os.path.isdir(path):
-        entry = next((entry for entry in FORMATS.values() if pipeline in entry.pipelines), None)
+        entry = format_of_pipeline(pipeline)
     entry = entry or FORMATS["table" if table else "lines"]
     if "id" in as_file(path).columns and entry is not FORMATS["table"]:
         raise InputError(path, None, "is not a table, so it has no column of ids.")
     faults: list[InputError] = []
     entries = entry.inputs(path, Reading(task, pipeline, 1, columns, faults))
+    return as_stream(path, entries, faults)
+
+
+def as_stream(
+    path: PathLike, entries: Iterable[tuple[Any, ...]], faults: list[InputError]
+) -> InputStream:
+    """Join what a format's ``inputs`` yields with the faults that it reports."""
     return InputStream(_with_faults((Input(*entry) for entry in entries), faults), path)
 
 

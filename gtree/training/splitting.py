@@ -12,6 +12,7 @@ import numpy as np
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gtree.graph.notation import JSON
 from gtree.io.graphs.fields import Fields
 from gtree.io.graphs.inference import VERSION_2_RULES
 from gtree.io.shards import Shards
@@ -67,12 +68,10 @@ def content_key(data: Data) -> int:
         is_parse = not data.num_edges or any(data.get("tags", ())) or any(data.get("relations", ()))
         keys = {"x", "edge_attr"} if is_parse else set(data.keys()) - {"words"}
     elif "fields" in data and (fields := Fields.of(data)) is not None:
+        unread = _NO_INPUT_FIELDS - ({"name"} if data.get("notation") == JSON else set())
         parts = [
-            [
-                sorted(item for item in row.items() if item[0] not in _NO_INPUT_FIELDS)
-                for row in rows
-            ]
-            for rows in (fields.nodes, fields.edges)
+            [sorted(item for item in row.items() if item[0] not in unread) for row in rows]
+            for rows in (fields.nodes_without(fields.targets), fields.edges)
         ]
         keys = {key for key in data.keys() if not fields.is_untouched(data, key)} | {"edge_index"}  # noqa: SIM118
     else:

@@ -9,9 +9,9 @@ from gtree.graph import join_pair
 from gtree.graph.convention import ordered_children
 from gtree.graph.notation import as_written
 from gtree.io.check import check
+from gtree.io.class_folders import holds_classes
 from gtree.io.code.formulas import read_formula
 from gtree.io.code.notations import guess_notation
-from gtree.io.code.python import holds_classes
 from gtree.io.text.spacy import DEFAULT_PIPELINE
 from gtree.support.files import InputError
 from gtree.transforms import Linearize, Vocabulary
@@ -176,7 +176,7 @@ def folder_of(tmp_path):
     ],
 )
 def test_classes_are_told_from_scripts_and_splits(folder_of, names, expected):
-    assert holds_classes(folder_of(*names)) == expected
+    assert holds_classes(folder_of(*names), [".py"]) == expected
 
 
 def test_a_class_may_be_a_link(folder_of):

@@ -4,17 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import torch
 from torch_geometric.data import Data
 
-from gtree.graph.notation import BRACKETS, PYTHON, S_EXPRESSION
+from gtree.graph.notation import BRACKETS, JSON, MIXED_CODE, PLAN, S_EXPRESSION
 from gtree.io.code.formulas import QUOTED, Tree, brackets, calls, listops, s_expression
 from gtree.io.code.infix import BINARY, infix
+from gtree.io.code.languages import LANGUAGES, from_code
 from gtree.io.code.newick import newick
-from gtree.io.code.python import from_ast
+from gtree.io.nested.values import from_json_text, from_plan_text
 
 _WORD = r"[^\W\d_]{2,}"
 _PROSE = re.compile(rf"\b{_WORD}[,.:;!?]? +[^\W\d_]|[^\W\d_] +{_WORD}|[\u3040-\u9fff]{{3}}")
@@ -104,6 +105,10 @@ def _looks_like_newick(text: str) -> bool:
     return text.startswith(("(", "[&")) and "," in text and has_its_marks
 
 
+def _refuse_mixed_code(text: str) -> Data:
+    raise ValueError("this model reads several languages, so give it files, with their suffixes.")
+
+
 NOTATIONS: dict[str, Notation] = {
     **_formulas("calls", calls, "and(x, or(y, z))", _looks_like_calls),
     **_formulas("infix", infix, "1 + 2 * (3 - 4)", _looks_infix),
@@ -111,7 +116,10 @@ NOTATIONS: dict[str, Notation] = {
     **_formulas("newick", newick, "((A:0.1,B:0.2):0.3,C:0.4);", _looks_like_newick),
     **_formulas(S_EXPRESSION, s_expression, "(+ 1 (* 2 3))", lambda text: _is_list(text, "(")),
     **_formulas(BRACKETS, brackets, "( ( not c ) ( and b ) )", lambda _: False),
-    PYTHON: Notation(from_ast, "print(x[0])"),
+    **{name: Notation(partial(from_code, language=name), "f(x[0]);") for name in LANGUAGES},
+    MIXED_CODE: Notation(_refuse_mixed_code, "f(x[0]);"),
+    JSON: Notation(from_json_text, '{"op": "not", "args": [{"op": "x"}]}'),
+    PLAN: Notation(from_plan_text, '[{"Plan": {"Node Type": "Result", ...}}]'),
 }
 """The notations by name. Of those that recognise equally many texts, the first is taken."""
 

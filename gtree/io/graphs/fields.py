@@ -28,6 +28,9 @@ SYMBOLS = "word", "symbol", "op", "token", "text", "type", "kind", "label", "nam
 RELATIONS = "relation", "type", "edge_type", "label", "kind"
 """The fields that name the kind of an edge, even if they hold numbers."""
 
+TARGETS = "label", "y", "score"
+"""The attributes that may hold a graph's label or score."""
+
 EDGE_STRUCTURE = "rank", "relation_place", "rank_as_added"
 """The fields that say where an edge belongs, and are no features."""
 
@@ -46,12 +49,14 @@ class Fields:
         edges: The fields of each edge.
         made: A checksum of each attribute that gtree made from these, by which it tells whether
             the user has changed that attribute since.
+        targets: The fields of node 0 that hold what a model shall learn, as in a nested record.
     """
 
     names: list[str]
     nodes: list[Row]
     edges: list[Row]
     made: dict[str, int] = field(default_factory=dict)
+    targets: list[str] = field(default_factory=list)
 
     @staticmethod
     def of(data: Data) -> "Fields | None":
@@ -61,6 +66,14 @@ class Fields:
         fields = Fields(**json.loads(data.fields))
         is_same = fields.is_untouched(data, "edge_index") and len(fields.nodes) == data.num_nodes
         return fields if is_same else None
+
+    def nodes_without(self, names: Sequence[str]) -> list[Row]:
+        """The fields of each node, less these of node 0, in any letter case."""
+        if not names:
+            return self.nodes
+        hidden = {name.casefold() for name in names}
+        top = {k: v for k, v in self.nodes[0].items() if k.casefold() not in hidden}
+        return [top, *self.nodes[1:]]
 
     def is_untouched(self, data: Data, key: str) -> bool:
         """Whether gtree made this attribute, and the user has not changed or deleted it."""

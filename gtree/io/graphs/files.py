@@ -11,7 +11,7 @@ import torch
 from torch_geometric.data import Data
 
 from gtree.graph import NO_LABEL
-from gtree.io.graphs.fields import as_string
+from gtree.io.graphs.fields import TARGETS, as_string
 from gtree.io.graphs.graphml import graphml_records
 from gtree.io.graphs.inference import through_own_schema
 from gtree.io.graphs.node_link import Record, about, from_node_link, parts_of, with_usual_case
@@ -21,8 +21,8 @@ from gtree.io.tables.records import json_objects
 from gtree.support.files import InputError, PathLike, as_file, report, suffix_of
 from gtree.support.progress import note
 
-TARGETS = "label", "y", "score"
-"""The attributes that may hold a graph's label or score."""
+Attributed = Iterable[tuple[int, Data, dict[str, Any]]]
+"""Graphs, each with its line and the attributes of the whole graph."""
 
 _KNOWN = {"id", "name", "direction", "root"}
 
@@ -114,11 +114,11 @@ def _first_match(wanted: Sequence[str], present: Iterable[str]) -> str | None:
 
 
 def graphs_with_targets(
-    path: PathLike, key: str, skipped: Faults = None
+    path: PathLike, graphs: Attributed, key: str, skipped: Faults = None
 ) -> Iterator[tuple[int, Data, str]]:
     """Yield each graph's line, the graph, and its ``"label"`` or ``"score"`` as a string."""
     unused = dict[str, None]()
-    for line, data, attributes in numbered_graphs(path, skipped):
+    for line, data, attributes in graphs:
         if (name := target_name(path, attributes, key)) is None:
             report(missing_target(path, line, key), skipped)
             continue
@@ -126,12 +126,6 @@ def graphs_with_targets(
         yield line, data, str(attributes[name]).strip()
     if unused:
         note(f"these attributes of the graphs in {path} are not used: {str([*unused])[1:-1]}.")
-
-
-def graphs_with_node_labels(path: PathLike, skipped: Faults = None) -> Iterator[tuple[int, Data]]:
-    """Yield each line and graph, with its nodes' ``y`` or ``label`` as ``node_labels``."""
-    names = as_file(path).columns.get("label", ("y", "label"))
-    return ((line, data) for line, data, _ in numbered_graphs(path, skipped, node_targets=names))
 
 
 def numbered_graphs(

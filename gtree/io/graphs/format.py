@@ -1,15 +1,16 @@
 """Files of graphs and folders of shards, as entries of the table of formats."""
 
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, ClassVar
 
 from torch_geometric.data import Data
 
 from gtree.graph.pairs import split_pair
 from gtree.io.formats import Format, Numbered, Reading
 from gtree.io.graphs.files import (
-    graphs_with_node_labels,
+    Attributed,
     graphs_with_targets,
     missing_target,
     numbered_graphs,
@@ -20,7 +21,7 @@ from gtree.io.graphs.inference import infer_schema
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.tables.records import JSON_SUFFIXES, json_objects
 from gtree.io.targets import with_targets
-from gtree.support.files import InputError, PathLike, first_lines, report, suffix_of
+from gtree.support.files import InputError, PathLike, as_file, first_lines, report, suffix_of
 from gtree.support.progress import note
 
 
@@ -28,20 +29,27 @@ class GraphFiles(Format):
     """GraphML, and JSON of networkx's node-link objects."""
 
     holds = "single graphs"
-    suffixes = (".graphml",)
-    tasks = ("classify", "regress", "tag")
+    suffixes: ClassVar[tuple[str, ...]] = (".graphml",)
+    tasks: ClassVar[tuple[str, ...]] = ("classify", "regress", "tag")
 
     def recognizes(self, path: PathLike) -> bool:
         if suffix_of(path) not in JSON_SUFFIXES:
             return super().recognizes(path)
         if not any('"nodes"' in line.lower() for _, line in first_lines(path, 500)):
             return False
-        _, first = next(json_objects(path, []), (0, {}))
-        keys = set(map(str.lower, first))
-        return "nodes" in keys and not {"text", "sentence"} & keys
+        keys = [set(map(str.lower, record)) for _, record in islice(json_objects(path, []), 20)]
+        has_edges = any({"edges", "links", "directed", "graph"} & of_record for of_record in keys)
+        return has_edges and "nodes" in keys[0] and not {"text", "sentence"} & keys[0]
+
+    def graphs(
+        self, path: PathLike, reading: Reading, node_targets: Sequence[str] = ()
+    ) -> Attributed:
+        """Yield the graphs for a schema to read. One of ``node_targets`` gives ``node_labels``."""
+        return numbered_graphs(path, reading.faults, node_targets=node_targets)
 
     def guess_task(self, path: PathLike) -> str:
-        attributes: dict[str, Any] = next((found for *_, found in numbered_graphs(path, [])), {})
+        graphs = self.graphs(path, Reading("", "", faults=[]))
+        attributes: dict[str, Any] = next((found for *_, found in graphs), {})
         if (name := target_name(path, attributes)) is None:
             return "tag"
         is_score = name != "label" and isinstance(attributes[name], float)
@@ -49,9 +57,11 @@ class GraphFiles(Format):
 
     def examples(self, path: PathLike, reading: Reading) -> Numbered:
         if reading.task == "tag":
-            return graphs_with_node_labels(path, reading.faults)
+            names = as_file(path).columns.get("label", ("y", "label"))
+            return ((line, data) for line, data, _ in self.graphs(path, reading, names))
         key = "score" if reading.task == "regress" else "label"
-        return with_targets(path, graphs_with_targets(path, key, reading.faults), reading)
+        rows = graphs_with_targets(path, self.graphs(path, reading), key, reading.faults)
+        return with_targets(path, rows, reading)
 
     def inputs(self, path: PathLike, reading: Reading) -> Iterator[tuple[Any, ...]]:
         if len(reading.columns) > 1:
@@ -67,7 +77,7 @@ class GraphFiles(Format):
     def check(self, path: PathLike, reading: Reading) -> Numbered:
         """A graph without a label is a fault only if other graphs of the file have one."""
         unlabelled, any_labelled = [], False
-        for line, data, attributes in numbered_graphs(path, reading.faults):
+        for line, data, attributes in self.graphs(path, reading):
             if (name := target_name(path, attributes)) is None:
                 unlabelled.append(line)
             else:

@@ -23,11 +23,13 @@ from gtree.graph.notation import GRAPH
 from gtree.io.graphs.fields import (
     EDGE_STRUCTURE,
     RELATIONS,
+    TARGETS,
     Fields,
     Row,
     as_numbers,
     likeliest_symbol,
 )
+from gtree.io.graphs.identifiers import Identifiers
 from gtree.io.graphs.schema import CATEGORY, NUMBER, RELATION, RENAMED, Complain, Field, Schema
 
 SYMBOL, IGNORE, ORDERED, UNORDERED = "symbol", "ignore", "ordered", "unordered"
@@ -39,7 +41,10 @@ MAX_FIELDS = 256
 """The most fields that are read from the nodes, and from the edges. The commonest are kept."""
 
 _NEVER_FEATURES = "y", "target", "name"
-"""A node's label, and its name, which a model could only learn by heart."""
+"""A node's label, and its name, which a model could only learn by heart.
+
+In a nested record, the values show whether a name is an identifier.
+"""
 _ENOUGH_GRAPHS = 10
 """From this many graphs on, a field that only one of them has is taken for a stray."""
 _LARGE = 2**24
@@ -123,12 +128,18 @@ def infer_schema(
     first = next(graphs, None)
     if first is None or not (roles or {"notation", "direction", "ordered"} & set(first.keys())):
         return None
-    is_formula = first.get("notation", GRAPH) != GRAPH  # Its reader has left nothing open.
+    has_notation = first.get("notation", GRAPH) != GRAPH
+    is_record = has_notation and "fields" in first
+    is_formula = has_notation and not is_record  # Its reader has left nothing open.
+    identifiers, targets = Identifiers(), set[str]()
     nodes, edges = defaultdict[str, _Tally](_Tally), defaultdict[str, _Tally](_Tally)
     shapes, count, ordered = Counter[str](), 0, 0
     for data in [first] if is_formula else chain([first], graphs):
         if (fields := Fields.of(data)) is not None:
-            _count(nodes, fields.nodes)
+            rows = _without_targets(fields)
+            targets.update(fields.targets)
+            identifiers.add(rows if is_record else [])
+            _count(nodes, rows)
             _count(edges, fields.edges)
         shape = shape_of(data)
         if (direction := direction_of(data)) not in (UNSTATED, TURNED):
@@ -140,6 +151,7 @@ def infer_schema(
         direction=DOWN if shapes[DOWN] > shapes[UP] + shapes[DAG] else UP,
         trees=10 * shapes[DAG] <= shapes[UP] + shapes[DOWN] + shapes[_STATED_TREE],
         ordered=ordered >= (2 if count >= _ENOUGH_GRAPHS else 1),
+        targets=sorted(targets),
     )
     if roles.get("edges") in (UP, DOWN):
         schema = replace(schema, direction=roles.pop("edges"), trees=False)
@@ -153,7 +165,24 @@ def infer_schema(
             f"Their fields are: {_listed([*nodes, *edges]) or 'none'}."
         )
     drops_strays = count >= _ENOUGH_GRAPHS and not keep_strays
-    return _with_fields(schema, nodes, edges, roles, drops_strays=drops_strays)
+    for name in identifiers.names() if count >= _ENOUGH_GRAPHS else ():
+        roles.setdefault(name, IGNORE)
+    return _with_fields(schema, nodes, edges, roles, drops_strays=drops_strays, is_record=is_record)
+
+
+def _without_targets(fields: Fields) -> list[Row]:
+    """Blank a record's label, so that it is listed as ignored unless nodes below have that field.
+
+    A score beside a label may give it away, so it is blanked too.
+    """
+    if not fields.targets:
+        return fields.nodes
+    are_usual = all(name.lower() in TARGETS for name in fields.targets)
+    top, *below = fields.nodes
+    hidden = [
+        name for name in top if name in fields.targets or (are_usual and name.lower() in TARGETS)
+    ]
+    return [{**top, **dict.fromkeys(hidden)}, *below]
 
 
 def _with_fields(
@@ -163,6 +192,7 @@ def _with_fields(
     roles: Mapping[str, str],
     *,
     drops_strays: bool,
+    is_record: bool,
 ) -> Schema:
     def worth_reading(tallies: Mapping[str, _Tally]) -> list[str]:
         least = 2 if drops_strays or len(tallies) > MAX_FIELDS else 1
@@ -180,7 +210,8 @@ def _with_fields(
     of_nodes, of_edges = [], []
     for name in names:
         usual = CATEGORY if name in RENAMED else nodes[name].role
-        role = roles.get(name, IGNORE if name in _NEVER_FEATURES else usual)
+        is_barred = name in _NEVER_FEATURES and not (is_record and name == "name")
+        role = roles.get(name, IGNORE if is_barred else usual)
         if name != symbol and role != IGNORE:
             role = NUMBER if role == NUMBER else CATEGORY
             of_nodes.append(nodes[name].as_field(name, role, of_nodes=True))

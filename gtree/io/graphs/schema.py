@@ -44,7 +44,7 @@ _PREFIX = "node_attr_"
 _TAKEN = {"words", "tags", "relations", "label", "source", "notation", "pos", "side", "batch"}
 _TAKEN |= {"ptr", "num_nodes", "root_mask", "wordless", "feature_names", "origin", "u", "y"}
 _TAKEN |= {"node_y", "node_labels", "span_mask", "image", "conllu", "text"}
-_TAKEN |= {"fields", "direction", "ordered", "word_labels", "feature_id", "feature_x"}
+_TAKEN |= {"id", "fields", "direction", "ordered", "word_labels", "feature_id", "feature_x"}
 """Names with a meaning of their own on a graph. Such a field's attribute gets a prefix."""
 
 _LARGEST = 1e38
@@ -93,6 +93,7 @@ class Schema:
         trees: Whether the graphs are trees, so that one which branches shows its own direction.
         ordered: Whether the order of siblings carries meaning.
         rank_field: The field of the edges that gives that order.
+        targets: The top-level fields of a nested record that hold its label, and are never read.
     """
 
     symbols: Sequence[str] = ()
@@ -103,6 +104,7 @@ class Schema:
     trees: bool = False
     ordered: bool = False
     rank_field: str = "rank"
+    targets: Sequence[str] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """The schema as JSON values."""
@@ -158,6 +160,7 @@ class Schema:
             made = self._attributes(data, fields, complain)
         except ValueError as error:
             raise ValueError(f"{where(data)}{error}") from None
+        made["notation"] = given.get("notation", GRAPH)
         if "words" in edited:
             made.pop("wordless", None)
         made = {key: v for key, v in made.items() if key.removesuffix(MISSING) not in edited}
@@ -174,7 +177,7 @@ class Schema:
     def _attributes(self, data: Data, fields: Fields, complain: Complain) -> dict[str, Any]:
         edge_fields = list(_named(self.edges, fields.edges))
         known = [*self.symbols, *(field.name for field in self.nodes), *self.ignored]
-        nodes = _with_known_names(fields.nodes, known, "nodes", complain)
+        nodes = _with_known_names(fields.nodes_without(self.targets), known, "nodes", complain)
         known = [*(field.name for field in edge_fields), *EDGE_STRUCTURE, *self.ignored]
         edges = _with_known_names(fields.edges, known, "edges", complain)
 
@@ -182,7 +185,7 @@ class Schema:
         ranks = sibling_ranks(data.edge_index[1].tolist(), edges, rank_field)
         made: dict[str, Any] = {key: [""] * len(nodes) for key in ("tags", "relations")}
         made["edge_rank"] = torch.tensor(ranks, dtype=torch.long)
-        made |= {"notation": GRAPH, "feature_names": ",".join(self.features)}
+        made["feature_names"] = ",".join(self.features)
         if self.symbols:
             symbol = likeliest_symbol(count_fields(nodes), self.symbols)
             made["words"] = _strings(nodes, symbol or self.symbols[0])

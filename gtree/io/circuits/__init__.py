@@ -1,0 +1,1 @@
+"""Logic circuits: AIGER files, and their simulation."""

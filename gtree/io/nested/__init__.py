@@ -1,0 +1,1 @@
+"""Nested JSON as trees: any record, and PostgreSQL's query plans."""
