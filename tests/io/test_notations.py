@@ -155,4 +155,4 @@ def test_a_model_remembers_its_notation(write, tmp_path, form):
 def test_the_manual_has_the_table_of_notations():
     page = (Path(__file__).parents[2] / "docs" / "notations.md").read_text()
     listed = dict(re.findall(r"^\| `([a-z][a-z-]*)` \| `(.*?)` \|", page, re.MULTILINE))
-    assert listed == {name: notation.example for name, notation in NOTATIONS.items()}
+    assert listed == {name: entry.example for name, entry in NOTATIONS.items() if entry.example}

@@ -32,13 +32,13 @@ class Notation:
 
     Attributes:
         read: Turns a text into its graph, or raises ``ValueError``.
-        example: A short text in this notation, for messages.
+        example: A short text in this notation, for messages about formulas.
         recognizes: Whether a text is in this notation, and could hardly be English. By default the
             notation is used only where the user names it.
     """
 
     read: Callable[[str], Data]
-    example: str
+    example: str = ""
     recognizes: Callable[[str], bool] = lambda _: False
 
     def __call__(self, text: str) -> Data:
@@ -116,10 +116,10 @@ NOTATIONS: dict[str, Notation] = {
     **_formulas("newick", newick, "((A:0.1,B:0.2):0.3,C:0.4);", _looks_like_newick),
     **_formulas(S_EXPRESSION, s_expression, "(+ 1 (* 2 3))", lambda text: _is_list(text, "(")),
     **_formulas(BRACKETS, brackets, "( ( not c ) ( and b ) )", lambda _: False),
-    **{name: Notation(partial(from_code, language=name), "f(x[0]);") for name in LANGUAGES},
-    MIXED_CODE: Notation(_refuse_mixed_code, "f(x[0]);"),
-    JSON: Notation(from_json_text, '{"op": "not", "args": [{"op": "x"}]}'),
-    PLAN: Notation(from_plan_text, '[{"Plan": {"Node Type": "Result", ...}}]'),
+    **{name: Notation(partial(from_code, language=name)) for name in LANGUAGES},
+    MIXED_CODE: Notation(_refuse_mixed_code),
+    JSON: Notation(from_json_text),
+    PLAN: Notation(from_plan_text),
 }
 """The notations by name. Of those that recognise equally many texts, the first is taken."""
 

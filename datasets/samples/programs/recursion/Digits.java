@@ -1,0 +1,5 @@
+class Digits {
+    static int digits(int n) {
+        return n < 10 ? 1 : 1 + digits(n / 10);
+    }
+}

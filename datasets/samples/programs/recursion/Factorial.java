@@ -1,0 +1,6 @@
+class Factorial {
+    static long factorial(int n) {
+        if (n <= 1) return 1;
+        return n * factorial(n - 1);
+    }
+}
