@@ -15,6 +15,7 @@ from gtree.io.tables.scores import Scores
 from gtree.io.targets import with_targets
 from gtree.io.text.parsers import is_model_folder
 from gtree.io.text.spacy import DEFAULT_PIPELINE, check_text, from_text, load_pipeline
+from gtree.io.text.tokens import TOKENS
 from gtree.support.chunks import chunks
 from gtree.support.files import InputError, PathLike, as_file, report
 from gtree.support.progress import announce, note, quietly
@@ -121,7 +122,7 @@ def table_pipeline(path: PathLike, texts: Columns, pipeline: str) -> str:
 
     A pipeline that the user chose is returned in any case.
     """
-    if pipeline in NOTATIONS or not os.path.isfile(path) or not has_columns(path, texts):
+    if pipeline in (*NOTATIONS, TOKENS) or not os.path.isfile(path) or not has_columns(path, texts):
         return pipeline
     with quietly():
         rows = [row for _, row in islice(read_table(path, texts, []), 200)]
