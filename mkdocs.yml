@@ -50,6 +50,11 @@ nav:
       - docs/spans.md
       - docs/notations.md
       - docs/formulas.md
+      - docs/json.md
+      - docs/plans.md
+      - docs/code.md
+      - docs/circuits.md
+      - docs/learned-trees.md
       - docs/dependency-parsing.md
       - docs/clauses.md
       - docs/treeheap.md
@@ -81,6 +86,8 @@ nav:
       - datasets/reviews.md
       - datasets/spans.md
       - datasets/formulas.md
+      - datasets/epfl.md
+      - datasets/plans.md
       - datasets/ud.md
       - datasets/treebanks.md
       - datasets/problems.md

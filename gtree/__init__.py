@@ -32,11 +32,14 @@ if TYPE_CHECKING:
     from gtree.datasets.named import register_dataset
     from gtree.encoders.layers import register_layer
     from gtree.graph import PackedGraphs, Schedule, TreeLoader
+    from gtree.io.circuits.aiger import read_aiger
+    from gtree.io.code.languages import from_code
     from gtree.io.code.python import from_ast
     from gtree.io.formats import register_format
     from gtree.io.graphs.files import read_graphs
     from gtree.io.graphs.networkx import from_networkx, to_networkx
     from gtree.io.images import read_images
+    from gtree.io.nested.values import from_json
     from gtree.io.shards import Shards, write_shards
     from gtree.io.text.marked import from_marked
     from gtree.io.text.prolog import to_prolog
@@ -65,12 +68,15 @@ _HOMES = {
     "evaluate": "training.evaluation",
     "export": "shipping",
     "from_ast": "io.code.python",
+    "from_code": "io.code.languages",
+    "from_json": "io.nested.values",
     "from_marked": "io.text.marked",
     "from_networkx": "io.graphs.networkx",
     "from_spacy": "io.text.spacy",
     "from_text": "io.text.spacy",
     "load": "storage.folder",
     "propositions": "tasks.game.propositions",
+    "read_aiger": "io.circuits.aiger",
     "read_brackets": "io.treebanks.brackets",
     "read_conllu": "io.treebanks.conllu",
     "read_graphs": "io.graphs.files",
@@ -101,6 +107,8 @@ __all__ = [
     "export",
     "expressions",
     "from_ast",
+    "from_code",
+    "from_json",
     "from_marked",
     "from_networkx",
     "from_spacy",
@@ -110,6 +118,7 @@ __all__ = [
     "load",
     "nn",
     "propositions",
+    "read_aiger",
     "read_brackets",
     "read_conllu",
     "read_graphs",
