@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch
 
-from gtree.nn import TRNN, ChildSumTreeLSTM
+from gtree.nn import RNTN, TRNN, ChildSumTreeLSTM
 from tests.compiler.targets import (
     CARD,
     INTERPRETER,
@@ -81,6 +81,7 @@ def test_autocast_keeps_the_fused_sweep_and_its_states_in_float32(backend, devic
 @every_compiled_cell
 @pytest.mark.parametrize(("size", "inputs", "d"), [(1500, 300, 150), (300, 7, 33), (70, 64, 256)])
 def test_sizes_across_many_tiles(case, backend, device, size, inputs, d):
+    d = min(d, 33) if case.kind is RNTN else d  # Its tensor has 4 d^3 elements.
     data, x = random_dag(case, size), torch.randn(size, inputs)
     layer = build(case, backend, inputs, d).to(device)
     got = results(layer, x.to(device), data)

@@ -1,8 +1,7 @@
 """Runs a program in torch operations, on any device, with no wait for the host."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
@@ -11,9 +10,10 @@ from torch import Tensor
 from gtree.compiler.executors.job import Job
 from gtree.compiler.executors.sweep import Tensors
 from gtree.compiler.executors.torch.frames import GIVEN, Call, Frame, add_outer
+from gtree.compiler.executors.torch.loop import Loop, level_frames, split
 from gtree.compiler.program.language import Rows, Source, Value
-from gtree.compiler.program.passes import CARRIED, cut, operands
-from gtree.compiler.program.program import Backward
+from gtree.compiler.program.passes import cut, operands
+from gtree.compiler.program.program import Backward, Program
 from gtree.graph.routes import Inboxes
 
 
@@ -27,37 +27,19 @@ class TorchEngine:
 
     def forward(self, like: Tensor, sources: Any, training: bool) -> tuple[Tensors, Tensors]:
         program, schedule = self.program, self.schedule
-        saved = [_to_save(b) for b in program.backward(self.job.needs)] if training else [[], []]
+        saved, before, read, loop = self._plan(_plan_forward, self.job.needs if training else ())
         leaves, inner = self._stages(sources)
         states = [like.new_empty(schedule.num_nodes, size) for size in program.sizes]
 
-        def post(frame: Frame) -> None:
-            for k, state in frame.results(program.stages[frame.stage].results, Rows.NODE).items():
-                states[k][frame.spans[Rows.NODE]] = state
-
-        def fetch(frame: Frame, values: Iterable[Value]) -> None:
-            child = schedule.child[frame.spans[Rows.EDGE]]
-            for value in values:
-                frame.values[value] = states[value.detail].index_select(0, child)
-
         leaves.compute(program.leaf.values, {*saved[0], *operands([], program.leaf.results)})
-        post(leaves)
+        for k, state in leaves.results(program.leaf.results, Rows.NODE).items():
+            states[k][: schedule.num_leaves] = state
         leaves.values = {value: leaves.values[value] for value in saved[0]}
-
-        before, loop, _ = cut(program.inner.values, program.inner.results)
-        read, carried = operands(loop, program.inner.results), [v for v in loop if v.op in CARRIED]
-        inner.compute(before, {*saved[1], *read})
-        pieces: dict[Value, list[Tensor]] = {v: [] for v in loop if v in saved[1] and v.args}
-        for frame in self._levels(inner, read - set(loop)):
-            fetch(frame, carried)
-            frame.compute(loop)
-            post(frame)
-            for value, own in pieces.items():
-                own.append(frame.values[value])
-        _join(inner, pieces)
-        fetch(inner, (value for value in carried if value in saved[1]))
+        inner.compute(before, read)
+        loop.run(inner, states)
 
         kept = (*map(leaves.values.get, saved[0]), *map(inner.values.get, saved[1]))
+        inner.values.clear()
         return tuple(state.index_select(0, schedule.position) for state in states), kept
 
     def backward(
@@ -74,30 +56,21 @@ class TorchEngine:
             for g, size in zip(upstream, self.program.sizes, strict=True)
         ]
 
-        def fetch(frame: Frame, values: Iterable[Value]) -> None:
-            for value in values:
+        def fetch_seeds(frame: Frame) -> None:
+            for value in found[frame.stage].values:
                 if value.op == "seed":
                     frame.values[value] = seeds[value.detail][frame.spans[Rows.NODE]]
 
-        before, loop, after = cut(found[1].values, found[1].states)
-        read, later = operands(loop, found[1].states), operands(after, []) | _deferred(found[1])
+        before, read, loop, later, after = self._plan(_plan_backward, self.job.needs)
         inner.compute(before, read | later)
-        pieces: dict[Value, list[Tensor]] = {v: [] for v in loop if v in later and v.args}
-        for frame in self._levels(inner, read - set(loop), backwards=True):
-            fetch(frame, loop)
-            frame.compute(loop)
-            child = schedule.child[frame.spans[Rows.EDGE]]
-            for k, grad in frame.results(found[1].states, Rows.EDGE).items():
-                seeds[k].index_add_(0, child, grad)
-            for value, own in pieces.items():
-                own.append(frame.values[value])
+        fetch_seeds(inner)
+        loop.run(inner, seeds)
         inner.values = {value: rows for value, rows in inner.values.items() if value in later}
-        _join(inner, pieces, backwards=True)
 
         wanted = zip(self.program.sources, sources, self.job.needs, strict=True)
         grads = {source: torch.zeros_like(tensor) for source, tensor, need in wanted if need}
         for stage, values in ((1, after), (0, found[0].values)):
-            fetch(frames[stage], found[stage].values)
+            fetch_seeds(frames[stage])
             frames[stage].compute(values, _deferred(found[stage]))
             _add_gradients(frames[stage], found[stage], grads)
             frames[stage].values.clear()
@@ -113,8 +86,12 @@ class TorchEngine:
 
         before, loop, _ = cut(program.inner.values, program.inner.results)
         inner.compute(before)
-        read = operands(loop, program.inner.results) - set(loop)
-        for level, frame in enumerate(self._levels(inner, read), start=1):
+        pieces = {  # Slicing a tensor of all levels at each level would cost a full-size gradient.
+            value: split(inner.read(value.whole, value.rows), value.rows, schedule)
+            for value in operands(loop, program.inner.results) - set(loop)
+        }
+        for level, frame in enumerate(level_frames(inner.call), start=1):
+            frame.values = {value: own[level - 1] for value, own in pieces.items()}
             edges, arrived = frame.spans[Rows.EDGE], inboxes.take(level)
             order = schedule.arrival[edges] - edges.start
             for value in loop:
@@ -132,25 +109,11 @@ class TorchEngine:
             Frame(call, 1, nodes, edges, schedule.parent - leaves),
         )
 
-    def _levels(
-        self, inner: Frame, values: Iterable[Value], *, backwards: bool = False
-    ) -> Iterator[Frame]:
-        """A frame for each inner level, with its rows of these values of the whole stage."""
-        schedule = self.schedule
-        sizes = {Rows.NODE: schedule.level_nodes[1:], Rows.EDGE: schedule.level_edges[1:]}
-        nodes = list(pairwise(accumulate(schedule.level_nodes)))
-        edges = list(pairwise(accumulate(schedule.level_edges)))
-        parents, pieces = schedule.parent_row.split_with_sizes(sizes[Rows.EDGE]), {}
-        for value in values:
-            whole = inner.read(value.whole, value.rows)
-            is_shared = value.rows == Rows.SHARED
-            pieces[value] = (
-                [whole] * len(nodes) if is_shared else whole.split_with_sizes(sizes[value.rows])
-            )
-        for i in range(len(nodes))[:: -1 if backwards else 1]:
-            frame = Frame(inner.call, 1, slice(*nodes[i]), slice(*edges[i]), parents[i])
-            frame.values = {value: own[i] for value, own in pieces.items()}
-            yield frame
+    def _plan(self, make: Callable[..., Any], needs: tuple[bool, ...]) -> Any:
+        plans = self.program.plans
+        if (make, needs) not in plans:
+            plans[make, needs] = make(self.program, needs)
+        return plans[make, needs]
 
 
 class _InFloat32(TorchEngine):
@@ -180,6 +143,23 @@ class _InFloat32(TorchEngine):
         return job.like, [(job.rows(s) if s.access == "ids" else t).float() for s, t in named]
 
 
+def _plan_forward(program: Program, needs: tuple[bool, ...]) -> tuple[Any, ...]:
+    """What each stage saves, the values before the loop, those of them that stay, and the loop."""
+    saved = [_to_save(backward) for backward in program.backward(needs)] if needs else [[], []]
+    before, values, _ = cut(program.inner.values, program.inner.results)
+    loop = Loop(values, program.inner.results, set(saved[1]), backwards=False)
+    return saved, before, {*saved[1], *operands(values, program.inner.results)}, loop
+
+
+def _plan_backward(program: Program, needs: tuple[bool, ...]) -> tuple[Any, ...]:
+    """The values before the loop, what it reads, the loop, what is read later, and what is left."""
+    backward = program.backward(needs)[1]
+    before, values, after = cut(backward.values, backward.states)
+    later = operands(after, []) | _deferred(backward)
+    loop = Loop(values, backward.states, later, backwards=True)
+    return before, operands(values, backward.states), loop, later, after
+
+
 def _to_save(backward: Backward) -> list[Value]:
     return sorted((v for v in backward.saved if v.op not in GIVEN), key=lambda value: value.first)
 
@@ -188,13 +168,6 @@ def _deferred(backward: Backward) -> set[Value]:
     """What the gradients of sources and weights read."""
     factors = {ref.value for outer in backward.weights for ref in (outer.left, outer.right)}
     return factors | operands([], backward.sources)
-
-
-def _join(frame: Frame, pieces: dict[Value, list[Tensor]], *, backwards: bool = False) -> None:
-    for value, own in pieces.items():
-        empty = frame.call.job.like.new_empty(0, value.size)
-        frame.values[value] = torch.cat(own[:: -1 if backwards else 1]) if own else empty
-        own.clear()
 
 
 def _add_gradients(frame: Frame, backward: Backward, grads: dict[Source, Tensor]) -> None:

@@ -84,6 +84,26 @@ def _chosen_product(left: Tensor, matrices: Tensor, ids: Tensor) -> Tensor:
     return embedding_bag(rows, matrices.flatten(0, 1), mode="sum", per_sample_weights=left)
 
 
+def function_of(op: str) -> Callable[..., Tensor]:
+    return _FUNCTIONS.get(op) or getattr(torch, op)
+
+
+def columns(tensor: Tensor, ref: Ref) -> Tensor:
+    """``[rows, groups, width]``, without the middle axis if there is one group.
+
+    An axis along which the operand repeats has a length of 1.
+    """
+    value, start, groups, stride, width, step = ref
+    width = width if step else 1
+    span = (groups - 1) * stride + width
+    if span != value.size:
+        tensor = tensor.narrow(1, start, span)
+    if groups == 1:
+        return tensor
+    is_dense = stride in (0, width)
+    return tensor.unflatten(1, (-1, width)) if is_dense else tensor.unfold(1, width, stride)
+
+
 class Frame:
     """Consecutive nodes of the schedule, the edges into them, and their values so far.
 
@@ -103,26 +123,17 @@ class Frame:
         last = {} if kept is None else {r.value: value for value in values for r in value.args}
         for value in values:
             if value not in self.values:
-                self.values[value] = self._compute(value)
+                self.values[value] = self.evaluate(value)
             for ref in value.args if kept is not None else ():
                 if last[ref.value] is value and ref.value not in kept:  # type: ignore[operator]
                     self.values.pop(ref.value, None)
 
     def read(self, ref: Ref, rows: Rows) -> Tensor:
-        """``[rows, groups, width]``, without the middle axis if there is one group.
-
-        An axis along which the operand repeats has a length of 1.
-        """
-        value, start, groups, stride, width, step = ref
+        """The :func:`columns` of a value, with a row for each of these nodes or edges."""
+        value = ref.value
         if value not in self.values:
             self.values[value] = self._given(value)
-        found, width = self.values[value], width if step else 1
-        span = (groups - 1) * stride + width
-        if span != value.size:
-            found = found.narrow(1, start, span)
-        if groups > 1:
-            is_dense = stride in (0, width)
-            found = found.unflatten(1, (-1, width)) if is_dense else found.unfold(1, width, stride)
+        found = columns(self.values[value], ref)
         if rows == Rows.EDGE and value.rows == Rows.NODE:
             found = found.index_select(0, self.parent)
         return found
@@ -156,7 +167,7 @@ class Frame:
             return tensor.expand(count, ref.groups, ref.width).flatten(1)
         return tensor if tensor.shape == (count, ref.width) else tensor.expand(count, ref.width)
 
-    def _compute(self, value: Value) -> Tensor:
+    def evaluate(self, value: Value) -> Tensor:
         op, rows, args = value.op, value.rows, value.args
         if op in GIVEN:
             return self._given(value)
@@ -180,7 +191,7 @@ class Frame:
         if op == "pick":
             slots = self.matrix(args[0], Rows.NODE).reshape(-1, value.size)
             return slots.index_select(0, self._place(value.detail))
-        function = _FUNCTIONS.get(op) or getattr(torch, op)
+        function = function_of(op)
         return self._spread(function(*[self.read(ref, rows) for ref in args]), args[0], rows)
 
     def _scatter(self, value: Value, sent: Tensor) -> Tensor:

@@ -242,7 +242,7 @@ class Patch:
 
 def stored_shape(block: Block) -> tuple[int, int]:
     """The rows and columns of the matrix of which this block is a part, as it lies in memory."""
-    return getattr(block.source, "matrix", None) or block.source.view[:2]  # type: ignore[index]
+    return block.source.matrix or block.source.view[:2]  # type: ignore[index]
 
 
 def _place(block: Block, k: str, column: str) -> str:

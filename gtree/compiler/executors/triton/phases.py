@@ -7,7 +7,7 @@ have been stored in an earlier *phase*, and each phase ends in a barrier.
 
 from collections.abc import Iterable, Iterator
 
-from gtree.compiler.program.language import ELEMENTWISE, Ref, Rows, Value
+from gtree.compiler.program.language import ELEMENTWISE, PRODUCTS, Ref, Rows, Value
 
 GIVEN = "constant", "number", "source", "state"
 """The operations whose values are read where they are needed, and never computed."""
@@ -46,7 +46,7 @@ def read_from_memory(phases: list[Phase]) -> Iterator[Ref]:
 def _is_aligned(value: Value, place: int) -> bool:
     """Whether each element of the value reads just the same element of this operand."""
     ref = value.args[place]
-    is_addend = value.op.endswith("product") and place == 1
+    is_addend = value.op in PRODUCTS and place == 1
     is_copy = value.op in ("store", "join") and len(value.args) == 1
     is_elementwise = value.op in ELEMENTWISE or is_addend or is_copy
     return is_elementwise and ref.is_whole and ref.value.rows == value.rows
