@@ -10,20 +10,33 @@ import re
 import sys
 import time
 from contextlib import redirect_stdout
+from types import SimpleNamespace
 
 import triton
+import triton.language as tl
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+from triton.runtime.jit import MockTensor
 
 from gtree.compiler.executors.triton.kernels import OPTIONS, as_kernel
+
+_SCALARS = {"i32": 1, "fp32": 1.0}
 
 
 def compiled(text: str, types: list[str], architecture: int) -> dict[str, float]:
     kernel, started = as_kernel(text), time.perf_counter()
-    source = ASTSource(kernel, dict(zip(kernel.arg_names, types, strict=True)))
+    driver = SimpleNamespace(
+        get_current_target=lambda: GPUTarget("cuda", architecture, 32),
+        get_current_device=lambda: architecture,
+        get_current_stream=lambda device: 0,
+    )
+    triton.runtime.driver.set_active(driver)
+    arguments = [
+        MockTensor(tl.str_to_ty(kind, None).element_ty) if kind[0] == "*" else _SCALARS[kind]
+        for kind in types
+    ]
     triton.knobs.nvidia.dump_ptxas_log = triton.knobs.compilation.always_compile = True
     with redirect_stdout(io.StringIO()) as log:
-        binary = triton.compile(source, GPUTarget("cuda", architecture, 32), OPTIONS)
+        binary = kernel.warmup(*arguments, grid=(1,), **OPTIONS)
     (registers,), ptx = re.findall(r"Used (\d+) registers", log.getvalue()), binary.asm["ptx"]
     return {
         "architecture": int(re.findall(r"\.target sm_(\d+)", ptx)[0]),

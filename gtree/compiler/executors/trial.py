@@ -21,6 +21,8 @@ from gtree.compiler.program.program import Program
 
 _TOLERANCE = {"ieee": 1e-3, "tf32": 2e-2, "float16": 2e-2, "bfloat16": 1e-1}
 """By the precision of products: the error that rounding may cause, as a share of a norm."""
+_MOST_LINES = 6000
+"""A Tree-LSTM's two kernels have about 800 lines, and compile in a quarter of a minute."""
 _ROUNDS = 3
 _LOCK = threading.Lock()  # Two trials at once would spoil each other's times.
 
@@ -88,6 +90,8 @@ def _trial(
 
     expected = in_torch()
     try:
+        if kernel_engine(job, "triton", products).lines() > _MOST_LINES:
+            return Verdict("torch", "the generated kernel would take too long to compile")
         error = _largest_error(in_triton(), expected)
     except torch.OutOfMemoryError:
         return Verdict("torch", "the card has too little memory to try the generated kernel")

@@ -99,3 +99,8 @@ def test_a_wrong_kernel_gets_one_warning_and_is_never_used(call, spoil, old, new
     assert finding in found.reason
     call[0].backend = "propagate"
     assert_close([t.cpu() for t in got], [t.cpu() for t in results(*call)])
+
+
+def test_a_very_long_kernel_is_not_tried(call, monkeypatch):
+    monkeypatch.setattr(trial, "_MOST_LINES", 100)
+    assert path(*call)[:2] == ("torch", "the generated kernel would take too long to compile")

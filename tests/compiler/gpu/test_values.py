@@ -118,6 +118,12 @@ def test_several_blocks_of_columns_and_of_edges(device):
     against_propagate(nn.DAGConv(2, 2, backend="triton"), star(18), device)
 
 
+def test_a_matrix_chosen_by_an_id_over_several_blocks(device):
+    data, layer = labelled(full_binary(2)), build(CELLS["surnn"], "triton", 2, 33)
+    torch.nn.init.uniform_(layer.D.data[1:], -0.2, 0.2)
+    against_propagate(layer, data, device, tag_id=data.tag_id)
+
+
 def test_one_large_graph_is_launched_level_by_level(device, monkeypatch):
     monkeypatch.setattr(engine, "deal", lambda plan, _: tiles._by_level(plan))
     monkeypatch.setattr(tiles, "_WIDE", 1)

@@ -99,7 +99,8 @@ class TritonEngine:
         job, counts = self.job, self.counts
         kernel = self._kernel(render.backward_kernel, job.needs)
         sizes, blocks = kernel.sums.sizes, kernel.sums.blocks
-        parts = min(counts["edges"] // _ROWS_OF_A_PART, 2 * _programs(self.device) // (blocks or 1))
+        rows = max(counts["nodes"], counts["edges"])
+        parts = min(rows // _ROWS_OF_A_PART, 2 * _programs(self.device) // (blocks or 1))
         sums = self._empty(max(parts, 1), sum(sizes.values()))
         work, grads = self._new(kernel.work), self._new(kernel.grads, torch.zeros)
         walks = [(WALK, first, (end - first,)) for first, end in self.walks.launches[::-1]]
@@ -125,6 +126,14 @@ class TritonEngine:
             found[source].view(tensor.shape) if source in found else None
             for source, tensor in zip(job.program.sources, sources, strict=True)
         )
+
+    def lines(self) -> int:
+        """The length of the kernels that this job needs."""
+        needs = self.job.needs if any(self.job.needs) else ()
+        kinds = (
+            (render.forward_kernel, render.backward_kernel) if needs else (render.forward_kernel,)
+        )
+        return sum(self._kernel(make, needs).text.count("\n") for make in kinds)
 
     def _add_repeated_rows(self, kernel: Rendered, work: Tensor, grads: Tensor) -> None:
         """The gradients of tables and of the children's inputs."""
