@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from torch_geometric.data import Data
@@ -17,16 +16,16 @@ from gtree.io.graphs.format import GraphFiles
 from gtree.io.graphs.inference import through_own_schema
 from gtree.io.nested.plans import find_plan, plan_graph, run_time
 from gtree.io.nested.psql import printed_objects
-from gtree.io.nested.records import is_nested, is_recursive, record_graph, record_tree
+from gtree.io.nested.records import is_recursive, record_graph, record_tree
 from gtree.io.nested.values import record_id, whole_fields
 from gtree.io.tables.columns import has_columns, read_table
 from gtree.io.tables.examples import PAIR, TEXT
 from gtree.io.tables.problems import PROBLEM
-from gtree.io.tables.records import holds_json, json_objects
+from gtree.io.tables.records import first_records, is_nested, json_objects
 from gtree.support.files import InputError, PathLike, as_file, first_lines, read_lines, suffix_of
 from gtree.support.progress import note
 
-_RECORDS_SEEN, _LINES_SEEN = 100, 200
+_LINES_SEEN = 200
 _JSON_STEP = re.compile(r'"Node Type\\?""?\s*:')
 _OTHER_STEP = re.compile(r"\(cost=[0-9.]+ rows=[0-9]+ width|<Node-Type>|^\s*Node Type: \"")
 _PLAN_COLUMN = {"plan": ("plan", "query plan", "explain")}
@@ -66,7 +65,7 @@ class NestedFiles(_Trees):
     def recognizes(self, path: PathLike) -> bool:
         if {"text", "left"} & as_file(path).columns.keys():
             return False
-        records = _first_records(path)
+        records = first_records(path)
         if not any(_has_children(path, record) for record in records):
             return False
         if not any(has_columns(path, columns) for columns in (TEXT, PAIR, PROBLEM)):
@@ -76,7 +75,7 @@ class NestedFiles(_Trees):
 
     def fits(self, path: PathLike) -> bool:
         """Any JSON does, even a single leaf, unless it is a table whose texts are JSON."""
-        records = _first_records(path)
+        records = first_records(path)
         names = as_file(path).columns.get("text", TEXT["text"])
         texts = (record.get(name) for record in records[:1] for name in names)
         return bool(records) and not any(str(text).startswith(('{"', '[{"')) for text in texts)
@@ -105,14 +104,6 @@ class NestedFiles(_Trees):
                 reading.refuse(path, line, str(error))
                 continue
             yield line, data, {key: record[key] for key in targets} | {"id": record_id(record)}
-
-
-def _first_records(path: PathLike) -> list[dict[str, Any]]:
-    try:
-        is_json = os.path.isfile(path) and holds_json(path)
-        return [record for _, record in islice(json_objects(path, []), _RECORDS_SEEN * is_json)]
-    except InputError:  # The format that is assumed in the end will report it.
-        return []
 
 
 def _has_children(path: PathLike, record: dict[str, Any]) -> bool:
@@ -181,14 +172,25 @@ class PlanFiles(_Trees):
     def graphs(
         self, path: PathLike, reading: Reading, node_targets: Sequence[str] = ()
     ) -> Attributed:
-        if any('""Node Type""' in text for _, text in first_lines(path, _LINES_SEEN)):
-            named = {"label": ()} if reading.task and "label" in as_file(path).columns else {}
-            rows = read_table(path, _PLAN_COLUMN | named, reading.faults, note_unused=True)
-            name = target_names(path)[0]
-            records = ((n, {name if k == "label" else k: v for k, v in r.items()}) for n, r in rows)
-            return _plans(path, records, reading)
-        objects = printed_objects(path, read_lines(path, reading.faults), reading.faults)
-        return _plans(path, objects, reading)
+        start = [text.strip() for _, text in first_lines(path, _LINES_SEEN)]
+        lines: Iterable[tuple[int, str]] = read_lines(path, reading.faults)
+        if '"[' in start[:2]:  # From psql --csv, which repeats its header, or has none.
+            lines = ((number, _unquoted(text)) for number, text in lines)
+        elif any('""Node Type""' in text for text in start):
+            return _plans(path, _table_records(path, reading), reading)
+        return _plans(path, printed_objects(path, lines, reading.faults), reading)
+
+
+def _unquoted(line: str) -> str:
+    return line.strip('"') if line in ('"[', ']"') else line.replace('""', '"')
+
+
+def _table_records(path: PathLike, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]]:
+    label = {"label": ("label",)}
+    has_label = has_columns(path, _PLAN_COLUMN | label)
+    columns = _PLAN_COLUMN | label if has_label else _PLAN_COLUMN
+    for line, row in read_table(path, columns, reading.faults, note_unused=True):
+        yield line, {"plan": row["plan"], target_names(path)[0]: row.get("label")}
 
 
 def _plans(
@@ -206,7 +208,8 @@ def _plans(
             reading.refuse(path, line, str(error))
             continue
         beside = {**plan, **record}
-        attributes = {key: beside[key] for key in whole_fields(beside, target_names(path)[0])}
+        names = whole_fields(beside, target_names(path)[0])
+        attributes = {key: beside[key] for key in names if beside[key] is not None}
         if time is not None and reading.task != "classify":
             attributes = {"score": time} if needs_time else {"score": time} | attributes
         yield line, data, attributes | {"id": record_id(record)}

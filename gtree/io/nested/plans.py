@@ -46,7 +46,7 @@ def find_plan(value: Any, depth: int = _WRAPPED) -> Explained | None:
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
     if isinstance(value, Mapping):
-        if "Node Type" in value:
+        if "Node Type" in value and "Plan Rows" in value:
             return {"Plan": value}
         if isinstance(value.get("Plan"), Mapping) and "Node Type" in value["Plan"]:
             return dict(value)

@@ -10,6 +10,7 @@ from gtree.graph import make_graph
 from gtree.graph.direction import UP
 from gtree.graph.notation import JSON
 from gtree.io.graphs.fields import Fields, as_string, count_fields, likeliest_symbol
+from gtree.io.tables.records import is_nested
 from gtree.support.limits import MAX_NODES
 
 _ID_AS_KEY = re.compile(r"^[0-9]+$|[0-9]{3}|.@|^[0-9a-f-]{20,}$", re.IGNORECASE)
@@ -89,12 +90,6 @@ def _members(value: Sequence[Any] | Mapping[Any, Any]) -> Sequence[Any]:
         return value
     is_list = value and all(_ID_AS_KEY.search(str(name)) for name in value)
     return [member for _, member in _sorted(value)] if is_list else [value]
-
-
-def is_nested(value: Any) -> bool:
-    """Whether a value is an object, or a list that holds objects or lists."""
-    members = value if isinstance(value, list | tuple) else [value]
-    return any(isinstance(member, list | tuple | Mapping) for member in members)
 
 
 def is_recursive(record: Any) -> bool:

@@ -13,7 +13,8 @@ from gtree.io.graphs.files import set_targets
 from gtree.io.graphs.inference import through_own_schema
 from gtree.io.nested.plans import find_plan, plan_graph, run_time
 from gtree.io.nested.psql import printed_objects
-from gtree.io.nested.records import is_nested, record_graph
+from gtree.io.nested.records import record_graph
+from gtree.io.tables.records import is_nested
 from gtree.support.files import InputError
 
 

@@ -24,7 +24,7 @@ from gtree.io.tables.examples import (
 from gtree.io.tables.formulas import formula_layout
 from gtree.io.tables.header import HEADER_WITHIN
 from gtree.io.tables.problems import PROBLEM, numbered_problems, problem_rows
-from gtree.io.tables.records import JSON_SUFFIXES, holds_json
+from gtree.io.tables.records import JSON_SUFFIXES, holds_json, note_nested_fields
 from gtree.io.targets import with_targets
 from gtree.io.text.marked.files import has_spans, marked_graphs, marked_rows, marked_texts
 from gtree.io.text.spacy import from_text
@@ -78,6 +78,8 @@ class Tables(Format):
             return numbered_problems(path, reading.faults)
         texts, target = _COLUMNS[reading.task]
         (key,) = target
+        if texts is TEXT:
+            note_nested_fields(path)
         parsed = parsed_rows(
             path, texts, target, reading.pipeline, reading.processes, reading.faults
         )

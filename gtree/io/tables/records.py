@@ -1,16 +1,28 @@
 """The rows of a JSON or JSON Lines file."""
 
 import json
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from gtree.io.tables.header import Faults, MissingColumnError, Rows, Wanted
 from gtree.io.tables.xlsx import cell_text
-from gtree.support.files import InputError, PathLike, first_line, read_lines, report, suffix_of
+from gtree.support.files import (
+    InputError,
+    PathLike,
+    as_file,
+    first_line,
+    read_lines,
+    report,
+    suffix_of,
+)
+from gtree.support.progress import note
 
 JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
 
+_RECORDS_SEEN = 100
 _JSON = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is a missing value.
 _NEXT_RECORD = re.compile(r"[^\s,]")
 
@@ -18,6 +30,32 @@ _NEXT_RECORD = re.compile(r"[^\s,]")
 def holds_json(path: PathLike) -> bool:
     """Whether the file is named as JSON, or has another suffix and starts with an object."""
     return suffix_of(path) in JSON_SUFFIXES or first_line(path).startswith('{"')
+
+
+def first_records(path: PathLike) -> list[dict[str, Any]]:
+    """The first objects of a JSON file, for telling its format. Any other file has none."""
+    if not os.path.isfile(path) or not holds_json(path):
+        return []
+    try:
+        return [record for _, record in islice(json_objects(path, []), _RECORDS_SEEN)]
+    except InputError:  # Its reader will report it.
+        return []
+
+
+def is_nested(value: Any) -> bool:
+    """Whether a value is an object, or a list that holds objects or lists."""
+    members = value if isinstance(value, list | tuple) else [value]
+    return any(isinstance(member, list | tuple | Mapping) for member in members)
+
+
+def note_nested_fields(path: PathLike) -> None:
+    """Say what is lost by reading records as texts, unless the user has named their column."""
+    records = [] if "text" in as_file(path).columns else first_records(path)
+    if nested := [key for record in records for key in record if is_nested(record[key])]:
+        note(
+            f"{path} is read as texts, without the nested field {nested[0][:40]!r}. To read each "
+            "record as a tree instead, pass --pipeline json."
+        )
 
 
 def json_rows(wanted: Wanted, skipped: Faults) -> Rows:
