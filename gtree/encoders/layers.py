@@ -11,8 +11,10 @@ from torch_geometric.data import Data
 
 from gtree import nn
 from gtree.encoders.config import EncoderConfig
+from gtree.encoders.learned import OverLearnedTree
 from gtree.graph.notation import BRACKETS, is_forest
 from gtree.graph.plain import sentence_ranks
+from gtree.io.text.tokens import TOKENS
 from gtree.nn.baselines.sequences import CNN, GNN, DeepGNN
 from gtree.nn.baselines.transformer import Transformer
 from gtree.nn.bilstm import BiLSTM
@@ -33,8 +35,9 @@ class LayerChoice:
         arguments: The attributes of a batch that the layer gets as keywords, such as ``edge_type``.
         reads_tree: False for a baseline, which a comparison does not count as a tree model.
         defaults: Settings that replace the usual defaults when this layer is chosen.
-        settings: Which of the settings ``recurrent_dropout`` and ``rank`` the layer uses.
+        settings: Which of ``recurrent_dropout``, ``rank`` and ``tree_beam`` the layer uses.
         factory: A user's class or function, from which ``build`` was made.
+        learns_tree: Whether the layer finds a tree of its own over the chain of tokens.
     """
 
     build: Callable[[EncoderConfig, Vocabulary], Any]
@@ -44,6 +47,7 @@ class LayerChoice:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     settings: tuple[str, ...] = ()
     factory: Factory | None = None
+    learns_tree: bool = False
 
 
 class ByName(torch.nn.Module):
@@ -247,6 +251,14 @@ BUILT_IN = {
     ),
     "dag": LayerChoice(_sized(nn.DAGConv)),
     "dagnn": LayerChoice(_sized(nn.DAGNN)),
+    "learned": LayerChoice(
+        lambda c, _: OverLearnedTree(c),
+        Chain(),
+        reads_tree=False,
+        defaults={"pipeline": TOKENS, "optimizer": "adam", "clip": 1.0, "weight_decay": 0.0},
+        settings=(*_DROPS, "tree_beam"),
+        learns_tree=True,
+    ),
     "lstm": replace(_LSTM, transform=Chain(), reads_tree=False),
     "bilstm": LayerChoice(
         lambda c, _: BiLSTM(c.word_size, c.hidden, c.recurrent_dropout),

@@ -123,7 +123,12 @@ class LayerOptions(BiLSTMOptions):
         True, "For formulas and code: give a sequence baseline the tree's brackets as tokens."
     )
     recurrent_dropout: float = option(
-        0.0, "Dropout inside the cell, for the LSTM layers and the layer gated.", SHARE
+        0.0, "Dropout inside the cell, for the LSTM layers, gated and learned.", SHARE
+    )
+    tree_beam: int = option(
+        5,
+        "How many trees the layer learned keeps while it searches.",
+        Rule(lambda n: 2 <= n <= 100, "from 2 to 100"),
     )
     rank: int = option(
         3, "Rank of the word matrices of the layer mvrnn; 0 for full rank.", NOT_NEGATIVE, SIZE

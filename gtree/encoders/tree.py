@@ -21,6 +21,7 @@ from gtree.encoders.layers import (
     own_layer,
     usual_rivals,
 )
+from gtree.encoders.learned import check_length
 from gtree.encoders.node_features import NodeFeatures
 from gtree.encoders.options import FeatureOptions, LayerOptions, PretrainedOptions
 from gtree.encoders.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
@@ -95,7 +96,8 @@ class TreeEncoder(Encoder):
         )
 
         first, self.layer = self._build_layer(replace(config, word_size=self.input.out_channels))
-        self.rooted = isinstance(first, nn.TreeConv)  # Other layers pass states both ways.
+        # Other layers pass states both ways.
+        self.rooted = isinstance(first, nn.TreeConv) or self.choice.learns_tree
         self.above, size = torch.nn.ModuleList(), self.layer.out_channels
         for _ in range(config.layers - 1):
             self.above.append(
@@ -147,7 +149,7 @@ class TreeEncoder(Encoder):
         idle = self.input.idle_settings(settings)
         if len(self.word_tables()) > 1:  # The layer has tables of its own.
             idle -= {"word_lr", "word_optimizer"}
-        idle |= {"recurrent_dropout", "rank"} - set(self.choice.settings)
+        idle |= {"recurrent_dropout", "rank", "tree_beam"} - set(self.choice.settings)
         if not self.rooted:
             idle.add("bidirectional")
         if self.config.readout not in SET_READOUTS:
@@ -192,6 +194,8 @@ class TreeEncoder(Encoder):
         require(self, data)
         kept = [*self.kept_keys, *self.arguments, *(("y", "node_y") if targets else ())]
         data = self.reshape(data)
+        if self.choice.learns_tree:
+            check_length(data)
         if self.readout is not None:
             data, kept = AddCoordinates()(data), [*kept, "pos"]
         given = data.to_dict()
@@ -212,13 +216,17 @@ class TreeEncoder(Encoder):
     def forward(self, batch: Data) -> Tensor:
         return self.inputs_and_states(batch)[1]
 
-    def inputs_and_states(self, batch: Data) -> tuple[Tensor, Tensor]:
-        """Return what the first tree layer reads at each node, and the last one's states."""
+    def inputs(self, batch: Data) -> tuple[Tensor, Tensor]:
+        """Return each node's word id, and what the first tree layer reads there."""
         word_id, h = self.input.embed(batch)
         if added := self.added_inputs(batch):
             h = torch.cat([h, *added], dim=1)
-        h = x = self.input.add_context(h, batch)
+        return word_id, self.input.add_context(h, batch)
 
+    def inputs_and_states(self, batch: Data) -> tuple[Tensor, Tensor]:
+        """Return what the first tree layer reads at each node, and the last one's states."""
+        word_id, x = self.inputs(batch)
+        h = x
         arguments = {key: batch[key] for key in self.arguments}
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
             arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
@@ -258,7 +266,7 @@ class TreeEncoder(Encoder):
         self._for_layer, self.arguments, self._gets_batch = (
             choice.transform,
             choice.arguments,
-            False,
+            choice.learns_tree,
         )
         if choice.factory is None:
             return

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree.encoders.learned import learned_trees
 from gtree.graph import make_graph
 from gtree.graph.spans import upward_edges
 from gtree.transforms.resize import DERIVED_KEYS, edge_keys, node_keys, prune
@@ -46,6 +47,8 @@ def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
         raise ValueError(f"A model explains up to {MAX_EXPLAINED} nodes, got {given.num_nodes:,}.")
     if not given.num_nodes:
         return Explanation(given)
+    if model.encoder.choice.learns_tree:
+        return _with_learned_tree(model, given)
     edges = list(zip(*given.edge_index.tolist(), given.edge_rank.tolist(), strict=True))
     tree, given = make_graph(edges, given.words), copy.copy(given)
     if getattr(model.encoder, "features", None) is not None and not model.encoder.transforms:
@@ -72,3 +75,10 @@ def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
     if "node_y" in given:
         tree.tags = [""] * tree.num_nodes  # The file's class numbers would pass for the model's.
     return Explanation(tree, labels, [top - rest for rest in left], f"Prediction: {caption}", scale)
+
+
+def _with_learned_tree(model: Any, given: Data) -> Explanation:
+    (tree,), (answer,) = learned_trees(model, [given]), model.predict([given])
+    tokens = model.encoder.reshape(given).words
+    tree.words[: len(tokens)] = tokens
+    return Explanation(tree, caption=f"Prediction: {model.describe(answer)[0]}")

@@ -83,6 +83,11 @@ def choose_settings(
     for name in sorted(set(known) - accepted):
         if getattr(chosen, name) != getattr(flat, name):
             _refuse(name, kind, accepted)
+    choice = None if own_layer else LAYERS.get(chosen.layer)
+    if choice is not None and choice.learns_tree and not kind.pools:
+        raise ValueError(
+            f"The layer {chosen.layer} gives one vector a text, and {kind.name} needs one a word."
+        )
     for group in groups_of(kind):  # A group may check how its settings fit together.
         group(**{name: getattr(chosen, name) for name in names_in(group)})
     return chosen
