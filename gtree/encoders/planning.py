@@ -174,13 +174,12 @@ def why_no_text(encoder: Any, graphs: Iterable[Data], *, compare_trees: bool) ->
     resemble theirs.
     """
     sample = list(islice(Transformed(graphs, (), encoder.schema), _SAMPLE))
+    if encoder.config.notation in NOTATIONS:
+        return None
     if "wordless" in sample[0]:
         return "it was trained on graphs without words."
     if encoder.config.notation is not None:
-        is_readable = encoder.config.notation in NOTATIONS
-        return (
-            None if is_readable else "it was trained on graphs, such as those of a JSON Lines file."
-        )
+        return "it was trained on graphs, such as those of a JSON Lines file."
     if not encoder.choice.reads_tree or encoder.config.control != "none":
         return None
     advice = "Pass such graphs, or train again with transform=, which prediction repeats."

@@ -26,7 +26,7 @@ from gtree.encoders.node_features import NodeFeatures
 from gtree.encoders.options import FeatureOptions, LayerOptions, PretrainedOptions
 from gtree.encoders.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
 from gtree.encoders.words import WordEncoder, build_on_words
-from gtree.graph.notation import BRACKETS
+from gtree.graph.notation import BRACKETS, RECORDS
 from gtree.graph.plain import completed, where
 from gtree.io.graphs.schema import NoteOnce, Schema
 from gtree.io.text.vectors import WordVectors
@@ -164,6 +164,11 @@ class TreeEncoder(Encoder):
 
     def read(self, data: Data) -> Data:
         data = completed(data)
+        if (notation := data.get("notation")) in RECORDS and notation != self.config.notation:
+            raise ValueError(
+                f"{where(data)}this is {RECORDS[notation]}, and the model learned from none. "
+                "To read a record's text instead, pass --text-column."
+            )
         return data if self.schema is None else self.schema.read(data, self._complain)
 
     def reshape(self, data: Data) -> Data:

@@ -11,6 +11,9 @@ from gtree.graph.convention import ordered_children
 BRACKETS, S_EXPRESSION, PYTHON, GRAPH = "brackets", "s-expression", "python", "graph"
 JSON, PLAN = "json", "postgres-plan"
 
+RECORDS = {JSON: "a nested record", PLAN: "a query plan"}
+"""The notations whose graphs mean nothing to a model of anything else."""
+
 MIXED_CODE = "code"
 """The notation of programs from a corpus in several languages."""
 

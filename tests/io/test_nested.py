@@ -145,3 +145,12 @@ def test_faults_have_their_lines(write):
     sound = json.dumps({"label": "x", "a": {"b": 1}})
     path = write("a.jsonl", f'{sound}\n{sound[:-1]}\n{{"a": {{}}}}\n{"[" * 5000}\n{sound}\n')
     assert [fault["line"] for fault in check([path])["faults"]] == [2, 3, 4]
+
+
+def test_a_model_without_words_takes_json_text_and_no_plans(write, samples):
+    records = [{"score": i, "items": [{"size": i}]} for i in range(6)]
+    model = gtree.train("regress", write("a.jsonl", lines(records)), **TINY)
+    of_text, of_tree = model.predict([json.dumps(records[0]), gtree.from_json(records[0])])
+    assert of_text["score"] == pytest.approx(of_tree["score"])
+    with pytest.raises(ValueError, match="a query plan, and the model learned from none"):
+        gtree.evaluate(model, examples(samples / "plans.txt", "regress"))
