@@ -81,7 +81,9 @@ def from_arguments(texts: Sequence[str], width: int) -> InputStream:
     return InputStream(Input(None, value) for value in values)
 
 
-def from_standard_input(width: int, encoding: str, pipeline: str = "") -> InputStream:
+def from_standard_input(
+    width: int, encoding: str, task: str = "", pipeline: str = ""
+) -> InputStream:
     """Take each line as an input, unless the pipeline's format has longer ones.
 
     The two texts of a pair are separated by a tab.
@@ -96,7 +98,7 @@ def from_standard_input(width: int, encoding: str, pipeline: str = "") -> InputS
             yield from stream_lines(stream, name, faults)
 
     entry = format_of_pipeline(pipeline)
-    if entry and (inputs := entry.piped(name, lines(), Reading("", pipeline, faults=faults))):
+    if entry and (inputs := entry.piped(name, lines(), Reading(task, pipeline, faults=faults))):
         return as_stream(name, inputs, faults)
     return InputStream(line_inputs(name, lines(), faults, width), name)
 

@@ -166,7 +166,8 @@ def read_inputs(
         note_idle_flags({"encoding": encoding != "utf-8"}, "no file is read")
         return arguments.from_arguments(texts, len(wanted))
     pipeline = pipeline if model is None else getattr(model.encoder, "pipeline", "")
-    return arguments.from_standard_input(len(wanted), encoding, pipeline)
+    task = "" if model is None else formats.reading_name(type(model))
+    return arguments.from_standard_input(len(wanted), encoding, task, pipeline)
 
 
 def _as_stream(values: Iterable[Any]) -> "InputStream":

@@ -15,7 +15,7 @@ def answers(output):
 @pytest.mark.parametrize(
     ("task", "name", "count", "word"),
     [
-        ("classify", "orders.jsonl", 40, "customer"),
+        ("classify", "orders.jsonl", 40, "country: "),
         ("regress", "plans.txt", 12, "Hash Join"),
         ("classify", "programs", 6, "method_declaration"),
         ("classify", "circuits", 6, "output"),

@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 from gtree.graph.levels import CycleError, format_cycle, sort_by_level
 from gtree.io.circuits.circuit import Circuit
 from gtree.io.class_folders import by_class, each_file, holds_classes, with_suffix
+from gtree.io.code.notations import NOTATIONS
 from gtree.io.formats import Format, Numbered, Reading
 from gtree.support.files import InputError, PathLike, read_lines, suffix_of
 from gtree.support.limits import MAX_LINE_CHARACTERS, MAX_NODES
@@ -43,6 +44,8 @@ class AigerFiles(Format):
         return each_file(files, lambda file: read_aiger(file, labelled=True), reading)
 
     def inputs(self, path: PathLike, reading: Reading) -> Numbered:
+        if reading.task and reading.pipeline in NOTATIONS:
+            raise InputError(path, None, "holds a circuit, and this model learned from none.")
         return each_file(with_suffix(path, self.suffixes), read_aiger, reading)
 
 

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from gtree.graph.notation import JSON, PLAN
 from gtree.io.formats import FORMATS, Numbered, Reading
-from gtree.io.graphs.fields import as_string
+from gtree.io.graphs.fields import Fields, as_string
 from gtree.io.graphs.files import Attributed, target_names
 from gtree.io.graphs.format import GraphFiles
 from gtree.io.graphs.inference import through_own_schema
@@ -25,7 +25,7 @@ from gtree.io.tables.records import first_records, is_nested, json_objects
 from gtree.support.files import InputError, PathLike, as_file, first_lines, read_lines, suffix_of
 from gtree.support.progress import note
 
-_LINES_SEEN = 200
+_LINES_SEEN, _WIDEST = 200, 30
 _JSON_STEP = re.compile(r'"Node Type\\?""?\s*:')
 _OTHER_STEP = re.compile(r"\(cost=[0-9.]+ rows=[0-9]+ width|<Node-Type>|^\s*Node Type: \"")
 _PLAN_COLUMN = {"plan": ("plan", "query plan", "explain")}
@@ -45,11 +45,21 @@ class _Trees(GraphFiles):
         self, path: PathLike, graphs: Attributed, reading: Reading
     ) -> Iterator[tuple[Any, ...]]:
         for line, data, attributes in graphs:
-            if not reading.task:  # For a picture with no model.
-                (data,) = through_own_schema([data], lambda *_: None)
+            data = data if reading.task else _for_a_picture(data)
             if attributes.get("id") is not None:
                 data.id = str(attributes["id"])
             yield line, data.update({"source": f"{os.fspath(path)}:{line}"})
+
+
+def _for_a_picture(raw: Data) -> Data:
+    """With no model, a graph is read by its own schema. A node without a word shows its fields."""
+    (data,) = through_own_schema([raw], lambda *_: None)
+    fields = Fields.of(raw)
+    for node, row in enumerate(fields.nodes if fields else ()):
+        if row and ("wordless" in data or not data.words[node]):
+            text = ", ".join(f"{name}: {as_string(value)}" for name, value in row.items())
+            data.words[node] = text if len(text) <= _WIDEST else f"{text[: _WIDEST - 3]}..."
+    return data
 
 
 class NestedFiles(_Trees):
@@ -190,7 +200,7 @@ def _table_records(path: PathLike, reading: Reading) -> Iterator[tuple[int, dict
     has_label = has_columns(path, _PLAN_COLUMN | label)
     columns = _PLAN_COLUMN | label if has_label else _PLAN_COLUMN
     for line, row in read_table(path, columns, reading.faults, note_unused=True):
-        yield line, {"plan": row["plan"], target_names(path)[0]: row.get("label")}
+        yield line, {target_names(path)[0] if k == "label" else k: cell for k, cell in row.items()}
 
 
 def _plans(
@@ -210,8 +220,14 @@ def _plans(
         beside = {**plan, **record}
         names = whole_fields(beside, target_names(path)[0])
         attributes = {key: beside[key] for key in names if beside[key] is not None}
+        wrapping = (
+            key for key in record if key not in plan and "Node Type" not in str(record[key])
+        )
+        attributes = dict.fromkeys(wrapping) | attributes  # So that a note names what is not used.
         if time is not None and reading.task != "classify":
-            attributes = {"score": time} if needs_time else {"score": time} | attributes
+            attributes = (
+                attributes | {"score": time} if needs_time else {"score": time} | attributes
+            )
         yield line, data, attributes | {"id": record_id(record)}
     if line is None and not reading.faults:
         cause = "holds no plan as JSON. Run EXPLAIN (ANALYZE, FORMAT JSON), with that format."

@@ -9,6 +9,7 @@ from typing import Any
 from torch_geometric.data import Data
 
 from gtree.graph.notation import PLAN
+from gtree.io.graphs.fields import as_numbers
 from gtree.io.nested.records import Tree
 
 ESTIMATES = "Startup Cost", "Total Cost", "Plan Rows", "Plan Width"
@@ -81,13 +82,14 @@ def _checked(step: Any) -> Mapping[str, Any]:
     is_step = isinstance(step, Mapping) and isinstance(step.get("Node Type"), str)
     if not is_step or not isinstance(step.get("Plans", []), list):
         raise ValueError("each step of a plan needs a 'Node Type', and a list as its 'Plans'.")
-    for name in ESTIMATES:
-        if not isinstance(step.get(name), int | float):
+    estimates = {name: as_numbers(step.get(name)) or [] for name in ESTIMATES}
+    for name, numbers in estimates.items():
+        if len(numbers) != 1:
+            advice = "" if name in step else " Run EXPLAIN without COSTS OFF."
             raise ValueError(
-                f"the step {step['Node Type'][:40]!r} has no number as its '{name}'. "
-                "Run EXPLAIN without COSTS OFF."
+                f"the step {step['Node Type'][:40]!r} has no number as its '{name}'.{advice}"
             )
-    return step
+    return {**step, **{name: numbers[0] for name, numbers in estimates.items()}}
 
 
 def _planned(step: Mapping[str, Any], children: list[Mapping[str, Any]]) -> dict[str, Any]:

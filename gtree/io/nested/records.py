@@ -58,6 +58,8 @@ def record_tree(value: Any, whole: Collection[str] = ()) -> Tree:
     while waiting:
         key, value, parent, rank = waiting.pop()
         row, children = _parts(key, value, whole if parent < 0 else ())
+        if parent < 0:  # The record's own id names the example.
+            row = {name: member for name, member in row.items() if name.lower() != "id"}
         node = tree.add(row, key, parent, rank)
         waiting += reversed([(*child, node, place) for place, child in enumerate(children)])
     return tree
@@ -113,5 +115,4 @@ def record_graph(value: Any, targets: Sequence[str], whole: Collection[str]) -> 
     """Return a record's graph. ``targets`` names the top-level fields that no model may read."""
     tree = record_tree(value, whole)
     tree.fields.targets = list(targets)
-    tree.fields.nodes[0] = {k: v for k, v in tree.fields.nodes[0].items() if k.lower() != "id"}
     return tree.graph(JSON)
