@@ -33,26 +33,26 @@ class Job:
         self.program, self.schedule, self.numbers = program, schedule, given.numbers
         self.like = torch.empty(0, dtype=given.dtype, device=given.device)
         self.needs: tuple[bool, ...] = ()
-        self.masks: list[list[Tensor]] = []
+        self.masks: list[list[Tensor]] = [[], []]
         self._tensors = given.tensors
         self.known_ids: dict[Ids, Tensor] = {}
-        if self.like.is_cpu:  # Elsewhere a check would wait, and torch's own indexing has one.
+        if (
+            program.ids and self.like.is_cpu
+        ):  # Elsewhere a check would wait, and torch's own indexing has one.
             self._check_ids()
 
     def start(self) -> Sources:
         """Draw the masks, and return the sources. From here on, nothing may be refused."""
         sources = Sources(*map(self._source, self.program.sources))
         if torch.is_grad_enabled():
-            self.needs = tuple(source.requires_grad for source in sources)
-        for slots in self.program.slots:
-            self.ids(slots.ids, Rows.EDGE)
-        for source in self.program.sources:
-            if source.ids is not None:
-                self.ids(source.ids, source.ids.rows)
+            self.needs = tuple([source.requires_grad for source in sources])
+        for ids in self.program.ids:
+            self.ids(ids, ids.rows)
         self._tensors = []  # The graph keeps this job, and must not keep all of the call's tensors.
-        nodes, edges = self.schedule.num_nodes, self.schedule.num_edges
-        leaves = self.schedule.num_leaves
-        self.masks = [self._draw(0, leaves, 0), self._draw(1, nodes - leaves, edges)]
+        if self.program.leaf.masks or self.program.inner.masks:
+            nodes, edges = self.schedule.num_nodes, self.schedule.num_edges
+            leaves = self.schedule.num_leaves
+            self.masks = [self._draw(0, leaves, 0), self._draw(1, nodes - leaves, edges)]
         return sources
 
     def ids(self, ids: Ids, rows: Rows) -> Tensor:
@@ -93,9 +93,9 @@ class Job:
             rows, columns, pitch, offset = source.view
             flat = tensor.contiguous()
             tensor = flat.as_strided((rows, columns), (pitch, 1), flat.storage_offset() + offset)
-        if tensor.dtype != self.like.dtype or tensor.device != self.like.device:
+        if tensor.dtype != self.like.dtype or tensor.is_cpu != self.like.is_cpu:
             tensor = tensor.to(self.like)
-        return tensor.resolve_neg().contiguous()
+        return (tensor.resolve_neg() if tensor.is_neg() else tensor).contiguous()
 
     def _check_ids(self) -> None:
         """Where no node of a stage reads a table, its ids may be anything."""

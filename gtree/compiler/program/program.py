@@ -56,6 +56,7 @@ class Program:
     Attributes:
         sources: How the tensors of a call are read, masks aside.
         sizes: The number of columns of each state.
+        ids: All by which it reads tables and fills slots, or that it reads as numbers.
         largest: The most elements in a weight.
         plans: What executors have made of it, such as backward passes and tapes.
     """
@@ -70,6 +71,7 @@ class Program:
         self.slots = list(
             {value.detail: None for value in self.inner.values if value.op == "slots"}
         )
+        self.ids = [one.ids for one in (*self.slots, *self.sources) if one.ids is not None]
         views = [source.view for source in self.sources if source.access == "weight"]
         self.largest = max((view[0] * view[1] for view in views if view), default=0)
 

@@ -55,26 +55,28 @@ class Reads:
         _Search(self, observer).start(layer)
         self._attribute_places = [*self._attributes.values()], [k for _, k in self._attributes]
         self._global_places = [*self._globals.values()], [k for _, k in self._globals]
+        containers = [*self._dicts, *self._lists]
+        self._empty = [items for items in containers if not items]  # Most are tables of hooks.
+        self._dicts = [items for items in self._dicts if items]
+        self._containers = [items for items in containers if items]
         self._values, self._forms = list(self._now()), self._forms_now()
         if len(self._values) > _MOST_NOTED:
             raise Unprovable
 
     def are_unchanged(self) -> bool:
-        now = list(self._now())
-        is_same = len(now) == len(self._values) and all(map(is_, now, self._values))
+        is_same = not any(self._empty) and all(map(is_, self._now(), self._values))
         return is_same and self._forms_now() == self._forms
 
     def _now(self) -> Iterator[Any]:
         return chain(
-            *self._dicts,
+            *self._containers,
             *map(dict.values, self._dicts),
-            *self._lists,
             map(getattr, *self._attribute_places, repeat(_ABSENT)),
             map(dict.get, *self._global_places, repeat(_ABSENT)),
         )
 
     def _forms_now(self) -> list[Any]:
-        sizes = map(len, chain(self._dicts, self._lists))
+        sizes = map(len, self._containers)
         return [*sizes, *map(_form_of, self._tensors), *map(Tensor.stride, self._tensors)]
 
 
@@ -105,8 +107,9 @@ class _Search:
         self.visit(layer, by_user=True)
         for code, namespace in self.codes.items():
             for name in _globals_of(code, may_import=code not in self.users):
-                self.reads._globals[id(namespace), name] = namespace
                 value = namespace.get(name, _ABSENT)
+                if code in self.users or type(value) in (FunctionType, BuiltinFunctionType):
+                    self.reads._globals[id(namespace), name] = namespace
                 if code in self.users:
                     builtin = namespace.get("__builtins__", {})
                     builtin = vars(builtin) if isinstance(builtin, ModuleType) else builtin

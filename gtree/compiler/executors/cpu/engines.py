@@ -20,9 +20,9 @@ from gtree.graph.plan import numpy_plan
 
 __all__ = ["Interpreted", "leaves_cores_idle", "load"]
 
-_MOST_UNPACKED = 48
+_MOST_UNPACKED = 128
 """With more nodes, packing the weights pays."""
-_MOST_HOISTED = 2048
+_MOST_HOISTED = 1024
 """With more inner nodes, most levels are large enough for their products to run at full speed."""
 _TYPES = {torch.float32: np.float32, torch.float64: np.float64}
 _indices = attrgetter(*INDICES)
@@ -48,8 +48,13 @@ class Interpreted:
 
     def forward(self, like: Tensor, sources: Any, training: bool) -> tuple[Tensors, Tensors]:
         tape, nodes = self._tape(tapes.forward_tape), self.job.schedule.num_nodes
-        states = tuple([workspace.fresh(like, nodes, size) for size in self.job.program.sizes])
-        saved = workspace.fresh(like, tape.layout.saved_elements(self._counts))
+        states = tuple(
+            [
+                workspace.in_huge_pages(like.new_empty(nodes, size))
+                for size in self.job.program.sizes
+            ]
+        )
+        saved = workspace.in_huge_pages(like.new_empty(tape.layout.saved_elements(self._counts)))
         self._run(tape, {"saved": saved, "source": sources, "state": states})
         return states, (saved,)
 
@@ -57,14 +62,15 @@ class Interpreted:
         self, like: Tensor, sources: Any, saved: Tensors, upstream: Tensors, needed: Any
     ) -> Tensors:
         tape = self._tape(tapes.backward_tape, tuple([grad is not None for grad in upstream]))
+        sources = [source.contiguous() for source in sources]  # A hook may change their layout.
         grads = [
             self._gradient(tape, i, sources[i]) if need else None
             for i, need in enumerate(self.job.needs)
         ]
-        # The tape writes over what it has read. A hook may hand tensors back in another layout.
-        tensors = {
+        # The tape writes over what it has read.
+        tensors: dict[Any, Any] = {
             "saved": (saved[0].clone() if graph_is_retained() else saved[0]).contiguous(),
-            "source": [source.contiguous() for source in sources],
+            "source": sources,
             "upstream": [g if g is None else g.resolve_neg().contiguous() for g in upstream],
             "grad": grads,
         }
@@ -74,9 +80,9 @@ class Interpreted:
     def _gradient(self, tape: Tape, i: int, source: Tensor) -> Tensor:
         """A weight's gradient is written last. Until then its memory holds the weight's panels."""
         if self.job.program.sources[i].access not in tapes.WRITTEN:
-            return torch.zeros_like(source, memory_format=torch.contiguous_format)
+            return torch.zeros_like(source)
         if i not in tape.packed:
-            return workspace.fresh(source, *source.shape)
+            return workspace.in_huge_pages(torch.empty_like(source))
         room = max(source.numel(), tape.packed[i] // source.itemsize)
         return source.new_empty(room).resize_(source.shape)
 
@@ -87,7 +93,7 @@ class Interpreted:
             tape = plans[key] = assemble(self.job.program, tapes.Options(*self._options), *more)
         return tape
 
-    def _run(self, tape: Tape, tensors: dict[str, Any]) -> None:
+    def _run(self, tape: Tape, tensors: dict[Any, Any]) -> None:
         job, plan = self.job, self.job.schedule.plan
         work = job.schedule.num_nodes * tape.weights
         team = team_size(work)
@@ -95,10 +101,9 @@ class Interpreted:
         tasks, *most = cut_tasks(
             tape.stretches, plan.level_start, plan.in_start, threads, tape.block
         )
-        tensors["ids"] = job.known_ids
-        tensors["mask"] = {(s, k): m for s in (0, 1) for k, m in enumerate(job.masks[s])}
-        constants, counts = tape.layout.constants(job.numbers), (1, *self._counts, *most)
-        areas, scratch, _workspace = tape.layout.addresses(tensors, constants, counts, threads)
+        tensors["ids"], (tensors["mask", 0], tensors["mask", 1]) = job.known_ids, job.masks
+        (constants, address), counts = tape.layout.constants(job.numbers), (1, *self._counts, *most)
+        areas, scratch, _workspace = tape.layout.addresses(tensors, address, counts, threads)
         graph = _indices(plan), plan.in_start, plan.out_start, self._counts[0]
         memory = areas, np.empty((threads, *PLACES), np.int64), scratch, constants
         started = time.perf_counter()

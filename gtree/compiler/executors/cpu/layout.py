@@ -33,8 +33,8 @@ class Layout:
         self._count, self._entries = len(areas), homes.constants
         self._type = np.float32 if size == 4 else np.float64
         has_numbers = int in map(type, self._entries)
-        self._constants = None if has_numbers else np.array(self._entries, self._type)
-        self._tensors: list[tuple[int, str, Any]] = []
+        self._constants = None if has_numbers else _with_address(self._entries, self._type)
+        self._tensors: list[tuple[int, Any, Any]] = []
         self._parts: list[tuple[int, int, int, int]] = []
         """The number, the part, the kind of rows and the bytes in a row."""
         self._saved = [
@@ -61,24 +61,23 @@ class Layout:
                 self._tensors.append((number, "grad", area[1]))  # It is written after their use.
             elif kind == "packed":
                 self._parts.append((number, _SHARED, _ONE, packed[area[1]]))
+            elif kind == "mask":
+                self._tensors.append((number, area[:2], area[3]))
             elif kind not in ("plan", "saved", "constants"):
-                self._tensors.append((number, kind, area[1::2] if kind == "mask" else area[1]))
+                self._tensors.append((number, kind, area[1]))
 
     def saved_elements(self, counts: tuple[int, ...]) -> int:
         """``counts`` has the numbers of leaves, inner nodes and edges."""
         return sum([counts[rows - _LEAVES] * pitch for rows, pitch in self._saved])
 
-    def constants(self, numbers: list[float]) -> Any:
-        """The array of the area of constants, with the call's numbers among them."""
-        if self._constants is not None:
-            return self._constants
-        with np.errstate(over="ignore"):
-            return np.array(
-                [numbers[c] if type(c) is int else c for c in self._entries], self._type
-            )
+    def constants(self, numbers: list[float]) -> tuple[Any, int]:
+        """The array of constants, with the call's numbers among them, and its address."""
+        return self._constants or _with_address(
+            [numbers[entry] if type(entry) is int else entry for entry in self._entries], self._type
+        )
 
     def addresses(
-        self, tensors: Mapping[str, Any], constants: Any, counts: tuple[int, ...], threads: int
+        self, tensors: Mapping[Any, Any], constants: int, counts: tuple[int, ...], threads: int
     ) -> tuple[Any, int, Any]:
         """Return the addresses, the bytes of a thread's scratch, and the workspace to hold on to.
 
@@ -87,8 +86,7 @@ class Layout:
         table, ends, starts = [0] * self._count, [0] * 5, []
         for number, kind, key in self._tensors:
             table[number] = tensors[kind][key].data_ptr()
-        if self._constants_area:
-            table[self._constants_area] = constants.__array_interface__["data"][0]
+        table[self._constants_area] = constants
         for _, part, rows, row_bytes in self._parts:
             starts.append(ends[part])
             ends[part] += (counts[rows] * row_bytes + 63) & -64
@@ -100,3 +98,9 @@ class Layout:
             table[number] = bases[part] + start
         table[0] = 0  # It stands for no area.
         return np.array(table), scratch, memory
+
+
+def _with_address(numbers: list[float], dtype: Any) -> tuple[Any, int]:
+    with np.errstate(over="ignore"):
+        array = np.array(numbers, dtype)
+    return array, array.ctypes.data

@@ -18,9 +18,8 @@ _HUGE_PAGE = 2 << 20
 _advise = ctypes.CDLL(None).madvise if hasattr(mmap, "MADV_HUGEPAGE") else None
 
 
-def fresh(like: Tensor, *shape: int) -> Tensor:
-    """An empty tensor that is about to be written in full."""
-    tensor = like.new_empty(shape)
+def in_huge_pages(tensor: Tensor) -> Tensor:
+    """Return an empty tensor, which is about to be written in full."""
     if tensor.nbytes >= 2 * _HUGE_PAGE and _advise:
         start = -(-tensor.data_ptr() // _HUGE_PAGE) * _HUGE_PAGE
         length = (tensor.data_ptr() + tensor.nbytes - start) // _HUGE_PAGE * _HUGE_PAGE
@@ -40,7 +39,7 @@ def borrow(size: int) -> Tensor:
     if _kept.block is not None and _kept.block.numel() >= size:
         return _kept.block
     release()
-    block = fresh(torch.empty(0, dtype=torch.uint8, device="cpu"), size)
+    block = in_huge_pages(torch.empty(size, dtype=torch.uint8, device="cpu"))
     _kept.block = block if size < MOST_KEPT else None
     return block
 

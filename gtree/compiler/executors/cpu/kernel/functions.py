@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 _LOG_2 = 0.693359375, -2.1219444005469058e-4
 """In two parts. An integer times the first is exact."""
@@ -261,8 +260,3 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., Lanes]]] = {
     **{name: (1, _wave(name)) for name in ("sin", "cos")},
 }
 """The number of operands, and the operation."""
-
-
-@intrinsic
-def tanh(typing: Any, x: Any) -> Any:
-    return x(x), lambda context, builder, _, arguments: _tanh(Lanes(builder, arguments[0])).value

@@ -40,6 +40,19 @@ PLACES = 8, CHUNK
 _TASK = record(Task)
 
 
+@helper
+def _share(left: int, parts: int, threads: int) -> int:
+    """The nodes of the next task. With several ``threads``, the last tasks get ever fewer.
+
+    So the threads end at about the same time, however long their earlier tasks took.
+    """
+    even = -(-left // parts)
+    if threads > 1 and left > 4 * TILE:
+        even = min(-(-left // threads), -(-even // TILE) * TILE)
+    unit = TILE if parts > 2 or threads > 1 else 2
+    return min(left, max(TILE, -(-even // unit) * unit))
+
+
 @compiled
 def cut_tasks(stretches: Any, level_start: Any, in_start: Any, threads: int, block: int) -> Any:
     """Return the tasks, and the most nodes and the most edges that one of them has.
@@ -63,7 +76,7 @@ def cut_tasks(stretches: Any, level_start: Any, in_start: Any, threads: int, blo
             )
             parts = threads * max(1, -(-(end - start) // (threads * block)))
             while start < end or how == ONCE:
-                nodes = min(end - start, -(-(end - start) // (max(parts, 1) * TILE)) * TILE)
+                nodes = _share(end - start, max(parts, 1), threads if how == INNER else 1)
                 while nodes > 1 and in_start[start + nodes] - in_start[start] > 3 * block:
                     nodes, parts = (nodes + 1) // 2, parts + 1
                 task = tasks[count]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from gtree.compiler.executors.cpu.kernel.functions import Lanes
@@ -57,6 +57,13 @@ class Memory:
             return Lanes(self.builder, self.builder.load(self.pointer(address), align=4))
         return Lanes(self.builder, access(self.builder, self.pointer(address), count, self.kind))
 
+    def prefetch(self, address: Any) -> None:
+        """Start to fetch a cache line that is needed soon. The address may be anything."""
+        pointer, small = self.builder.inttoptr(address, cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, small, small, small])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")
+        self.builder.call(function, [pointer, small(0), small(3), small(1)])
+
     def store(self, address: Any, lanes: Lanes, count: Any = None) -> None:
         if count is None:
             self.builder.store(lanes.value, self.pointer(address), align=4)
@@ -79,6 +86,13 @@ def emitted(emit: Callable[..., None]) -> Any:
         return types.none(like, types.UniTuple(types.int64, len(integers))), lower
 
     return function
+
+
+@emitted
+def prefetch(memory: Memory, start: Any, size: Any) -> None:
+    """Start to fetch so many bytes."""
+    with cgutils.for_range_slice(memory.builder, INT(0), size, INT(64)) as (offset, _):
+        memory.prefetch(memory.builder.add(start, offset))
 
 
 @intrinsic

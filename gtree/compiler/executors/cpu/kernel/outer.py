@@ -8,7 +8,7 @@ from typing import Any
 
 from numba.core import cgutils
 
-from gtree.compiler.executors.cpu.kernel.memory import INT, Memory, address_of, emitted
+from gtree.compiler.executors.cpu.kernel.memory import INT, Memory, address_of, emitted, prefetch
 from gtree.compiler.executors.cpu.kernel.products import TILE, multiply, spread_row
 from gtree.compiler.executors.cpu.kernel.tape import CHUNK
 from gtree.compiler.executors.cpu.kernel.vector import BYTES, helper
@@ -19,6 +19,8 @@ MOST_ROWS, MOST_PANELS = CHUNK // TILE * TILE, 10
 _SLOT = 8
 """The elements that hold ``TILE`` columns of one row of the left side."""
 _PANEL = CHUNK * BYTES + 64
+_AHEAD = 3
+"""Rows lie far apart, so the processor is told of each so many rows before it is read."""
 _FEW_ROWS = 24
 """With no more rows, the time goes into writing the result, which is then done row by row."""
 
@@ -57,6 +59,9 @@ def add_rows(like: Any, places: Any, rows: int, is_last: bool, shape: Any) -> No
                 panels = waiting, width, left_step, right, BYTES, _PANEL
                 multiply(like, table, min(step, height - top), adds, panels)
             waiting, adds = 0, int(row < rows)
+        if row + _AHEAD < rows:
+            prefetch(like, (places[1, row + _AHEAD], height * like.itemsize))
+            prefetch(like, (places[2, row + _AHEAD], width * like.itemsize))
         if row < rows:
             _spread_left(like, (left + waiting * left_step, left_stride, places[1, row], height))
             spread_row(like, (right + waiting * BYTES, _PANEL, places[2, row], width))

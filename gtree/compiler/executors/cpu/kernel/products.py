@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from gtree.compiler.executors.cpu.kernel.functions import Lanes
-from gtree.compiler.executors.cpu.kernel.memory import INT, Memory, emitted
+from gtree.compiler.executors.cpu.kernel.memory import INT, Memory, emitted, prefetch
 from gtree.compiler.executors.cpu.kernel.tape import CHUNK
 from gtree.compiler.executors.cpu.kernel.vector import BYTES, helper, lanes
 
@@ -56,6 +56,9 @@ def _tile(size: int, edge: str, memory: Memory, places: Any, count: Any, *tile: 
     rows = _up_to(memory, size, count)
     totals = [cgutils.alloca_once_value(builder, memory.kind(None)) for _ in rows]
     lefts = _starts(memory, places, 1, rows, INT(0))
+    for out in _starts(memory, places, 0, rows, offset):  # Stores would miss one after another.
+        memory.prefetch(memory.at(out, 1, BYTES - 1))
+        memory.prefetch(memory.at(out, 3, BYTES))
     with cgutils.for_range(builder, depth) as loop:
         at = memory.at(panel, loop.index, pitch)
         right = memory.load(at, columns if edge == "masked" else None)
@@ -156,6 +159,7 @@ def spread_row(memory: Memory, out: Any, stride: Any, row: Any, width: Any) -> N
     with cgutils.for_range_slice(builder, INT(0), width, INT(memory.lanes)) as (column, number):
         vector = memory.load(memory.at(row, column, memory.size), builder.sub(width, column))
         memory.store(memory.at(out, number, stride), vector)
+        memory.prefetch(memory.at(out, number, stride, 3, BYTES))
 
 
 @emitted
@@ -186,6 +190,7 @@ def pack(like: Any, transposed: int, shape: Any) -> None:
     depth, width, out, stride, matrix, pitch = shape
     if not transposed:
         for k in range(depth):
+            prefetch(like, (matrix + (k + 2) * pitch, width * like.itemsize))
             spread_row(like, (out + k * BYTES, stride, matrix + k * pitch, width))
         return
     side = lanes(like) // 2
@@ -194,4 +199,8 @@ def pack(like: Any, transposed: int, shape: Any) -> None:
         for k in range(0, depth, side):
             target = out + half // 2 * stride + half % 2 * (BYTES // 2) + k * BYTES
             source = matrix + row * pitch + k * like.itemsize
+            prefetch(like, (target + 2 * side * BYTES, side * BYTES))
+            prefetch(
+                like, (matrix + (row + side) * pitch + k * side * like.itemsize, side * BYTES // 2)
+            )
             _transpose(like, (target, source, pitch, width - row, depth - k))

@@ -158,11 +158,3 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
         access(builder, *place, arguments[3].type, arguments[3])
 
     return types.none(matrix, types.intp, types.intp, Vector(matrix.dtype)), lower
-
-
-@intrinsic
-def element(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """``matrix[row, column]``, without the test for a negative index."""
-    return matrix.dtype(
-        matrix, types.intp, types.intp
-    ), lambda context, builder, *rest: builder.load(_address(context, builder, *rest)[0])
