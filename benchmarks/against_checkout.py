@@ -66,7 +66,8 @@ def main() -> None:
     print(f"torch {torch.__version__}, {hardware('cpu')}, {corpus}\n")
     print("| Batch | This checkout, ms | The other, ms | Times as fast |\n|---|---|---|---|")
     for size, count in BATCHES.items():
-        batches, ours, theirs = sample(trees, size, count, torch.ones(0)), [], []
+        batches = sample(trees, size, count, torch.ones(0))
+        ours, theirs = list[float](), list[float]()
         with other():
             expected = step(twin, batches[0])
         torch.testing.assert_close(step(layer, batches[0]), expected, rtol=1e-3, atol=1e-3)

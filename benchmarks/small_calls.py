@@ -34,7 +34,7 @@ def step(module: torch.nn.Module, second: torch.Tensor) -> Callable[[], None]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=31)
-    layers = {
+    layers: dict[str, Callable[[int, int], nn.TreeConv]] = {
         "`ChildSumTreeLSTM`": nn.ChildSumTreeLSTM,
         "`TreeGRU`": nn.TreeGRU,
         "Your Child-Sum": cells.ChildSum,

@@ -43,7 +43,8 @@ def refused(layer: torch.nn.Module) -> Iterator[None]:
 
 def _fault(module: Any, args: Any, kwargs: dict[str, Any]) -> str | None:
     name, mixes = type(module).__name__, "so a tree's result would change with its batch"
-    rows, *others = *args, *kwargs.values()
+    given = [*args, *kwargs.values()]
+    rows, others = given[0], given[1:]
     if not isinstance(module, BATCH_NORMS):
         if any(isinstance(other, torch.Tensor) for other in others):  # Such as batch=index.
             return None

@@ -157,6 +157,7 @@ def masked(m, slots, kind):
     return F.scaled_dot_product_attention(heads, heads, heads, is_there[:, None, None])
 
 
+FIRST = torch.arange(ARITY) == 0
 ATTENTION = {
     "scores": (lambda: nn.Linear(D, 1), lambda m, s, _: (m(s).softmax(1) * s).sum(1)),
     "by hand": (lambda: nn.Linear(D, D), by_hand),
@@ -167,7 +168,7 @@ ATTENTION = {
     ),
     "MultiheadAttention": (
         lambda: nn.MultiheadAttention(D, 2, dropout=0.2, batch_first=True),
-        lambda m, s, _: m(s[:, :1], s, s)[0],
+        lambda m, s, _: m(s[:, :1], s, s, key_padding_mask=(s == 0).all(2) & ~FIRST)[0],
     ),
     "TransformerEncoderLayer": (
         lambda: nn.TransformerEncoderLayer(D, 2, 8, dropout=0, batch_first=True),

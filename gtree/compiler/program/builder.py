@@ -195,6 +195,11 @@ class Builder:
             return columns
         return columns_of(self._as_ref(columns[None]) or self._joined(columns[None]))[0]
 
+    def joined(self, columns: Ints) -> Ints:
+        """The same numbers, copied so that those along the last axis are consecutive columns."""
+        lists, place = distinct(columns.reshape(-1, columns.shape[-1]))
+        return columns_of(self._joined(lists))[place].reshape(columns.shape)
+
     def _owners(self, columns: Any) -> Ints:
         return np.searchsorted(self._firsts, columns, side="right") - 1
 

@@ -131,11 +131,12 @@ def _log_sum_exp(x: Term) -> Term:
     return (x - top).apply("exp").reduce("sum").apply("log") + top
 
 
-def _running_sum(x: Term) -> Term:
-    """Each round adds what lies twice as far to the left as in the round before."""
+def _running_sum(x: Term, *, from_the_end: bool = False) -> Term:
+    """Each round adds what lies twice as far away as in the round before."""
     for distance in (1 << k for k in range((len(x) - 1).bit_length())):
-        parts = x[:distance].columns, (x[distance:] + x[:-distance]).columns
-        x = Term(x.builder, np.concatenate(parts, axis=-1))
+        sums = (x[distance:] + x[:-distance]).columns
+        parts = (sums, x[-distance:].columns) if from_the_end else (x[:distance].columns, sums)
+        x = Term(x.builder, x.builder.joined(np.concatenate(parts, axis=-1)))
     return x
 
 
@@ -165,5 +166,5 @@ SAME_LENGTH: dict[str, Formula] = {
     "_softmax": _softmax,
     "_safe_softmax": _safe_softmax,
     "_log_softmax": _log_softmax,
-    "cumsum": _running_sum,
+    "cumsum": _slope(lambda g, y, x: _running_sum(g, from_the_end=True))(_running_sum),
 }

@@ -47,7 +47,9 @@ def _gather(input: Tensor, dim: int, index: Tensor, **options: Any) -> Tensor | 
     return torch.where(is_chosen, columns.unsqueeze(-2), 0).sum(-1).movedim(-1, dim)
 
 
-REWRITES: dict[Any, Callable[..., Tensor | None]] = {
+REWRITES: dict[Any, Callable[..., Any]] = {
+    torch.is_floating_point: lambda input: input.is_floating_point(),
+    torch.numel: lambda input: input.numel(),
     torch.nn.functional.one_hot: _one_hot,
     torch.gather: _gather,
     Tensor.gather: _gather,
