@@ -14,6 +14,7 @@ from gtree.io.formats import (
     Reading,
     as_stream,
     format_of_pipeline,
+    format_of_whole_files,
     recognized,
 )
 from gtree.io.text.lines import line_inputs
@@ -48,12 +49,7 @@ def names_a_file(argument: str) -> bool:
 
 
 def _is_folder_of_inputs(path: Path) -> bool:
-    suffixes = (
-        suffix for entry in FORMATS.values() if entry.pipelines for suffix in entry.suffixes
-    )
-    return path.is_dir() and (
-        any(any(path.glob(f"*{suffix}")) for suffix in suffixes) or recognized(path) is not None
-    )
+    return path.is_dir() and bool(format_of_whole_files(path) or recognized(path))
 
 
 def input_file(texts: Sequence[str]) -> Path | None:

@@ -66,8 +66,10 @@ class Format:
     """Whether these tasks try this format on a file that no format recognises."""
     in_folders: ClassVar[bool] = True
     """Whether a file with such a suffix counts as data when its folder is read."""
+    whole_files: ClassVar[bool] = False
+    """Whether each file is one example, so that :meth:`inputs` also takes a folder of them."""
     pipelines: ClassVar[tuple[str, ...]] = ()
-    """A model with one of these pipelines reads any folder of inputs in this format."""
+    """A model with one of these pipelines has learned from this format, and expects it."""
 
     def recognizes(self, path: PathLike) -> bool:
         """Whether a file or folder is in this format. By default, its suffix decides."""
@@ -178,6 +180,12 @@ def format_of_pipeline(pipeline: str) -> Format | None:
     return next((entry for entry in FORMATS.values() if pipeline in entry.pipelines), None)
 
 
+def format_of_whole_files(folder: PathLike) -> Format | None:
+    """Return the format of the examples that a folder directly holds, one in each file."""
+    suffixes = set(map(suffix_of, os.listdir(folder)))
+    return next((e for e in FORMATS.values() if e.whole_files and suffixes & {*e.suffixes}), None)
+
+
 def format_for(path: PathLike, task: str = "", pipeline: str = "") -> Format:
     """Return the format in which a task, or any task, reads its examples from this file."""
     if not task:
@@ -261,7 +269,7 @@ def read_inputs(
     """
     entry = recognized(path, pipeline)
     if entry is None and os.path.isdir(path):
-        entry = format_of_pipeline(pipeline)
+        entry = format_of_pipeline(pipeline) or format_of_whole_files(path)
     entry = entry or FORMATS["table" if table else "lines"]
     if "id" in as_file(path).columns and entry is not FORMATS["table"]:
         raise InputError(path, None, "is not a table, so it has no column of ids.")

@@ -9,7 +9,7 @@ from gtree.datasets import EPFL
 from gtree.io import InputError
 from gtree.io.circuits.aiger import read_circuit
 from gtree.io.folders import files_of
-from gtree.io.formats import Reading, read_examples
+from gtree.io.formats import Reading, read_examples, read_inputs
 
 XOR = "aag 5 2 0 1 3\n2\n4\n10\n6 4 2\n8 5 3\n10 9 7\ni0 a\nc\nA comment\n"
 BINARY_XOR = b"aig 5 2 0 1 3\n10\n\x02\x02\x03\x02\x01\x02i0 a\n"
@@ -84,6 +84,7 @@ def test_folders_of_splits_and_of_classes(tmp_path):
         (tmp_path / name / "a.aag").write_text(XOR)
     (file,) = files_of(tmp_path / "splits", "train")
     assert "node_y" in next(read_examples(file, Reading("regress", "")))
+    assert len(list(read_inputs(tmp_path / "splits" / "test", "regress", "", {}))) == 1
     graphs = read_examples(tmp_path / "classes", Reading("classify", ""))
     assert [(g.label, "node_y" in g) for g in graphs] == [("even", False), ("odd", False)]
 

@@ -30,6 +30,7 @@ class AigerFiles(Format):
     suffixes = (".aig", ".aag")
     word_endings = suffixes  # They are one letter off ".ai".
     tasks = ("regress", "classify")
+    whole_files = True
 
     def recognizes(self, path: PathLike) -> bool:
         return holds_classes(path, self.suffixes) or super().recognizes(path)

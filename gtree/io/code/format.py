@@ -29,6 +29,7 @@ class CodeFiles(Format):
     word_endings = tuple(suffix for suffix in _SUFFIXES if suffix != ".py")
     tasks = ("classify",)
     in_folders = False  # Beside a table, such a file is a script.
+    whole_files = True
     pipelines = tuple(_READ)
 
     def recognizes(self, path: PathLike) -> bool:
