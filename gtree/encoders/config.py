@@ -21,6 +21,7 @@ class EncoderConfig(ContextOptions, EncoderOptions):
             :func:`gtree.encoders.node_features.plan_features` describes them.
         graph_schema: How graphs are read, from ``Schema.to_dict``; ``None`` for sentences.
         collapse_unaries: Whether a phrase with one child is removed, since training had none.
+        typed_edges: Whether the layers ``gated-sum`` read the relation of each edge.
         attributes: The names of the training graphs' tensors, which a user's layer may ask for.
         transforms: The user's transforms, as :func:`gtree.transforms.saving.describe` lists them.
         no_text: Why the model refuses raw text, or ``None`` if it accepts it.
@@ -40,6 +41,7 @@ class EncoderConfig(ContextOptions, EncoderOptions):
     node_features: Sequence[dict[str, Any]] = ()
     graph_schema: dict[str, Any] | None = None
     collapse_unaries: bool = False
+    typed_edges: bool = False
     attributes: Sequence[str] = ()
     transforms: Sequence[dict[str, Any]] = ()
     no_text: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from inspect import Parameter, signature
 from typing import Any
 
@@ -18,6 +19,7 @@ from gtree.io.text.tokens import TOKENS
 from gtree.nn.baselines.sequences import CNN, GNN, DeepGNN
 from gtree.nn.baselines.transformer import Transformer
 from gtree.nn.bilstm import BiLSTM
+from gtree.nn.rounds import Rounds
 from gtree.support.registry import Registry, resolve
 from gtree.transforms import Binarize, Chain, Vocabulary
 
@@ -206,6 +208,26 @@ def _nary(c: EncoderConfig, _: Vocabulary) -> nn.TreeConv:
     )
 
 
+def _gated_sum(c: EncoderConfig, v: Vocabulary, *, ordered: bool = True) -> nn.TreeConv:
+    relations = v.num_relations if c.typed_edges else None
+    return nn.GatedSum(c.word_size, c.hidden, ordered=ordered, num_relations=relations)
+
+
+def both_ways(up: nn.TreeConv, rounds: int | None) -> nn.Bidirectional:
+    """Follow a layer with one from the top down, and repeat the two if there are ``rounds``.
+
+    A mean over a node's parents stays in range however many it has, which a Tree-LSTM does not.
+    """
+    if not (rounds or isinstance(up, nn.GatedSum)):
+        return nn.Bidirectional(up)
+    size, flow = up.out_channels, "target_to_source"
+    ordered, relations = (
+        (up.ordered, up.num_relations) if type(up) is nn.GatedSum else (False, None)
+    )
+    down = nn.GatedSum(size, size, ordered=ordered, num_relations=relations, aggr="mean", flow=flow)
+    return Rounds(up, down, rounds) if rounds and rounds > 1 else nn.Bidirectional(up, down)
+
+
 def _mvrnn(c: EncoderConfig, v: Vocabulary) -> nn.TreeConv:
     if c.encoder is not None:
         raise ValueError(
@@ -234,8 +256,8 @@ BUILT_IN = {
         settings=_DROPS,
     ),
     "n-ary": LayerChoice(_nary, Binarize(), settings=_DROPS),
-    "gated-sum": LayerChoice(_sized(nn.GatedSum), defaults=_SYMBOLIC),
-    "gated-sum-unordered": LayerChoice(_sized(nn.GatedSum, ordered=False), defaults=_SYMBOLIC),
+    "gated-sum": LayerChoice(_gated_sum, defaults=_SYMBOLIC),
+    "gated-sum-unordered": LayerChoice(partial(_gated_sum, ordered=False), defaults=_SYMBOLIC),
     "attentive": LayerChoice(_sized(nn.AttentiveTreeLSTM)),
     "gru": LayerChoice(_sized(nn.TreeGRU)),
     "gated": LayerChoice(

@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gtree.encoders.magnitudes import Magnitudes, Numbers, on_scale
 from gtree.graph.plain import where
 from gtree.io.graphs import fields
 from gtree.io.graphs.schema import MISSING, NoteOnce
 from gtree.io.treebanks.conllu import column
 from gtree.nn.dropout import dropout
-
-Numbers = NDArray[np.float64]
 
 MAX_CATEGORIES = 100_000
 
@@ -38,7 +36,7 @@ def comes_from_tree(name: str) -> bool:
 
 
 def plan_features(
-    names: Sequence[str], graphs: Iterable[Data], *, tells_missing: bool = True
+    names: Sequence[str], graphs: Iterable[Data], *, tells_missing: bool = True, logs: bool = True
 ) -> list[dict[str, Any]]:
     """Describe how each named feature is encoded, from its values in the training graphs.
 
@@ -47,6 +45,10 @@ def plan_features(
     are. A missing number is replaced by its column's ``mean``. ``gaps`` lists the columns in which
     training had a missing number: each gets a further column, which is 1 where one is missing.
     Without ``tells_missing``, a missing number is read as 0.
+
+    With ``logs``, a feature that has a column spanning orders of magnitude gets a ``unit`` for each
+    column. Where that is not 0, ``asinh(number / unit)`` comes before all of the above. ``graphs``
+    is then iterated twice.
     """
     if leaked := [name for name in names if name in _TARGETS]:
         raise ValueError(f"'{leaked[0]}' is what the model shall learn, so it cannot be a feature.")
@@ -60,6 +62,13 @@ def plan_features(
                 is_numeric = not isinstance(values, list) and not tells_missing
                 values = np.nan_to_num(values) if is_numeric else values
                 seen[name] = _tally(name, seen[name], values, data)
+    moments = {name: tally for name, tally in seen.items() if isinstance(tally, _Moments)}
+    units = {name: unit for name, m in moments.items() if logs and (unit := m.units()).any()}
+    seen |= {name: _Moments(len(unit)) for name, unit in units.items()}
+    for data in graphs if units else ():
+        for name, unit in units.items():
+            if (values := _values(data, name)) is not None:
+                seen[name].add(on_scale(values, unit))
     planned = []
     for name, tally in seen.items():
         if tally is None:
@@ -70,6 +79,7 @@ def plan_features(
             )
         else:
             entry = {"name": name} | tally.plan(all_have_gaps=name in lacking)
+            entry |= {"unit": units[name].tolist()} if name in units else {}
             planned.append(
                 {k: v for k, v in entry.items() if tells_missing or k not in ("mean", "gaps")}
             )
@@ -83,6 +93,7 @@ class _Moments:
         self.width, self.rows = width, 0
         self.count, self.origin, self.total, self.squares, self.largest = np.zeros((5, width))
         self._waiting: list[Numbers] = []
+        self._sizes = Magnitudes(width)
 
     def add(self, values: Numbers) -> None:
         self._waiting.append(values)
@@ -92,6 +103,7 @@ class _Moments:
     def _sum_up(self) -> None:
         values = np.concatenate([np.empty((0, self.width)), *self._waiting])
         self._waiting, self.rows = [], self.rows + len(values)
+        self._sizes.add(values)
         count = (~np.isnan(values)).sum(0)
         mean = np.nansum(values, 0) / count.clip(min=1)
         # The squares of numbers such as times would drown their spread, so they are centred first.
@@ -100,6 +112,10 @@ class _Moments:
         self.total += np.nansum(values - self.origin, 0)
         self.squares += np.nansum((values - self.origin) ** 2, 0)
         self.largest = np.maximum(self.largest, abs(np.nan_to_num(values)).max(0, initial=0))
+
+    def units(self) -> Numbers:
+        self._sum_up()
+        return self._sizes.units()
 
     def plan(self, *, all_have_gaps: bool) -> dict[str, Any]:
         self._sum_up()
@@ -185,6 +201,7 @@ class NodeFeatures(torch.nn.Module):
                 self._complain(name, f"a graph has no '{name}', so its numbers count as missing.")
             values = np.full((data.num_nodes, width), np.nan)
         _check_width(name, values, width, data)
+        values = on_scale(values, entry["unit"]) if "unit" in entry else values
         missing = np.isnan(values)
         values = np.where(missing, entry.get("mean", 0.0), values)
         values = np.concatenate([values, missing[:, gaps]], axis=1)

@@ -112,7 +112,10 @@ class LayerOptions(BiLSTMOptions):
         "gated-sum-unordered for other DAGs, and else child-sum.",
     )
     layers: int = option(1, "Number of stacked tree layers.", up_to(16))
-    bidirectional: bool = option(False, "Follow each layer with a Tree-LSTM from the top down.")
+    bidirectional: bool = option(False, "Follow each layer with one from the top down.")
+    rounds: int | None = option(
+        None, "Sweep up and down the tree this many times, with the same weights.", up_to(64)
+    )
     control: str = option(
         "none",
         "Replace each tree by a chain, balanced or random one, to test whether the real tree "
@@ -145,6 +148,9 @@ class FeatureOptions(Options):
         flag=str,
     )
     feature_size: int = option(25, "Size of each embedded feature.", POSITIVE, SIZE)
+    log_inputs: bool = option(
+        True, "Read numeric inputs that span orders of magnitude on a log scale."
+    )
     ignore: Sequence[str] | str | None = option(
         None, "Default inputs to leave out, separated by commas: words, x or edge_attr.", flag=str
     )

@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from gtree.encoders.layers import default_layer, name_of
 from gtree.encoders.node_features import AUTOMATIC, plan_features
 from gtree.graph.direction import UP
-from gtree.graph.notation import CODE
+from gtree.graph.notation import CODE, is_forest
 from gtree.graph.plain import completed
 from gtree.io.code.notations import NOTATIONS
 from gtree.io.graphs.fields import Fields
@@ -26,7 +26,7 @@ from gtree.transforms.saving import Transform, describe
 _GTREES_OWN = {"edge_index", "edge_rank", "root_mask", "side", "edge_relation", "origin"}
 _GTREES_OWN |= {"edge_old_rank", "words", "tags", "relations", "word_labels", "node_labels"}
 _GTREES_OWN |= {"word_id", "tag_id", "span_mask", "origin_index"}
-_TARGETS = {"y", "node_y"}
+_TARGETS = {"y", "node_y", "graph_baseline", "node_baseline"}
 
 _TREES_SEEN = 2_000
 
@@ -103,10 +103,25 @@ def plan_encoder(
     planned["collapse_unaries"] = settings.schema != VERSION_2_RULES and _have_no_unary_phrases(
         shaped
     )
+    planned["typed_edges"] = schema is not None and _need_edge_types(shaped, planned)
     if layer is not None:
         return shaped, planned | {"layer": name_of(layer), "own_layer": True}
     name = _layer_for(shaped, schema, settings) if settings.layer == "auto" else settings.layer
     return shaped, planned | {"layer": name}
+
+
+def _need_edge_types(graphs: Iterable[Data], planned: dict[str, Any]) -> bool:
+    """Whether the edges have relations that the nodes' features do not tell.
+
+    In a tree, a node's feature ``relations`` is that of its one edge. In a DAG it lists several.
+    """
+    is_feature = any(
+        entry["name"] in ("relation", "relations") for entry in planned["node_features"]
+    )
+    return any(
+        "edge_relation" in data and any(data.relations) and not (is_feature and is_forest(data))
+        for data in islice(graphs, _TREES_SEEN)
+    )
 
 
 def _have_no_unary_phrases(graphs: Iterable[Data]) -> bool:
@@ -138,10 +153,11 @@ def _plan_inputs(graphs: Transformed, settings: Any) -> dict[str, Any]:
         )
     if not reads_words and (settings.vectors or settings.encoder):
         raise ValueError("Word vectors and encoders need words, and this model reads none.")
+    is_new = settings.schema != VERSION_2_RULES
     planned = {
         "reads_words": reads_words,
         "node_features": plan_features(
-            names, graphs, tells_missing=settings.schema != VERSION_2_RULES
+            names, graphs, tells_missing=is_new, logs=is_new and settings.log_inputs
         ),
         "attributes": sorted(_tensors(first) - _GTREES_OWN - _TARGETS - {"x"}),
         "transforms": describe(graphs.transforms),

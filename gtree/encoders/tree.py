@@ -17,6 +17,7 @@ from gtree.encoders.layers import (
     LAYERS,
     LayerChoice,
     asked_by,
+    both_ways,
     default_layer,
     own_layer,
     usual_rivals,
@@ -151,7 +152,9 @@ class TreeEncoder(Encoder):
             idle -= {"word_lr", "word_optimizer"}
         idle |= {"recurrent_dropout", "rank", "tree_beam"} - set(self.choice.settings)
         if not self.rooted:
-            idle.add("bidirectional")
+            idle |= {"bidirectional", "rounds"}
+        if self.features is None or not self.features.numbers:
+            idle.add("log_inputs")
         if self.config.readout not in SET_READOUTS:
             idle |= {"heads", "relations"}
         if self.config.notation is None or not isinstance(self._for_layer, Chain):
@@ -262,8 +265,8 @@ class TreeEncoder(Encoder):
     def _build_layer(self, config: EncoderConfig) -> tuple[Any, Any]:
         """Return the bare layer, and the same with its top-down pass if it is bidirectional."""
         layer = self.choice.build(config, self.words.vocabulary)
-        goes_down = config.bidirectional and isinstance(layer, nn.TreeConv)
-        return layer, nn.Bidirectional(layer) if goes_down else layer
+        goes_down = (config.bidirectional or config.rounds) and isinstance(layer, nn.TreeConv)
+        return layer, both_ways(layer, config.rounds) if goes_down else layer
 
     def _find_needs(self, layer: Any) -> None:
         """Set the layer's transform and arguments: for a user's, by its arity and signatures."""
@@ -274,6 +277,8 @@ class TreeEncoder(Encoder):
             choice.learns_tree,
         )
         if choice.factory is None:
+            if isinstance(layer, nn.GatedSum) and layer.num_relations:
+                self.arguments = ("edge_type",)
             return
         asked = asked_by(layer)
         self.arguments = tuple(sorted(asked & {*self.config.attributes, *_IDS}))

@@ -1,6 +1,7 @@
 """Up the tree, then down."""
 
 import inspect
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -90,9 +91,12 @@ class Bidirectional(torch.nn.Module):
                 )
             kwargs[name] = ids
         schedule = schedule or Schedule(edge_index, len(x), edge_rank)
+        return self._sweeps(x, edge_index, edge_rank, schedule=schedule, **kwargs)
+
+    def _sweeps(self, x: Tensor, *graph: Any, schedule: Schedule, **kwargs: Any) -> Tensor:
         # What neither layer uses goes to the first, which refuses it.
         up = {k: v for k, v in kwargs.items() if self.up.takes(k) or not self.down.takes(k)}
         down = {k: v for k, v in kwargs.items() if self.down.takes(k)}
-        h_up = self.up(x, edge_index, edge_rank, schedule=schedule, **up)
-        h_down = self.down(h_up, edge_index, edge_rank, schedule=schedule, **down)
+        h_up = self.up(x, *graph, schedule=schedule, **up)
+        h_down = self.down(h_up, *graph, schedule=schedule, **down)
         return torch.cat([h_up, h_down], dim=1)

@@ -162,7 +162,7 @@ def _read(path: Path, description: dict[str, Any], layer: Any, transform: Any) -
         if description[f"{name}_sha256"] != _checksum(path / f"{name}.json"):
             raise ValueError(f"{name}.json has changed")
         head[name] = _read_json(path / f"{name}.json")
-    model = kind(_read_encoder(kind.encoder_type, path, description, parts), **head)
+    model = kind.build(_read_encoder(kind.encoder_type, path, description, parts), **head)
     try:
         with reading_version(description["version"], model):
             load_model(model, path / "model.safetensors")

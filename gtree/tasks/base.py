@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -18,6 +19,7 @@ from gtree.io import formats
 from gtree.io.tables.columns import Columns
 from gtree.io.tables.examples import TEXT
 from gtree.io.text.spacy import from_text
+from gtree.support.chunks import chunks
 from gtree.support.files import PathLike
 from gtree.support.options import Options, names_in
 from gtree.tasks.explanation import Explanation
@@ -81,8 +83,10 @@ class Task(torch.nn.Module):
 
     name: ClassVar[str]
     """The name by which ``gtree.train`` and the command line know the task."""
-    selection: ClassVar[str]
-    """The dev metric that picks the best epoch, unless the user selects another."""
+    selection: str
+    """The dev metric that picks the best epoch, unless the user selects another.
+
+    A model may set its own, if the choice depends on its head."""
     lower_is_better: ClassVar[tuple[str, ...]] = ("mse", "loss")
     """The metrics for which a lower value is better."""
     inputs: ClassVar[Columns] = TEXT
@@ -97,7 +101,7 @@ class Task(torch.nn.Module):
     """The task's defaults for settings that it shares with other tasks, such as ``lr``."""
     recipes: ClassVar[str | Mapping[str, Any]] = {}
     """The experiments for ``gtree reproduce`` by name, or ``"module:name"`` of such a mapping."""
-    measures: ClassVar[Mapping[str, Measure]] = {}
+    measures: Mapping[str, Measure] = MappingProxyType({})
     """The metrics beside ``selection`` by which models can be compared."""
     head_files: ClassVar[tuple[str, ...]] = ()
     """The keys of ``head`` that are large, and get a JSON file each in a model folder."""
@@ -117,6 +121,16 @@ class Task(torch.nn.Module):
         super().__init__()
         self.encoder, self.head = encoder, head
         self.record: dict[str, Any] = {}
+
+    @classmethod
+    def build(cls, encoder: Any, **head: Any) -> "Task":
+        """Return an untrained model. A task with several kinds of model chooses by the head."""
+        return cls(encoder, **head)
+
+    @classmethod
+    def suited_defaults(cls, example: Data) -> dict[str, Any]:
+        """Return defaults for training data like this example, which replace ``defaults``."""
+        return {}
 
     @classmethod
     def stream(cls, path: PathLike, pipeline: str, processes: int = 1) -> Iterator[Data]:
@@ -212,6 +226,27 @@ class Task(torch.nn.Module):
             for run in self.run([encode(tree, targets=False)])
         )
         return [{key: value.tolist() for key, value in outputs.items()} for _, outputs in runs]
+
+    def embed(self, inputs: Inputs) -> Tensor:
+        """Return ``[inputs, size]`` on the CPU: the vector that the model pools from each input.
+
+        The inputs are texts, lists of words or graphs, and need no labels. A model of pairs takes
+        single ones too. An input without words gets zeros.
+        """
+        encoder = self.encoder
+        if not isinstance(encoder, TreeEncoder):
+            raise ValueError(f"A model of the task {self.name} has no vector for a whole input.")
+        device, parts = next(self.parameters()).device, []
+        for some in chunks(self._to_embed(inputs), SCORING_BATCH):
+            encoded = list(encoder.precompute(encoder.encode(t, targets=False) for t in some))
+            for batch in TreeLoader(encoded, SCORING_BATCH):
+                with self.inference():
+                    pooled = encoder.pool(encoder(batch.to(device)), batch)
+                parts.append((pooled * (batch.ptr.diff() > 0).unsqueeze(1)).float().cpu())
+        return torch.cat(parts) if parts else torch.zeros(0, encoder.out_channels)
+
+    def _to_embed(self, inputs: Any) -> Iterable[Data]:
+        return (tree for some in chunks(listed(inputs), 1024) for tree in self.parse(some))
 
     def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
         """Read a file of inputs for :meth:`predict`. ``table`` forces it to be read as a table."""

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -38,7 +39,7 @@ class ClassTask(Task):
         **head: Must have ``labels``, and may have ``class_weights`` and ``label_counts``.
     """
 
-    measures: ClassVar[Mapping[str, Measure]] = {"macro_f1": Measure(_counts_by_example, macro_f1)}
+    measures = MappingProxyType({"macro_f1": Measure(_counts_by_example, macro_f1)})
     weights: Tensor | None
 
     def __init__(self, encoder: Encoder, **head: Any) -> None:

@@ -1,7 +1,7 @@
 """A model's answer to one input, in the form that ``gtree.draw`` shows."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 from gtree.encoders.learned import learned_trees
 from gtree.graph import make_graph
 from gtree.graph.spans import upward_edges
+from gtree.tasks.types import Answer
 from gtree.transforms.resize import DERIVED_KEYS, edge_keys, node_keys, prune
 
 MAX_EXPLAINED = 500
@@ -31,7 +32,9 @@ class Explanation:
     """Further graphs, each of which is drawn under the one before."""
 
 
-def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
+def by_parts(
+    model: Any, given: Any, scale: Sequence[Any], view: Callable[[Answer], Answer] = dict
+) -> Explanation:
     """Explain an answer by running the model on parts of the input.
 
     A node's label is the answer for its subtree alone. An edge's importance is how far the score or
@@ -41,6 +44,7 @@ def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
         model: Its answers have a ``score``, or a ``label`` and ``probabilities``.
         given: A text, a list of words or a graph.
         scale: All possible labels, or the range of scores.
+        view: Reduces an answer of another form, such as a vector, to one of those two.
     """
     (given,) = model.parse([given])
     if given.num_nodes > MAX_EXPLAINED:
@@ -62,10 +66,12 @@ def by_parts(model: Any, given: Any, scale: Sequence[Any]) -> Explanation:
     for child, parent in upward_edges(tree):
         below[parent] |= below[child]
     parts = [*below, *(every - below[child] for child, _, _ in edges)]
-    whole, *others = model.predict([tree, *(prune(copy.copy(tree), nodes) for nodes in parts)])
+    answers = model.predict([tree, *(prune(copy.copy(tree), nodes) for nodes in parts)])
+    whole, *others = map(view, answers)
     alone, without = others[: tree.num_nodes], others[tree.num_nodes :]
     if "score" in whole:
-        labels, top, caption = [a["score"] for a in alone], whole["score"], model.describe(whole)[0]
+        labels, top = [a["score"] for a in alone], whole["score"]
+        caption = model.describe(answers[0])[0]
         left = [top if a["score"] is None else a["score"] for a in without]
     else:
         label = whole["label"]

@@ -1,5 +1,6 @@
 """From settings and examples to an untrained model."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,8 @@ from torch_geometric.data import Data
 
 from gtree.encoders.layers import LAYERS
 from gtree.encoders.planning import automatic_layer, why_no_text
+from gtree.graph.plain import completed
+from gtree.io.graphs.inference import VERSION_2_RULES
 from gtree.nn import TreeConv
 from gtree.support.services import provide
 from gtree.tasks import Encoder, Task, TreeEncoder
@@ -15,6 +18,9 @@ from gtree.training.settings import READING, Settings, choose_settings
 from gtree.transforms.saving import as_list
 
 provide(choose_settings="gtree.training.settings:choose_settings")
+
+_FEWEST_STEPS, _MOST_EPOCHS = 1500, 100
+"""By default a small set of graphs gets more epochs, until it has had so many steps."""
 
 
 def plan_head(kind: type[Task], splits: list[Any], settings: Settings) -> dict[str, Any]:
@@ -26,7 +32,23 @@ def plan_head(kind: type[Task], splits: list[Any], settings: Settings) -> dict[s
     return kind.plan_head(splits, **of_task) | of_task
 
 
-def with_layer_defaults(
+def with_data_defaults(
+    kind: type[Task], graphs: Any, settings: Settings, given: Mapping[str, Any], transform: Any
+) -> Settings:
+    """Apply the defaults that depend on the training graphs. The settings in ``given`` stay."""
+    if not issubclass(kind.encoder_type, TreeEncoder):
+        return settings
+    first = next(iter(graphs))
+    suited = kind.suited_defaults(first)
+    is_sentence = not {"notation", "direction"} & set(completed(first).keys())
+    if not is_sentence and settings.schema != VERSION_2_RULES and settings.max_nodes is None:
+        enough = math.ceil(_FEWEST_STEPS / math.ceil(len(graphs) / settings.batch_size))
+        suited["epochs"] = max(settings.epochs, min(enough, _MOST_EPOCHS))
+    settings = replace(settings, **{k: value for k, value in suited.items() if k not in given})
+    return _with_layer_defaults(kind, graphs, settings, given, transform)
+
+
+def _with_layer_defaults(
     kind: type[Task],
     graphs: Iterable[Data],
     settings: Settings,
@@ -37,7 +59,7 @@ def with_layer_defaults(
 
     The settings in ``given`` and the task's own defaults stay as they are.
     """
-    if not issubclass(kind.encoder_type, TreeEncoder) or settings.layer != "auto":
+    if settings.layer != "auto":
         return settings
     layer = automatic_layer(graphs, settings, as_list(transform))
     changed = {*LAYERS[layer].defaults}

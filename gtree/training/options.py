@@ -62,7 +62,11 @@ class OptimizerOptions(Options):
 class RunOptions(Options):
     title = "Run"
 
-    epochs: int = option(10, "Passes over the training data.", POSITIVE)
+    epochs: int = option(
+        10,
+        "Passes over the training data. A small set of graphs gets up to 100 by default.",
+        POSITIVE,
+    )
     select: str | None = option(
         None, "The dev metric that picks the best epoch, such as macro_f1. Each task has a default."
     )

@@ -32,7 +32,7 @@ from gtree.training.build import (
     guard_text,
     plan_head,
     set_backend,
-    with_layer_defaults,
+    with_data_defaults,
 )
 from gtree.training.data import NAMED_DEFAULTS, Source, is_named, load_splits
 from gtree.training.loop import fit
@@ -118,11 +118,11 @@ def train(
         with nullcontext() if progress else quietly(keep_notes=True):  # These may train a parser.
             chosen = replace(chosen, **kind.settle(splits, chosen))
             head = examples.prepare(kind, chosen, stratified=stratified)
-        chosen = with_layer_defaults(kind, splits["train"], chosen, given, transform)
+        chosen = with_data_defaults(kind, splits["train"], chosen, given, transform)
         set_seed(chosen.seed)
         processes = Processes(cpu=chosen.cpu)
         encoder = build_encoder(kind, splits["train"], chosen, **parts)
-        model = kind(encoder, **head).to(processes.device)
+        model = kind.build(encoder, **head).to(processes.device)
         set_backend(model, chosen.backend)
         guard_text(model, splits["train"], made=not isinstance(data, str | os.PathLike))
         if progress:

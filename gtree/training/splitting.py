@@ -21,6 +21,7 @@ from gtree.tasks.labels import label_key
 
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 3, 10_000
 _TARGETS = {"y", "node_y", "node_labels", "word_labels", "label"}
+_TARGETS |= {"graph_baseline", "node_baseline"}
 _NO_INPUT_FIELDS = {"y", "target", "name", "rank_as_added"}
 
 

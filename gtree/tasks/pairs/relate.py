@@ -4,16 +4,20 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import kl_div
 from torch_geometric.data import Batch, Data
 
+from gtree.encoders.magnitudes import on_scale
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph.plain import where
 from gtree.io.tables.examples import PAIR
 from gtree.tasks.base import Outputs
 from gtree.tasks.pairs.inputs import has_both, parse_pairs
+from gtree.tasks.regress.targets import graph_score
+from gtree.tasks.scale import Scale, plan_scale
 from gtree.tasks.scored import ScoredTask, score_text
 from gtree.tasks.types import Answer, Pairs
 
@@ -37,6 +41,9 @@ class Relatedness(ScoredTask):
         high: The highest grade.
         grades: How many grades there are.
         hidden: The size of the hidden layer.
+        unit, floor: As for :class:`gtree.tasks.scale.Scale`. With a unit, the grades lie on its log
+            scale.
+        **rest: The setting ``scale``.
     """
 
     name = "relate"
@@ -52,8 +59,13 @@ class Relatedness(ScoredTask):
         high: float = 5,
         grades: int = 5,
         hidden: int = 50,
+        unit: float | None = None,
+        floor: float | None = None,
+        **rest: Any,
     ) -> None:
-        super().__init__(encoder, low=low, high=high, grades=grades, hidden=hidden)
+        head = {"low": low, "high": high, "grades": grades, "hidden": hidden}
+        scaling = Scale(unit=unit or 0.0, floor=floor)
+        super().__init__(encoder, scaling, **head, unit=unit, floor=floor, **rest)
         self.grades: Tensor
         self.register_buffer("grades", torch.linspace(low, high, grades), persistent=False)
         self.compare = torch.nn.Linear(2 * encoder.out_channels, hidden)
@@ -61,10 +73,11 @@ class Relatedness(ScoredTask):
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        scores = [_score(data) for split in splits for data in split]
-        if min(scores) == max(scores):
-            raise ValueError(f"Training needs different scores, but all are {scores[0]}.")
-        return {"low": math.floor(min(scores)), "high": math.ceil(max(scores))}
+        scores = np.array([_score(data) for split in splits for data in split])
+        planned = plan_scale(scores, settings.get("scale"))
+        scaled = on_scale(scores, [planned.get("unit", 0.0)])
+        grades = {"low": math.floor(scaled.min()), "high": math.ceil(scaled.max())}
+        return grades | {key: planned[key] for key in ("unit", "floor") if key in planned}
 
     def encode(self, data: Data) -> Data:
         return self.encoder.encode(data).update({"y": torch.tensor(_score(data))})
@@ -75,12 +88,12 @@ class Relatedness(ScoredTask):
         hidden = self.compare(torch.cat([left * right, (left - right).abs()], dim=1)).sigmoid()
         log_q = self.output(hidden).log_softmax(1)
         targets = {"y": batch.y} if "y" in batch else {}
-        return {"log_q": log_q, "score": log_q.exp() @ self.grades, **targets}
+        return {"log_q": log_q, "score": self.scale(log_q.exp() @ self.grades), **targets}
 
     def target(self, y: Tensor) -> Tensor:
         """The paper's sparse distribution p for each score."""
         step = self.grades[1] - self.grades[0]
-        return (1 - (y.unsqueeze(1) - self.grades).abs() / step).clamp(min=0)
+        return (1 - (self.scale.logs(y).unsqueeze(1) - self.grades).abs() / step).clamp(min=0)
 
     def loss(self, outputs: Outputs) -> Tensor:
         return kl_div(outputs["log_q"], self.target(outputs["y"]), reduction="batchmean")
@@ -106,4 +119,6 @@ class Relatedness(ScoredTask):
 def _score(data: Data) -> float:
     if "side" not in data or "y" not in data:
         raise ValueError(f"{where(data)}an example must be a pair from join_pair, with a score y.")
-    return float(data.y)
+    if (y := graph_score(data)).dim():
+        raise ValueError(f"{where(data)}the score of a pair is one number, not a vector.")
+    return float(y)

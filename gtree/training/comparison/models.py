@@ -84,7 +84,7 @@ def blinded(entry: Mapping[str, Any], task: type[Task], config: EncoderConfig) -
         return changes
     # A bag runs on the real tree, which only its root's state does not show.
     at_root = task.pools and config.layers == 1
-    if choice.transform is None and (config.bidirectional or not at_root):
+    if choice.transform is None and (config.bidirectional or config.rounds or not at_root):
         changes["control"] = "chain"
     names = [feature["name"] for feature in config.node_features]
     if any(map(comes_from_tree, names)):
@@ -139,7 +139,7 @@ class Sizer:
             config = replace(config, node_features=kept)
         with torch.device("meta"):
             encoder = self.encoder_type(config, self.vocabulary, layer=factory)
-            weights = self.task(encoder, **self.head).parameters()
+            weights = self.task.build(encoder, **self.head).parameters()
         return sum(p.numel() for p in weights) - sum(p.numel() for p in encoder.word_tables())
 
     def hidden(self, layer: Any, readout: str | None = None) -> int:

@@ -25,7 +25,7 @@ from gtree.tasks import Task, TreeEncoder, task_named
 from gtree.tasks.base import Measure, join_outputs, tokens
 from gtree.tasks.metrics import by_class
 from gtree.tasks.types import Layer, Setting, Transforms
-from gtree.training.build import build_encoder, plan_head, with_layer_defaults
+from gtree.training.build import build_encoder, plan_head, with_data_defaults
 from gtree.training.comparison.agreement import tree_agreement
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
@@ -125,7 +125,7 @@ def compare(
     earlier = None if out is None or overwrite else _read(current(out) / "report.json")
     stratified = earlier is None or migrations.is_stratified(earlier)
     splits = fixed_splits(kind, data, dev, test, chosen, stratified=stratified)
-    chosen = with_layer_defaults(kind, splits["train"], chosen, settings, transform)
+    chosen = with_data_defaults(kind, splits["train"], chosen, settings, transform)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
     reported = {key: value for key, value in shared.items() if value != getattr(type(chosen), key)}
     reported = {k: v for k, v in reported.items() if k not in ("processes", "cpu")} | {
