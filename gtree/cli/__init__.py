@@ -11,6 +11,7 @@ from gtree import __version__
 from gtree.cli.check import check
 from gtree.cli.compare import compare
 from gtree.cli.demo import demo
+from gtree.cli.embed import embed
 from gtree.cli.evaluate import evaluate
 from gtree.cli.export import export
 from gtree.cli.facts import facts
@@ -23,7 +24,10 @@ from gtree.cli.train import train
 from gtree.support.registry import import_place
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-_COMMANDS = demo, check, train, evaluate, predict, compare, show, export, facts, reproduce, shard
+_COMMANDS = (
+    *(demo, check, train, evaluate, predict, embed),
+    *(compare, show, export, facts, reproduce, shard),
+)
 for _command in _COMMANDS:
     app.command(cls=WithSettings if _command in (train, compare) else None)(_command)
 

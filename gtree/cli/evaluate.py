@@ -80,9 +80,10 @@ def evaluate(
     results.pop("errors", None)
     print_metrics(results.pop("metrics"), as_json=as_json, **results)
     if "classes" in results and not as_json:
-        print_always(results["always"])
+        if "always" in results:
+            print_always(results["always"])
         print()
         print_table(class_table(results))
-        if len(results["classes"]) <= _MOST_COLUMNS:
+        if "confusion" in results and len(results["classes"]) <= _MOST_COLUMNS:
             print()
             print_table(confusion_table(results))

@@ -25,7 +25,7 @@ class OverLearnedTree(torch.nn.Module):
         for name, usual in ("readout", "root"), ("control", "none"), ("bidirectional", False):
             if getattr(config, name) != usual:
                 raise ValueError(f"The layer learned makes its own tree, so it takes no '{name}'.")
-        if config.layers > 1:
+        if config.layers > 1 or config.rounds:
             raise ValueError("The layer learned gives one vector a text, so it cannot be stacked.")
         sizes, self.out_channels = (config.word_size, config.hidden), config.hidden
         cell = GatedRecursiveNet(*sizes, dropout=config.recurrent_dropout)

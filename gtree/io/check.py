@@ -13,6 +13,7 @@ from gtree.graph.pairs import split_pair
 from gtree.graph.spans import is_projective
 from gtree.io.formats import Reading, format_for, guess_task, located, read_examples
 from gtree.io.graphs.inference import describe, infer_schema
+from gtree.io.lists import as_cell
 from gtree.io.text.spacy import DEFAULT_PIPELINE
 from gtree.support.files import InputError, PathLike
 from gtree.support.progress import quietly
@@ -103,5 +104,5 @@ def _trees(examples: Iterable[Data], labels: Counter[str]) -> Iterator[Data]:
     """Count the examples' labels, and yield each one's tree, or the two trees of a pair."""
     for data in examples:
         if "label" in data or ("image" in data and "y" in data):
-            labels[data.label if "label" in data else str(int(data.y))] += 1
+            labels[as_cell(data.label) if "label" in data else str(int(data.y))] += 1
         yield from split_pair(data) if "side" in data else [data]

@@ -15,12 +15,14 @@ from gtree import __version__
 from gtree.compiler.program.language import Unsupported
 from gtree.graph import Schedule
 from gtree.nn import Bidirectional, GatedSum, TreeConv
+from gtree.nn.rounds import Rounds
 from gtree.nn.tracing import whole_cell
 from gtree.shipping.onnx_cell import Cell
 from gtree.shipping.onnx_graph import FLOAT, INT, Graph, Port
 from gtree.shipping.onnx_levels import depths, sweep
 from gtree.shipping.private import HIDDEN
-from gtree.tasks import Classifier, Regressor, Task, TreeEncoder
+from gtree.tasks import Classifier, MultiLabelClassifier, NodeRegressor, Regressor, Task, TreeEncoder
+from gtree.tasks.scale import LARGEST_EXPONENT, Scale
 from gtree.transforms import Binarize
 
 FORMAT = "gtree-onnx"
@@ -66,7 +68,10 @@ def to_onnx(model: Task) -> bytes:
 
 def _checked_encoder(model: Task) -> TreeEncoder:
     encoder = model.encoder
-    if type(model) not in (Classifier, Regressor) or not isinstance(encoder, TreeEncoder):
+    if isinstance(model, NodeRegressor):
+        raise ValueError("ONNX is for answers about whole graphs, and this model scores nodes.")
+    is_known = type(model) in (Classifier, MultiLabelClassifier, Regressor)
+    if not is_known or not isinstance(encoder, TreeEncoder):
         raise ValueError(f"ONNX is for the tasks classify and regress, not for {model.name}.")
     config, first = encoder.config, getattr(encoder.layer, "up", encoder.layer)
     obstacles = {
@@ -128,10 +133,15 @@ def _node_states(g: Graph, encoder: TreeEncoder, probe: Data) -> str:
         upward = layer.flow == "source_to_target"
         return sweep(g, _cell(g, layer, x, encoder, probe), child, parent, depth, upward=upward)
 
+    def up_and_down(layer: Bidirectional, x: str) -> str:
+        up = run(layer.up, x)
+        return g("Concat", up, run(layer.down, up), axis=1)
+
     for layer in (encoder.layer, *encoder.above):
         if isinstance(layer, Bidirectional):
-            up = run(layer.up, h)
-            h = g("Concat", up, run(layer.down, up), axis=1)
+            x, h = h, up_and_down(layer, h)
+            for _ in range(layer.rounds - 1) if isinstance(layer, Rounds) else ():
+                h = up_and_down(layer, g("Add", x, g("MatMul", h, layer.get_parameter("W.weight").t())))
         else:
             h = run(layer, h)
     return h
@@ -184,17 +194,28 @@ def _output(g: Graph, model: Any, pooled: str, probe: Data) -> tuple[Port, Tenso
         outputs = model(batch)
     rows = g("Add", g("MatMul", pooled, model.output.weight.t()), model.output.bias)
     if isinstance(model, Regressor):
-        scaled = g("Mul", g("Reshape", rows, [-1]), float(model.head["spread"]))
-        score = g("Add", scaled, float(model.head["mean"]), into="score")
-        return Port(score, FLOAT, ["graphs"]), outputs["score"]
+        score = _in_users_units(g, model.scale, g("Reshape", rows, [-1, *model.scale.shape]))
+        return Port(score, FLOAT, ["graphs", *model.scale.shape]), outputs["score"]
+    if isinstance(model, MultiLabelClassifier):
+        shares = g("Sigmoid", rows, into="probabilities")
+        return Port(shares, FLOAT, ["graphs", len(model.labels)]), outputs["logits"].sigmoid()
     ids = [model.labels.index(label) for label in _labels(model)]
     shares = g("Softmax", g("Gather", rows, ids, axis=1), into="probabilities")
     return Port(shares, FLOAT, ["graphs", len(ids)]), outputs["roots"][:, ids].softmax(1)
 
 
-def _labels(model: Classifier) -> list[str]:
+def _in_users_units(g: Graph, scale: Scale, standardized: str) -> str:
+    scores = g("Add", g("Mul", standardized, scale.spread), scale.mean)
+    if scale.is_log:
+        exponents = g("Clip", scores, -LARGEST_EXPONENT, LARGEST_EXPONENT)
+        scores = g("Where", scale.log_columns, g("Mul", g("Sinh", exponents), scale.unit), scores)
+    return g("Max", scores, scale.floor, into="score")
+
+
+def _labels(model: Any) -> list[str]:
     """The labels that a whole text can get."""
-    given = set(model.head["sentence_labels"]) - set(model.head.get("untrained", ()))
+    given = set(model.head.get("sentence_labels", model.labels))
+    given -= set(model.head.get("untrained", ()))
     return [label for label in model.labels if label in given]
 
 
@@ -207,7 +228,8 @@ def _description(model: Task, encoder: TreeEncoder) -> dict[str, Any]:
         "format": FORMAT,
         "version": VERSION,
         "task": model.name,
-        "labels": _labels(model) if isinstance(model, Classifier) else None,
+        "labels": None if isinstance(model, Regressor) else _labels(model),
+        "multilabel": isinstance(model, MultiLabelClassifier),
         "pipeline": os.path.basename(encoder.pipeline),
         "binary": isinstance(encoder._for_layer, Binarize),
         "lowercase": words.vocabulary.lowercase,

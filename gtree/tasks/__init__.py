@@ -8,7 +8,7 @@ from gtree.encoders.words import WordEncoder
 from gtree.support.options import Options, option
 from gtree.support.registry import TASKS
 from gtree.tasks.base import Task
-from gtree.tasks.classify import Classifier
+from gtree.tasks.classify import Classifier, MultiLabelClassifier
 from gtree.tasks.depend import DependencyParser
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.game import ImageConfig, ImageEncoder, Player
@@ -16,7 +16,7 @@ from gtree.tasks.pairs.entail import Entailment
 from gtree.tasks.pairs.relate import Relatedness
 from gtree.tasks.parse import Bracketer, GreedyParser, Parser, PhraseParser
 from gtree.tasks.recipe import Recipe
-from gtree.tasks.regress import Regressor
+from gtree.tasks.regress import NodeRegressor, Regressor
 from gtree.tasks.slots import Slots
 from gtree.tasks.solve import Solver
 from gtree.tasks.spans import SpanClassifier
@@ -42,6 +42,8 @@ __all__ = [
     "ImageConfig",
     "ImageEncoder",
     "LayerChoice",
+    "MultiLabelClassifier",
+    "NodeRegressor",
     "Options",
     "Parser",
     "PhraseParser",

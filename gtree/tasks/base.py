@@ -246,7 +246,8 @@ class Task(torch.nn.Module):
         return torch.cat(parts) if parts else torch.zeros(0, encoder.out_channels)
 
     def _to_embed(self, inputs: Any) -> Iterable[Data]:
-        return (tree for some in chunks(listed(inputs), 1024) for tree in self.parse(some))
+        texts = listed(inputs) if isinstance(inputs, str | Data) else inputs
+        return (tree for some in chunks(texts, 1024) for tree in self.parse(some))
 
     def read_inputs(self, path: PathLike, *, table: bool = False) -> Iterator[Any]:
         """Read a file of inputs for :meth:`predict`. ``table`` forces it to be read as a table."""

@@ -25,6 +25,9 @@ class ClassOptions(Options):
         "a list such as rare=5,common=1.",
         flag=str,
     )
+    verbatim_labels: bool | None = option(
+        None, "Take each label as the name of one class, even if it looks like a list or a score."
+    )
 
 
 def _counts_by_example(model: "ClassTask", outputs: Outputs) -> Tensor:
@@ -45,7 +48,7 @@ class ClassTask(Task):
     def __init__(self, encoder: Encoder, **head: Any) -> None:
         super().__init__(encoder, **head)
         self.labels: list[str] = head["labels"]
-        weights = _weights(self.labels, head.get("class_weights"), head.get("label_counts", {}))
+        weights = label_weights(self.labels, head.get("class_weights"), head.get("label_counts", {}))
         self.register_buffer("weights", weights, persistent=False)
 
     @staticmethod
@@ -87,7 +90,8 @@ def node_labels(data: Data) -> list[str]:
     return ["" if label == NO_LABEL else str(int(label)) for label in y.flatten().tolist()]
 
 
-def _weights(labels: list[str], given: Any, counts: Mapping[str, int]) -> Tensor | None:
+def label_weights(labels: list[str], given: Any, counts: Mapping[str, int]) -> Tensor | None:
+    """Return the weight of each label for the setting ``class_weights``, if that is given."""
     if given is None:
         return None
     if given == "balanced":

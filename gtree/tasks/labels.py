@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 
+from gtree.io.lists import items_of
 from gtree.support.progress import note
 
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9][0-9]*))(?:[.,]0{1,2}|\.0*)?")
@@ -69,6 +70,27 @@ def review_labels(training: Collection[str], other: Mapping[str, int], split: st
         note(
             f"the {split} labels {_listed(new)} do not occur in training. They count as "
             f"wrong: {sum(other[label] for label in new):,} of {sum(other.values()):,}."
+        )
+
+
+def refuse_scores(labels: Collection[str]) -> None:
+    """Refuse labels that are lists, or mostly numbers of which some are fractions.
+
+    Numbers pass if two are spelled differently and have one value, as the codes 1.1 and 1.10 do.
+    """
+    hint = "If each is the name of a class, pass --verbatim-labels."
+    if lists := [label for label in labels if items_of(label) is not None]:
+        raise ValueError(
+            f"The label {lists[0][:60]} is a list, and only the task classify learns several "
+            f"labels for an example. For vectors, use regress. {hint}"
+        )
+    keys = {label_key(label).replace(",", ".") for label in labels}
+    values = [value for value in map(_value, keys) if value is not None]
+    fractions = [value for value in values if value != value.to_integral_value()]
+    if fractions and 2 * len(values) > len(keys) and len(set(fractions)) == len(fractions):
+        raise ValueError(
+            f"Labels such as {min(fractions)} are scores. Learn them with the task regress, or for "
+            f"pairs with relate. {hint}"
         )
 
 

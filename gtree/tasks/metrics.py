@@ -84,7 +84,12 @@ def macro_f1(counts: Tensor, weights: Tensor) -> Tensor:
 
 def by_class(labels: Sequence[str], decisions: Decisions) -> dict[str, dict[str, Any]]:
     """Return precision, recall and F1 for each class that is gold or predicted somewhere."""
-    counts = decisions.counts(len(labels)).long().view(3, -1).T.tolist()
+    return scores_by_class(labels, decisions.counts(len(labels)))
+
+
+def scores_by_class(labels: Sequence[str], totals: Tensor) -> dict[str, dict[str, Any]]:
+    """As :func:`by_class`, from one row of :meth:`Decisions.counts`."""
+    counts = totals.long().view(3, -1).T.tolist()
     return {
         label: precision_recall_f1(right, gold, predicted) | {"examples": gold}
         for label, (right, gold, predicted) in zip([*labels, UNSEEN], counts, strict=True)

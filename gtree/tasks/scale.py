@@ -15,7 +15,7 @@ from gtree.support.progress import announce
 PerColumn = float | list[float]
 """One number for a single score, or one for each place of a vector."""
 
-_LARGEST_EXPONENT = 60.0
+LARGEST_EXPONENT = 60.0
 """Predictions on a log scale are cut off here, so that they stay finite in float32."""
 
 
@@ -101,6 +101,6 @@ class Scale(torch.nn.Module):
         """From the layer's output to the user's units."""
         scores = standardized * self.spread + self.mean
         if self.is_log:
-            exponents = scores.clamp(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+            exponents = scores.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT)
             scores = (exponents.sinh() * self.unit).where(self.log_columns, scores)
         return scores.maximum(self.floor)

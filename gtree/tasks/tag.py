@@ -22,7 +22,7 @@ from gtree.support.options import option
 from gtree.tasks.base import Outputs, as_text, listed, share, tokens
 from gtree.tasks.classes import ClassOptions, ClassTask, Decisions, node_labels
 from gtree.tasks.explanation import Explanation
-from gtree.tasks.labels import review_labels
+from gtree.tasks.labels import refuse_scores, review_labels
 from gtree.tasks.types import Answer, Texts
 
 _COLUMNS = {"tag": "upos", "tags": "upos", "relation": "deprel", "relations": "deprel"}
@@ -89,6 +89,8 @@ class Tagger(ClassTask):
         by_node |= "notation" in first and "node_labels" in first
         counts = Counter(label for data in splits[0] for label in _labels(data, name, by_node))
         labels = sorted(counts.keys() - {""})
+        if by_node and not settings.get("verbatim_labels"):
+            refuse_scores(labels)
         if len(labels) < 2:
             column = name or ("node_y" if by_node else "UPOS")
             raise ValueError(

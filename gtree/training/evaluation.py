@@ -10,7 +10,7 @@ from gtree.storage.folder import load
 from gtree.support.files import PathLike, write_whole
 from gtree.support.progress import announce
 from gtree.support.spreadsheets import as_cell
-from gtree.tasks import Task, TreeEncoder
+from gtree.tasks import MultiLabelClassifier, Task, TreeEncoder
 from gtree.tasks.base import join_outputs
 from gtree.tasks.scored import ScoredTask
 from gtree.training.data import Source, load_examples
@@ -42,7 +42,8 @@ def evaluate(
             with classes adds ``classes``, with the precision, recall and F1 of each; ``confusion``,
             with a row for each gold label; ``always``, the scores of always predicting the
             commonest label; and ``errors``, the most confident first. A task that predicts a score
-            adds ``errors``, which lists every example, the furthest off first.
+            adds ``errors``, which lists every example or scored node, the furthest off first.
+            With lists of labels there are ``classes`` and ``errors``.
 
     Example::
 
@@ -58,7 +59,7 @@ def evaluate(
     model = model if isinstance(model, Task) else load(model)
     examples = load_examples(type(model), data, split, model.encoder.pipeline)
     result: dict[str, Any] = {"examples": len(examples)}
-    if hasattr(model, "decisions") or isinstance(model, ScoredTask):
+    if hasattr(model, "decisions") or isinstance(model, ScoredTask | MultiLabelClassifier):
         outputs = join_outputs([out for _, out in model.run(model.encode_examples(examples))])
         result |= {"metrics": model.metrics(outputs)} | judge(model, examples, outputs)
     elif errors is not None or report is not None:
@@ -83,5 +84,9 @@ def _as_file(rows: list[dict[str, Any]], suffix: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(rows[0] if rows else ["example", "source", "text", "label", "predicted"])
-    writer.writerows(map(as_cell, row.values()) for row in rows)
+    writer.writerows(map(_csv_cell, row.values()) for row in rows)
     return text.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    return as_cell(json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value)

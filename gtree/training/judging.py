@@ -9,8 +9,9 @@ from torch_geometric.data import Data
 from gtree.graph.marks import span_nodes
 from gtree.graph.pairs import split_pair
 from gtree.support.progress import note
+from gtree.tasks import MultiLabelClassifier
 from gtree.tasks.base import Outputs, as_text
-from gtree.tasks.metrics import UNSEEN, Decisions, by_class, macro_f1
+from gtree.tasks.metrics import UNSEEN, Decisions, by_class, macro_f1, scores_by_class
 
 
 def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, Any]:
@@ -19,8 +20,10 @@ def judge(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, A
     A task with classes gets ``classes``, ``confusion``, ``always`` and ``errors``. A task that
     predicts a score gets only ``errors``.
     """
+    if isinstance(model, MultiLabelClassifier):
+        return _judge_lists(model, examples, outputs)
     if not hasattr(model, "decisions"):
-        return {"errors": _far_off(examples, outputs)} if {"score", "y"} <= outputs.keys() else {}
+        return {"errors": _far_off(model, examples, outputs)}
     decisions, labels = model.decisions(outputs), [*model.labels, UNSEEN]
     if unseen := int((decisions.gold == len(model.labels)).sum()):
         if unseen == len(decisions.gold):
@@ -71,11 +74,32 @@ def _wrong(
     return errors
 
 
-def _far_off(examples: Sequence[Data], outputs: Outputs) -> list[dict[str, Any]]:
-    """Every example with a score, the one with the greatest error first."""
+def _judge_lists(model: Any, examples: Sequence[Data], outputs: Outputs) -> dict[str, Any]:
+    """The examples whose labels are not all right come in the order of their worst label."""
+    labels, counts, gold = [*model.labels, UNSEEN], model.counts(outputs), outputs["y"]
+    if unseen := int(gold[:, -1].sum()):
+        note(f"{unseen:,} labels did not occur in training, and count as missed.")
+    predicted = counts.chunk(3, dim=1)[2]
+    confidence = (outputs["logits"].sigmoid() - gold[:, :-1]).abs().amax(1)
+    order, errors = confidence.argsort(descending=True, stable=True), []
+    for i in order[(gold != predicted).any(1)[order]].tolist():
+        error = _about(examples[i], i)
+        for key, rows in (("label", gold), ("predicted", predicted)):
+            error[key] = [labels[place] for place in rows[i].nonzero().flatten().tolist()]
+        errors.append(error | {"confidence": float(confidence[i])})
+    return {"classes": scores_by_class(model.labels, counts.sum(0)), "errors": errors}
+
+
+def _far_off(model: Any, examples: Sequence[Data], outputs: Outputs) -> list[dict[str, Any]]:
+    """Every example or node with a score, the one with the greatest error first."""
     gold, predicted = outputs["y"].tolist(), outputs["score"].tolist()
-    order = sorted(range(len(gold)), key=lambda i: -abs(gold[i] - predicted[i]))
-    return [_about(examples[i], i) | {"label": gold[i], "predicted": predicted[i]} for i in order]
+    rows = [_about(data, number) for number, data in enumerate(examples)]
+    if "node" in outputs:
+        numbers = torch.repeat_interleave(outputs["sizes"]).tolist()
+        nodes = zip(numbers, outputs["node"].tolist(), strict=True)
+        rows = [rows[number] | {"node": node} for number, node in nodes]
+    order = model.errors(outputs).argsort(descending=True, stable=True).tolist()
+    return [rows[i] | {"label": gold[i], "predicted": predicted[i]} for i in order]
 
 
 def _about(data: Data, number: int) -> dict[str, Any]:

@@ -41,13 +41,15 @@ def evaluation_page(found: Mapping[str, Any], model: Task, examples: Sequence[Da
     title = f"A model of the task {model.name}, on {found['examples']:,} examples"
     scores = [[name, f"{value:.4f}"] for name, value in found["metrics"].items()]
     parts = [f"<h1>{escape(title)}</h1>", html_table([["Metric", "Score"], *scores])]
-    if "classes" in found:
+    if "always" in found:
         always = found["always"]
         parts.append(
             f"<p>Always giving the label {escape(always['label'])} has accuracy "
             f"{always['accuracy']:.4f} and macro-F1 {always['macro_f1']:.4f}.</p>"
         )
+    if "classes" in found:
         parts += ["<h2>By class</h2>", html_table(class_table(found))]
+    if "confusion" in found:
         if len(found["classes"]) <= _MOST_PLOTTED:
             parts.append(f"<figure>{_matrix(**found['confusion'])}</figure>")
         else:
@@ -70,14 +72,18 @@ def _picture(model: Task, data: Data) -> str:
 
 
 def _caption(error: Mapping[str, Any]) -> str:
-    gold, answer = (
-        f"{value:.3g}" if isinstance(value, float) else value
-        for value in (error["label"], error["predicted"])
-    )
+    gold, answer = _shown(error["label"]), _shown(error["predicted"])
     place = error["source"] or f"Example {error['example']}"
     word = f", at {error['word']!r}" if "word" in error else ""
+    word = word or (f", at node {error['node']}" if "node" in error else "")
     sure = f" ({error['confidence']:.2f})" if "confidence" in error else ""
     return f"{place}{word}: the label is {gold}, and the model says {answer}{sure}."
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 def _matrix(labels: list[str], counts: list[list[int]]) -> str:

@@ -7,7 +7,7 @@ from scipy.stats import pearsonr
 import gtree
 from gtree.datasets import generate_orders, load_reviews
 from gtree.graph import from_heads
-from gtree.tasks import Regressor
+from gtree.tasks.scored import pearson
 from gtree.transforms import Binarize
 
 SMALL = {"hidden": 24, "word_size": 24, "progress": False}
@@ -34,7 +34,7 @@ def test_a_weighted_correlation_is_that_of_the_repeated_rows():
     rows, counts = torch.randn(9, 2).double(), torch.tensor([0, 3, 1, 0, 2, 1, 1, 0, 4])
     weights = torch.stack([counts, counts == 4]).double()
     expected = pearsonr(*rows.repeat_interleave(counts, 0).t())[0]
-    assert Regressor.weighted_score(rows, weights).tolist() == pytest.approx([expected, 0])
+    assert pearson(rows, weights).tolist() == pytest.approx([expected, 0])
 
 
 @pytest.fixture(scope="module")

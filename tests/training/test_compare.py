@@ -116,7 +116,7 @@ def test_the_task_follows_the_columns(samples, write):
 def test_pairs_get_the_score_of_their_own_model(nlp, samples, tmp_path):
     file, options = samples / "pairs.tsv", SMALL | {"epochs": 1, "seeds": 1, "out": tmp_path}
     results = gtree.compare(file, dev=file, test=file, **options)
-    assert results["metric"] == "pearson"
+    assert results["metric"] == "mse"
     assert "one seed" in verdict(results)
     assert results["overlap"] == results["examples"]["test"]
     assert all(m["test"] == pytest.approx(m["dev"]) != 0 for m in results["models"].values())

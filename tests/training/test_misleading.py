@@ -47,7 +47,8 @@ def test_numbers_are_the_same_classes_in_another_file_or_mixed_in_one(caplog):
         assert model.record["metrics"]["dev.root_accuracy"] == 1
     assert "'1.0' is read as '1'" in caplog.text
     assert model.evaluate(examples("01", "0.00"))["root_accuracy"] == 1
-    assert train(examples("0.5", "0.25"), dev=examples("0.50", ".25")).labels == ["0.25", "0.5"]
+    model = train(examples("0.5", "0.25"), dev=examples("0.50", ".25"), verbatim_labels=True)
+    assert model.labels == ["0.25", "0.5"]
 
 
 def test_codes_that_are_the_same_number_stay_apart(caplog):

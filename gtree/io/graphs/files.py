@@ -1,5 +1,6 @@
 """Files of graphs: JSON Lines of networkx's node-link objects, and GraphML."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,11 +12,12 @@ import torch
 from torch_geometric.data import Data
 
 from gtree.graph import NO_LABEL
-from gtree.io.graphs.fields import TARGETS, as_string
+from gtree.io.graphs.fields import TARGETS, Fields, as_numbers, as_string
 from gtree.io.graphs.graphml import graphml_records
 from gtree.io.graphs.inference import through_own_schema
 from gtree.io.graphs.node_link import Record, about, from_node_link, parts_of, with_usual_case
 from gtree.io.graphs.schema import NoteOnce
+from gtree.io.lists import as_cell
 from gtree.io.tables.header import Faults
 from gtree.io.tables.records import json_objects
 from gtree.support.files import InputError, PathLike, as_file, report, suffix_of
@@ -62,20 +64,36 @@ class RawGraphs:
                 set_targets(data, attributes)
             except ValueError as error:
                 raise InputError(self.path, line, str(error)) from None
+            if "y" not in data and "label" not in data:
+                _set_node_scores(data)
             if (name := attributes.get("id", attributes.get("name"))) not in (None, ""):
                 data.id = str(name)
             yield data.update({"source": f"{os.fspath(self.path)}:{line}"})
 
 
+def _set_node_scores(data: Data) -> None:
+    """Set ``node_y``, with NaN where a node has none, if the nodes' ``y`` are floats or vectors."""
+    fields = Fields.of(data)
+    given = [node.get("y") for node in fields.nodes] if fields else []
+    rows = [as_numbers(y) for y in given]
+    widths = {len(row or ()) for row, y in zip(rows, given, strict=True) if y is not None}
+    if len(widths) == 1 and any(widths) and any(isinstance(y, float | list) for y in given):
+        data.node_y = torch.tensor([row or [math.nan] * min(widths) for row in rows]).squeeze(1)
+
+
 def set_targets(data: Data, attributes: Record) -> None:
     """Set a graph's ``label`` and ``y``. A ``y`` that is a word names a class, and is the label."""
     if attributes.get("label") is not None:
-        data.label = str(attributes["label"]).strip()
+        label = attributes["label"]
+        data.label = list(map(as_cell, label)) if isinstance(label, list) else as_cell(label)
     if (y := attributes.get("y", attributes.get("score"))) is None:
         return
     try:
         data.y = torch.as_tensor(float(y) if isinstance(y, str) else y)
     except (TypeError, ValueError, RuntimeError, OverflowError):
+        if isinstance(y, list) and all(isinstance(label, str) for label in y):
+            data.label = data.get("label", y)
+            return
         if not isinstance(y, str):
             cause = "the graph's 'y' or 'score' must be a number, a list of numbers or a string."
             raise ValueError(cause) from None
@@ -87,7 +105,7 @@ def target_name(path: PathLike, attributes: dict[str, Any], key: str = "label") 
     """Return the attribute that holds a graph's ``"label"`` or ``"score"``, or ``None``."""
     usable = (name for name, value in attributes.items() if value not in (None, ""))
     name = _first_match(target_names(path, key), usable)
-    return None if name is None or isinstance(attributes[name], list | dict) else name
+    return None if name is None or isinstance(attributes[name], dict) else name
 
 
 def target_names(path: PathLike, key: str = "label") -> Sequence[str]:
@@ -98,7 +116,7 @@ def target_names(path: PathLike, key: str = "label") -> Sequence[str]:
 def missing_target(path: PathLike, line: int, key: str = "label") -> InputError:
     """Return the error for a graph that lacks its ``"label"`` or ``"score"``."""
     cause = (
-        f"the graph needs a single string or number as its '{target_names(path, key)[0]}'. "
+        f"the graph needs a string, a number or a list as its '{target_names(path, key)[0]}'. "
         "Name another attribute with --label-column."
     )
     return InputError(path, line, cause)
@@ -123,7 +141,7 @@ def graphs_with_targets(
             report(missing_target(path, line, key), skipped)
             continue
         unused |= dict.fromkeys(sorted(attributes.keys() - _KNOWN - {name}))
-        yield line, data, str(attributes[name]).strip()
+        yield line, data, as_cell(attributes[name])
     if unused:
         note(f"these attributes of the graphs in {path} are not used: {str([*unused])[1:-1]}.")
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -20,9 +21,14 @@ from gtree.io.graphs.files import (
 from gtree.io.graphs.inference import infer_schema
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.tables.records import JSON_SUFFIXES, json_objects
-from gtree.io.targets import with_targets
+from gtree.io.targets import with_node_scores, with_targets
+from gtree.io.lists import as_cell, items_of
+from gtree.io.graphs.fields import as_numbers
 from gtree.support.files import InputError, PathLike, as_file, first_lines, report, suffix_of
-from gtree.support.progress import note
+from gtree.support.progress import note, quietly
+
+
+_GRAPHS_SEEN = 20
 
 
 class GraphFiles(Format):
@@ -51,17 +57,32 @@ class GraphFiles(Format):
         graphs = self.graphs(path, Reading("", "", faults=[]))
         attributes: dict[str, Any] = next((found for *_, found in graphs), {})
         if (name := target_name(path, attributes)) is None:
-            return "tag"
-        is_score = name != "label" and isinstance(attributes[name], float)
+            return "regress" if any("." in y for y in self._node_scores(path)) else "tag"
+        values = attributes[name] if isinstance(attributes[name], list) else [attributes[name]]
+        is_score = any(isinstance(y, float) and (name != "label" or y % 1) for y in values)
         return "regress" if is_score else "classify"
 
     def examples(self, path: PathLike, reading: Reading) -> Numbered:
         if reading.task == "tag":
             names = as_file(path).columns.get("label", ("y", "label"))
             return ((line, data) for line, data, _ in self.graphs(path, reading, names))
+        if reading.task == "regress" and self._node_scores(path):
+            graphs = self.graphs(path, reading, _node_score_names(path))
+            return with_node_scores(path, ((line, data) for line, data, _ in graphs), reading)
         key = "score" if reading.task == "regress" else "label"
         rows = graphs_with_targets(path, self.graphs(path, reading), key, reading.faults)
         return with_targets(path, rows, reading)
+
+    def _node_scores(self, path: PathLike) -> list[str]:
+        """The numbers and vectors on the first graphs' nodes, unless those graphs have a score."""
+        reading = Reading("regress", "", faults=[])
+        with quietly(), suppress(InputError):
+            first = islice(self.graphs(path, reading), _GRAPHS_SEEN)
+            if not any(target_name(path, attributes, "score") for *_, attributes in first):
+                first = islice(self.graphs(path, reading, _node_score_names(path)), _GRAPHS_SEEN)
+                cells = (cell for _, data, _ in first for cell in data.get("node_labels", ()))
+                return [cell for cell in cells if as_numbers(items_of(cell) or cell)]
+        return []
 
     def inputs(self, path: PathLike, reading: Reading) -> Iterator[tuple[Any, ...]]:
         if len(reading.columns) > 1:
@@ -83,7 +104,7 @@ class GraphFiles(Format):
             else:
                 any_labelled = True
                 if name == "label" or isinstance(attributes[name], str):
-                    data.label = str(attributes[name]).strip()
+                    data.label = as_cell(attributes[name])
             yield line, data
         for line in unlabelled if any_labelled else ():
             report(missing_target(path, line), reading.faults)
@@ -114,6 +135,10 @@ class ShardFolders(Format):
     def inputs(self, path: PathLike, reading: Reading) -> Iterator[tuple[Any, ...]]:
         takes_pairs = len(reading.columns) > 1
         return ((None, _as_pair(data) if takes_pairs else data) for data in Shards(path))
+
+
+def _node_score_names(path: PathLike) -> Sequence[str]:
+    return as_file(path).columns.get("score", ("y", "score"))
 
 
 def _as_pair(pair: Data) -> tuple[Data, Data]:

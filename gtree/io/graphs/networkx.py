@@ -69,7 +69,7 @@ def from_networkx(
     raw = graph_with_fields(list(map(node_name, graph)), nodes, ends, edges, stated, "y")
     (data,) = through_own_schema([raw], lambda *_: None)  # A model says what it leaves unread.
     if any("y" in node for node in nodes):
-        data.node_y = _numbers([node.get("y", NO_LABEL) for node in nodes])
+        data.node_y = _node_targets([node.get("y") for node in nodes])
     set_targets(data, whole)
     return _as_sentence(data, nodes, whole) if _is_sentence(nodes, edges) else data
 
@@ -131,8 +131,11 @@ def to_networkx(data: Data, *, direction: Direction = "child_to_parent") -> nx.D
     return graph
 
 
-def _numbers(labels: Any) -> torch.Tensor:
+def _node_targets(given: list[Any]) -> torch.Tensor:
     try:
-        return torch.as_tensor(labels)
+        rows = [y.tolist() if hasattr(y, "tolist") else y for y in given]
+        width = next((len(row) for row in rows if isinstance(row, list | tuple)), None)
+        blank = NO_LABEL if width is None else [NO_LABEL] * width
+        return torch.as_tensor([blank if row is None else row for row in rows])
     except (TypeError, ValueError, RuntimeError):
         raise ValueError("The attribute 'y' must hold numbers; put strings in 'tag'.") from None

@@ -12,7 +12,7 @@ from gtree.io.code.notations import NOTATIONS, are_formulas, guess_notation
 from gtree.io.formats import Reading, located
 from gtree.io.tables.columns import Columns, Faults, has_columns, read_table
 from gtree.io.tables.scores import Scores
-from gtree.io.targets import with_targets
+from gtree.io.targets import score_or_vector, with_targets
 from gtree.io.text.parsers import is_model_folder
 from gtree.io.text.spacy import DEFAULT_PIPELINE, check_text, from_text, load_pipeline
 from gtree.io.text.tokens import TOKENS
@@ -21,7 +21,7 @@ from gtree.support.files import InputError, PathLike, as_file, report
 from gtree.support.progress import announce, note, quietly
 
 TEXT: Columns = {"text": ("text", "sentence")}
-LABEL: Columns = {"label": ("label",)}
+LABEL: Columns = {"label": ("label", "labels")}
 PAIR: Columns = {
     "left": ("text_a", "sentence_a", "text1", "sentence1", "premise"),
     "right": ("text_b", "sentence_b", "text2", "sentence2", "hypothesis"),
@@ -92,7 +92,7 @@ def parsed_rows(
             for column in () if pipeline in NOTATIONS else texts:
                 check_text(row[column])
             if "score" in row:
-                Scores(path)(line, row["score"])
+                score_or_vector(Scores(path), line, row["score"])
                 if row.get("text", "").lower().rstrip(":") in ("total", "sum", "mean", "average"):
                     note(f"{path}:{line} looks like a summary row, and is read as an example.")
         except ValueError as error:

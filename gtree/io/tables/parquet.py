@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gtree.io.lists import LIST_COLUMNS, as_cell
 from gtree.io.tables.header import Rows, Wanted
 from gtree.io.tables.xlsx import cell_text
 from gtree.support.files import InputError
@@ -24,7 +25,7 @@ def parquet_rows(wanted: Wanted) -> Rows:
                 raise wanted.no_header([",".join(header)])
             names = [header[place] for place in places.values()]
             batches = table.iter_batches(columns=list(dict.fromkeys(names)))
-            columns = ([_cells(wanted, batch, name) for name in names] for batch in batches)
+            columns = ([_cells(wanted, batch, *c) for c in zip(places, names, strict=True)] for batch in batches)
             rows = (row for part in columns for row in zip(*part, strict=True))
             for number, row in enumerate(rows, 1):
                 is_blank = not "".join(row).strip() and len(header) == len(names)
@@ -34,10 +35,12 @@ def parquet_rows(wanted: Wanted) -> Rows:
         raise InputError(path, None, f"cannot be read as Parquet: {cause}.") from None
 
 
-def _cells(wanted: Wanted, batch: Any, name: str) -> list[str]:
+def _cells(wanted: Wanted, batch: Any, role: str, name: str) -> list[str]:
     from pyarrow import types
 
     column = batch.column(name)
+    if role in LIST_COLUMNS and hasattr(column.type, "value_field"):
+        return ["" if items is None else as_cell(items) for items in column.to_pylist()]
     if types.is_nested(column.type):
         raise InputError(wanted.path, None, f"'{name}' must hold strings or numbers.")
     if types.is_floating(column.type):  # Arrow spells a float32 as it was typed: 0.1.

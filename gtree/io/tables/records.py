@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from gtree.io.lists import LIST_COLUMNS, as_cell
 from gtree.io.tables.header import Faults, MissingColumnError, Rows, Wanted
 from gtree.io.tables.xlsx import cell_text
 from gtree.support.files import (
@@ -115,7 +116,9 @@ def _record_row(wanted: Wanted, number: int, record: dict[str, Any]) -> dict[str
     for column, names in wanted.columns.items():
         if column not in places:
             raise MissingColumnError(path, number, f"'{names[0]}' is missing. {wanted.advice()}")
-        if isinstance(value := values[places[column]], list | dict):
+        if isinstance(value := values[places[column]], list) and column in LIST_COLUMNS:
+            value = as_cell(value)
+        if isinstance(value, list | dict):
             raise InputError(path, number, f"'{names[0]}' must be a string or a number.")
         row[column] = cell_text(value)
     return row

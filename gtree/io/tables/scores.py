@@ -29,8 +29,8 @@ class Scores:
             score = float((plain.replace(" ", "") if is_spaced else plain).replace(",", "."))
         except ValueError:
             score = math.nan
-        if not abs(score) < 1e9:
-            cause = f"the score must be a number below 1e9, found {cell[:40]!r}."
+        if not abs(score) < 1e18:
+            cause = f"the score must be a number below 1e18, found {cell[:40]!r}."
             is_grouped = re.fullmatch(r"[+-]?[0-9]+(?:[,.][0-9]+){2,}", plain)
             raise InputError(self.path, line, f"{cause} {_ADVICE}" if is_grouped else cause)
         if _THOUSANDS.fullmatch(plain):

@@ -1,5 +1,6 @@
-"""A label for each sentence or graph."""
+"""A label, or several, for each sentence or graph."""
 
+from gtree.tasks.classify.multilabel import MultiLabelClassifier
 from gtree.tasks.classify.task import Classifier
 
-__all__ = ["Classifier"]
+__all__ = ["Classifier", "MultiLabelClassifier"]

@@ -16,13 +16,16 @@ from gtree.graph.spans import token_spans
 from gtree.io.tables.examples import TEXT
 from gtree.support.options import POSITIVE, Options, option
 from gtree.support.progress import note
-from gtree.tasks.base import Outputs, as_text, listed, share
+from gtree.tasks.base import Outputs, Task, as_text, listed, share
 from gtree.tasks.classes import ClassOptions, ClassTask, Decisions, node_labels
+from gtree.tasks.classify.label_sets import list_form, written_label
+from gtree.tasks.classify.multilabel import MultiLabelClassifier, plan_label_sets
 from gtree.tasks.explanation import Explanation, by_parts
 from gtree.tasks.labels import (
     folded,
     label_key,
     note_imbalance,
+    refuse_scores,
     review_labels,
     same_number,
     spellings,
@@ -95,14 +98,24 @@ class Classifier(ClassTask):
         self.output = torch.nn.Linear(encoder.out_channels, len(labels))
 
     @classmethod
+    def build(cls, encoder: Any, **head: Any) -> Task:
+        return (MultiLabelClassifier if "lists" in head else cls)(encoder, **head)
+
+    @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
         at_roots, below = (Counter[str](), Counter[str]()), set[str]()
         for number, split in enumerate(splits):
             for data in split:
-                at_roots[min(number, 1)][_sentence_label(data)] += 1
+                at_roots[min(number, 1)][written_label(data)] += 1
                 below.update(_phrase_labels(data))
         below.discard("")
         names = getattr(splits[0], "labels", None)
+        if names is None and not settings.get("verbatim_labels"):
+            if cls is Classifier and (form := list_form(at_roots[0])) is not None:
+                if below:
+                    note("the labels of phrases are not used, since the texts have lists of labels.")
+                return plan_label_sets(at_roots, form, settings)
+            refuse_scores(at_roots[0])
         if names is None:
             name_of = spellings(*at_roots)
         else:
@@ -236,25 +249,13 @@ class Classifier(ClassTask):
         return {"label": self.labels[ids[int(shares.argmax())]], "probabilities": probabilities}
 
     def _class_of(self, data: Data) -> Tensor:
-        return torch.tensor(self._id(_sentence_label(data), data))
+        return torch.tensor(self._id(written_label(data), data))
 
     def _id(self, label: str, data: Data) -> int:
         for key in (folded, label_key, lambda _: folded(same_number(label, self.labels) or label)):
             if key(label) in self._ids:
                 return self._ids[key(label)]
         raise ValueError(f"{where(data)}the label {label!r} is not one of {self.labels}.")
-
-
-def _sentence_label(data: Data) -> str:
-    if "label" in data:
-        return str(data.label)
-    y = torch.as_tensor(data.y) if "y" in data else torch.zeros(0)
-    if y.is_floating_point() or y.numel() != 1:
-        hint = " For a label at each node, use the task tag." if "node_y" in data else ""
-        raise ValueError(
-            f"{where(data)}an example needs a 'label', or a class number in 'y': one integer.{hint}"
-        )
-    return str(int(y))
 
 
 def _phrase_labels(data: Data) -> list[str]:

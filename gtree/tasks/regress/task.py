@@ -127,6 +127,8 @@ class NodeRegressor(Regressor):
         super().__init__(encoder, **head)
         if encoder.config.readout != "root":
             raise ValueError("A readout pools a graph's nodes, and these scores belong to nodes.")
+        if encoder.choice.learns_tree:
+            raise ValueError("The layer learned gives one vector a text, and no score for a node.")
         self.selection = "mae" if self.selection == "mse" else self.selection
         self.measures = self._errors()
 
