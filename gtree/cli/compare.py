@@ -38,6 +38,10 @@ def compare(
         typer.Option(help="Add your own layer, as cells.py:Name. It may be repeated."),
     ] = None,
     seeds: Annotated[int, typer.Option(help="How many times to train each model.")] = 3,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="Cross-validate with this many folds, for data too small for one split."),
+    ] = None,
     examples: Annotated[
         int, typer.Option(help="How many examples to draw on which two models disagree.")
     ] = 3,
@@ -63,6 +67,7 @@ def compare(
         else [m if ":" in m else m.lower() for m in models.replace(",", " ").split()],
         layer=layer,
         seeds=seeds,
+        folds=folds,
         examples=examples,
         overwrite=overwrite,
         **given(settings),

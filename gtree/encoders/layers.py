@@ -210,7 +210,10 @@ def _nary(c: EncoderConfig, _: Vocabulary) -> nn.TreeConv:
 
 def _gated_sum(c: EncoderConfig, v: Vocabulary, *, ordered: bool = True) -> nn.TreeConv:
     relations = v.num_relations if c.typed_edges else None
-    return nn.GatedSum(c.word_size, c.hidden, ordered=ordered, num_relations=relations)
+    layer = nn.GatedSum(c.word_size, c.hidden, ordered=ordered, num_relations=relations)
+    if layer.e is not None:  # Relations differ from the start. Row 0 is for an unknown one.
+        torch.nn.init.uniform_(layer.e[1:], -3, 3)
+    return layer
 
 
 def both_ways(up: nn.TreeConv, rounds: int | None) -> nn.Bidirectional:

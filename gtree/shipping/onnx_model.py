@@ -21,7 +21,14 @@ from gtree.shipping.onnx_cell import Cell
 from gtree.shipping.onnx_graph import FLOAT, INT, Graph, Port
 from gtree.shipping.onnx_levels import depths, sweep
 from gtree.shipping.private import HIDDEN
-from gtree.tasks import Classifier, MultiLabelClassifier, NodeRegressor, Regressor, Task, TreeEncoder
+from gtree.tasks import (
+    Classifier,
+    MultiLabelClassifier,
+    NodeRegressor,
+    Regressor,
+    Task,
+    TreeEncoder,
+)
 from gtree.tasks.scale import LARGEST_EXPONENT, Scale
 from gtree.transforms import Binarize
 
@@ -141,7 +148,9 @@ def _node_states(g: Graph, encoder: TreeEncoder, probe: Data) -> str:
         if isinstance(layer, Bidirectional):
             x, h = h, up_and_down(layer, h)
             for _ in range(layer.rounds - 1) if isinstance(layer, Rounds) else ():
-                h = up_and_down(layer, g("Add", x, g("MatMul", h, layer.get_parameter("W.weight").t())))
+                h = up_and_down(
+                    layer, g("Add", x, g("MatMul", h, layer.get_parameter("W.weight").t()))
+                )
         else:
             h = run(layer, h)
     return h

@@ -48,7 +48,9 @@ class ClassTask(Task):
     def __init__(self, encoder: Encoder, **head: Any) -> None:
         super().__init__(encoder, **head)
         self.labels: list[str] = head["labels"]
-        weights = label_weights(self.labels, head.get("class_weights"), head.get("label_counts", {}))
+        weights = label_weights(
+            self.labels, head.get("class_weights"), head.get("label_counts", {})
+        )
         self.register_buffer("weights", weights, persistent=False)
 
     @staticmethod

@@ -51,6 +51,8 @@ def verdict(results: Results) -> str:
         text += (
             " With one seed the intervals leave out the luck of training, so rely on none of this."
         )
+    if folds := results.get("folds"):
+        text += f" The test scores are cross-validated, with {folds} folds."
     if always := results.get("always"):
         score = always["macro_f1" if metric == "macro_f1" else "accuracy"]
         text += f" Always giving the label {always['label']!r} scores {score:.3f}."

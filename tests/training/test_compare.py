@@ -12,7 +12,7 @@ from gtree.graph import from_heads
 from gtree.tasks import Classifier
 from gtree.training import Settings
 from gtree.training.comparison import run
-from gtree.training.comparison.splits import fixed_splits, guess_task, overlap
+from gtree.training.comparison.splits import fixed_splits, folded_splits, guess_task, overlap
 from gtree.training.comparison.summary import bootstrap, margin
 from gtree.viz.report import verdict
 
@@ -149,3 +149,12 @@ def test_a_stored_comparison_is_not_trained_again(tmp_path, monkeypatch):
     sizes = {"seeds": 1, "epochs": 1, "hidden": 2, "word_size": 2, "progress": False}
     results = gtree.compare(graphs, out=out, models=["bag", "child-sum"], **sizes)
     assert results["models"] == stored["models"]
+
+
+def test_folds_share_out_the_labels_and_keep_repeats_together(examples):
+    folds = folded_splits(Classifier, examples + examples[:30], Settings(), 4)
+    assert sum(len(fold["test"]) for fold in folds) == len(examples) + 30
+    for fold in folds:
+        assert sum(map(len, fold.values())) == len(examples) + 30
+        assert overlap(fold["train"] + fold["dev"], fold["test"]) == 0
+        assert {data.label for data in fold["test"]} == {data.label for data in examples}

@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 
 from gtree.graph.pairs import split_pair
 from gtree.io.formats import Format, Numbered, Reading
+from gtree.io.graphs.fields import as_numbers
 from gtree.io.graphs.files import (
     Attributed,
     graphs_with_targets,
@@ -19,14 +20,12 @@ from gtree.io.graphs.files import (
     target_names,
 )
 from gtree.io.graphs.inference import infer_schema
+from gtree.io.lists import as_cell, items_of
 from gtree.io.shards import Shards, holds_shards
 from gtree.io.tables.records import JSON_SUFFIXES, json_objects
 from gtree.io.targets import with_node_scores, with_targets
-from gtree.io.lists import as_cell, items_of
-from gtree.io.graphs.fields import as_numbers
 from gtree.support.files import InputError, PathLike, as_file, first_lines, report, suffix_of
 from gtree.support.progress import note, quietly
-
 
 _GRAPHS_SEEN = 20
 

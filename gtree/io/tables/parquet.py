@@ -25,7 +25,10 @@ def parquet_rows(wanted: Wanted) -> Rows:
                 raise wanted.no_header([",".join(header)])
             names = [header[place] for place in places.values()]
             batches = table.iter_batches(columns=list(dict.fromkeys(names)))
-            columns = ([_cells(wanted, batch, *c) for c in zip(places, names, strict=True)] for batch in batches)
+            columns = (
+                [_cells(wanted, batch, *c) for c in zip(places, names, strict=True)]
+                for batch in batches
+            )
             rows = (row for part in columns for row in zip(*part, strict=True))
             for number, row in enumerate(rows, 1):
                 is_blank = not "".join(row).strip() and len(header) == len(names)

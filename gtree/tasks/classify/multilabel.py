@@ -96,7 +96,9 @@ class MultiLabelClassifier(Task):
 
     def loss(self, outputs: Outputs) -> Tensor:
         logits, y = outputs["logits"], outputs["y"][:, :-1]
-        each = binary_cross_entropy_with_logits(logits, y, pos_weight=self.weights, reduction="none")
+        each = binary_cross_entropy_with_logits(
+            logits, y, pos_weight=self.weights, reduction="none"
+        )
         return each.sum(1).mean()
 
     def counts(self, outputs: Outputs) -> Tensor:

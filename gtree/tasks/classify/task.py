@@ -113,7 +113,9 @@ class Classifier(ClassTask):
         if names is None and not settings.get("verbatim_labels"):
             if cls is Classifier and (form := list_form(at_roots[0])) is not None:
                 if below:
-                    note("the labels of phrases are not used, since the texts have lists of labels.")
+                    note(
+                        "the labels of phrases are not used, since the texts have lists of labels."
+                    )
                 return plan_label_sets(at_roots, form, settings)
             refuse_scores(at_roots[0])
         if names is None:

@@ -1,8 +1,8 @@
 """The model that labels marked spans, with its scores and answers."""
 
 import copy
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -48,10 +48,9 @@ class SpanClassifier(Classifier):
     options = ClassOptions
     defaults = _DEFAULTS
     targets = ("y",)
-    measures: ClassVar[Mapping[str, Measure]] = {
-        **ClassTask.measures,
-        "accuracy": Measure(ClassTask.example_scores, Task.weighted_score),
-    }
+    measures = MappingProxyType(
+        {**ClassTask.measures, "accuracy": Measure(ClassTask.example_scores, Task.weighted_score)}
+    )
     encoder_type = SpanEncoder
     encoder: SpanEncoder
 
@@ -129,6 +128,9 @@ class SpanClassifier(Classifier):
         reach = max(0.05, *map(abs, falls))
         caption = f"Prediction: {label} ({top:.2f}). Colours: how far that falls without a word."
         return Explanation(graph, falls, caption=caption, scale=[-reach, reach])
+
+    def _to_embed(self, inputs: Any) -> list[Data]:
+        return self._parsed(as_inputs(inputs))[1]
 
     def _parsed(self, inputs: list[Any]) -> tuple[list[Any], list[Data]]:
         """Each input as a marked text or a graph, and as a graph."""

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median, mode
@@ -24,12 +24,19 @@ from gtree.support.progress import announce, quietly
 from gtree.tasks import Task, TreeEncoder, task_named
 from gtree.tasks.base import Measure, join_outputs, tokens
 from gtree.tasks.metrics import by_class
+from gtree.tasks.scored import ScoredTask
 from gtree.tasks.types import Layer, Setting, Transforms
 from gtree.training.build import build_encoder, plan_head, with_data_defaults
 from gtree.training.comparison.agreement import tree_agreement
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
-from gtree.training.comparison.splits import digest, fixed_splits, guess_task, overlap
-from gtree.training.comparison.summary import Runs, summarize
+from gtree.training.comparison.splits import (
+    digest,
+    fixed_splits,
+    folded_splits,
+    guess_task,
+    overlap,
+)
+from gtree.training.comparison.summary import Runs, join_folds, summarize
 from gtree.training.data import Source
 from gtree.training.judging import one_label_scores
 from gtree.training.notes import announce_schema, note_unused
@@ -56,6 +63,7 @@ def compare(
     out: PathLike | None = None,
     models: Sequence[Layer] | None = None,
     seeds: int = 3,
+    folds: int | None = None,
     examples: int = 3,
     overwrite: bool = False,
     progress: bool = True,
@@ -81,6 +89,9 @@ def compare(
             factories. One must be a baseline without trees, such as ``bilstm`` or a class with
             ``reads_tree = False``.
         seeds: How many runs each model gets.
+        folds: Cross-validate, for data that is too small for one split. All splits of ``data`` are
+            pooled and divided into this many folds. Each run trains once for each fold, and is
+            scored on all examples, each by the model that did not see it.
         examples: The report draws this many sentences that only the best tree model gets right, and
             as many that only the best baseline does.
         overwrite: Replace a report of other data or settings in ``out``.
@@ -106,6 +117,8 @@ def compare(
         raise ValueError(f"A comparison takes no '{fixed[0]}'.")
     if seeds < 1 or examples < 0:
         raise ValueError(f"Give 1 or more seeds and 0 or more examples, got {seeds}, {examples}.")
+    if folds is not None and (folds < 2 or dev is not None or test is not None):
+        raise ValueError("Cross-validation needs 2 or more folds, and takes no dev or test data.")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ValueError("A comparison runs in one process. Start it without a launcher.")
     also = [] if layer is None else layer if isinstance(layer, list | tuple) else [layer]
@@ -119,12 +132,14 @@ def compare(
     chosen = choose_settings(kind, layered(COMPARE_DEFAULTS, settings))
     for entry in asked.values():
         choose_settings(kind, entry | {"layer": "auto"})  # Refuses a readout that it cannot use.
-    metric, measure = _measure(kind, chosen.select)
-    sign = -1 if metric in kind.lower_is_better else 1
     parts = {} if transform is None else {"transform": transform}
     earlier = None if out is None or overwrite else _read(current(out) / "report.json")
     stratified = earlier is None or migrations.is_stratified(earlier)
-    splits = fixed_splits(kind, data, dev, test, chosen, stratified=stratified)
+    if folds is None:
+        by_fold = [fixed_splits(kind, data, dev, test, chosen, stratified=stratified)]
+    else:
+        by_fold = folded_splits(kind, data, chosen, folds)
+    splits = by_fold[0]  # It decides the default settings and the models' sizes.
     chosen = with_data_defaults(kind, splits["train"], chosen, settings, transform)
     shared = {key: value for key, value in asdict(chosen).items() if key not in PER_MODEL}
     reported = {key: value for key, value in shared.items() if value != getattr(type(chosen), key)}
@@ -133,15 +148,30 @@ def compare(
     }
     decisive = {k: value for k, value in reported.items() if k not in READING or k in kind.settings}
 
+    as_before = {k: v for k, v in _as_in_report(earlier).items() if shared.get(k, v) is None}
+    shared, chosen = shared | as_before, replace(chosen, **as_before)
+
     head = plan_head(kind, [splits["train"], splits["dev"]], chosen)
     prepared = {
         s: list(kind.prepare(g, head, chosen.pipeline, chosen.processes)) for s, g in splits.items()
     }
+    tests = [prepared["test"]] + [
+        list(kind.prepare(fold["test"], head, chosen.pipeline, chosen.processes))
+        for fold in by_fold[1:]
+    ]
+    tested = [example for of_fold in tests for example in of_fold]
     encoder: Any = build_encoder(kind, prepared["train"], chosen, **parts)
     given = settings.keys() - _OF_SOME_MODELS
+    untrained = kind.build(encoder, **head)
+    metric, measure = _measure(untrained, chosen.select)
+    sign = -1 if metric in untrained.lower_is_better else 1
+    if isinstance(untrained, ScoredTask) and chosen.select is None:  # Alike in every fold.
+        shared["select"] = reported["select"] = decisive["select"] = metric
+    if folds is not None:
+        decisive["folds"] = folds
     if progress:
-        announce_schema(kind(encoder, **head))
-    note_unused(kind(encoder, **head), prepared["train"][0], chosen, given, [data, dev, test])
+        announce_schema(untrained)
+    note_unused(untrained, prepared["train"][0], chosen, given, [data, dev, test])
     config = encoder.config
     if config.node_features or config.transforms:
         code = [fingerprint(step) for step in as_list(transform) if inspect.isfunction(step)]
@@ -161,7 +191,7 @@ def compare(
         also=also,
         rivals=rivals,
     )
-    del encoder, rivals  # It may be large.
+    del encoder, rivals, untrained  # It may be large.
     hidden = {name: sizer.hidden(e["layer"], e.get("readout")) for name, e in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     with nullcontext() if folder is None else claimed(folder):
@@ -172,18 +202,18 @@ def compare(
                 of_run: dict[str, Any] = entry | {"hidden": hidden[name], "seed": seed}
                 of_run |= blinded(entry, kind, config)
                 described = of_run | {"layer": fingerprint(of_run["layer"])}
-                key = _hash([VERSION, identity, described])
-                file = None if folder is None else folder / "runs" / f"{key}.json"
-                run = _read(file)
-                if run is None:
-                    run = described | _train(
-                        kind, splits, prepared["test"], shared | of_run | parts
-                    )
-                    run["parameters"] = sizer.count(
-                        of_run["layer"], of_run["hidden"], of_run.get("readout")
-                    )
-                    if file is not None:
-                        write_whole(file, json.dumps(run).encode())
+                size = sizer.count(of_run["layer"], of_run["hidden"], of_run.get("readout"))
+                of_folds = []
+                for number, (fold, of_fold) in enumerate(zip(by_fold, tests, strict=True)):
+                    key = _hash([VERSION, identity, described, *([number] if folds else [])])
+                    file = None if folder is None else folder / "runs" / f"{key}.json"
+                    if (run := _read(file)) is None:
+                        run = described | _train(kind, fold, of_fold, shared | of_run | parts)
+                        run["parameters"] = size
+                        if file is not None:
+                            write_whole(file, json.dumps(run).encode())
+                    of_folds.append(run)
+                run = join_folds(of_folds)
                 runs[name].append(run | {"kind": kind_of(name, entry)})
                 if progress:
                     count = f"{sum(map(len, runs.values()))}/{seeds * len(entries)}"
@@ -196,27 +226,34 @@ def compare(
             "data": Path(data).name if isinstance(data, str | os.PathLike) else "these examples",
             "task": kind.name,
             "metric": metric,
-            "examples": {split: len(graphs) for split, graphs in splits.items()},
+            "examples": {split: len(graphs) for split, graphs in splits.items()}
+            | {"test": len(tested)},
+            "folds": folds,
             "overlap": overlap(splits["train"], splits["test"]),
             "seeds": list(range(chosen.seed, chosen.seed + seeds)),
             "settings": reported,
             "stratified": stratified,
             "notation": config.notation,
             "always": next(iter(runs.values()))[0].get("always"),
-        } | summarize(
-            measure, runs, prepared["test"], config.layer, sign=sign, training=prepared["train"]
-        )
+        } | summarize(measure, runs, tested, config.layer, sign=sign, training=prepared["train"])
         if folder is not None:
-            page = report(results, _disagreements(results, runs, prepared["test"], examples))
+            page = report(results, _disagreements(results, runs, tested, examples))
             with replacing_files(folder) as new:
                 (new / "report.json").write_bytes(json.dumps(results, indent=1).encode())
                 (new / "report.html").write_bytes(page.encode())
     return results
 
 
-def _measure(kind: type[Task], select: str | None) -> tuple[str, Measure]:
-    usual = Measure(lambda model, outputs: model.example_scores(outputs), kind.weighted_score)
-    known, metric = {kind.selection: usual, **kind.measures}, select or kind.selection
+def _as_in_report(earlier: dict[str, Any] | None) -> dict[str, Any]:
+    """A report on scores that names no ``select`` has runs on a linear scale, chosen by Pearson."""
+    if earlier is None or earlier.get("metric") != "pearson" or "select" in earlier["settings"]:
+        return {}
+    return {"select": "pearson", "scale": "linear"}
+
+
+def _measure(model: Task, select: str | None) -> tuple[str, Measure]:
+    usual = Measure(type(model).example_scores, model.weighted_score)
+    known, metric = {model.selection: usual, **model.measures}, select or model.selection
     if metric not in known:
         raise ValueError(f"A comparison selects by {' or '.join(known)}; got {metric!r}.")
     return metric, known[metric]
@@ -230,7 +267,7 @@ def _train(
             kind.name, splits["train"], dev=splits["dev"], progress=False, **settings
         )
     outputs = join_outputs([out for _, out in model.run(PackedGraphs(model.encode_all(test)))])
-    metric, measure = _measure(kind, settings["select"])
+    metric, measure = _measure(model, settings["select"])
     run = {
         "dev": model.record["metrics"][f"dev.{metric}"],
         "best_epoch": model.record["best_epoch"],

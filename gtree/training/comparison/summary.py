@@ -23,6 +23,27 @@ _RESAMPLES, _AT_ONCE = 2000, 50
 _GROUPS, _FINE_GROUPS, _FEWEST = 4, 14, 30
 
 
+def join_folds(folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Return one run's record from those of its folds: their test examples, one after another."""
+    if len(folds) == 1:
+        return folds[0]
+    joined = folds[0] | {k: fmean(fold[k] for fold in folds) for k in ("dev", "epoch_seconds")}
+    for key in joined.keys() & {"rows", "answers", "right"}:
+        joined[key] = [row for fold in folds for row in fold[key]]
+    if len(set(map(len, joined["rows"]))) > 1:
+        raise ValueError(
+            "Some folds lack a rare label, so macro-F1 differs. Select another metric."
+        )
+    for key in joined.keys() & {"f1_by_class", "tree_f1"}:
+        each = [fold[key] or {} for fold in folds]
+        names = dict.fromkeys(name for scores in each for name in scores)
+        joined[key] = {name: fmean(s[name] for s in each if name in s) for name in names}
+    if "always" in joined:
+        means = {k: fmean(fold["always"][k] for fold in folds) for k in ("accuracy", "macro_f1")}
+        joined["always"] = joined["always"] | means
+    return joined
+
+
 def summarize(
     task: type[Task] | Measure,
     runs: Runs,
