@@ -71,6 +71,7 @@ nav:
       - docs/layers.md
       - docs/transforms.md
       - docs/model-folders.md
+      - CHANGELOG.md
       - docs/reference/gtree.md
       - docs/reference/nn.md
       - docs/reference/graph.md
