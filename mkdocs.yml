@@ -48,6 +48,7 @@ nav:
       - docs/own-models.md
       - docs/compare.md
       - docs/spans.md
+      - docs/targets.md
       - docs/notations.md
       - docs/formulas.md
       - docs/json.md

@@ -36,6 +36,7 @@ from gtree.nn.relational import (
     Propositions,
     RelationNetwork,
 )
+from gtree.nn.rounds import Rounds
 from gtree.nn.topological import Topological
 from gtree.nn.tree_conv import TreeConv
 from gtree.nn.word_embedding import WordEmbedding
@@ -70,6 +71,7 @@ __all__ = [
     "PretrainedEncoder",
     "Propositions",
     "RelationNetwork",
+    "Rounds",
     "SequenceDecoder",
     "SequenceKernel",
     "StackMachine",
