@@ -183,6 +183,21 @@ def test_attention_over_ordered_children(name):
     assert_fused_and_right(Cell(make, finish=finish, arity=ARITY))
 
 
+def test_attention_needs_no_operation_for_each_column():
+    class Attending(TreeConv):
+        def update(self, inputs, x):
+            heads = inputs.unflatten(2, (2, -1)).transpose(1, 2)
+            attended = F.scaled_dot_product_attention(heads, heads.tanh(), heads.sin())
+            return attended.sum(2).flatten(1) + x
+
+    data, sizes = GRAPHS[0], []
+    for width in (32, 128):
+        layer, x = Attending(width, width, arity=ARITY), torch.ones(data.num_nodes, width)
+        layer(x.requires_grad_(), data.edge_index, data.edge_rank)
+        sizes.append(len(layer._proofs.latest[0].program.inner.builder.values))
+    assert sizes[1] < 1.2 * sizes[0]
+
+
 CONVOLUTIONS = {
     "SAGEConv": lambda: pyg.SAGEConv(D, D, normalize=True),
     "GraphConv": lambda: pyg.GraphConv(D, D, aggr="max"),

@@ -63,7 +63,7 @@ class Builder:
     ) -> Value:
         key = op, rows, size, args, detail.hex() if op == "constant" else detail
         if key not in self._known:
-            if len(self.values) == MAX_VALUES:
+            if len(self.values) == MAX_VALUES and not self.is_deriving:  # Then it is too late.
                 raise Unsupported(f"needs more than {MAX_VALUES:,} operations")
             first = self.values[-1].first + self.values[-1].size if self.values else 0
             self._known[key] = Value(op, rows, size, args, detail, first)

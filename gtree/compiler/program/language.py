@@ -39,7 +39,7 @@ ELEMENTWISE = (
 PRODUCTS = "product", "chosen_product"
 
 MAX_VALUES = 4000
-"""A longer cell is left to ``propagate``. An LSTM has about 60 values, with its backward pass."""
+"""A longer forward pass is left to ``propagate``. An LSTM's has about 25 values."""
 
 
 class Unsupported(Exception):

@@ -6,6 +6,8 @@ import numpy as np
 
 from gtree.graph.levels import Ints
 
+_FEW_BREAKS = 8
+
 
 def distinct(rows: Ints) -> tuple[Ints, Ints]:
     """The different rows of a matrix, in order of first appearance, and each row's place there."""
@@ -19,9 +21,15 @@ def sorted_tuples(columns: Ints, owners: Ints) -> tuple[Ints, Ints]:
 
     Tuples of the same values come together, in the order of the operand that varies most. So a
     transposed or a broadcast operation is computed in the order of memory, and only once.
+    Where each operand repeats along another axis, as in attention, another order may give far
+    longer runs: that of the operand that varies least, or that of the operands' distances.
     """
-    variety = [len(np.unique(operand)) for operand in columns]
-    order = np.lexsort([*columns[np.argsort(variety, kind="stable")], *owners])
+    *others, most = columns[np.argsort([len(np.unique(one)) for one in columns], kind="stable")]
+    order = np.lexsort([*others, most, *owners])
+    if others and (breaks := _breaks(columns[:, order])) > _FEW_BREAKS:
+        orders = (np.lexsort([most, *keys, *owners]) for keys in (others, others - most))
+        best = min(orders, key=lambda order: _breaks(columns[:, order]))
+        order = best if 2 * _breaks(columns[:, best]) < breaks else order
     is_new = np.r_[True, np.diff(columns[:, order]).any(0)]
     place = np.empty_like(order)
     place[order] = is_new.cumsum() - 1
@@ -39,6 +47,12 @@ def pieces(columns: Ints, owners: Ints, *, grouped: bool = True) -> Iterator[tup
             groups = _repeats(columns[:, start:end], width) if grouped else 1
             yield int(start), groups, width
             start += groups * width
+
+
+def _breaks(columns: Ints) -> int:
+    """How often some operand jumps, and so ends a run."""
+    steps = np.diff(columns)
+    return int(((steps < 0) | (steps > 1)).any(0).sum())
 
 
 def _leading(fits: np.ndarray) -> int:
