@@ -1,11 +1,13 @@
 """Allocates what the generated kernels read and write, and launches them."""
 
+import math
 import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, reduce
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ from gtree.compiler.executors.triton.kernels import IS_INTERPRETED, OPTIONS, as_
 from gtree.compiler.executors.triton.memory import Buffer
 from gtree.compiler.executors.triton.render import SPREAD, SUM, WALK, Rendered
 from gtree.compiler.executors.triton.tiles import TILE, deal
+from gtree.graph import Schedule
 from gtree.graph.transfer import to_device
 
 _ROWS_OF_A_PART = 1024
@@ -59,6 +62,39 @@ def launch(kernel: Rendered, grid: tuple[int, ...], arguments: list[Any]) -> Non
     as_kernel(kernel.text)[grid](*arguments, **OPTIONS)
 
 
+class _Launch(NamedTuple):
+    step: int
+    first_walk: int
+    grid: tuple[int, ...]
+
+
+class _Graph(NamedTuple):
+    """A schedule as the kernels read it, and the launches that cover its nodes."""
+
+    table: Tensor
+    counts: dict[str, int]
+    spread: _Launch
+    walks: list[_Launch]
+
+
+_graphs: "WeakKeyDictionary[Schedule, _Graph]" = WeakKeyDictionary()
+"""So that layers which share a schedule also share its tiles."""
+
+
+def _send(schedule: Schedule, device: torch.device) -> _Graph:
+    """All arrays go to the device in one copy."""
+    tiles, starts, launches = deal(schedule.plan, _programs(device))
+    leaves, nodes = schedule.num_leaves, schedule.num_nodes
+    sizes = leaves, nodes, schedule.num_edges, len(starts) - 1
+    arrays = (getattr(schedule.plan, name) for name in render.ARRAYS)
+    return _Graph(
+        to_device([np.array(sizes), *arrays, starts, tiles.ravel()], device),
+        dict(zip(render.COUNTS, sizes, strict=True)) | {"0": 0, "1": 1},
+        _Launch(SPREAD, 0, (math.ceil(leaves / TILE) + math.ceil((nodes - leaves) / TILE),)),
+        [_Launch(WALK, first, (end - first,)) for first, end in launches],
+    )
+
+
 class TritonEngine:
     """The kernels compute in float32, whatever the call's type.
 
@@ -68,15 +104,9 @@ class TritonEngine:
 
     def __init__(self, job: Job, products: torch.dtype) -> None:
         self.job, self.precision, self.device = job, precision_of(products), job.like.device
-        schedule, plan = job.schedule, job.schedule.plan
-        self.walks = walks = deal(plan, _programs(self.device))
-        sizes = schedule.num_leaves, schedule.num_nodes, schedule.num_edges, len(walks.starts) - 1
-        self.counts = dict(zip(render.COUNTS, sizes, strict=True)) | {"0": 0, "1": 1}
-        arrays = (getattr(plan, name) for name in render.ARRAYS)
-        parts = [np.array(sizes), *arrays, walks.starts, walks.tiles.ravel()]
-        self.graph = to_device(parts, self.device)
-        inner = schedule.num_nodes - schedule.num_leaves
-        self.spread = SPREAD, 0, (-(-schedule.num_leaves // TILE) - (-inner // TILE),)
+        if job.schedule not in _graphs:
+            _graphs[job.schedule] = _send(job.schedule, self.device)
+        self.graph, self.counts, self.spread, self.walks = _graphs[job.schedule]
 
     def forward(self, like: Tensor, sources: Any, training: bool) -> tuple[Tensors, Tensors]:
         job = self.job
@@ -85,8 +115,7 @@ class TritonEngine:
         given = {"saved": self._new(kernel.saved), "work": self._new(kernel.work)}
         if ("ids_fit",) in kernel.arguments:
             given["ids_fit"] = torch.ones(1, dtype=torch.float32, device=self.device)
-        walks = [(WALK, first, (end - first,)) for first, end in self.walks.launches]
-        self._launch(kernel, [self.spread, *walks], source=sources, output=outputs, **given)
+        self._launch(kernel, [self.spread, *self.walks], source=sources, output=outputs, **given)
         if "ids_fit" in given:
             private_torch.assert_on_device(
                 given["ids_fit"], "A tree layer got an id outside its table, or outside its slots."
@@ -103,10 +132,9 @@ class TritonEngine:
         parts = min(rows // _ROWS_OF_A_PART, 2 * _programs(self.device) // (blocks or 1))
         sums = self._empty(max(parts, 1), sum(sizes.values()))
         work, grads = self._new(kernel.work), self._new(kernel.grads, torch.zeros)
-        walks = [(WALK, first, (end - first,)) for first, end in self.walks.launches[::-1]]
         self._launch(
             kernel,
-            [*walks, self.spread, (SUM, 0, (blocks, len(sums)))],
+            [*self.walks[::-1], self.spread, _Launch(SUM, 0, (blocks, len(sums)))],
             # A hook on saved tensors may hand them back in another layout.
             source=[source.contiguous() for source in sources],
             saved=saved[0].contiguous(),
@@ -163,10 +191,7 @@ class TritonEngine:
         pieces = tensor.split_with_sizes(buffer.sizes(self.counts))
         return dict(zip(buffer.matrices, pieces, strict=True))
 
-    def _launch(
-        self, kernel: Rendered, steps: list[tuple[int, int, tuple[int, ...]]], **given: Any
-    ) -> None:
-        """``steps`` has the step, the first walk and the grid of each launch."""
+    def _launch(self, kernel: Rendered, launches: list[_Launch], **given: Any) -> None:
         job = self.job
         given |= {"graph": self.graph, "step": 0, "first_walk": 0}
         given |= {"mask": job.masks, "number": job.numbers}
@@ -183,7 +208,7 @@ class TritonEngine:
                 context.enter_context(interpreting())
             else:
                 context.enter_context(torch.cuda.device(self.device))
-            for step, first_walk, grid in steps:
+            for step, first_walk, grid in launches:
                 arguments[places[0]], arguments[places[1]] = step, first_walk
                 if grid[0]:
                     launch(kernel, grid, arguments)

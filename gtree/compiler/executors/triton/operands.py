@@ -30,9 +30,7 @@ class Columns(NamedTuple):
 
 
 class Operands:
-    """Args:
-    reports: Whether an id that is out of range is reported. It is masked either way.
-    """
+    """An id that is out of range is masked. With ``reports``, it also clears a flag."""
 
     def __init__(self, program: Program, text: Text, buffers: list[Buffer], reports: bool) -> None:
         self.program, self.text, self.buffers, self.reports = program, text, buffers, reports

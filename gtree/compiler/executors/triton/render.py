@@ -1,15 +1,12 @@
 """Renders a program as the text of two Triton kernels.
 
-A kernel has a branch for each *step*, and a call launches it once for each:
+A kernel has a branch for each *step*, and a call launches it for each in turn.
 
-=========  ================================================  ==================================
-Step       Forward                                           Backward
-=========  ================================================  ==================================
-``SPREAD``  The leaves, and what ``cut`` hoists out of the    The leaves, and what no child
-           loop. Each program has one tile.                  waits for. It comes after the walks.
-``WALK``   Each program walks its tiles from the leaves up.  The same, from the roots down.
-``SUM``                                                      The gradients of the weights.
-=========  ================================================  ==================================
+- ``SPREAD`` gives each program one tile. Forward, it comes first, and computes the leaves and what
+  ``cut`` hoists out of the loop. Backward, it follows the walks, with the leaves and all that no
+  child waits for.
+- In ``WALK``, each program walks its tiles: forward from the leaves up, backward the other way.
+- ``SUM`` ends the backward pass, with the gradients of the weights.
 
 No element of memory is written twice, so nothing is added atomically.
 """
@@ -45,11 +42,13 @@ ARRAYS = {
 
 
 class Rendered(NamedTuple):
-    """Attributes:
-    arguments: For each argument of the kernel, what it is: ``("source", 2)``, ``("work",)``.
-    saved: What the forward pass keeps for the backward pass.
-    work: What one pass needs while it runs.
-    grads: The gradients of the sources that have rows. They start as zeros.
+    """A kernel's text, and what its caller must pass.
+
+    Attributes:
+        arguments: What each argument is, such as ``("source", 2)`` or ``("work",)``.
+        saved: What the forward pass keeps for the backward pass.
+        work: What one pass needs while it runs.
+        grads: The gradients of the sources that have rows. They start as zeros.
     """
 
     text: str
