@@ -28,7 +28,7 @@ from gtree import Schedule
 from gtree.nn import TreeGRU
 
 SIZE = 64
-CIRCUITS = "mem_ctrl", "multiplier", "div", "hyp"
+CIRCUITS = "mem_ctrl", "div", "hyp"
 DEEPEST = {"`propagate`": 5000, "DGL": 300}
 """The most levels on which each is run. DGL copies all states at each level."""
 

@@ -142,6 +142,6 @@ def full(number: str, rows: int = 1, columns: int = 1) -> str:
     return f"tl.full(({rows}, {columns}), {number}, tl.float32)"
 
 
-def power_of_two(size: int, least: int = 1, most: int = 128) -> int:
-    """The side of a block for so many elements."""
+def power_of_two(size: int, least: int = 1, most: int = 64) -> int:
+    """The side of a block for so many elements. With sides of 128, registers spill."""
     return min(max(1 << (size - 1).bit_length(), least), most)

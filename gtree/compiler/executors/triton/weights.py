@@ -15,8 +15,6 @@ from gtree.compiler.executors.triton.operations import DEPTH, dot, stored_shape
 from gtree.compiler.program.language import Outer, Rows, Source, Store
 from gtree.compiler.program.program import Backward
 
-_SIDE = 64
-
 
 class Sums:
     """The gradients lie end to end, in a row of the argument ``sums`` for each part.
@@ -72,7 +70,7 @@ class Sums:
 
     def _vector(self, source: Source, out: str) -> None:
         text, operands, size = self._text, self._operands, self.sizes[source]
-        width = power_of_two(size, 1, _SIDE)
+        width = power_of_two(size)
         with self._programs(math.ceil(size / width)) as block:
             c = text.let(f"{block} * {width} + tl.arange(0, {width})[None, :]", "c")
             total = text.variable(full("0.0", DEPTH, width), "total")
@@ -87,7 +85,7 @@ class Sums:
         """The source is one matrix, or a table of matrices of which each row has chosen one."""
         let, outers = self._text.let, self._outers[source]
         shape = rows, columns = stored_shape(outers[0][1].block)
-        height, width = (power_of_two(side, 16, _SIDE) for side in shape)
+        height, width = (power_of_two(side, 16) for side in shape)
         down, across = math.ceil(rows / height), math.ceil(columns / width)
         with self._programs(self.sizes[source] // (rows * columns) * down * across) as block:
             matrix = let(f"({block} // {down * across}).to(tl.int64)", "matrix")
