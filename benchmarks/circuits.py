@@ -102,7 +102,9 @@ def report(name: str, data: Data, device: str, rounds: int) -> None:
         runs["DGL"] = layer, in_dgl(layer, data)
     x, dh = (torch.randn(data.num_nodes, SIZE, device=device) for _ in range(2))
     x.requires_grad_()
-    steps: dict[str, list[Any]] = {key: [partial(step, *own, x, dh)] for key, own in runs.items()}
+    steps: dict[str, list[Any]] = {
+        key: [partial(step, own, run, x, dh)] for key, (own, run) in runs.items()
+    }
     check_agreement(steps)
     times = milliseconds(steps, rounds)
     cells = [f"`{name}`", f"{data.num_nodes:,}", f"{levels:,}", f"{times['gtree'] / 1000:.2f}"]

@@ -23,7 +23,7 @@ def trees():
 
 
 RUNS = {  # For each task: its data or the name of a sample, its settings, and inputs to predict.
-    "classify": ("phrases.txt", SMALL, [SENTENCE]),
+    "classify": ("phrases.txt", SMALL, trees()[:1]),
     "regress": (lambda: [t.update({"y": i / 2}) for i, t in enumerate(trees())], SMALL, None),
     "relate": ("pairs.tsv", SMALL, [PAIR]),
     "entail": ("entailment.tsv", SMALL, [PAIR]),
@@ -40,10 +40,12 @@ RUNS = {  # For each task: its data or the name of a sample, its settings, and i
 
 
 @pytest.mark.parametrize("task", TASKS.references)
-def test_a_task_trains_and_predicts(task, nlp, samples, tmp_path, card):
+def test_a_task_trains_and_predicts(task, samples, tmp_path, card, request):
     source, settings, inputs = RUNS[task]
     data = source() if callable(source) else samples / source
     inputs = inputs or data[:1]
+    if isinstance(inputs, list) and isinstance(inputs[0], str | tuple):
+        request.getfixturevalue("nlp")
     model = gtree.train(task, data, dev=data, out=tmp_path, **settings)
     assert {weight.device for weight in model.parameters()} == {card}
     assert len(answers := model.predict(inputs)) == 1

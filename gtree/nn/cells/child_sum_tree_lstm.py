@@ -14,7 +14,7 @@ from gtree.nn.fusion import built_in
 
 
 @built_in
-class ChildSumTreeLSTM(TypedEdges, TreeLSTMBase):
+class ChildSumTreeLSTM(TypedEdges, TreeLSTMBase):  # type: ignore[misc]
     """The Child-Sum Tree-LSTM of Tai, Socher and Manning (2015), for any number of children.
 
     For a node with input x and children k::

@@ -195,7 +195,7 @@ class TritonEngine:
         job = self.job
         given |= {"graph": self.graph, "step": 0, "first_walk": 0}
         given |= {"mask": job.masks, "number": job.numbers}
-        arguments = []
+        arguments: list[Any] = []
         for kind, *details in kernel.arguments:
             if kind == "ids":
                 arguments.append(job.ids(details[0], details[0].rows).contiguous())

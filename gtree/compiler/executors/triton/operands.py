@@ -17,7 +17,7 @@ class At(NamedTuple):
 
     stage: int
     rows: Rows
-    index: str
+    numbers: str
     """The position of each node, or the number of each sorted edge."""
     exists: str
 
@@ -25,7 +25,7 @@ class At(NamedTuple):
 class Columns(NamedTuple):
     """The names of two variables, of shape ``[1, columns]`` or ``[rows, columns]``."""
 
-    index: str
+    numbers: str
     exists: str
 
 
@@ -37,7 +37,7 @@ class Operands:
 
     def read(self, ref: Ref, at: At, columns: Columns) -> str:
         """``[rows, columns]`` of float32, which is zero where a row or a column does not exist."""
-        let, value, c = self.text.let, ref.value, columns.index
+        let, value, c = self.text.let, ref.value, columns.numbers
         if value.op in ("constant", "number"):
             return let(f"tl.where({self.mask(at, columns)}, {self._number(value)}, 0.0)")
         row, at = self.row(value, at)
@@ -98,11 +98,11 @@ class Operands:
         if access == "edge":
             return self.look_up("edge_order", at)
         position = self.look_up("child", at) if access == "child" else self._index(Rows.NODE, at)
-        return self.look_up("order", at._replace(index=position))
+        return self.look_up("order", at._replace(numbers=position))
 
     def look_up(self, array: str, at: At) -> str:
         """The entries of one of the schedule's arrays."""
-        return self.text.let(f"tl.load({array} + {at.index}, {at.exists}, 0)", "index")
+        return self.text.let(f"tl.load({array} + {at.numbers}, {at.exists}, 0)", "index")
 
     def chosen(self, source: Source, at: At) -> tuple[str, At]:
         """The row that each id chooses from a table, and the rows whose id is in range."""
@@ -125,7 +125,7 @@ class Operands:
 
     def _index(self, rows: Rows, at: At) -> str:
         """An edge sees its parent's row of a value of the nodes."""
-        return at.index if rows == at.rows else self.look_up("parent", at)
+        return at.numbers if rows == at.rows else self.look_up("parent", at)
 
     def _number(self, value: Value) -> str:
         if value.op == "number":

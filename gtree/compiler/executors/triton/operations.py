@@ -83,7 +83,7 @@ class Patch:
         return self.registers.get(ref.value) or self.operands.read(ref, self.at, self.columns)
 
     def store(self, row: str, variable: str, start: int = 0) -> None:
-        column = f"({self.columns.index} + {start})" if start else self.columns.index
+        column = f"({self.columns.numbers} + {start})" if start else self.columns.numbers
         mask = self.operands.mask(self.at, self.columns)
         self.text.line(f"tl.store({row} + {column}, {variable}, {mask})")
 
@@ -101,7 +101,7 @@ class Patch:
         with self.text.loop(0, block.depth, step) as k:
             across = operands.columns(f"{k} + tl.arange(0, {step})[None, :]", block.depth)
             down = operands.columns(f"{k} + tl.arange(0, {step})[:, None]", block.depth)
-            place = _place(block, down.index, self.columns.index)
+            place = _place(block, down.numbers, self.columns.numbers)
             mask = f"{down.exists} & {self.columns.exists}"
             weight = self.text.let(
                 f"tl.load({operands.tensor(block.source)} + {place}, {mask}, 0).to(tl.float32)"
@@ -151,7 +151,7 @@ class Patch:
         with text.loop(0, length, step) as first:
             k = self.operands.columns(f"{first} + {lanes} % {step}", length)
             exists = text.let(f"{column.exists} & {k.exists}", "inside")
-            self._combine(how, total, text.let(term(column.index, k.index, exists)), exists)
+            self._combine(how, total, text.let(term(column.numbers, k.numbers, exists)), exists)
         if step == 1:
             return total
         parts = text.let(f"tl.reshape({total}, ({TILE}, {self.width}, {step}))")
@@ -197,17 +197,17 @@ class Patch:
         return f"tl.where({self._degree('in_start')[1]} > 0, {total}, 0.0)"
 
     def _slots(self, value: Value) -> str:
-        let, (ref,), c, total = self.text.let, value.args, self.columns.index, self._zeros()
+        let, (ref,), c, total = self.text.let, value.args, self.columns.numbers, self._zeros()
         slot, element = let(f"{c} // {ref.size}", "c"), let(f"{c} % {ref.size}", "c")
         with self._each_edge("in_start") as edge:
-            chosen, edge = self.operands.checked(*value.detail, edge)
+            chosen, edge = self.operands.checked(value.detail.ids, value.detail.arity, edge)
             columns = Columns(element, let(f"{chosen} == {slot}", "inside"))
             self.text.line(f"{total} += {self.operands.read(ref, edge, columns)}")
         return total
 
     def _pick(self, value: Value) -> str:
-        chosen, at = self.operands.checked(*value.detail, self.at)
-        place = self.text.let(f"{chosen} * {value.size} + {self.columns.index}", "c")
+        chosen, at = self.operands.checked(value.detail.ids, value.detail.arity, self.at)
+        place = self.text.let(f"{chosen} * {value.size} + {self.columns.numbers}", "c")
         return self.operands.read(value.args[0], at, Columns(place, self.columns.exists))
 
     def _join(self, value: Value) -> str:
@@ -215,7 +215,7 @@ class Patch:
             return self.read(value.args[0])
         starts, joined = accumulate((ref.size for ref in value.args), initial=0), ""
         for ref, start in zip(value.args, starts, strict=False):
-            columns = self.operands.columns(self.columns.index, ref.size, start)
+            columns = self.operands.columns(self.columns.numbers, ref.size, start)
             part = self.operands.read(ref, self.at, columns)
             joined = (
                 self.text.let(f"tl.where({columns.exists}, {part}, {joined})") if start else part
@@ -228,15 +228,13 @@ class Patch:
         row = f"{operands.in_callers_order('node', self.at)} * {value.size}"
         is_given = f"({self.text.argument('is_given', state)} != 0)"
         mask = f"{operands.mask(self.at, columns)} & {is_given}"
-        given = (
-            f"tl.load({self.text.argument('upstream', state)} + {row} + {columns.index}, {mask}, 0)"
-        )
+        given = f"tl.load({self.text.argument('upstream', state)} + {row} + {columns.numbers}, {mask}, 0)"
         total = self.text.variable(f"{given}.to(tl.float32)", "total")
         if any(("to_child", state) in buffer for buffer in operands.buffers):
             with self._each_edge("out_start") as entry:
                 row = operands.in_buffer(("to_child", state), operands.look_up("out_edge", entry))
                 mask = operands.mask(entry, columns)
-                self.text.line(f"{total} += tl.load({row} + {columns.index}, {mask}, 0)")
+                self.text.line(f"{total} += tl.load({row} + {columns.numbers}, {mask}, 0)")
         return total
 
 

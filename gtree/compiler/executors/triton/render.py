@@ -212,7 +212,7 @@ class _Kernel:
                     continue
                 variable = patch.compute(value)
                 if value in self.work or value in self.saved:
-                    patch.store(self.operands.in_buffer(value, at.index), variable)
+                    patch.store(self.operands.in_buffer(value, at.numbers), variable)
 
     def _targets(self, target: int | Source, at: At) -> list[str]:
         """A pointer to each row that a store writes."""
@@ -220,11 +220,11 @@ class _Kernel:
         key: Hashable = "to_add", at.stage, target
         if isinstance(target, Source):
             if key in self.work:
-                return [operands.in_buffer(key, at.index)]
+                return [operands.in_buffer(key, at.numbers)]
             return [operands.in_buffer(target, operands.in_callers_order(target.access, at))]
         if not self.is_forward:
-            return [operands.in_buffer(("to_child", target), at.index)]
+            return [operands.in_buffer(("to_child", target), at.numbers)]
         # The caller may change its copy in place, and the backward pass reads the other.
         place = f"{operands.in_callers_order('node', at)} * {self.program.sizes[target]}"
         output = self.text.let(f"{self.text.argument('output', target)} + {place}", "row")
-        return [operands.in_buffer(("state", target), at.index), output]
+        return [operands.in_buffer(("state", target), at.numbers), output]
