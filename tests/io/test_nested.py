@@ -141,6 +141,13 @@ def test_labels_of_nodes_are_no_inputs(write):
     assert "label" not in tree.fields
 
 
+def test_a_vector_on_a_node_makes_no_children(write):
+    record = {"op": "not", "args": [{"op": "x", "y": [0.5, 2.0]}]}
+    (tree,) = examples(write("a.jsonl", lines([record])), "regress")
+    assert tree.node_y[1].tolist() == [0.5, 2.0]
+    assert tree.num_nodes == gtree.from_json(record).num_nodes == 2
+
+
 def test_faults_have_their_lines(write):
     sound = json.dumps({"label": "x", "a": {"b": 1}})
     path = write("a.jsonl", f'{sound}\n{sound[:-1]}\n{{"a": {{}}}}\n{"[" * 5000}\n{sound}\n')

@@ -99,6 +99,7 @@ class NestedFiles(_Trees):
         self, path: PathLike, reading: Reading, node_targets: Sequence[str] = ()
     ) -> Attributed:
         wanted = target_names(path, "score" if reading.task == "regress" else "label")
+        of_nodes = _node_target(path, node_targets) if node_targets else None
         for line, record in json_objects(path, reading.faults):
             whole = whole_fields(record, wanted[0])
             attributes = {key: record[key] for key in whole if not is_nested(record[key])}
@@ -106,8 +107,8 @@ class NestedFiles(_Trees):
             targets = [usable[name.casefold()] for name in wanted if name.casefold() in usable][:1]
             try:
                 data = (
-                    _with_node_labels(record, node_targets)
-                    if node_targets
+                    _with_node_labels(record, of_nodes)
+                    if of_nodes
                     else record_graph(record, targets, whole)
                 )
             except ValueError as error:
@@ -124,13 +125,21 @@ def _has_children(path: PathLike, record: dict[str, Any]) -> bool:
     )
 
 
-def _with_node_labels(record: dict[str, Any], names: Sequence[str]) -> Data:
-    tree = record_tree(record)
+def _node_target(path: PathLike, names: Sequence[str]) -> str:
+    """The first of these fields that a node of the first records has."""
+    for name in names:
+        trees = (record_tree(record, everywhere=name) for record in first_records(path))
+        if any(name in row for tree in trees for row in tree.fields.nodes):
+            return name
+    cause = f"no node has a label in '{names[0]}'. Name another with --label-column."
+    raise InputError(path, None, cause)
+
+
+def _with_node_labels(record: dict[str, Any], name: str) -> Data:
+    tree = record_tree(record, whole_fields(record, None), name)
     rows = tree.fields.nodes
-    name = next((name for name in names if any(name in row for row in rows)), None)
     tree.fields.nodes = [{k: v for k, v in row.items() if k != name} for row in rows]
-    labels = [as_string(row.get(name or "")) for row in rows]
-    return tree.graph(JSON).update({"node_labels": labels})
+    return tree.graph(JSON).update({"node_labels": [as_string(row.get(name)) for row in rows]})
 
 
 class PlanFiles(_Trees):

@@ -48,16 +48,17 @@ class Tree:
         return self.fields.attach(data, ["edge_rank", "words", "tags", "relations", "notation"])
 
 
-def record_tree(value: Any, whole: Collection[str] = ()) -> Tree:
+def record_tree(value: Any, whole: Collection[str] = (), everywhere: str = "y") -> Tree:
     """Make a node of each object, and of each member of a list.
 
     ``whole`` names top-level fields that stay fields even if they hold a list, such as the labels.
+    The field ``everywhere`` does so in every node.
     """
     tree = Tree()
     waiting = [("", value, -1, 0)]
     while waiting:
         key, value, parent, rank = waiting.pop()
-        row, children = _parts(key, value, whole if parent < 0 else ())
+        row, children = _parts(key, value, (*whole, everywhere) if parent < 0 else [everywhere])
         if parent < 0:  # The record's own id names the example.
             row = {name: member for name, member in row.items() if name.lower() != "id"}
         node = tree.add(row, key, parent, rank)
@@ -72,7 +73,7 @@ def _parts(key: str, value: Any, whole: Collection[str]) -> tuple[dict[str, Any]
     row, children = dict[str, Any](), list[_Child]()
     members = _sorted(value) if isinstance(value, Mapping) else [(key or "value", value)]
     for name, member in members:
-        if name in whole and not is_nested(member):
+        if name in whole and isinstance(member, list | tuple) and not is_nested(member):
             row[name] = member
         elif isinstance(member, list | tuple | Mapping):
             children += ((name, child) for child in _members(member))
