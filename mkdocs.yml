@@ -39,6 +39,7 @@ nav:
   - Tutorials:
       - docs/tutorial.md
       - docs/own-cells.md
+      - docs/tutorial-plans.md
       - docs/tutorial-clauses.md
       - docs/from-dgl.md
   - How to:
