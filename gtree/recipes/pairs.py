@@ -12,7 +12,7 @@ _LOGIC_LSTM = _LOGIC | {"layer": "n-ary", "lr": 0.005, "recurrent_dropout": 0.0}
 
 
 def _sick(description: str, layer: str) -> Recipe:
-    return Recipe(description, "relate", "sick", _SICK | {"layer": layer})
+    return Recipe(description, "relate", "sick", _SICK | {"layer": layer, "select": "pearson"})
 
 
 def _entail(description: str, readout: str) -> Recipe:

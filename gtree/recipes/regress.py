@@ -9,7 +9,7 @@ _NA = SYMBOLS | {"lr": 0.004, "batch_size": 32, "epochs": 24, "steady_epochs": 1
 
 
 def _na(description: str, **changes: Any) -> Recipe:
-    return Recipe(description, "regress", "na", _NA | changes)
+    return Recipe(description, "regress", "na", _NA | {"select": "pearson"} | changes)
 
 
 RECIPES = {

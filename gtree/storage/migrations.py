@@ -94,7 +94,8 @@ def head_to_digest(model: Task) -> dict[str, Any]:
     """Return the head as checkpoints have always hashed it, to recognise their run's data."""
     is_parser = isinstance(model, Parser | Bracketer)
     last = [key for key in ("kappa", "max_words") if is_parser and key in model.head]
-    head = {key: value for key, value in model.head.items() if key not in ("untrained", *last)}
+    later = "untrained", "scale", "floor", "verbatim_labels"
+    head = {key: value for key, value in model.head.items() if key not in (*later, *last)}
     return head | {key: model.head[key] for key in last}
 
 
@@ -124,7 +125,7 @@ def settings_to_resume(
     for name, value in _before_the_setting(kind).items():
         if settings.get(name, value) == value:
             defaults[name] = value
-    return defaults
+    return defaults | _selection_of_scores(settings, kind)
 
 
 def settings_of_run(
@@ -134,7 +135,21 @@ def settings_of_run(
 
     ``defaults`` has today's default of every setting.
     """
-    return defaults | _before_the_setting(kind) | record.get("settings", {})
+    settings = record.get("settings", {})
+    return defaults | _before_the_setting(kind) | settings | _selection_of_scores(settings, kind)
+
+
+def _selection_of_scores(settings: dict[str, Any], kind: type[Task]) -> dict[str, Any]:
+    """Before the setting ``scale`` existed, Pearson's r picked the best epoch by default."""
+    is_older = "scale" in kind.settings and "scale" not in settings
+    return {"select": "pearson"} if is_older and not settings.get("select") else {}
+
+
+def settings_of_report(report: dict[str, Any] | None) -> dict[str, Any]:
+    """What a comparison of scores did by default, if its report does not name a ``select``."""
+    if report is None or report.get("metric") != "pearson" or "select" in report["settings"]:
+        return {}
+    return {"select": "pearson", "scale": "linear"}
 
 
 def _before_the_setting(kind: type[Task]) -> dict[str, Any]:
@@ -143,6 +158,10 @@ def _before_the_setting(kind: type[Task]) -> dict[str, Any]:
     if issubclass(kind.encoder_type, TreeEncoder):
         before["ignore"] = list(AUTOMATIC)  # x and edge_attr were never read.
         before["schema"] = VERSION_2_RULES
+    if "scale" in kind.settings:
+        before["scale"] = "linear"
+    if "verbatim_labels" in kind.settings:
+        before["verbatim_labels"] = True  # Lists and fractions were names of classes.
     if "extra_constants" in kind.settings:
         before["extra_constants"] = ""  # The solver knew only the constants of its data.
     return before

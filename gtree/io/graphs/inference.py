@@ -243,10 +243,13 @@ def through_own_schema(graphs: Iterable[Data], complain: Complain) -> Iterator[D
 
 def describe(schema: Schema) -> list[str]:
     """The schema in a few lines, the last of which says how to correct it."""
+    # Without fields in its training data, a schema has some in store for later files.
+    has_fields = all(f.name for f in schema.edges)
+    nodes = [f for f in schema.nodes if has_fields or f.name not in RENAMED]
     fields = {
         "Symbol": schema.symbols if len(schema.symbols) == 1 else [],
-        "Numbers": [f.name for f in schema.nodes if f.role == NUMBER],
-        "Categories": [f.name for f in schema.nodes if f.role == CATEGORY or f.has_words],
+        "Numbers": [f.name for f in nodes if f.role == NUMBER],
+        "Categories": [f.name for f in nodes if f.role == CATEGORY or f.has_words],
         "Relations": [f.name for f in schema.edges if f.role == RELATION and f.name],
         "Numbers on edges": [f.name for f in schema.edges if f.role == NUMBER and f.name],
         "Ignored": schema.ignored,
@@ -255,6 +258,7 @@ def describe(schema: Schema) -> list[str]:
     examples = [f"{name}=ignore" for names in fields.values() for name in names][-1:]
     if fields["Numbers"] or schema.ignored:
         examples = [f"{(schema.ignored or fields['Numbers'])[0]}=category"]
+    examples = examples if has_fields else []
     examples += [f"edges={UP if schema.direction == DOWN else DOWN}"]
     examples += [f"siblings={UNORDERED if schema.ordered else ORDERED}"]
     lines += [

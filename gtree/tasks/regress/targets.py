@@ -39,7 +39,7 @@ def node_scores(
     is_scored = ~(rows.isnan() | (rows == NO_LABEL)).all(1)
     if not rows[is_scored].isfinite().all():
         raise ValueError(f"{where(data)}'{key}' holds a number that is not finite.")
-    y = rows.nan_to_num().squeeze(1)
+    y = rows.where(is_scored.unsqueeze(1), 0).squeeze(1)
     _check_shape(data, key, y.shape[1:], shape)
     return y, is_scored
 

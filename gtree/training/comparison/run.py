@@ -148,7 +148,8 @@ def compare(
     }
     decisive = {k: value for k, value in reported.items() if k not in READING or k in kind.settings}
 
-    as_before = {k: v for k, v in _as_in_report(earlier).items() if shared.get(k, v) is None}
+    as_before = migrations.settings_of_report(earlier)
+    as_before = {k: v for k, v in as_before.items() if shared.get(k, v) is None}
     shared, chosen = shared | as_before, replace(chosen, **as_before)
 
     head = plan_head(kind, [splits["train"], splits["dev"]], chosen)
@@ -242,13 +243,6 @@ def compare(
                 (new / "report.json").write_bytes(json.dumps(results, indent=1).encode())
                 (new / "report.html").write_bytes(page.encode())
     return results
-
-
-def _as_in_report(earlier: dict[str, Any] | None) -> dict[str, Any]:
-    """A report on scores that names no ``select`` has runs on a linear scale, chosen by Pearson."""
-    if earlier is None or earlier.get("metric") != "pearson" or "select" in earlier["settings"]:
-        return {}
-    return {"select": "pearson", "scale": "linear"}
 
 
 def _measure(model: Task, select: str | None) -> tuple[str, Measure]:
