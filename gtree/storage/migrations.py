@@ -33,6 +33,9 @@ _INTO_THE_INPUT = {"words": "words", "pretrained": "pretrained", "features": "fe
 _INTO_THE_INPUT |= {"below": "lstms.0"}
 """The parts of a tree encoder up to version 2, and their names within its ``input``."""
 
+_SPLITTERS = "word_splitter", "sentence_ends"
+"""Up to version 2, a dependency parser had only its table and its rule in place of these models."""
+
 
 def upgrade_description(description: dict[str, Any]) -> dict[str, Any]:
     """Return the content of a ``model.json`` in today's form. Its checksums are for the old one."""
@@ -42,6 +45,8 @@ def upgrade_description(description: dict[str, Any]) -> dict[str, Any]:
     if description["version"] < 3 and "word_size" in description["encoder"]:
         description = description | {"encoder": _ENCODER_DEFAULTS | description["encoder"]}
         description["encoder"]["graph_schema"] = _schema_of_version_2(description)
+    if description["task"] == "depend" and "word_splitter_sha256" not in description:
+        description = description | {"head": description["head"] | dict.fromkeys(_SPLITTERS)}
     return description
 
 
@@ -94,7 +99,7 @@ def head_to_digest(model: Task) -> dict[str, Any]:
     """Return the head as checkpoints have always hashed it, to recognise their run's data."""
     is_parser = isinstance(model, Parser | Bracketer)
     last = [key for key in ("kappa", "max_words") if is_parser and key in model.head]
-    later = "untrained", "scale", "floor", "verbatim_labels"
+    later = "untrained", "scale", "floor", "verbatim_labels", *_SPLITTERS
     head = {key: value for key, value in model.head.items() if key not in (*later, *last)}
     return head | {key: model.head[key] for key in last}
 

@@ -27,7 +27,8 @@ def join_folds(folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Return one run's record from those of its folds: their test examples, one after another."""
     if len(folds) == 1:
         return folds[0]
-    joined = folds[0] | {k: fmean(fold[k] for fold in folds) for k in ("dev", "epoch_seconds")}
+    joined = dict(folds[0])
+    joined |= {k: fmean(fold[k] for fold in folds) for k in ("dev", "epoch_seconds")}
     for key in joined.keys() & {"rows", "answers", "right"}:
         joined[key] = [row for fold in folds for row in fold[key]]
     if len(set(map(len, joined["rows"]))) > 1:
