@@ -18,12 +18,10 @@ EDGES = torch.tensor([[0, 1, 2, 3], [2, 2, 4, 4]])
 
 
 class Unprovable(cells.GRUCell):
-    """gtree cannot prove that an object of the user's is unchanged, so it traces each call."""
-
-    settings = argparse.Namespace(is_on=True)
+    """gtree cannot prove what ``getattr`` reads, so it traces this cell at every call."""
 
     def message(self, h_j: torch.Tensor) -> torch.Tensor:
-        return h_j if self.settings.is_on else -h_j
+        return -h_j if getattr(self, "is_negated", False) else h_j
 
 
 def step(module: torch.nn.Module, second: torch.Tensor) -> Callable[[], None]:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from weakref import ref
 
 import torch
-from torch import Tensor
 
 from gtree.compiler.program.program import Program
 from gtree.compiler.trace.calls import Given
 from gtree.compiler.trace.observer import Observer
 from gtree.compiler.trace.reads import PLAIN, Reads, Unprovable
+from gtree.compiler.trace.recipe import Recipe, Result
 
 _MOST_PROOFS = 4
 """Enough for training and evaluation, with and without gradients."""
@@ -25,8 +25,9 @@ class _Proof(NamedTuple):
     """What the call's arguments and torch's modes were like."""
     reads: Reads
     program: Program
-    tensors: list[Tensor | int]
-    """Those of the program: a weight itself, or the place of an argument."""
+    recipe: Recipe
+    tensors: list[Any]
+    """Those of the program: a weight itself, the place of an argument, or a recipe's result."""
     numbers: list[float]
 
 
@@ -66,7 +67,12 @@ def remembered(
         call += name, rows, type(value), form
     for proof in proofs.latest:
         if proof.call == call and proof.layer() is layer and proof.reads.are_unchanged():
-            given.tensors = [offered[t][2] if type(t) is int else t for t in proof.tensors]
+            if (results := proof.recipe.again()) is None:
+                continue
+            given.tensors = [
+                offered[t][2] if type(t) is int else results[t.number] if type(t) is Result else t
+                for t in proof.tensors
+            ]
             given.numbers = proof.numbers
             return proof.program
 
@@ -74,9 +80,14 @@ def remembered(
     proofs.traces += 1
     if proofs.traces > _MOST_PROOFS and proofs.traces.bit_count() > 1 and proofs.traces % 256:
         return capture(given, None)
+    given.recipe = recipe = Recipe()
     program = capture(given, observer := Observer())
     is_both = any(rows and given.is_shared(value) for _, rows, value in offered)
-    if not isinstance(program, Program) or not given.is_reusable or is_both:
+    if (
+        not isinstance(program, Program)
+        or is_both
+        or not (given.is_reusable and recipe.is_complete)
+    ):
         return program
     try:
         reads = Reads(layer, observer)
@@ -84,7 +95,8 @@ def remembered(
         return program
     # A cell that changes what it reads, such as a global counter, does so in this trace too.
     if capture(Given(given.dtype, given.device), None) is program and reads.are_unchanged():
-        tensors = [places.get(id(tensor), tensor) for tensor in given.tensors]
-        proof = _Proof(ref(layer), call, reads, program, tensors, given.numbers)
+        tensors = [places.get(id(t), recipe.described(t)) for t in given.tensors]
+        recipe.finish()
+        proof = _Proof(ref(layer), call, reads, program, recipe, tensors, given.numbers)
         proofs.latest = [proof, *proofs.latest][:_MOST_PROOFS]
     return program

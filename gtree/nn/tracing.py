@@ -162,11 +162,16 @@ def _cell(
     tensors = [one for one in offered if one[1] is not None]
     names = [name for name, _, _ in tensors] + [f"{name}_j" for name in layer.state_names]
 
+    # This is read outside the trace, where it is quicker.
+    rows_like = [
+        (rows, tensor, tuple(tensor.shape[1:]), tensor.dtype) for _, rows, tensor in tensors
+    ]
+
     def cell(trace: Trace) -> Sequence[Any]:
         given = trace.given
         described = [
             ("edge_index", int(layer.flow == "source_to_target"), (2,), torch.long),
-            *((rows, given.slot(t), tuple(t.shape[1:]), t.dtype) for _, rows, t in tensors),
+            *((rows, given.slot(tensor), *like) for rows, tensor, *like in rows_like),
             *(("state", k, tuple(shape), given.dtype) for k, shape in enumerate(shapes)),
         ]
         edges, *symbols = trace.inputs(described)

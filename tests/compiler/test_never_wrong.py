@@ -10,6 +10,7 @@ import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -279,7 +280,7 @@ class Helper:
         return h * self.gain
 
 
-HELPER = Helper()
+HELPER, ARRAY = Helper(), np.ones(1)
 SCALED = HELPER.scaled
 
 
@@ -312,8 +313,19 @@ HIDING_PLACES = {  # A step, how to set its gain, and whether its trace can be s
         True,
     ),
     "a closure": closed_over(),
-    "an object": (lambda _, h, level: h * OBJECT.gain, put(OBJECT), False),
-    "a bound method": (lambda _, h, level: SCALED(h), put(HELPER), False),
+    "a weight's function": (
+        lambda self, h, _: h @ self.W.weight.T * torch.stack(self.W.bias.chunk(2)).sin().flatten(),
+        lambda layer, gain: layer.W.bias.data.fill_(gain),
+        True,
+    ),
+    "a shape that follows the values": (
+        lambda self, h, _: h * len(self.W.bias[self.W.bias < 2]) + h,
+        lambda layer, gain: layer.W.bias.data.fill_(gain),
+        True,
+    ),
+    "an object": (lambda _, h, level: h * OBJECT.gain, put(OBJECT), True),
+    "a bound method": (lambda _, h, level: SCALED(h), put(HELPER), True),
+    "an array": (lambda _, h, level: h * float(ARRAY[0]), lambda _, gain: ARRAY.fill(gain), False),
     "getattr": (lambda self, h, _: h * getattr(self, "other", 0), put(None, "other"), False),
     "a tensor's value": (
         lambda self, h, _: h * float(self.W.bias[0].detach()),

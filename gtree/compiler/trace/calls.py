@@ -10,6 +10,7 @@ from torch.autograd.function import BackwardCFunction
 
 from gtree.compiler.program.language import Rows, Unsupported
 from gtree.compiler.trace.dtypes import LARGEST_INTEGER, TOO_LARGE
+from gtree.compiler.trace.recipe import Recipe
 from gtree.compiler.trace.symbols import NODES, Count, Symbol
 
 OWN_GRADIENT = "uses no_grad, autocast or an autograd.Function of its own"
@@ -81,12 +82,13 @@ class Given:
     """What one call of a layer hands to its program: tensors with values, and Python floats.
 
     Attributes:
-        is_reusable: False once the trace has read a tensor's values, or computed a tensor. The
-            next call must then do that again.
+        recipe: Where to note the calls on weights alone, if they may be run again without a trace.
+        is_reusable: False once the trace has read a tensor's values. The next must do so again.
     """
 
     def __init__(self, dtype: torch.dtype, device: torch.device) -> None:
         self.dtype, self.device = dtype, device
+        self.recipe: Recipe | None = None
         self.clear()
 
     def clear(self) -> None:
@@ -106,6 +108,12 @@ class Given:
             slot = self._slots[id(tensor)] = len(self.tensors)
             self.tensors.append(tensor)
         return slot
+
+    def compute(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a torch function on tensors that have no rows."""
+        if self.recipe is None:
+            return function(*args, **kwargs)
+        return self.recipe.run(function, *args, **kwargs)
 
     def is_shared(self, tensor: Tensor) -> bool:
         """Whether the cell has read this tensor as a whole, and not by rows."""
@@ -162,12 +170,12 @@ class Given:
     def _tensor(self, tensor: Tensor) -> Any:
         if id(tensor) not in self._codes:
             transposed = tensor.dim() == 2 and tensor.stride(0) == 1 < tensor.stride(1)
-            stored = tensor.t() if transposed else tensor
+            stored = self.compute(Tensor.t, tensor) if transposed else tensor
             check_gradient(tensor)
             is_wide_integer = tensor.dtype in (torch.int64, torch.int32) and tensor.numel() > 0
             if is_wide_integer and tensor.double().abs().max() > LARGEST_INTEGER:
                 raise Unsupported(TOO_LARGE)
-            self.is_reusable &= not (transposed or is_wide_integer)
+            self.is_reusable &= not is_wide_integer
             code = "shared", self.slot(stored), tuple(stored.shape), tensor.dtype, transposed
             self._codes[id(tensor)] = tensor, code
         return self._codes[id(tensor)][1]

@@ -71,7 +71,7 @@ class Observer:
         if event == "c_call":
             if isinstance(function.__self__, random.Random) and function.__name__ != "getstate":
                 refuse(DRAWS)
-            if origin(code.co_filename) == "user":
+            if origin(code.co_filename) == "user" and code in self.codes:
                 is_free = isinstance(function.__self__, ModuleType | type | None)
                 self.called.add(function if is_free else type(function.__self__))
         elif event == "call" and frame.f_back:

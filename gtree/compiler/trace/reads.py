@@ -3,8 +3,8 @@
 Python code is a function of what it reads. An :class:`Observer` has noted the code that ran, and
 the names in that code say what it can reach: globals, closures, and attributes of the layer, of
 classes and of Python modules. If all of that is of a kind whose every change shows, it is noted,
-and :meth:`Reads.are_unchanged` compares it by identity. Anything else, such as an object of the
-user's or a call of ``time.time``, raises :class:`Unprovable`, and the cell is traced at each call.
+and :meth:`Reads.are_unchanged` compares it by identity. Anything else, such as a NumPy array
+or a call of ``time.time``, raises :class:`Unprovable`, and the cell is traced at each call.
 """
 
 import dis
@@ -14,7 +14,14 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain, repeat
 from operator import attrgetter, is_
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import torch
@@ -128,8 +135,8 @@ class _Search:
         self.visited.add((id(value), by_user))
         if kind in (dict, OrderedDict, *_SEQUENCES):
             self._container(value, by_user=by_user, is_new=is_new)
-        elif isinstance(value, Module):
-            self._module(value, is_new=is_new)
+        elif isinstance(value, Module) or (by_user and _is_plain_class(kind)):
+            self._object(value)
         elif kind in (Tensor, torch.nn.Parameter):
             if value.grad_fn is not None or value.layout != torch.strided:
                 raise Unprovable
@@ -140,7 +147,7 @@ class _Search:
         elif kind in (MethodType, staticmethod, classmethod, property):
             for name in ("__func__", "__self__", "fget"):
                 self.visit(getattr(value, name, None), by_user=by_user or name == "__self__")
-        elif isinstance(value, type) and issubclass(value, Module):
+        elif isinstance(value, type) and (issubclass(value, Module) or _is_plain_class(value)):
             self._class(value)
         elif kind is ModuleType and by_user:
             self._attributes(value, vars(value).keys() & self.user_names)
@@ -155,14 +162,15 @@ class _Search:
         for item in (*items, *(items.values() if isinstance(items, dict) else ())):
             self.visit(item, by_user=by_user)
 
-    def _module(self, module: Module, *, is_new: bool) -> None:
-        if is_new:
-            self.reads._dicts.append(vars(module))
-            self.reads._attributes[id(module), "__class__"] = module
-            self.visit(type(module), by_user=True)
-            for name in vars(module).keys() & self.names:
-                by_user = name in self.user_names or name in _REGISTRIES
-                self.visit(vars(module)[name], by_user=by_user)
+    def _object(self, owner: Any) -> None:
+        if (id(owner), "__class__") not in self.reads._attributes:
+            self.reads._attributes[id(owner), "__class__"] = owner
+            self.reads._dicts.append(vars(owner))
+            self.visit(type(owner), by_user=True)
+            for name in vars(owner).keys() & self.names:
+                self.visit(
+                    vars(owner)[name], by_user=name in self.user_names or name in _REGISTRIES
+                )
 
     def _class(self, kind: type) -> None:
         for base in kind.__mro__[:-1]:
@@ -210,6 +218,17 @@ def _within(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _within(constant)
+
+
+def _is_plain_class(kind: type) -> bool:
+    """Whether all the state of an instance is in its ``__dict__``, as in a class of settings."""
+    bases = (base for base in kind.__mro__ if base not in (object, SimpleNamespace))
+    is_python = all("__slots__" not in vars(b) and "__module__" in vars(b) for b in bases)
+    return (
+        is_python
+        and kind.__new__ in (object.__new__, SimpleNamespace.__new__)
+        and kind.__dictoffset__ != 0
+    )
 
 
 def _is_known(value: Any) -> bool:

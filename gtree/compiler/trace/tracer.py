@@ -128,7 +128,7 @@ class Trace(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = func.__name__, kwargs or {}
-        if not (has_rows(args) or has_rows(kwargs.values())):
+        if not (has_rows(args) or (kwargs and has_rows(kwargs.values()))):
             return self._run_now(func, args, kwargs)
         if func in REWRITES:
             with self:
@@ -152,7 +152,6 @@ class Trace(TorchFunctionMode):
         if func in _METADATA:
             return func(*args, **kwargs)
         name, _, is_random, writes = about(func)
-        self.given.is_reusable = False
         try:
             if func in _HOOKING:
                 raise Unsupported("has a hook on a gradient")
@@ -166,7 +165,7 @@ class Trace(TorchFunctionMode):
             self.refuse(Unsupported("draws random numbers that a level's rows share"), name)
         if writes or kwargs.get("inplace") or kwargs.get("out") is not None:
             self.refuse(Unsupported("writes in place to a tensor that has no rows"), name)
-        return func(*args, **kwargs)
+        return self.given.compute(func, *args, **kwargs)
 
     def _follow(self, call: Any, name: str | None = None) -> Any:
         step = self.step.after.get(call) or self._lower(call)
