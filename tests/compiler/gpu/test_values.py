@@ -104,6 +104,17 @@ def test_reductions_on_extremes_and_ties(aggr, device):
     like_the_torch_executor(Reductions(3, 8, aggr=aggr, backend="triton"), x.to(device), data)
 
 
+def test_second_derivatives_and_a_second_backward_pass(device):
+    data, layer, found = full_binary(1).to(device), build(CELLS["trnn"], "triton", 2, 3), []
+    x = torch.randn(3, 2, device=device, requires_grad=True)
+    sources = [x, *layer.to(device).parameters()]
+    for layer.backend in ("triton", "propagate"):
+        h = layer(x, data.edge_index, data.edge_rank)
+        found.append([gradients([h], sources, retain_graph=True) for _ in range(2)])
+        found[-1].append(gradients(gradients([h], sources, create_graph=True), sources))
+    assert_close(*found)
+
+
 def test_nan_stays_in_its_own_tree(device):
     data, x = Batch.from_data_list([full_binary(2), full_binary(1)]), torch.randn(10, 5)
     x[3, 1] = math.nan

@@ -228,7 +228,8 @@ class Patch:
         row = f"{operands.in_callers_order('node', self.at)} * {value.size}"
         is_given = f"({self.text.argument('is_given', state)} != 0)"
         mask = f"{operands.mask(self.at, columns)} & {is_given}"
-        given = f"tl.load({self.text.argument('upstream', state)} + {row} + {columns.numbers}, {mask}, 0)"
+        upstream = self.text.argument("upstream", state)
+        given = f"tl.load({upstream} + {row} + {columns.numbers}, {mask}, 0)"
         total = self.text.variable(f"{given}.to(tl.float32)", "total")
         if any(("to_child", state) in buffer for buffer in operands.buffers):
             with self._each_edge("out_start") as entry:
