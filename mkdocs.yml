@@ -106,3 +106,4 @@ nav:
       - docs/development.md
       - docs/batch-walkthrough.md
       - docs/compiler.md
+      - docs/gpu-kernel.md
