@@ -34,8 +34,9 @@ RECIPES = {
         "semeval-relations-encoder",
         "Relations of two nouns, over frozen RoBERTa",
         "semeval-relations",
-        _ENCODER | {"epochs": 10},
+        _ENCODER | {"epochs": 10, "whole_sentence": False},
     ),
+    **_with_baseline("scierc", "Relations of scientific terms", "scierc", _VECTORS),
     **_with_baseline("mams", "Sentiment towards each of several aspects", "mams", _MAMS),
     **_with_baseline(
         "restaurants",
@@ -44,4 +45,5 @@ RECIPES = {
         _FEW_ASPECTS | {"readout": "attention"},
     ),
     **_with_baseline("laptops", "Aspects of laptops", "laptops", _FEW_ASPECTS),
+    **_with_baseline("twitter", "Sentiment towards a target in tweets", "twitter", _FEW_ASPECTS),
 }

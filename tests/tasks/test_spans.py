@@ -76,14 +76,15 @@ def test_a_saved_model_answers_raw_text(nlp, samples, tmp_path, settings):
         model.predict("One [[span]]")
 
 
-def test_pruned_words_reach_the_answer_only_through_the_bilstm():
+def test_pruned_words_reach_the_answer():
     tree = mark_spans(
         from_heads([1, -1, 1, 2, 3], ["tea", "is", "tea", "good", "bad"]), (0, 1), (1, 2)
     )
     other = copy.copy(tree).update({"words": ["tea", "is", "tea", "good", "good"]})
     for settings, same in (
-        ({"bilstm": 0}, True),
-        ({}, False),
+        ({"bilstm": 0, "whole_sentence": False}, True),
+        ({"bilstm": 0}, False),
+        ({"whole_sentence": False}, False),
         ({"bilstm": 0, "prune": "none"}, False),
     ):
         model = gtree.train("spans", clauses(10, 0, 2), **SMALL | settings)

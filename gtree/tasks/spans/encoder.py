@@ -46,6 +46,11 @@ class SpanOptions(Options):
     reroot: bool | None = option(
         None, "Make the first span the root of the tree. On by default if there is only one span."
     )
+    whole_sentence: bool | None = option(
+        None,
+        "Let the readout also see every word as it is before the tree layer. On by default if the "
+        "tree is pruned, so that no word is lost.",
+    )
 
 
 class SpanConfig(SpanOptions, EncoderConfig):
@@ -83,7 +88,11 @@ class SpanEncoder(TreeEncoder):
             "reroot": spans == 1 if settings.reroot is None else settings.reroot,
         }
         choice = own_layer(parts["layer"]) if "layer" in parts else LAYERS.get(settings.layer)
-        if choice is not None and not choice.reads_tree:
+        is_baseline = choice is not None and not choice.reads_tree
+        planned["whole_sentence"] = settings.whole_sentence
+        if settings.whole_sentence is None:
+            planned["whole_sentence"] = planned["prune"] != "none" and not is_baseline
+        if choice is not None and is_baseline:
             if settings.features == FEATURES:
                 settings = replace(settings, features=["tag"])
             if choice.transform is None:  # The states of a bag would show the tree.

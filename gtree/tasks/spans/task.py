@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
+from torch_geometric.utils import scatter
 
 from gtree import nn
 from gtree.graph.marks import span_nodes
@@ -34,11 +35,14 @@ _NO_SUCH_WORD = "xxunknownxx"
 class SpanClassifier(Classifier):
     """Labels one or two marked spans of a text: the task ``spans``.
 
-    One hidden layer reads the pooled tree and the node states h of each span.
+    One hidden layer reads the pooled tree and the node states h of each span. Where the tree is
+    pruned, it also reads the states x that the BiLSTM below the tree gives all words.
 
     ::
 
-        q = softmax(W relu(W1 [readout(h); max h in span 1; max h in span 2] + b1) + b)
+        t = [readout(h); max h in span 1; max h in span 2]
+        s = [max x; max x in span 1; max x in span 2]
+        q = softmax(W relu(W1 [t; s] + b1) + b)
 
     An example is a graph from :func:`gtree.from_marked`, with a ``label``.
     """
@@ -56,16 +60,25 @@ class SpanClassifier(Classifier):
 
     def __init__(self, encoder: SpanEncoder, **head: Any) -> None:
         super().__init__(encoder, **head)
-        self.combine = torch.nn.Linear((1 + encoder.config.spans) * encoder.out_channels, _HIDDEN)
+        width = encoder.out_channels
+        if encoder.config.whole_sentence:
+            width += encoder.input.out_channels
+        self.combine = torch.nn.Linear((1 + encoder.config.spans) * width, _HIDDEN)
         self.output = torch.nn.Linear(_HIDDEN, len(self.labels))
 
     def encode(self, data: Data) -> Data:
         return self.encoder.encode(data, targets=False).update({"y": self._class_of(data)})
 
     def forward(self, batch: Batch) -> Outputs:
-        h = self.encoder(batch)
-        spans = nn.span_pool(h, batch.span_mask, batch.batch, batch.num_graphs)
-        hidden = self.combine(torch.cat([self.encoder.pool(h, batch), spans], dim=1)).relu()
+        x, h = self.encoder.inputs_and_states(batch)
+        of_spans = batch.span_mask, batch.batch, batch.num_graphs
+        parts = [self.encoder.pool(h, batch), nn.span_pool(h, *of_spans)]
+        if self.encoder.config.whole_sentence:
+            parts += [
+                scatter(x, batch.batch, 0, batch.num_graphs, "max"),
+                nn.span_pool(x, *of_spans),
+            ]
+        hidden = self.combine(torch.cat(parts, dim=1)).relu()
         logits = self.output(dropout(hidden, self.encoder.config.dropout, self.training))
         return {"roots": logits} | ({"y": batch.y} if "y" in batch else {})
 
