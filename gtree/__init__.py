@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from gtree.io.text.vectors import read_vectors
     from gtree.io.treebanks.brackets import read_brackets, write_brackets
     from gtree.io.treebanks.conllu import read_conllu, write_conllu
-    from gtree.shipping import export
+    from gtree.shipping.writing import export
     from gtree.storage.folder import load
     from gtree.support.files import File
     from gtree.support.registry import register_task
@@ -66,7 +66,7 @@ _HOMES = {
     "compare": "training.comparison",
     "draw": "viz",
     "evaluate": "training.evaluation",
-    "export": "shipping",
+    "export": "shipping.writing",
     "from_ast": "io.code.python",
     "from_code": "io.code.languages",
     "from_json": "io.nested.values",

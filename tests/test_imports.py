@@ -34,3 +34,8 @@ def test_every_recipe_names_a_module_that_runs_it():
     for recipe in gtree.training.RECIPES.values():
         if name := getattr(recipe, "module", None):
             assert callable(import_module(name).run)
+
+
+def test_the_component_that_spacy_always_imports_loads_no_pyg():
+    code = "import gtree.shipping.component; print('loaded')"
+    assert "loaded" in run_without(["torch_geometric"], code)

@@ -1,5 +1,4 @@
-"""A trained model in a form that is easy to hand on: a small folder, ONNX, or its encoder alone."""
+"""A trained model in a form that is easy to hand on: a small folder, ONNX, or a spaCy component.
 
-from gtree.shipping.writing import export
-
-__all__ = ["export"]
+spaCy imports the component whenever it loads any pipeline, so this file imports nothing.
+"""
