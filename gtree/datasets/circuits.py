@@ -12,6 +12,7 @@ from gtree.datasets.base import GraphDataset
 from gtree.datasets.sources import RawFile, github
 from gtree.io.circuits.aiger import read_circuit
 from gtree.io.circuits.circuit import Circuit
+from gtree.io.circuits.meetings import MEETINGS
 
 _COMMIT = "94e25f33b9bcbaa155e20ceedc6f6dc45bdffddf"
 _CHECKSUMS = {
@@ -48,7 +49,8 @@ _DESIGNS = {
 }
 SPLITS = tuple(_DESIGNS)
 
-_CONES, _FEWEST_GATES, _MOST_GATES = 100, 20, 200
+_CONES, _LARGE_CONES = (100, 20, 200), (4, 500, 2000)
+"""How many cones a design gives at most, and their least and greatest number of gates."""
 
 
 def _file(name: str) -> RawFile:
@@ -62,8 +64,8 @@ class EPFL(GraphDataset):
 
     Args:
         split: ``"train"``, ``"dev"`` and ``"test"`` have up to 100 cones of 20 to 200 gates from
-            each of their designs. No design is in two of them. ``"dev-whole"`` and
-            ``"test-whole"`` have those designs uncut.
+            each of their designs. ``train`` also has up to 4 of 500 to 2,000 gates. No design is
+            in two of them. ``"dev-whole"`` and ``"test-whole"`` have those designs uncut.
         **options: See :class:`GraphDataset`.
     """
 
@@ -72,21 +74,23 @@ class EPFL(GraphDataset):
         super().__init__(files, split, **options)
 
     def variant(self) -> str:
-        return self.split
+        return f"{self.split} {_CONES} {_LARGE_CONES} {MEETINGS} meetings"
 
     def read(self, path: Path) -> list[Data]:
         design = read_circuit(path)
         if self.split.endswith("-whole"):
             return [design.graph(labelled=True).update({"source": path.stem})]
+        sizes = [_CONES, _LARGE_CONES] if self.split == "train" else [_CONES]
         return [
             cone.graph(labelled=True).update({"source": f"{path.stem}, gate {cone.outputs[0]}"})
-            for cone in islice(_cones(design), _CONES)
+            for count, fewest, most in sizes
+            for cone in islice(_cones(design, fewest, most), count)
         ]
 
 
-def _cones(design: Circuit) -> Iterator[Circuit]:
+def _cones(design: Circuit, fewest: int, most: int) -> Iterator[Circuit]:
     draw = random.Random(0)
     for top in draw.sample(list(design.gates), len(design.gates)):
-        cone = design.cone(top, draw.randint(_FEWEST_GATES, _MOST_GATES))
-        if len(cone.gates) >= _FEWEST_GATES:
+        cone = design.cone(top, draw.randint(fewest, most))
+        if len(cone.gates) >= fewest:
             yield cone

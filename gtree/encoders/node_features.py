@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from gtree.encoders.magnitudes import Magnitudes, Numbers, on_scale
+from gtree.graph import NO_LABEL
 from gtree.graph.plain import where
 from gtree.io.graphs import fields
 from gtree.io.graphs.schema import MISSING, NoteOnce
@@ -244,6 +245,8 @@ def _values(data: Data, name: str, *, as_numbers: bool = False) -> Any:
     rows = rows.astype(np.float64)
     if not np.isfinite(rows).all() and (key in AUTOMATIC or np.isinf(rows).any()):
         raise ValueError(f"{where(data)}'{name}' holds a number that is not finite.")
+    if key == "node_baseline":
+        rows[rows == NO_LABEL] = np.nan
     if (missing := data.get(key + MISSING)) is not None and missing.shape == rows.shape:
         rows[missing.numpy(force=True)] = np.nan
     return _of_children(rows, data) if on_edges else rows

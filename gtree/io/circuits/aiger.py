@@ -59,7 +59,7 @@ def read_aiger(path: PathLike, *, labelled: bool = False) -> Data:
     Args:
         path: The file.
         labelled: Simulate 16,384 random inputs, and give each ``and`` node its share of ones in
-            ``node_y``. ``node_baseline`` then has the share that independent inputs would give.
+            ``node_y``. The share that independent inputs would give is always in ``node_baseline``.
 
     Example::
 

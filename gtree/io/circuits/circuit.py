@@ -8,6 +8,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import NO_LABEL, make_graph
 from gtree.graph.notation import GRAPH
+from gtree.io.circuits.meetings import MEETINGS, meetings
 
 PATTERNS = 16_384
 """The random inputs of a simulation. A gate's share then has a standard error of at most 0.004."""
@@ -35,8 +36,9 @@ class Circuit:
     def graph(self, *, labelled: bool = False) -> Data:
         """Return the circuit as a DAG. A signal that is inverted anywhere gets one ``not`` node.
 
-        If ``labelled``, each gate has its simulated share of ones in ``node_y``, and the estimate
-        from independent inputs in ``node_baseline``.
+        ``x`` says where paths from one signal meet again: see :func:`meetings`.
+        ``node_baseline`` has each gate's share of ones as estimated from independent inputs. A
+        model reads both. If ``labelled``, ``node_y`` has the simulated share.
         """
         used = {*self.outputs, *(literal for pair in self.gates.values() for literal in pair)}
         words, edges, node_of = list[str](), list[tuple[int, int, int]](), dict[int, int]()
@@ -53,12 +55,15 @@ class Circuit:
                 node_of[2 * signal + 1] = add("not", 2 * signal)
         for literal in self.outputs:
             add("output", literal)
-        data = make_graph(edges, words).update({"notation": GRAPH})
-        if labelled:
-            gates = torch.tensor([node_of[2 * signal] for signal in self.gates], dtype=torch.long)
-            for key, shares in ("node_y", self.simulated()), ("node_baseline", self.independent()):
-                data[key] = torch.full((len(words),), float(NO_LABEL))
-                data[key][gates] = torch.tensor(shares)
+        data = make_graph(edges, words).update(
+            {"notation": GRAPH, "feature_names": "node_baseline"}
+        )
+        gates = torch.tensor([node_of[2 * signal] for signal in self.gates], dtype=torch.long)
+        data.x = torch.zeros(len(words), MEETINGS).index_copy_(0, gates, meetings(self.gates))
+        shares = {"node_baseline": self.independent()}
+        for key, values in (shares | {"node_y": self.simulated()} if labelled else shares).items():
+            data[key] = torch.full((len(words),), float(NO_LABEL))
+            data[key][gates] = torch.tensor(values)
         return data
 
     def simulated(self) -> list[float]:

@@ -79,8 +79,8 @@ class Regressor(ScoredTask):
         outputs = self._scores(self.encoder.pool(self.encoder(batch), batch))
         return outputs | {key: value for key, value in given.items() if value is not None}
 
-    def _scores(self, states: Tensor) -> Outputs:
-        learned = self.output(states).float().view(-1, *self.scale.shape)
+    def _scores(self, states: Tensor, start: Tensor | float = 0.0) -> Outputs:
+        learned = start + self.output(states).float().view(-1, *self.scale.shape)
         return {"standardized": learned, "score": self.scale(learned)}
 
     def loss(self, outputs: Outputs) -> Tensor:
@@ -118,7 +118,8 @@ class NodeRegressor(Regressor):
     """Predicts a number or a vector for each node: ``regress`` on graphs with only ``node_y``.
 
     A node without a score has NaN or -100. ``node_baseline`` may hold another method's estimates.
-    The loss is the absolute error, in which all scored nodes of a batch count alike.
+    If that is among the features, the model learns a correction to it, which starts at zero. The
+    loss is the absolute error, in which all scored nodes of a batch count alike.
     """
 
     targets = ("node_y",)
@@ -131,6 +132,9 @@ class NodeRegressor(Regressor):
             raise ValueError("The layer learned gives one vector a text, and no score for a node.")
         self.selection = "mae" if self.selection == "mse" else self.selection
         self.measures = self._errors()
+        self.corrects = any(f["name"] == "node_baseline" for f in encoder.config.node_features)
+        for weight in self.output.parameters() if self.corrects else ():
+            torch.nn.init.zeros_(weight)
 
     def _encode_tree(self, tree: Data) -> Data:
         """``node_number`` says which given node each node is, or -1 if a transform has added it."""
@@ -140,7 +144,11 @@ class NodeRegressor(Regressor):
         if len(reshaped.get("node_number", ())) != reshaped.num_nodes:
             raise ValueError(f"{where(tree)}a transform must keep the attributes of the nodes.")
         encoded = self.encoder.encode(reshaped, targets=False)
-        return encoded.update({"node_number": reshaped.node_number - 1})
+        encoded.node_number = number = reshaped.node_number - 1
+        if self.corrects or "node_baseline" in tree:
+            baseline = node_scores(tree, self.scale.shape, "node_baseline")[0]
+            encoded.node_baseline = baseline[number].float()
+        return encoded
 
     def encode(self, data: Data) -> Data:
         y, is_scored = node_scores(data, self.scale.shape)
@@ -152,13 +160,11 @@ class NodeRegressor(Regressor):
                 f"{where(data)}{lost:,} nodes with a score are not in the tree that the layer "
                 f"{self.encoder.config.layer} reads."
             )
-        if "node_baseline" in data:
-            baseline = node_scores(data, self.scale.shape, "node_baseline")[0]
-            encoded.node_baseline = baseline[number].float()
         return encoded
 
     def forward(self, batch: Batch) -> Outputs:
-        outputs = self._scores(self.encoder(batch))
+        start = self.scale.standardized(batch.node_baseline) if self.corrects else 0.0
+        outputs = self._scores(self.encoder(batch), start)
         if "node_y" not in batch:
             return outputs | {"node": batch.node_number}
         if self.training:  # Selecting the scored nodes would wait for a GPU.
@@ -177,15 +183,22 @@ class NodeRegressor(Regressor):
         """Score the nodes of texts or graphs.
 
         Each answer has ``text``, and ``node_scores`` with a number or a list for each node, in the
-        order of the input's nodes.
+        order of the input's nodes. A model that corrects ``node_baseline`` gives ``None`` where
+        that has no estimate.
         """
         inputs = listed(inputs)
         trees = self.parse(inputs)
         found: list[dict[int, Any]] = []
-        for batch, outputs in self.run(list(map(self._encode_tree, trees))):
+        encoded = list(map(self._encode_tree, trees))
+        for data in () if self.corrects else encoded:
+            data.pop("node_baseline", None)  # Only some inputs may have it.
+        for batch, outputs in self.run(encoded):
             parts = (outputs[key].split(batch.ptr.diff().tolist()) for key in ("node", "score"))
             for nodes, scores in zip(*parts, strict=True):
                 found.append(dict(zip(nodes.tolist(), scores.tolist(), strict=True)))
+        for tree, scores in zip(trees, found, strict=True) if self.corrects else ():
+            has_estimate = node_scores(tree, key="node_baseline")[1]
+            scores.update(dict.fromkeys((~has_estimate).nonzero().flatten().tolist()))
         return [
             {"text": as_text(text), "node_scores": list(map(scores.get, range(tree.num_nodes)))}
             for text, tree, scores in zip(inputs, trees, found, strict=True)
