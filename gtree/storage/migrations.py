@@ -23,6 +23,7 @@ from gtree.encoders.node_features import AUTOMATIC
 from gtree.io.graphs.inference import VERSION_2_RULES
 from gtree.io.graphs.schema import RELATION, Schema, with_features
 from gtree.tasks import Bracketer, Parser, Task, TreeEncoder
+from gtree.tasks.spans.encoder import SpanEncoder
 
 MODEL_VERSION = 3
 
@@ -45,6 +46,8 @@ def upgrade_description(description: dict[str, Any]) -> dict[str, Any]:
     if description["version"] < 3 and "word_size" in description["encoder"]:
         description = description | {"encoder": _ENCODER_DEFAULTS | description["encoder"]}
         description["encoder"]["graph_schema"] = _schema_of_version_2(description)
+        if "spans" in description["encoder"]:  # The readout saw only the pruned tree.
+            description["encoder"].setdefault("whole_sentence", False)
     if description["task"] == "depend" and "word_splitter_sha256" not in description:
         description = description | {"head": description["head"] | dict.fromkeys(_SPLITTERS)}
     return description
@@ -163,6 +166,8 @@ def _before_the_setting(kind: type[Task]) -> dict[str, Any]:
     if issubclass(kind.encoder_type, TreeEncoder):
         before["ignore"] = list(AUTOMATIC)  # x and edge_attr were never read.
         before["schema"] = VERSION_2_RULES
+    if issubclass(kind.encoder_type, SpanEncoder):
+        before["whole_sentence"] = False
     if "scale" in kind.settings:
         before["scale"] = "linear"
     if "verbatim_labels" in kind.settings:
