@@ -26,7 +26,7 @@ EXAMPLES = {
     "own_cell.py": r"Last loss: 0\.0",
     "own_task.py": r"'accuracy': (0\.9|1\.0)",
     "search_settings.py": r"Best dev macro-F1: 0\.[89].*Pruned: [1-9]",
-    "similar_programs.py": r"\A0\.\d\d  recursion/",
+    "similar_programs.py": r"bisect_left:\n[01]\.\d\d  bisect_right\n",
     "python_syntax_trees.py": r"Accuracy on new expressions: (0\.9|1\.0)",
     "with_lightning.py": r"Test accuracy: 0\.[7-9]",
     "own_training_loop.py": r"Test accuracy: 0\.[7-9]",

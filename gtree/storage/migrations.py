@@ -148,9 +148,10 @@ def settings_of_run(
 
 
 def _selection_of_scores(settings: dict[str, Any], kind: type[Task]) -> dict[str, Any]:
-    """Before the setting ``scale`` existed, Pearson's r picked the best epoch by default."""
-    is_older = "scale" in kind.settings and "scale" not in settings
-    return {"select": "pearson"} if is_older and not settings.get("select") else {}
+    """In runs that began with version 2, Pearson's r picked the best epoch by default."""
+    is_older = settings.get("schema", VERSION_2_RULES) == VERSION_2_RULES
+    is_usual = "scale" in kind.settings and settings.get("select") in (None, "pearson")
+    return {"select": "pearson"} if is_older and is_usual else {}
 
 
 def settings_of_report(report: dict[str, Any] | None) -> dict[str, Any]:

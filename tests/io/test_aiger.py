@@ -8,6 +8,7 @@ import gtree
 from gtree.datasets import EPFL
 from gtree.io import InputError
 from gtree.io.circuits.aiger import read_circuit
+from gtree.io.circuits.meetings import meetings
 from gtree.io.folders import files_of
 from gtree.io.formats import Reading, read_examples, read_inputs
 
@@ -95,3 +96,11 @@ def test_epfl_has_the_figures_of_its_card(real_data):
     assert all(20 <= cone.words.count("and") <= 200 for cone in cones)
     y, baseline = (torch.cat([cone[key] for cone in cones]) for key in ("node_y", "node_baseline"))
     assert float((y - baseline)[y >= 0].abs().mean()) == pytest.approx(0.0180, abs=1e-4)
+
+
+def test_paths_meet_only_where_two_gates_read_the_same_signal():
+    xor = {3: (2, 5), 4: (3, 4), 5: (7, 9), 6: (10, 2 * 9)}
+    counts = (3 * meetings(xor)).round()
+    assert counts.sum(1).tolist() == [0, 0, 2, 0]
+    assert counts[2].max() == 2  # Each input arrives through one gate, once inverted and once not.
+    assert not meetings({5: (2, 4), 6: (6, 8), 7: (11, 13)}).any()

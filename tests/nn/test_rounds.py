@@ -3,7 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from gtree import nn
-from gtree.nn.rounds import Rounds
+from gtree.nn import Rounds
 
 EDGES = torch.tensor([[0, 0, 1, 2], [1, 2, 3, 3]])
 

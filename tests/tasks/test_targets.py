@@ -285,3 +285,11 @@ def test_cross_validation_tests_each_example_once(records, tmp_path, target, of_
     results = gtree.compare(records(target, of_node, count=20), **options)
     assert (results["metric"], results["examples"]["test"]) == (metric, 20)
     assert results["examples"]["train"] + results["examples"]["dev"] == 10
+
+
+def test_a_model_of_circuits_corrects_their_baseline(samples):
+    circuit = gtree.read_aiger(samples / "adder.aag", labelled=True)
+    model = gtree.train("regress", [circuit], dev=[circuit], **TINY | {"lr": 1e-9})
+    (answer,) = model.predict(gtree.read_aiger(samples / "adder.aag"))
+    expected = [None if share < 0 else share for share in circuit.node_baseline.tolist()]
+    assert answer["node_scores"] == pytest.approx(expected, abs=1e-5)
