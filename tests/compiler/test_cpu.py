@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from gtree.nn import TRNN, ChildSumTreeLSTM, TreeConv
+from gtree.nn import RNTN, TRNN, ChildSumTreeLSTM, TreeConv
 from tests.compiler.targets import build, every_compiled_cell, random_dag, results
 from tests.graphs import chain
 from tests.nn.cases import CELLS
@@ -30,7 +30,8 @@ def threads():
 
 
 def large_job(case=CELLS["child-sum"]):
-    return build(case, "numba", 100, 200), torch.randn(600, 100), random_dag(case, 600)
+    width = 24 if case.kind is RNTN else 200  # Its weight grows with the cube of that.
+    return build(case, "numba", 100, width), torch.randn(600, 100), random_dag(case, 600)
 
 
 def python(code, **environment):

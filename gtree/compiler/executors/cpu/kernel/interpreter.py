@@ -139,8 +139,13 @@ def interpret(board: Any, tape: Any, tasks: Any, graph: Any, memory: Any) -> Non
 
 @helper
 def _locate(places: Any, operand: Any, areas: Any, base: int, first: int, rows: int) -> None:
+    """Write the address of each of an operand's rows to ``places``."""
     via, then, slot = areas[operand.via], areas[operand.then], areas[operand.slot]
     base, pitch, slot_pitch = base + operand.offset, operand.pitch, operand.slot_pitch
+    if not (via or then or slot):
+        for r in range(rows):
+            places[r] = base + (first + r) * pitch
+        return
     for r in range(rows):
         row = integer(via, first + r) if via else first + r
         row = integer(then, row) if then else row

@@ -14,12 +14,12 @@ from gtree.compiler.executors.cpu.kernel.tape import CHUNK
 from gtree.compiler.executors.cpu.kernel.vector import BYTES, helper
 
 MOST_ROWS, MOST_PANELS = CHUNK // TILE * TILE, 10
-"""The size of the largest rectangle."""
+"""The largest rectangle. Larger ones copy fewer rows, but leave threads without a task."""
 
 _SLOT = 8
 """The elements that hold ``TILE`` columns of one row of the left side."""
 _PANEL = CHUNK * BYTES + 64
-_AHEAD = 3
+_AHEAD = 12
 """Rows lie far apart, so the processor is told of each so many rows before it is read."""
 _FEW_ROWS = 24
 """With no more rows, the time goes into writing the result, which is then done row by row."""
