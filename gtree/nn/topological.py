@@ -112,10 +112,13 @@ class Topological(TreeConv):
             inputs, edges = torch.cat([x, inputs]), torch.stack([edges[0] + x.size(0), index])
         given = zip(_EDGE_ARGUMENTS, (edge_attr, edge_weight, edge_type), strict=True)
         on_edges = {name: value for name, value in given if value is not None}
-        if conv.explain:  # The mask is for the whole graph, and has been applied to the inputs.
-            conv = copy.copy(conv)
-            conv._explain = False
-        return conv((inputs, x), edges, **on_edges)
+        if not conv.explain:
+            return conv((inputs, x), edges, **on_edges)
+        conv._explain = False  # The mask is for the whole graph, and the inputs have had it.
+        try:
+            return conv((inputs, x), edges, **on_edges)
+        finally:
+            conv._explain = True
 
     def update(self, inputs: Tensor) -> Tensor:
         return inputs if self.act is None else self.act(inputs)

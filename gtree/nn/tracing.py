@@ -169,7 +169,7 @@ def _cell(
 
     def cell(trace: Trace) -> Sequence[Any]:
         given = trace.given
-        described = [
+        described: list[Any] = [
             ("edge_index", int(layer.flow == "source_to_target"), (2,), torch.long),
             *((rows, given.slot(tensor), *like) for rows, tensor, *like in rows_like),
             *(("state", k, tuple(shape), given.dtype) for k, shape in enumerate(shapes)),

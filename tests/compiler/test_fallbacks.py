@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+from importlib import import_module, reload
 
 import pytest
 import torch
 
 from gtree.compiler.executors.cpu.kernel import team
 from gtree.compiler.executors.cpu.pace import Pace
+from gtree.graph import jit
 from gtree.nn import TreeGRU
 from tests.graphs import chain
 
@@ -35,10 +37,15 @@ def test_a_broken_numba_warns_once_and_torch_serves(breakage):
     assert (done.stdout, done.stderr.count("numba cannot be used")) == ("torch\n", 1)
 
 
-def test_a_compilation_is_announced_once(monkeypatch, tmp_path):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    code = "import gtree, torch; gtree.Schedule(torch.tensor([[0], [1]]), 2)"
-    assert [python(code).stderr.count("is compiling") for _ in range(2)] == [1, 0]
+def test_a_compilation_is_announced_and_a_load_from_the_cache_is_not(monkeypatch, tmp_path, capsys):
+    (tmp_path / "small_kernel.py").write_text("def twice(x):\n    return 2 * x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    for expected in (1, 0):
+        jit._announce.cache_clear()
+        twice = reload(import_module("small_kernel")).twice
+        twice.__module__ = jit.__name__  # Only gtree's own kernels are announced.
+        assert jit.compiled(twice)(2) == 4
+        assert capsys.readouterr().err.count("is compiling") == expected
 
 
 @pytest.mark.parametrize(("threads", "backend"), [(1, "numba"), (4, "torch")])

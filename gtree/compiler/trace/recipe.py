@@ -41,7 +41,8 @@ class Recipe:
         tensors = _as_list(result)
         self.is_complete &= all(isinstance(tensor, Tensor) for tensor in tensors)
         if self.is_complete:
-            self._calls.append(_Call(function, *self.described((args, kwargs)), tensors))
+            args, kwargs = self.described((args, kwargs))
+            self._calls.append(_Call(function, args, kwargs, tensors))
             self._results += tensors
         return result
 
