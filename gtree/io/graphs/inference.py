@@ -256,8 +256,11 @@ def describe(schema: Schema) -> list[str]:
     }
     lines = [f"{title}: {_listed(names)}" for title, names in fields.items() if names]
     examples = [f"{name}=ignore" for names in fields.values() for name in names][-1:]
-    if fields["Numbers"] or schema.ignored:
-        examples = [f"{(schema.ignored or fields['Numbers'])[0]}=category"]
+    if (
+        others := [name for name in schema.ignored if name not in schema.targets]
+        or fields["Numbers"]
+    ):
+        examples = [f"{others[0]}=category"]
     examples = examples if has_fields else []
     examples += [f"edges={UP if schema.direction == DOWN else DOWN}"]
     examples += [f"siblings={UNORDERED if schema.ordered else ORDERED}"]

@@ -110,6 +110,9 @@ class Regressor(ScoredTask):
         return by_parts(self, given, self._usual_range(), lambda a: {"score": _first(a["score"])})
 
     def _usual_range(self) -> list[float]:
+        """The range of a picture's colours. Wide scores have none, so each picture has its own."""
+        if self.scale.is_log:
+            return []
         spreads = self.scale.mean.new_ones(self.scale.shape)
         return [_first(self.scale(reach * spreads).tolist()) for reach in (-2, 2)]
 
@@ -205,7 +208,9 @@ class NodeRegressor(Regressor):
         ]
 
     def describe(self, answer: Answer) -> list[str]:
-        scores = (score_text(score).replace(" ", ",") for score in answer["node_scores"])
+        scores = (
+            "_" if y is None else score_text(y).replace(" ", ",") for y in answer["node_scores"]
+        )
         return [" ".join(scores) or "-", answer["text"]]
 
     def explain(self, given: Any) -> Explanation:
