@@ -41,14 +41,14 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a smaller copy of a model for prediction, and show how its dev scores change."""
-    from gtree import shipping
+    from gtree.shipping import writing
     from gtree.support.progress import printable
 
     if onnx and encoder:
         raise ValueError("Give either --onnx or --encoder.")
     form = "onnx" if onnx else "encoder" if encoder else "folder"
     model = open_model(folder, cpu=True, layer=layer)
-    report = shipping.export(model, out, form=form, vectors=vectors, dev=dev, overwrite=overwrite)
+    report = writing.export(model, out, form=form, vectors=vectors, dev=dev, overwrite=overwrite)
     if as_json:
         print(json.dumps(report))
         return
