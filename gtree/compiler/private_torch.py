@@ -61,6 +61,11 @@ def memory_of(tensor: Tensor) -> int:
     return tensor.untyped_storage()._cdata
 
 
+def owners_of_memory(tensor: Tensor) -> int:
+    """A number that grows by one for each view or alias of this tensor that is alive."""
+    return torch._C._storage_Use_Count(tensor.untyped_storage()._cdata)
+
+
 def without_data(kind: type[Tensor], like: Tensor) -> Any:
     """An instance of a subclass that has no memory. Operations on it go to its class."""
     shape = (0,) * like.dim()

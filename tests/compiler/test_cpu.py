@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
+from gtree.compiler.executors.cpu import workspace
 from gtree.nn import RNTN, TRNN, ChildSumTreeLSTM, TreeConv
 from tests.compiler.targets import build, every_compiled_cell, random_dag, results
 from tests.graphs import chain
@@ -95,6 +96,23 @@ def test_a_vanishing_gradient_ends_as_zero_and_not_as_a_denormal():
     Fading(1, 1)(x, chain(400).edge_index)[-1].sum().backward()
     assert not x.grad[0].any()
     assert x.grad[x.grad != 0].min() >= torch.finfo().tiny
+
+
+def test_saved_memory_is_reused_only_once_its_graph_is_gone(monkeypatch):
+    monkeypatch.setattr(workspace, "_REUSED", range(1, 1 << 30))
+    layer, edges, x = ChildSumTreeLSTM(4, 4), chain(9).edge_index, torch.randn(2, 9, 4)
+
+    def gradient(h):
+        return torch.autograd.grad(h.sum(), layer.U_f)
+
+    workspace.release()
+    one_by_one = [gradient(layer(x[0], edges))]
+    first = workspace._kept.saved
+    one_by_one.append(gradient(layer(x[1], edges)))
+    assert workspace._kept.saved is first
+    both = [layer(rows, edges) for rows in x]
+    torch.testing.assert_close(list(map(gradient, both)), one_by_one)
+    workspace.release()
 
 
 def test_inference_allocates_little_more_than_its_states():

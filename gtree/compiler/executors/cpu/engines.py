@@ -54,7 +54,7 @@ class Interpreted:
                 for size in self.job.program.sizes
             ]
         )
-        saved = workspace.in_huge_pages(like.new_empty(tape.layout.saved_elements(self._counts)))
+        saved = workspace.for_saving(like, tape.layout.saved_elements(self._counts))
         self._run(tape, {"saved": saved, "source": sources, "state": states})
         return states, (saved,)
 
