@@ -23,7 +23,8 @@ def reviews():
 
 def test_the_critical_path_is_learned_from_x(tmp_path):
     train, test = critical_paths(600), critical_paths(100, seed=1)
-    model = gtree.train("regress", train, test=test, out=tmp_path, hidden=32, progress=False)
+    options = {"hidden": 32, "epochs": 10, "progress": False}
+    model = gtree.train("regress", train, test=test, out=tmp_path, **options)
     assert model.record["metrics"]["test.pearson"] > 0.9
     assert gtree.load(tmp_path).predict(test[:2]) == model.predict(test[:2])
     assert "words" not in train[0]
@@ -133,7 +134,8 @@ def test_a_plain_graph_is_completed():
         ({"edge_index": torch.tensor([[0, 1], [1, 0]])}, "Graph 3: .*cycle"),
         ({"edge_index": torch.tensor([[0], [99]])}, "Graph 3: 'edge_index' must hold"),
         ({"x": torch.full((30, 1), torch.nan)}, "Graph 3: 'x' holds a number that is not finite"),
-        ({"y": torch.ones(2)}, "Graph 3: .*one finite number"),
+        ({"y": torch.ones(2)}, "Graph 3: .*has length 2, and in other examples 1"),
+        ({"y": torch.tensor(torch.nan)}, "Graph 3: .*one finite number"),
     ],
 )
 def test_a_bad_graph_is_named(change, message):

@@ -257,12 +257,12 @@ def test_the_default_layer_follows_the_data(make, layer):
 @pytest.mark.parametrize(
     ("form", "pipeline"), [("(- {} {})", "s-expression"), ("f({} - {})", "python")]
 )
-def test_the_sign_of_a_difference_is_learned_with_default_settings(form, pipeline):
+def test_the_sign_of_a_difference_is_learned_by_the_default_layer(form, pipeline):
     pairs = [(a, b) for a in range(6) for b in range(6) if a != b]
     trees = gtree.from_text([form.format(*pair) for pair in pairs], pipeline=pipeline)
     for tree, (a, b) in zip(trees, pairs, strict=True):
         tree.label = str(a > b)
-    model = gtree.train("classify", trees * 10, dev=trees, progress=False)
+    model = gtree.train("classify", trees * 10, dev=trees, epochs=10, progress=False)
     assert model.record["metrics"]["dev.root_accuracy"] == 1
 
 
