@@ -9,7 +9,7 @@ from gtree.training.run import train
 
 
 def run(data: str, **options: Any) -> dict[str, float]:
-    """Adds the scores from each test sentence's raw text."""
+    """Adds the scores from the raw text of each test sentence, and of whole documents."""
     model: Any = train("depend", data, **options)
     raw = model.evaluate_raw(load_examples(DependencyParser, data, "test", ""))
     return model.record["metrics"] | {f"test.{name}": value for name, value in raw.items()}
@@ -28,4 +28,5 @@ RECIPES = {
     "gsd-depend": _parser("One of Chinese, over frozen BERT", "gsd", CHINESE),
     "ewt-depend-small": _parser("English, from the treebank alone", "ewt", {"epochs": 12}),
     "gsd-depend-small": _parser("Chinese, from the treebank alone", "gsd", {}),
+    "hebrew-depend": _parser("Hebrew, from 484 sentences alone", "hebrew", {}),
 }

@@ -14,8 +14,7 @@ from gtree.encoders.options import ContextOptions, PretrainedOptions
 from gtree.encoders.words import WordEncoder
 from gtree.nn.bilstm import BiLSTM, chains
 from gtree.nn.dropout import dropout
-from gtree.tasks.depend.sentence import Sentence
-from gtree.tasks.depend.splitting import Spans
+from gtree.tasks.depend.sentence import Sentence, Spans
 
 _SIZE, _HIDDEN, _PAIRS = 48, 96, 1 << 17
 _DROPOUT = 0.3

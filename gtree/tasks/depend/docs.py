@@ -12,8 +12,9 @@ from spacy.util import DummyTokenizer, get_words_and_spaces
 
 from gtree.graph import Schedule
 from gtree.graph.convention import heads_of
+from gtree.io.text.spacy import check_text
 from gtree.tasks.depend.sentence import Sentence
-from gtree.tasks.depend.splitting import into_sentences, tokens_at
+from gtree.tasks.depend.splitting import Splitter
 from gtree.tasks.depend.task import DependencyParser
 
 
@@ -24,16 +25,15 @@ class LearnedTokenizer(DummyTokenizer):
         self.vocab, self.parser = nlp.vocab, parser
 
     def __call__(self, text: str) -> Doc:
-        (sentences,) = self.parser.split([text])
-        forms = [
-            text[token.start : token.end] for sentence in sentences for token in sentence.tokens
-        ]
+        check_text(text)
+        (spans,) = self.parser.token_spans([text])
+        forms = [text[start:end] for start, end in spans]
         return Doc(self.vocab, *get_words_and_spaces(forms, text))
 
 
 def fill(parser: DependencyParser, docs: list[Doc]) -> None:
     """Set each token's head, relation and tag."""
-    split = [list(_sentences(doc, parser.head["contractions"])) for doc in docs]
+    split = [list(_sentences(doc, parser.splitter)) for doc in docs]
     for doc, sentences, tree in zip(docs, split, parser.parse_split(split), strict=True):
         places = {token.idx: token.i for token in doc}
         owner = [
@@ -65,12 +65,12 @@ def _annotate(doc: Doc, offsets: list[int], labels: list[tuple[str, str]]) -> No
         doc.from_array(["HEAD", "DEP", "TAG", "POS"], table)
 
 
-def _sentences(doc: Doc, contractions: Any) -> Iterator[Sentence]:
+def _sentences(doc: Doc, splitter: Splitter) -> Iterator[Sentence]:
     """Split a Doc into sentences, keeping any boundaries that an earlier component has set."""
     text, has_sentences = doc.text, doc.has_annotation("SENT_START", require_complete=True)
     for part in doc.sents if has_sentences else [doc]:
         spans = [(token.idx, token.idx + len(token)) for token in part if not token.is_space]
         if spans and has_sentences:
-            yield Sentence(text, tokens_at(text, spans, contractions))
+            yield splitter.sentence(text, spans)
         elif spans:
-            yield from into_sentences(text, spans, contractions)
+            yield from splitter.sentences(text, spans)

@@ -7,7 +7,10 @@ from typing import NamedTuple, Self
 
 from torch_geometric.data import Data
 
-from gtree.io.treebanks.conllu_columns import DEPREL, DEPS, FORM, HEAD, ID, MISC, UPOS, entry
+from gtree.io.treebanks.conllu_columns import DEPREL, DEPS, FORM, HEAD, ID, LEMMA, MISC, UPOS, entry
+
+Spans = list[tuple[int, int]]
+"""Where each token of a text starts and ends."""
 
 
 class Token(NamedTuple):
@@ -26,11 +29,13 @@ class Sentence:
         text: The whole text, which may hold other sentences too.
         tokens: This sentence's tokens, with their offsets in ``text``.
         conllu: The sentence's lines, if it came from a CoNLL-U file.
+        space_after: Whether a space follows the sentence, if those lines tell.
     """
 
     text: str
     tokens: list[Token]
     conllu: str = ""
+    space_after: bool | None = None
 
     @classmethod
     def of_words(cls, words: list[str]) -> Self:
@@ -44,6 +49,14 @@ class Sentence:
             if sentence.words == tree.words:
                 return sentence
         return cls.of_words(tree.words)
+
+    @classmethod
+    def all_of(cls, graph: Data) -> list[Self]:
+        """As :meth:`of_tree`, but a graph of several CoNLL-U sentences gives each of them."""
+        blocks = graph.get("conllu", "").split("\n\n")
+        sentences = list(map(cls.of_conllu, blocks)) if blocks[1:] else []
+        words = [word for sentence in sentences for word in sentence.words]
+        return sentences if sentences and words == graph.words else [cls.of_tree(graph)]
 
     @classmethod
     def of_conllu(cls, lines: str) -> Self:
@@ -63,19 +76,24 @@ class Sentence:
     def _joined(
         cls, parts: list[tuple[str, tuple[str, ...], bool | None]], conllu: str = ""
     ) -> Self:
-        """Where spacing is unknown, a space follows, except beside a character such as Chinese."""
         pieces, tokens, place = [], [], 0
         for (form, words, is_spaced), (following, _, _) in pairwise([*parts, ("", (), None)]):
             if is_spaced is None:
-                is_spaced = not any(map(_is_wide, form[-1:] + following[:1]))
+                is_spaced = is_space_between(form, following)
             tokens.append(Token(place, place + len(form), words))
             pieces.append(f"{form} " if is_spaced and following else form)
             place += len(pieces[-1])
-        return cls("".join(pieces), tokens, conllu)
+        return cls("".join(pieces), tokens, conllu, parts[-1][2] if parts else None)
 
     @property
     def words(self) -> list[str]:
         return [word for token in self.tokens for word in token.words]
+
+    @property
+    def lemmas(self) -> list[str]:
+        """Each word's lemma, or ``_`` where it is not known."""
+        rows = (line.split("\t") for line in self.conllu.split("\n"))
+        return [row[LEMMA] for row in rows if row[ID].isdigit()] or ["_"] * len(self.words)
 
     def offsets(self) -> list[tuple[int, int]]:
         """Return each word's offsets in ``text``; its token's, if it is not spelled there."""
@@ -118,6 +136,11 @@ class Sentence:
                 count += 1
                 rows.append([str(count), _on_one_line(word), *"_" * 7, "_" if words[1:] else misc])
         return rows
+
+
+def is_space_between(left: str, right: str) -> bool:
+    """Guess where a treebank does not tell: yes, except beside a character such as Chinese."""
+    return not any(map(_is_wide, left[-1:] + right[:1]))
 
 
 def _is_wide(letter: str) -> bool:

@@ -1,114 +1,90 @@
-"""From a text to sentences of words, as a treebank would split it."""
+"""From a text's tokens to sentences of words, as a treebank would split them."""
 
-import re
-import unicodedata
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-from gtree.io.text.offsets import word_offsets
-from gtree.support.progress import announce
-from gtree.tasks.depend.sentence import Sentence, Token
+from torch_geometric.data import Data
 
-ANY_LANGUAGE = "xx"
+from gtree.support.progress import note
+from gtree.tasks.depend import tokens
+from gtree.tasks.depend.ends import learn_ends, sentence_starts
+from gtree.tasks.depend.multiword import WordSplitter, find_contractions, learn_word_splitter
+from gtree.tasks.depend.paragraphs import Paragraph, paragraphs
+from gtree.tasks.depend.sentence import Sentence, Spans, Token
+from gtree.tasks.depend.trees import checked_example
 
-_ENOUGH_AGREEMENT = 0.95
-_SAMPLE = 500
-_BLANK_LINE = re.compile(r"\n\s*\n")
-
-Spans = list[tuple[int, int]]
-
-
-@lru_cache(maxsize=8)
-def blank_pipeline(language: str) -> Any:
-    import spacy
-
-    try:
-        return spacy.blank(language)
-    except ImportError as error:
-        raise ValueError(f"spaCy cannot split the language {language!r}: {error}") from None
+_ENOUGH_TOKENS = 250_000
+"""The ends of sentences are learned from a sample of about this size, if a treebank is larger."""
 
 
-def language_of(examples: Any) -> str:
-    """Guess spaCy's language code from a data set, or a name like ``de_gsd-ud-train.conllu``."""
-    name = Path(str(next(iter(examples)).get("source", ""))).name
-    code = getattr(examples, "language", None) or re.split("[_-]", name)[0]
-    try:
-        is_known = re.fullmatch("[a-z]{2,3}", code) and blank_pipeline(code)
-    except ValueError:
-        return ANY_LANGUAGE
-    return code if is_known else ANY_LANGUAGE
+class Splitter:
+    """Groups tokens into sentences, and splits them into words.
+
+    Args:
+        head: The result of :func:`plan_splitting`.
+    """
+
+    def __init__(self, head: Mapping[str, Any]) -> None:
+        self.words = WordSplitter(head["contractions"], head["word_splitter"])
+        self.ends = head["sentence_ends"]
+
+    def sentences(self, text: str, spans: Spans) -> Iterator[Sentence]:
+        """Yield the sentences of a text, given the offsets of its tokens."""
+        for first, last in pairwise([*sentence_starts(text, spans, self.ends), len(spans)]):
+            yield self.sentence(text, spans[first:last])
+
+    def sentence(self, text: str, spans: Spans) -> Sentence:
+        """Take these tokens of a text as one sentence."""
+        words = self.words(tokens.forms_at(text, spans))
+        return Sentence(text, [Token(*span, w) for span, w in zip(spans, words, strict=True)])
 
 
-def spacy_tokens(text: str, language: str) -> Spans:
-    doc = blank_pipeline(language).make_doc(" ".join(unicodedata.normalize("NFC", text).split()))
-    return word_offsets(text, [token.text for token in doc])
+def plan_splitting(
+    splits: Sequence[Iterable[Data]], language: str | None, boundaries: str
+) -> dict[str, Any]:
+    """Learn all that splits raw text, except for word boundaries, which train with the parser.
+
+    Args:
+        splits: The training trees, and then the dev trees if there are any.
+        language, boundaries: The task's settings.
+
+    Returns:
+        JSON values: ``language``, spaCy's code; ``learns_boundaries``, whether a learned model
+            finds the tokens in place of spaCy; ``spaced_words``, whether a word may hold a space;
+            ``contractions``, the words of each token that usually stands for several; and
+            ``word_splitter`` and ``sentence_ends``, two learned models, or ``None`` for each that
+            the treebank does not need.
+    """
+    trees = list(map(checked_example, splits[0]))
+    sentences = list(map(Sentence.of_tree, trees))
+    code, learns = language or tokens.language_of(splits[0]), boundaries == "learned"
+    if boundaries == "auto":
+        learns = not tokens.spacy_agrees(sentences, code)
+    elif not learns:
+        tokens.blank_pipeline(code)
+    elif language:
+        note("the setting 'language' has no effect, since the boundaries are learned.")
+    spaced = sum(" " in word for sentence in sentences for word in sentence.words)
+    # Held-out sentences must be consecutive, to be running text.
+    cut = len(trees) if splits[1:] else len(trees) * 4 // 5
+    dev = map(checked_example, splits[1]) if splits[1:] else trees[cut:]
+    texts = (_running_text(part, None if learns else code) for part in (trees[:cut], dev))
+    return {
+        "language": code,
+        "learns_boundaries": learns,
+        "spaced_words": spaced > len(sentences) / 100,
+        "contractions": find_contractions(sentences),
+        "word_splitter": learn_word_splitter(sentences, [tree.tags for tree in trees]),
+        "sentence_ends": learn_ends(*texts),
+    }
 
 
-def spacy_agrees(sentences: Sequence[Sentence], language: str) -> bool:
-    """Whether nearly all of spaCy's tokens are tokens or words of the treebank."""
-    right = total = 0
-    for sentence in sentences[:: max(1, len(sentences) // _SAMPLE)]:
-        spans = spacy_tokens(sentence.text, language)
-        known = {*sentence.offsets(), *(token[:2] for token in sentence.tokens)}
-        right, total = right + sum(span in known for span in spans), total + len(spans)
-    if right < _ENOUGH_AGREEMENT * total:
-        announce(
-            f"Only {right / total:.0%} of the words that spaCy finds for the language '{language}' "
-            "match the treebank's. So the parser learns the treebank's word boundaries."
-        )
-    return right >= _ENOUGH_AGREEMENT * total
-
-
-def find_contractions(sentences: Iterable[Sentence]) -> dict[str, list[str]]:
-    """Map each lower-case token that usually stands for several words to those words."""
-    readings: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
-    for sentence in sentences:
-        for start, end, words in sentence.tokens:
-            readings[sentence.text[start:end].lower()][tuple(map(str.lower, words))] += 1
-    usual = {form: counts.most_common(1)[0][0] for form, counts in sorted(readings.items())}
-    return {form: list(words) for form, words in usual.items() if len(words) > 1}
-
-
-def tokens_at(text: str, spans: Spans, contractions: Mapping[str, Sequence[str]]) -> list[Token]:
-    forms = (" ".join(unicodedata.normalize("NFC", text[slice(*span)]).split()) for span in spans)
-    return [Token(*s, _words_of(form, contractions)) for s, form in zip(spans, forms, strict=True)]
-
-
-def into_sentences(
-    text: str, spans: Spans, contractions: Mapping[str, Sequence[str]]
-) -> Iterator[Sentence]:
-    """A sentence ends at a mark such as a full stop, by spaCy's rule, or at a blank line."""
-    from spacy.pipeline import Sentencizer
-    from spacy.tokens import Doc
-
-    tokens, forms = tokens_at(text, spans, contractions), [text[slice(*span)] for span in spans]
-    doc = Sentencizer()(Doc(blank_pipeline(ANY_LANGUAGE).vocab, words=forms))
-    starts = set()
-    for place, (before, token) in enumerate(pairwise(tokens), 1):
-        if _BLANK_LINE.search(text, before.end, token.start):
-            starts.add(place)
-        elif doc[place].is_sent_start:
-            # spaCy leaves every mark with the sentence before, even one that opens a quotation.
-            while doc[place - 1].is_left_punct and _opens(text, tokens[place - 1]):
-                place -= 1
-            starts.add(place)
-    for first, last in pairwise(sorted({0, *starts, len(tokens)})):
-        yield Sentence(text, tokens[first:last])
-
-
-def _opens(text: str, token: Token) -> bool:
-    is_opening = unicodedata.category(text[token.start]) in ("Ps", "Pi")
-    return token.start > 0 and (is_opening or text[token.start - 1].isspace())
-
-
-def _words_of(form: str, contractions: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    words = list(contractions.get(form.lower(), [form]))
-    if len(words) > 1 and "".join(words) == form.lower() and len(form.lower()) == len(form):
-        return tuple(form[start:end] for start, end in word_offsets(form.lower(), words))
-    if len(words) > 1 and form[0].isupper():
-        words[0] = words[0].capitalize()
-    return tuple(words)
+def _running_text(trees: Iterable[Data], language: str | None) -> Iterator[Paragraph]:
+    """Yield paragraphs with spaCy's tokens for the language; without one, with the treebank's."""
+    found = list(paragraphs(trees))
+    step = 1 + sum(len(paragraph.spans) for paragraph in found) // _ENOUGH_TOKENS
+    for paragraph in found[::step]:
+        spans = tokens.spacy_tokens(paragraph.text, language) if language else paragraph.spans
+        yield replace(paragraph, spans=spans)

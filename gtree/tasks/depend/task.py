@@ -1,6 +1,7 @@
 """The dependency parser as a task: its examples, loss, metrics and answers."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import tee
 from typing import Any
 from zlib import crc32
@@ -14,16 +15,17 @@ from gtree.graph import NO_LABEL, TreeLoader
 from gtree.graph.convention import heads_of
 from gtree.io.tables.examples import TEXT
 from gtree.io.text.spacy import check_text
-from gtree.support.progress import note
 from gtree.tasks.base import Outputs, Task, as_text, listed, share
 from gtree.tasks.clauses import clauses_by_rule
-from gtree.tasks.depend import splitting
 from gtree.tasks.depend.biaffine import Biaffine
 from gtree.tasks.depend.boundaries import Boundaries, SplittingEncoder, as_spans, token_starts
 from gtree.tasks.depend.decoding import best_tree
 from gtree.tasks.depend.options import DEFAULTS, DependOptions
-from gtree.tasks.depend.scoring import attachment_scores, universal
-from gtree.tasks.depend.sentence import Sentence
+from gtree.tasks.depend.paragraphs import paragraphs
+from gtree.tasks.depend.scoring import attachment_scores, document_scores, universal
+from gtree.tasks.depend.sentence import Sentence, Spans
+from gtree.tasks.depend.splitting import Splitter, plan_splitting
+from gtree.tasks.depend.tokens import spacy_tokens
 from gtree.tasks.depend.trees import (
     Analysis,
     as_forest,
@@ -32,6 +34,7 @@ from gtree.tasks.depend.trees import (
     checked_example,
     fingerprint,
     numbered_conllu,
+    within_limit,
 )
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.types import Answer, Texts
@@ -65,7 +68,7 @@ class DependencyParser(Task):
     inputs = TEXT
     options = DependOptions
     defaults = DEFAULTS
-    head_files = "contractions", "seen"
+    head_files = "contractions", "seen", "word_splitter", "sentence_ends"
     is_pipeline = True
     encoder_type = SplittingEncoder
     encoder: SplittingEncoder
@@ -82,29 +85,8 @@ class DependencyParser(Task):
 
     @classmethod
     def plan_head(cls, splits: Sequence[Iterable[Data]], **settings: Any) -> dict[str, Any]:
-        """Decide from the training treebank how raw text will be split into words.
-
-        Returns:
-            ``language``, spaCy's code; ``learns_boundaries``, whether a learned model finds the
-                words in place of spaCy; ``spaced_words``, whether a word may hold a space; and
-                ``contractions``, the words of each token that stands for several.
-        """
-        sentences = [Sentence.of_tree(checked_example(tree)) for tree in splits[0]]
-        language = settings.get("language") or splitting.language_of(splits[0])
-        learns = settings["boundaries"] == "learned"
-        if settings["boundaries"] == "auto":
-            learns = not splitting.spacy_agrees(sentences, language)
-        elif not learns:
-            splitting.blank_pipeline(language)
-        elif settings.get("language"):
-            note("the setting 'language' has no effect, since the boundaries are learned.")
-        spaced = sum(" " in word for sentence in sentences for word in sentence.words)
-        return {
-            "language": language,
-            "learns_boundaries": learns,
-            "spaced_words": spaced > len(sentences) / 100,
-            "contractions": splitting.find_contractions(sentences),
-        }
+        """Learn from the treebank how raw text will be split into sentences and words."""
+        return plan_splitting(splits, settings.get("language"), settings["boundaries"])
 
     @classmethod
     def estimate(cls, training: Iterable[Data]) -> dict[str, Any]:
@@ -172,14 +154,29 @@ class DependencyParser(Task):
         return {name: share(right) for name, right in correct.items() if right is not None}
 
     def evaluate(self, examples: Iterable[Data]) -> dict[str, float]:
-        """Score the parser on gold trees, given their words; and as ``raw.*``, given only text."""
+        """Score the parser on gold trees, by the rules of CoNLL 2018.
+
+        Returns:
+            Scores without a prefix, given the trees' words; ``raw.*``, given each sentence's text;
+                and ``document.*``, given running text, in which only paragraphs are marked.
+        """
         trees = list(examples)
         return super().evaluate(trees) | self.evaluate_raw(trees)
 
     def evaluate_raw(self, trees: Sequence[Data]) -> dict[str, float]:
-        """Return only the ``raw.*`` scores of :meth:`evaluate`."""
-        parses = self.parse([Sentence.of_tree(tree).text for tree in trees])
-        return {f"raw.{k}": value for k, value in attachment_scores(trees, parses).items()}
+        """Return only the ``raw.*`` and ``document.*`` scores of :meth:`evaluate`."""
+        texts = [paragraph.text for tree in trees for paragraph in paragraphs([tree])]
+        raw = attachment_scores(trees, self.parse(texts))
+        split = self.split([paragraph.text for paragraph in paragraphs(trees)])
+        parses = self.parse_split([list(within_limit(sentences)) for sentences in split])
+        whole = document_scores(trees, parses)
+        scores = {"raw": raw, "document": whole}
+        return {f"{kind}.{name}": scores[kind][name] for kind in scores for name in scores[kind]}
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        """Turns a text's tokens into sentences of words."""
+        return Splitter(self.head)
 
     def split(self, texts: Texts) -> list[list[Sentence]]:
         """Split each text into sentences. A list of words, or a graph, is always one sentence."""
@@ -187,13 +184,31 @@ class DependencyParser(Task):
         for text in texts:
             if not isinstance(text, Data):
                 check_text(text)
-        spans = iter(self._token_spans([text for text in texts if isinstance(text, str)]))
+        spans = iter(self.token_spans([text for text in texts if isinstance(text, str)]))
         return [
-            list(splitting.into_sentences(text, next(spans), self.head["contractions"]))
+            list(self.splitter.sentences(text, next(spans)))
             if isinstance(text, str)
             else [sentence for sentence in [as_sentence(text)] if sentence.tokens]
             for text in texts
         ]
+
+    def token_spans(self, texts: list[str]) -> Iterator[Spans]:
+        """Yield the offsets of each text's tokens."""
+        if self.encoder.boundaries is None:
+            yield from (spacy_tokens(text, self.head["language"]) for text in texts)
+            return
+        begins: list[Tensor] = []
+        worded = [text for text in texts if text.strip()]
+        read = Boundaries.read(self.encoder, worded, cache=False)
+        for batch in self._batches(d.update({"num_nodes": len(d.letter_id)}) for d in read):
+            with self.inference():
+                logits = self.encoder.boundaries(self.encoder, batch)
+            begins += (logits > 0).cpu().split(batch.letter_total.tolist())
+        by_text, spaced = iter(begins), self.head["spaced_words"]
+        for text in texts:
+            yield (
+                as_spans(text, next(by_text).tolist(), spaced_words=spaced) if text.strip() else []
+            )
 
     def parse(self, texts: Texts) -> list[Data]:
         """Return a graph for each text, list of words or graph, with a tree for each sentence.
@@ -266,23 +281,6 @@ class DependencyParser(Task):
             kind=torch.tensor(list(map(_kind, relations))),
             **self.encoder.read_sentence(tree.words),
         )
-
-    def _token_spans(self, texts: list[str]) -> Iterator[splitting.Spans]:
-        if self.encoder.boundaries is None:
-            yield from (splitting.spacy_tokens(text, self.head["language"]) for text in texts)
-            return
-        begins: list[Tensor] = []
-        worded = [text for text in texts if text.strip()]
-        read = Boundaries.read(self.encoder, worded, cache=False)
-        for batch in self._batches(d.update({"num_nodes": len(d.letter_id)}) for d in read):
-            with self.inference():
-                logits = self.encoder.boundaries(self.encoder, batch)
-            begins += (logits > 0).cpu().split(batch.letter_total.tolist())
-        by_text, spaced = iter(begins), self.head["spaced_words"]
-        for text in texts:
-            yield (
-                as_spans(text, next(by_text).tolist(), spaced_words=spaced) if text.strip() else []
-            )
 
     def _analyse(self, sentences: list[list[str]], *, cache: bool) -> list[Analysis]:
         for words in sentences:

@@ -1,6 +1,6 @@
 """Checks the graphs that the parser is given, and builds those that it returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
@@ -9,6 +9,7 @@ from torch_geometric.data import Data
 
 from gtree.graph import from_heads
 from gtree.graph.plain import where
+from gtree.support.chunks import chunks
 from gtree.support.limits import MAX_DEPENDENCY_WORDS
 from gtree.tasks.base import tokens
 from gtree.tasks.depend.sentence import Sentence
@@ -34,6 +35,16 @@ def check_length(words: Sequence[str], place: str = "") -> None:
             f"{place}a sentence may have {MAX_DEPENDENCY_WORDS:,} words, and this one has "
             f"{len(words):,}: {' '.join(words[:8])[:60]}... Split it at full stops or blank lines."
         )
+
+
+def within_limit(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """Cut each sentence that is too long to parse into parts, as scoring a document needs."""
+    for sentence in sentences:
+        most = MAX_DEPENDENCY_WORDS // max(len(token.words) for token in sentence.tokens)
+        if len(sentence.words) <= MAX_DEPENDENCY_WORDS:
+            yield sentence
+        else:
+            yield from (Sentence(sentence.text, part) for part in chunks(sentence.tokens, most))
 
 
 def checked_example(tree: Data) -> Data:

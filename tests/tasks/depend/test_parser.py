@@ -7,7 +7,6 @@ import torch
 import gtree
 import gtree.shipping.component
 from gtree.graph import from_heads
-from gtree.io.text.spacy import load_pipeline
 from gtree.tasks.depend import attachment_scores
 from gtree.tasks.depend.biaffine import Biaffine
 from gtree.tasks.slots import sentences
@@ -106,7 +105,9 @@ def test_it_fills_a_doc(spanish, chinese, tmp_path):
     assert [(t.text, t.dep_, t.head.text) for t in doc[1:4]] == [
         *(("Ana", "nsubj", "sale"), ("sale", "ROOT", "sale"), ("del", "case", "mar"))
     ]
-    load_pipeline(str(chinese)).to_disk(tmp_path / "nlp")
+    nlp = spacy.blank("zh")
+    nlp.add_pipe("gtree", config={"model": str(chinese)})
+    nlp.to_disk(tmp_path / "nlp")
     doc = spacy.load(tmp_path / "nlp")("老師不買蘋果。")
     assert [(t.text, t.pos_) for t in doc][:3] == [("老師", "NOUN"), ("不", "ADV"), ("買", "VERB")]
 
