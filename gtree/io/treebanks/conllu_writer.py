@@ -43,7 +43,8 @@ def write_conllu(graphs: Iterable[Data], path: PathLike) -> None:
 
     Args:
         graphs: Graphs in which every node is a word with at most one head. A forest becomes one
-            sentence for each tree. A graph's ``label`` or ``y`` becomes a comment.
+            sentence for each tree. A graph's ``label`` or ``y`` becomes a comment. A sentence
+            without a ``sent_id`` gets one, unless it is written as it was read from a file.
         path: The file. It is replaced only when all graphs have been written.
     """
     with writing(path) as file:
@@ -86,8 +87,10 @@ def _sentences(data: Data, number: int) -> list[_Rows]:
                 rows, local_heads, str(number) if len(given) == 1 else f"{number}.{start}"
             )
 
-    labels = _labels(data)
+    labels, is_parse = _labels(data), "offsets" in data  # A parser's graph has offsets.
     for place, rows in enumerate(sentences, 1):
+        if is_parse and _comment(rows, "sent_id") is None:
+            rows.insert(0, [f"# sent_id = {number}" + (f"-{place}" if sentences[1:] else "")])
         if len(sentences) > 1:
             _set_comment(rows, PART, f"{place}/{len(sentences)}")
         if any(_comment(rows, name) != value for name, value in labels.values()):
