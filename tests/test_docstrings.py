@@ -36,7 +36,8 @@ def test_example(code, nlp, samples, tmp_path, monkeypatch, capsys):
     """Each may take ``gtree`` and ``torch`` as imported. A comment after a print is its output."""
     shutil.copytree(samples, tmp_path / "datasets" / "samples")
     monkeypatch.chdir(tmp_path)
-    for registry in (gtree.tasks.TASKS, gtree.tasks.LAYERS, gtree.datasets.named.NAMED):
+    tasks = gtree.tasks
+    for registry in (tasks.TASKS, tasks.LAYERS, gtree.datasets.named.NAMED, gtree.io.FORMATS):
         monkeypatch.setattr(registry, "_entries", dict(registry))
     exec(f"import gtree, torch\n{code}", {"__name__": "__main__"})
     printed = capsys.readouterr().out.splitlines()

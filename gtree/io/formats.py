@@ -269,7 +269,11 @@ def read_inputs(
     """
     entry = recognized(path, pipeline)
     if entry is None and os.path.isdir(path):
-        entry = format_of_pipeline(pipeline) or format_of_whole_files(path)
+        # A stray program or circuit among tables does not make them a folder of such inputs.
+        whole = format_of_whole_files(path)
+        data = {suffix_of(name) for name in os.listdir(path) if has_data_suffix(name)}
+        is_pure = whole is not None and data <= {*whole.suffixes}
+        entry = format_of_pipeline(pipeline) or (whole if is_pure else None)
     entry = entry or FORMATS["table" if table else "lines"]
     if "id" in as_file(path).columns and entry is not FORMATS["table"]:
         raise InputError(path, None, "is not a table, so it has no column of ids.")

@@ -123,7 +123,9 @@ def test_the_example_reads_raw_text_in_a_process_without_torch(
         [sys.executable, "-c", code, file, *TEXTS], capture_output=True, text=True
     )
     found = [float(line.split("\t")[1]) for line in done.stdout.splitlines()]
-    np.testing.assert_allclose(found, shares(model, TEXTS).max(1), atol=2e-3, err_msg=done.stderr)
+    gtree.export(model, tmp_path / "small")  # It lacks the same rare words.
+    expected = shares(gtree.load(tmp_path / "small"), TEXTS).max(1)
+    np.testing.assert_allclose(found, expected, atol=2e-3, err_msg=done.stderr)
 
 
 @pytest.mark.parametrize(
