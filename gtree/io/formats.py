@@ -64,6 +64,8 @@ class Format:
     """The tasks that can learn from such a file."""
     assumed: ClassVar[bool] = False
     """Whether these tasks try this format on a file that no format recognises."""
+    gives_way: ClassVar[bool] = False
+    """Whether its files may be meant as another format, which any other task then reads them in."""
     in_folders: ClassVar[bool] = True
     """Whether a file with such a suffix counts as data when its folder is read."""
     whole_files: ClassVar[bool] = False
@@ -164,14 +166,16 @@ def register_format(name: str, kind: type[Format], *, replace: bool = False) -> 
     FORMATS.add(name, kind, replace=replace)
 
 
-def recognized(path: PathLike, pipeline: str = "") -> Format | None:
+def recognized(path: PathLike, pipeline: str = "", task: str = "") -> Format | None:
     """Return the format of a file or folder, or ``None`` if no format recognises it."""
     with quietly():  # A file's notes come when it is read.
         if (own := format_of_pipeline(pipeline)) and own.fits(path):
             return own
         for name in sorted(FORMATS, key=FORMATS.references.__contains__):
-            if FORMATS[name].recognizes(path):
-                return FORMATS[name]
+            entry = FORMATS[name]
+            is_passed_over = entry.gives_way and task not in ("", *entry.tasks)
+            if not is_passed_over and entry.recognizes(path):
+                return entry
     return None
 
 
@@ -191,7 +195,7 @@ def format_for(path: PathLike, task: str = "", pipeline: str = "") -> Format:
     if not task:
         return recognized(path, pipeline) or FORMATS["table"]
     serving = [entry for entry in FORMATS.values() if task in entry.tasks]
-    entry = recognized(path, pipeline) or next((entry for entry in serving if entry.assumed), None)
+    entry = recognized(path, pipeline, task) or next((e for e in serving if e.assumed), None)
     if entry is not None and entry in serving:
         return entry
     if not serving:
@@ -267,7 +271,7 @@ def read_inputs(
 
     A file that no format recognises has one input on each line, unless ``table`` is set.
     """
-    entry = recognized(path, pipeline)
+    entry = recognized(path, pipeline, task)
     if entry is None and os.path.isdir(path):
         # A stray program or circuit among tables does not make them a folder of such inputs.
         whole = format_of_whole_files(path)

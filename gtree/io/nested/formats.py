@@ -71,6 +71,7 @@ class NestedFiles(_Trees):
     holds = "nested JSON"
     suffixes = ()
     pipelines = (JSON,)
+    gives_way = True  # Marked spans come with lists of tokens, and with an object for each span.
 
     def recognizes(self, path: PathLike) -> bool:
         if {"text", "left"} & as_file(path).columns.keys():
