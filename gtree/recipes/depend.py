@@ -22,6 +22,7 @@ def _parser(description: str, data: str, settings: dict[str, Any]) -> Comparison
 _FROZEN: dict[str, Any] = {"encoder_layers": 8, "lr_decay": 0.7}
 ENGLISH = _FROZEN | {"encoder": "FacebookAI/roberta-base", "epochs": 7, "steady_epochs": 4}
 CHINESE = _FROZEN | {"encoder": "google-bert/bert-base-chinese", "epochs": 11, "steady_epochs": 7}
+HEBREW = {"encoder": "FacebookAI/xlm-roberta-base", "encoder_layers": 8}
 
 RECIPES = {
     "ewt-depend": _parser("A dependency parser of English, over frozen RoBERTa", "ewt", ENGLISH),
@@ -29,4 +30,5 @@ RECIPES = {
     "ewt-depend-small": _parser("English, from the treebank alone", "ewt", {"epochs": 12}),
     "gsd-depend-small": _parser("Chinese, from the treebank alone", "gsd", {}),
     "hebrew-depend": _parser("Hebrew, from 484 sentences alone", "hebrew", {}),
+    "hebrew-depend-encoder": _parser("The same, over frozen XLM-R", "hebrew", HEBREW),
 }
