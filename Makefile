@@ -59,12 +59,15 @@ lowest newest: %: .venv-%/.resolved
 benchmark: peers
 	$(BIN)/python benchmarks/tree_lstm.py --chart docs/speed.svg
 	$(BIN)/python benchmarks/own_cells.py
+	$(BIN)/python benchmarks/default_layer.py
+	$(BIN)/python benchmarks/small_calls.py
 	$(BIN)/python benchmarks/crowded.py
 	$(BIN)/python benchmarks/epoch.py
 	$(BIN)/python benchmarks/shards.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/circuits.py
 	$(BIN)/python benchmarks/share_subtrees.py
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/learned_tree.py
 	TRITON_INTERPRET=1 $(BIN)/python benchmarks/gpu_kernels.py
 
 # Runs in the Python at hand, whose torch, PyG and Triton suit its card. It needs no spaCy.
