@@ -25,7 +25,7 @@ docs: $(VENV)/.installed
 	$(BIN)/python docs/site/check.py
 
 # Holds the ranges in pyproject.toml against both of their ends, each in an environment of its own.
-EXTRAS := encoders,onnx,parquet,pictures,tensorboard
+EXTRAS := code,encoders,onnx,parquet,pictures,tensorboard
 TEST_TOOLS := hypothesis pytest scikit-learn
 QUICK_TESTS ?= tests/test_imports.py tests/cli tests/expressions tests/graph tests/io \
 	tests/shipping tests/transforms tests/viz tests/datasets/test_sources.py tests/compiler/test_cpu.py \
