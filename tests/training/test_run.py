@@ -5,7 +5,7 @@ from torch.testing import assert_close
 import gtree
 from gtree.datasets import load_reviews
 from gtree.graph import from_heads
-from gtree.nn import ChildSumTreeLSTM
+from gtree.nn import TreeConv
 from gtree.tasks import LAYERS, TASKS, Classifier
 from gtree.training import RECIPES, Settings
 from gtree.training.data import hold_out, tasks_of
@@ -39,7 +39,7 @@ def test_any_layer_can_be_bidirectional_and_is_saved_so(reviews, tmp_path):
 
 
 def test_training_uses_the_fused_sweep(reviews, monkeypatch):
-    monkeypatch.setattr(ChildSumTreeLSTM, "propagate_levels", None)
+    monkeypatch.setattr(TreeConv, "propagate_levels", None)
     assert train(reviews, epochs=1).record["best_epoch"] == 1
 
 

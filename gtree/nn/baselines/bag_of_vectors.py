@@ -7,9 +7,11 @@ from torch import Tensor
 from torch_geometric.nn import Linear
 
 from gtree.graph import Schedule
+from gtree.nn.fusion import built_in
 from gtree.nn.tree_conv import TreeConv
 
 
+@built_in
 class BagOfVectors(TreeConv):
     """A baseline without word order: the mean input of each subtree, through one hidden layer.
 

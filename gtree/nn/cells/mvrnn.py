@@ -9,11 +9,13 @@ from torch_geometric.nn import Linear
 
 from gtree.graph import Schedule
 from gtree.nn.cells.ordered import RecursiveBase, near_mean_
+from gtree.nn.fusion import built_in
 from gtree.nn.tree_conv import CellArgument
 
 _NOISE = 0.01
 
 
+@built_in
 class MVRNN(RecursiveBase):
     """The MV-RNN of Socher et al. (2012): each node has a vector h and a matrix H.
 

@@ -9,10 +9,12 @@ from torch_geometric.nn.aggr import Aggregation
 
 from gtree.graph import Schedule
 from gtree.nn.cells.ordered import into_slots
+from gtree.nn.fusion import built_in
 from gtree.nn.heap.tree_heap import TreeHeap
 from gtree.nn.tree_conv import TreeConv
 
 
+@built_in
 class HeapCompose(TreeConv):
     """A tree layer for binary trees, which :meth:`Heap.summarize` can run over a heap's slots.
 

@@ -71,7 +71,10 @@ def test_an_answer_shows_the_numbers_that_were_read(model):
     (answer,) = model.predict(["Add hundred and ten, minus 3, $1.5k, 3万5千, 3 million and 1,5."])
     assert answer["numbers"] == ["110", "3", "1500", "35000", "3000000", "1", "5"]
     unused = answer | {"equation": "110 + 3", "prefix": "+ 110 3", "exact": "113"}
-    assert model.describe(unused) == ["110 + 3 = 113", "numbers: 110, 3, 1500, 35000, 3, 1, 5"]
+    assert model.describe(unused) == [
+        "110 + 3 = 113",
+        "numbers: 110, 3, 1500, 35000, 3000000, 1, 5",
+    ]
 
 
 def test_what_cannot_be_written_is_listed_and_counted(model, capsys):
