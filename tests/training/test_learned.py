@@ -61,6 +61,14 @@ def test_each_task_trains_and_answers_without_a_parser(task, header, write, tmp_
             model.predict("a " * 5001)
 
 
+def test_a_table_in_chinese_needs_no_pipeline(write, capsys):
+    rows = [f"这家店的菜{'很不'[i % 2]}好吃{i},{'好差'[i % 2]}" for i in range(12)]
+    file = write("reviews.csv", "\n".join(["text,label", *rows]))
+    model = gtree.train("classify", file, layer="learned", **SMALL)
+    assert model.explain("很好吃").data.words == ["很", "好", "吃", "", ""]
+    assert "--pipeline" not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("task", "settings", "message"),
     [

@@ -148,6 +148,7 @@ def note_language(path: PathLike, texts: list[str], pipeline: str) -> None:
     chinese = sum("\u4e00" <= letter <= "\u9fff" for letter in sample) > len(sample) / 2
     if (
         chinese
+        and pipeline != TOKENS
         and not is_model_folder(pipeline)
         and load_pipeline(pipeline).lang not in ("zh", "ja")
     ):
