@@ -135,6 +135,12 @@ for _suffix, _operators in (("", False), ("-operators", True)):
     register_dataset(
         f"listops{_suffix}", partial(ListOps, operators=_operators), tasks=["classify"]
     )
+register_dataset(
+    "listops-short",
+    partial(ListOps, max_tokens=50),
+    tasks=["classify"],
+    splits=(*SPLITS, "test500"),
+)
 register_dataset("na", NeuralArchitectures, tasks=["regress"])
 register_dataset("epfl", circuits.EPFL, tasks=["regress"], splits=circuits.SPLITS)
 register_dataset("plans", load_plans, tasks=["regress"])

@@ -21,6 +21,9 @@ _BILSTM = {"layer": "bilstm", "hidden": 80, "epochs": 5}
 _LISTOPS = SYMBOLS | {"layer": "n-ary", "lr": 0.005, "batch_size": 64}
 _LISTOPS |= {"epochs": 8, "steady_epochs": 3, "lr_decay": 0.6}
 _SHORT = {"layer": "auto", "lr": 0.004, "epochs": 4, "steady_epochs": 2, "lr_decay": 0.4}
+_GATED = {"layer": "gated", "hidden": 64, "lr": 0.002, "warmup": 200}
+_LEARNED = _GATED | {"layer": "learned", "brackets": False, "batch_size": 128, "word_lr": 0.005}
+_LEARNED |= {"epochs": 16, "steady_epochs": 10, "lr_decay": 0.6}
 
 
 class _ListOps(Recipe):
@@ -28,7 +31,8 @@ class _ListOps(Recipe):
 
     def run(self, **options: Any) -> dict[str, float]:
         metrics = super().run(**options)
-        return metrics | {f"{s}.accuracy": metrics[f"{s}.root_accuracy"] for s in ("dev", "test")}
+        roots = {name: value for name, value in metrics.items() if name.endswith(".root_accuracy")}
+        return metrics | {name.replace("root_", ""): value for name, value in roots.items()}
 
 
 def _listops(description: str, data: str = "listops", **changes: Any) -> Recipe:
@@ -54,5 +58,12 @@ RECIPES = {
     "listops": _listops("Nested operations on lists, by a binary Tree-LSTM"),
     "listops-operators": _listops(
         "The default layer, with each operator above its arguments", "listops-operators", **_SHORT
+    ),
+    "listops-gated": _listops("The published trees, by the gated cell", **_GATED),
+    "listops-learned": _listops("Trees learned from the tokens alone", "listops-short", **_LEARNED),
+    "listops-bilstm": _listops(
+        "Baseline: a BiLSTM of the same size",
+        "listops-short",
+        **_LEARNED | {"layer": "bilstm", "hidden": 98},
     ),
 }

@@ -9,6 +9,8 @@ _ENTAIL = _SICK | {"optimizer": "adam", "lr": 0.001, "weight_decay": 1e-5, "epoc
 _LOGIC = SYMBOLS | {"layer": "gated", "lr": 0.002, "batch_size": 128, "recurrent_dropout": 0.1}
 _LOGIC |= {"epochs": 8, "steady_epochs": 3, "lr_decay": 0.7}
 _LOGIC_LSTM = _LOGIC | {"layer": "n-ary", "lr": 0.005, "recurrent_dropout": 0.0}
+_LEARNED = _LOGIC | {"layer": "learned", "batch_size": 64, "warmup": 200, "word_lr": 0.005}
+_LEARNED |= {"steady_epochs": 4, "lr_decay": 0.55, "average": 0.998}
 
 
 def _sick(description: str, layer: str) -> Recipe:
@@ -33,5 +35,12 @@ RECIPES = {
         "entail",
         "logic-operators",
         _LOGIC_LSTM | {"layer": "child-sum"},
+    ),
+    "logic-learned": Recipe("Trees learned from the tokens alone", "entail", "logic", _LEARNED),
+    "logic-bilstm": Recipe(
+        "Baseline: a BiLSTM of the same size",
+        "entail",
+        "logic",
+        _LEARNED | {"layer": "bilstm", "hidden": 135},
     ),
 }

@@ -3,7 +3,7 @@ from statistics import median
 
 import pytest
 
-from gtree.datasets import ListOps, Logic, NeuralArchitectures
+from gtree.datasets import ListOps, Logic, NeuralArchitectures, recursion
 from gtree.datasets.recursion import generate_listops
 from gtree.graph.convention import ordered_children
 from gtree.graph.notation import as_written
@@ -45,6 +45,27 @@ def test_the_official_listops_follow_the_same_rules(have):
     trees = ListOps("test", operators=True)
     assert len(trees) == 10_000
     assert all(value(tree) == tree.label for tree in trees[:500])
+
+
+def test_listops_by_length(tmp_path, monkeypatch):
+    def formula(digits):
+        return "( " * (digits + 1) + "[MAX" + " 1 )" * digits + " ] )"
+
+    def lengths(split, **options):
+        graphs = ListOps(split, root=tmp_path, **options)
+        return [sum(map(bool, data.words)) for data in graphs]
+
+    (tmp_path / "listops").mkdir()
+    rows = (f"1\t{formula(digits)}\n" for digits in (2, 497, 498))
+    (tmp_path / "listops" / "test_d20s.tsv").write_text("".join(rows))
+    monkeypatch.setattr(recursion, "_LISTOPS_SIZES", {"dev": 40, "train": 60})
+    assert lengths("test", max_tokens=7) == [4, 499, 500]
+    assert lengths("test500") == [500]
+    for split in ("train", "dev"):
+        every = lengths(split)
+        assert 7 in every
+        assert max(every) > 7
+        assert lengths(split, max_tokens=7) == [length for length in every if length <= 7]
 
 
 def test_logic(have):
