@@ -14,6 +14,9 @@ from gtree import nn
 from gtree.encoders.features import with_features
 from gtree.support.options import Options
 
+SCORING_BATCH = 128
+"""Examples in a batch, where nothing is trained."""
+
 _DEVIATION = 0.3
 """The standard deviation of the states that a relational readout gets; tuned on SICK's dev set."""
 

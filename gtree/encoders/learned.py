@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn.functional import layer_norm
 from torch_geometric.data import Data
 
+from gtree.encoders.base import SCORING_BATCH
 from gtree.encoders.config import EncoderConfig
 from gtree.graph import TreeLoader
+from gtree.graph.pairs import text_of_nodes
 from gtree.graph.plain import where
 from gtree.nn import GatedRecursiveNet, LearnedTree
-from gtree.support.limits import MAX_LEARNED_TOKENS
-
-_BATCH = 128
+from gtree.nn.learned.layer import refuse_long
 
 
 class OverLearnedTree(torch.nn.Module):
@@ -46,11 +46,7 @@ def _unit_scale(x: Tensor) -> Tensor:
 def check_length(chain: Data) -> None:
     """Refuse a long example by its name, before a whole batch fails."""
     longest = int(chain.side.bincount().max()) if "side" in chain and chain.num_nodes else None
-    if (longest := longest or chain.num_nodes) > MAX_LEARNED_TOKENS:
-        raise ValueError(
-            f"{where(chain)}a tree is learned over at most {MAX_LEARNED_TOKENS:,} tokens, got "
-            f"{longest:,}. Split the text."
-        )
+    refuse_long(longest or chain.num_nodes, where(chain))
 
 
 def learned_trees(model: Any, graphs: Sequence[Data]) -> Iterator[Data]:
@@ -60,9 +56,8 @@ def learned_trees(model: Any, graphs: Sequence[Data]) -> Iterator[Data]:
     """
     encoder, device = model.encoder, next(model.parameters()).device
     encoded = list(encoder.precompute(encoder.encode(data, targets=False) for data in graphs))
-    for batch in TreeLoader(encoded, _BATCH):
+    for batch in TreeLoader(encoded, SCORING_BATCH):
         batch = batch.to(device)
         with model.inference():
-            texts = 2 * batch.batch + batch.side if "side" in batch else batch.batch
-            trees = encoder.layer.best_trees(encoder.inputs(batch)[1], texts)
+            trees = encoder.layer.best_trees(encoder.inputs(batch)[1], text_of_nodes(batch))
         yield from (tree for tree in trees if tree.num_nodes)

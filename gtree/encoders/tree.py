@@ -28,6 +28,7 @@ from gtree.encoders.options import FeatureOptions, LayerOptions, PretrainedOptio
 from gtree.encoders.readouts import POOLINGS, SET_READOUTS, build_pooling, build_readout
 from gtree.encoders.words import WordEncoder, build_on_words
 from gtree.graph.notation import BRACKETS, RECORDS
+from gtree.graph.pairs import text_of_nodes
 from gtree.graph.plain import completed, where
 from gtree.io.graphs.schema import NoteOnce, Schema
 from gtree.io.text.vectors import WordVectors
@@ -239,7 +240,7 @@ class TreeEncoder(Encoder):
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
             arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
         if self._gets_batch:
-            arguments["batch"] = _texts(batch, sides="side" in batch)
+            arguments["batch"] = text_of_nodes(batch)
         schedule = getattr(batch, "schedule", None)
         for layer in (self.layer, *self.above):
             h = layer(h, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
@@ -251,7 +252,8 @@ class TreeEncoder(Encoder):
 
         By default a tree layer is read at the root, and any other layer is max-pooled.
         """
-        text, size = _texts(batch, sides=sides), batch.num_graphs * (2 if sides else 1)
+        text = text_of_nodes(batch) if sides else batch.batch
+        size = batch.num_graphs * (2 if sides else 1)
         if self.readout is not None:
             return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
         if self.pooling is not None:
@@ -294,11 +296,6 @@ def _is_binary_formula(data: Data) -> bool:
     return int(data.edge_rank.max()) < 2 and not any(
         map(data.words.__getitem__, data.edge_index[1].tolist())
     )
-
-
-def _texts(batch: Data, *, sides: bool) -> Tensor:
-    """To which graph, or which side of which pair, each node belongs."""
-    return 2 * batch.batch + batch.side if sides else batch.batch
 
 
 def _word_order(data: Data) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """A pair of sentences as one plain graph, so that the stock loader batches it."""
 
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from gtree.graph.convention import STRING_KEYS, make_graph
@@ -37,6 +38,11 @@ def join_pair(left: Data, right: Data) -> Data:
             [getattr(g, "edge_relation", torch.zeros_like(g.edge_rank)) for g in (left, right)]
         )
     return pair
+
+
+def text_of_nodes(batch: Data) -> Tensor:
+    """Number a batch's texts as ``batch.batch`` does its graphs. Each side of a pair is a text."""
+    return 2 * batch.batch + batch.side if "side" in batch else batch.batch
 
 
 def split_pair(pair: Data) -> tuple[Data, Data]:

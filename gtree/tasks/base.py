@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from gtree.encoders.base import Encoder
+from gtree.encoders.base import SCORING_BATCH, Encoder
 from gtree.encoders.tree import TreeEncoder
 from gtree.graph import TreeLoader
 from gtree.graph.notation import as_written, is_forest
@@ -27,8 +27,6 @@ from gtree.tasks.types import Answer, Inputs, Text, Texts
 
 Outputs = dict[str, Tensor]
 """What a task's ``forward`` returns: named tensors, which scoring concatenates over batches."""
-
-SCORING_BATCH = 128
 
 
 class DeferredLoss(dict[str, Tensor]):

@@ -14,8 +14,9 @@ from accelerate import Accelerator
 from torch import Tensor
 from torch_geometric.data import Data
 
+from gtree.encoders.base import SCORING_BATCH
 from gtree.tasks import Task
-from gtree.tasks.base import SCORING_BATCH, join_outputs
+from gtree.tasks.base import join_outputs
 from gtree.training.optimizers import used_rows
 
 

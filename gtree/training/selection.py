@@ -6,9 +6,9 @@ from typing import Any
 
 from torch_geometric.data import Data
 
+from gtree.encoders.base import SCORING_BATCH
 from gtree.graph import TreeLoader
 from gtree.tasks import Task
-from gtree.tasks.base import SCORING_BATCH
 from gtree.training.average import copies, swapped
 from gtree.training.trainer import Trainer
 

@@ -49,10 +49,6 @@ def load_pipeline(name: str) -> Language:
     """Load a spaCy pipeline by package name or folder, without the parts that gtree never uses."""
     import spacy
 
-    if is_model_folder(name):
-        nlp = spacy.blank(load_parser(name).head.get("language", "xx"))
-        nlp.add_pipe("gtree", config={"model": name})  # spaCy finds it by its entry point.
-        return nlp
     try:
         return spacy.load(name, exclude=["ner", "lemmatizer"])
     except OSError as error:

@@ -140,11 +140,7 @@ class LearnedTree(torch.nn.Module):
         lengths = np.bincount(owner, minlength=size or int(batch is None))
         if size is not None and len(lengths) > size:
             raise ValueError(f"batch names graph {len(lengths) - 1}, but size is {size}.")
-        if lengths.max(initial=0) > MAX_LEARNED_TOKENS:
-            raise ValueError(
-                f"A tree is learned over at most {MAX_LEARNED_TOKENS:,} tokens, got "
-                f"{lengths.max():,}. Split the input."
-            )
+        refuse_long(lengths.max(initial=0))
         graphs = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
         return np.lexsort((owner, -lengths[owner])), graphs, lengths[graphs], len(lengths)
 
@@ -184,6 +180,15 @@ class LearnedTree(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}, beam={self.beam}"
+
+
+def refuse_long(length: int, place: str = "") -> None:
+    """Raise for more tokens than the limit. ``place`` begins the message."""
+    if length > MAX_LEARNED_TOKENS:
+        raise ValueError(
+            f"{place}a tree is learned over at most {MAX_LEARNED_TOKENS:,} tokens, got "
+            f"{length:,}. Split the input."
+        )
 
 
 def _as_graph(subtrees: Subtrees, root: int, leaves: range, words: list[str]) -> Data:

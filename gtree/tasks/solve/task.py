@@ -13,6 +13,7 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.utils import to_dense_batch
 
 from gtree import expressions, nn
+from gtree.encoders.base import SCORING_BATCH
 from gtree.encoders.options import PretrainedOptions
 from gtree.encoders.words import WordEncoder
 from gtree.expressions import OPERATORS, format_value
@@ -24,7 +25,7 @@ from gtree.io.tables.problems import PROBLEM, agree
 from gtree.support.chunks import chunks
 from gtree.support.options import Options, one_of, option, up_to
 from gtree.support.progress import note
-from gtree.tasks.base import SCORING_BATCH, DeferredLoss, Outputs, Task
+from gtree.tasks.base import DeferredLoss, Outputs, Task
 from gtree.tasks.explanation import Explanation
 from gtree.tasks.solve.answers import answer_for, best_equations, cells_of
 from gtree.tasks.solve.encoder import FEATURE_VALUES, FEATURES, ProblemReader
