@@ -68,15 +68,16 @@ def report(results: Results, pictures: Mapping[str, Sequence[tuple[str, str]]]) 
     """
     title, sizes = f"Does syntax help on {results['data']}?", results["examples"]
     header, *rows = table(results)
+    seeds = len(results["seeds"])
+    of_seeds = f"the mean and standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
     parts = [
         f"<h1>{escape(title)}</h1>",
         f"<p>{escape(verdict(results))}</p>",
         f"<figure><table>{_row(header, 'th')}{''.join(_row(row, 'td') for row in rows)}</table>",
-        f"<figcaption>{escape(results['metric'])} at the best dev epoch: the mean and standard "
-        f"deviation over {len(results['seeds'])} seeds, with {sizes['train']:,} examples to train "
-        f"on, {sizes['dev']:,} for dev and {sizes['test']:,} for test. An interval is from a "
-        "paired bootstrap over test examples, widened by the spread over seeds. Parameters leave "
-        "out the word vectors."
+        f"<figcaption>{escape(results['metric'])} at the best dev epoch: {of_seeds}, with "
+        f"{sizes['train']:,} examples to train on, {sizes['dev']:,} for dev and "
+        f"{sizes['test']:,} for test. An interval is from a paired bootstrap over test examples, "
+        "widened by the spread over seeds. Parameters leave out the word vectors."
         "</figcaption></figure>",
         f"<figure>{_gains(results)}</figure>",
         "<h2>By length and depth</h2>",

@@ -99,6 +99,16 @@ def test_a_comparison_has_it_as_a_kind_of_its_own(tmp_path):
     assert "right-branching ones 1.000" in verdict(results)
 
 
+def test_a_comparison_without_a_parser_claims_no_trees(write):
+    rows = [f"{text} {i}\t{'xy'[i % 2]}" for i, text in enumerate(TEXTS)]
+    file = write("data.tsv", "\n".join(["text\tlabel", *rows]))
+    settings = SMALL | {"pipeline": "tokens", "seeds": 1}
+    results = gtree.compare(file, models=["bag", "learned"], **settings)
+    assert "tree_f1" not in results["models"]["learned"]
+    with pytest.raises(ValueError, match="makes no trees for child-sum to read"):
+        gtree.compare(file, models=["bag", "learned", "child-sum"], **settings)
+
+
 def test_agreement_counts_phrases_of_words_on_each_side_of_a_pair(monkeypatch):
     left, right = gtree.from_text(["( ( a b ) ( c d ) )", "( a ( b c ) )"], "brackets")
     pairs = [join_pair(left, right).update({"label": label}) for label in "xyxy"]

@@ -20,8 +20,11 @@ def tree_agreement(model: Any, graphs: Sequence[Data]) -> dict[str, float] | Non
     """Return the unlabelled F1 of the learned trees, and of left- and right-branching ones.
 
     A phrase is the stretch of words below a node. Single words and whole texts do not count, nor
-    do the brackets that a formula was written out with. Without any phrase, the result is ``None``.
+    do the brackets that a formula was written out with. The result is ``None`` if the data has no
+    phrases, or only the chains of unparsed texts.
     """
+    if are_chains(graphs):
+        return None
     texts = [text for data in graphs for text in _given_phrases(model.encoder, data)]
     right, predicted, gold = Counter[str](), Counter[str](), 0
     for (given, before), tree in zip(texts, learned_trees(model, graphs), strict=True):
@@ -40,6 +43,11 @@ def tree_agreement(model: Any, graphs: Sequence[Data]) -> dict[str, float] | Non
     if not gold:
         return None
     return {name: precision_recall_f1(right[name], gold, predicted[name])["f1"] for name in right}
+
+
+def are_chains(graphs: Sequence[Data]) -> bool:
+    """Whether every edge leads from a node to the next, as in texts that were only split."""
+    return all(torch.equal(data.edge_index[0] + 1, data.edge_index[1]) for data in graphs)
 
 
 def _proper(spans: set[Span], size: int) -> set[Span]:

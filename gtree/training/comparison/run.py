@@ -16,6 +16,7 @@ from torch_geometric.data import Data
 
 from gtree.encoders.layers import default_layer
 from gtree.graph import PackedGraphs
+from gtree.io.text.tokens import TOKENS
 from gtree.storage import migrations
 from gtree.support.files import PathLike, write_whole
 from gtree.support.folders import claimed, current, replacing_files
@@ -27,7 +28,7 @@ from gtree.tasks.metrics import by_class
 from gtree.tasks.scored import ScoredTask
 from gtree.tasks.types import Layer, Setting, Transforms
 from gtree.training.build import build_encoder, plan_head, with_data_defaults
-from gtree.training.comparison.agreement import tree_agreement
+from gtree.training.comparison.agreement import are_chains, tree_agreement
 from gtree.training.comparison.models import Sizer, blinded, choose_models, fingerprint, kind_of
 from gtree.training.comparison.splits import (
     digest,
@@ -193,6 +194,12 @@ def compare(
         rivals=rivals,
     )
     del encoder, rivals, untrained  # It may be large.
+    of_trees = [name for name, entry in entries.items() if kind_of(name, entry) == "tree"]
+    if of_trees and chosen.pipeline == TOKENS and are_chains(prepared["train"]):
+        raise ValueError(
+            f"--pipeline {TOKENS} makes no trees for {', '.join(of_trees)} to read. Name a parser, "
+            "or choose models that need none, as in --models bilstm,learned."
+        )
     hidden = {name: sizer.hidden(e["layer"], e.get("readout")) for name, e in entries.items()}
     runs: dict[str, list[Any]] = {name: [] for name in entries}
     with nullcontext() if folder is None else claimed(folder):
