@@ -137,7 +137,7 @@ for _suffix, _operators in (("", False), ("-operators", True)):
     )
 register_dataset(
     "listops-short",
-    partial(ListOps, max_tokens=50),
+    partial(ListOps, max_tokens=20),
     tasks=["classify"],
     splits=(*SPLITS, "test500"),
 )

@@ -22,8 +22,10 @@ _LISTOPS = SYMBOLS | {"layer": "n-ary", "lr": 0.005, "batch_size": 64}
 _LISTOPS |= {"epochs": 8, "steady_epochs": 3, "lr_decay": 0.6}
 _SHORT = {"layer": "auto", "lr": 0.004, "epochs": 4, "steady_epochs": 2, "lr_decay": 0.4}
 _GATED = {"layer": "gated", "hidden": 64, "lr": 0.002, "warmup": 200}
-_LEARNED = _GATED | {"layer": "learned", "brackets": False, "batch_size": 128, "word_lr": 0.005}
-_LEARNED |= {"epochs": 16, "steady_epochs": 10, "lr_decay": 0.6}
+_TOKENS = {"brackets": False, "batch_size": 128, "lr": 0.002, "warmup": 200, "word_lr": 0.0005}
+_TOKENS |= {"epochs": 18, "steady_epochs": 12}
+_LEARNED = _TOKENS | {"layer": "learned", "hidden": 80, "tree_beam": 8}
+_BESIDE_LEARNED = _TOKENS | {"layer": "bilstm", "hidden": 125}
 
 
 class _ListOps(Recipe):
@@ -62,8 +64,6 @@ RECIPES = {
     "listops-gated": _listops("The published trees, by the gated cell", **_GATED),
     "listops-learned": _listops("Trees learned from the tokens alone", "listops-short", **_LEARNED),
     "listops-bilstm": _listops(
-        "Baseline: a BiLSTM of the same size",
-        "listops-short",
-        **_LEARNED | {"layer": "bilstm", "hidden": 98},
+        "Baseline: a BiLSTM of the same size", "listops-short", **_BESIDE_LEARNED
     ),
 }
