@@ -21,9 +21,9 @@ _BILSTM = {"layer": "bilstm", "hidden": 80, "epochs": 5}
 _LISTOPS = SYMBOLS | {"layer": "n-ary", "lr": 0.005, "batch_size": 64}
 _LISTOPS |= {"epochs": 8, "steady_epochs": 3, "lr_decay": 0.6}
 _SHORT = {"layer": "auto", "lr": 0.004, "epochs": 4, "steady_epochs": 2, "lr_decay": 0.4}
-_GATED = {"layer": "gated", "hidden": 64, "lr": 0.002, "warmup": 200}
-_TOKENS = {"brackets": False, "batch_size": 128, "lr": 0.002, "warmup": 200, "word_lr": 0.0005}
-_TOKENS |= {"epochs": 18, "steady_epochs": 12}
+_GATED: dict[str, Any] = {"layer": "gated", "hidden": 64, "lr": 0.002, "warmup": 200}
+_TOKENS: dict[str, Any] = {"brackets": False, "batch_size": 128, "lr": 0.002, "warmup": 200}
+_TOKENS |= {"word_lr": 0.0005, "epochs": 18, "steady_epochs": 12}
 _LEARNED = _TOKENS | {"layer": "learned", "hidden": 80, "tree_beam": 8}
 _BESIDE_LEARNED = _TOKENS | {"layer": "bilstm", "hidden": 125}
 
