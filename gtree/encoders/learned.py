@@ -59,5 +59,6 @@ def learned_trees(model: Any, graphs: Sequence[Data]) -> Iterator[Data]:
     for batch in TreeLoader(encoded, SCORING_BATCH):
         batch = batch.to(device)
         with model.inference():
-            trees = encoder.layer.best_trees(encoder.inputs(batch)[1], text_of_nodes(batch))
+            texts = text_of_nodes(batch, sides="side" in batch)
+            trees = encoder.layer.best_trees(encoder.inputs(batch)[1], texts)
         yield from (tree for tree in trees if tree.num_nodes)

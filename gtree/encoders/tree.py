@@ -240,7 +240,7 @@ class TreeEncoder(Encoder):
         if "word_id" in arguments:  # A word with only a pretrained vector has no other row.
             arguments["word_id"] = word_id.masked_fill(word_id >= len(self.words.weight), UNKNOWN)
         if self._gets_batch:
-            arguments["batch"] = text_of_nodes(batch)
+            arguments["batch"] = text_of_nodes(batch, sides="side" in batch)
         schedule = getattr(batch, "schedule", None)
         for layer in (self.layer, *self.above):
             h = layer(h, batch.edge_index, batch.edge_rank, schedule=schedule, **arguments)
@@ -252,8 +252,7 @@ class TreeEncoder(Encoder):
 
         By default a tree layer is read at the root, and any other layer is max-pooled.
         """
-        text = text_of_nodes(batch) if sides else batch.batch
-        size = batch.num_graphs * (2 if sides else 1)
+        text, size = text_of_nodes(batch, sides=sides), batch.num_graphs * (2 if sides else 1)
         if self.readout is not None:
             return self.readout_output(self.readout(standardized(h), batch.pos, text, size)).tanh()
         if self.pooling is not None:

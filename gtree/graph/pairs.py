@@ -40,9 +40,9 @@ def join_pair(left: Data, right: Data) -> Data:
     return pair
 
 
-def text_of_nodes(batch: Data) -> Tensor:
-    """Number a batch's texts as ``batch.batch`` does its graphs. Each side of a pair is a text."""
-    return 2 * batch.batch + batch.side if "side" in batch else batch.batch
+def text_of_nodes(batch: Data, *, sides: bool) -> Tensor:
+    """To which graph, or with ``sides`` to which side of which pair, each node belongs."""
+    return 2 * batch.batch + batch.side if sides else batch.batch
 
 
 def split_pair(pair: Data) -> tuple[Data, Data]:
